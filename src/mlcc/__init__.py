@@ -1,0 +1,29 @@
+"""Multi-label scores that you can trust: measure, repair and threshold them, or train a calibrated model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mlcc.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from mlcc.api.runs import load as load
+    from mlcc.api.runs import train as train
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `import mlcc` and `mlcc --help` are quick.
+_HOMES = {
+    "load": "mlcc.api.runs",
+    "train": "mlcc.api.runs",
+}
+__all__ = ["InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mlcc' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from mlcc.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `mlcc` command. Its modules import the library inside each command, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from mlcc import __version__
+from mlcc.cli import calibration, evaluation, labels, training
+from mlcc.console import printable
+from mlcc.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for module in (evaluation, calibration, labels, training):
+    app.add_typer(module.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mlcc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _mlcc(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure, repair and threshold multi-label scores, or train a calibrated image model."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="mlcc")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(2)

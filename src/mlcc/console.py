@@ -1,0 +1,66 @@
+"""Notes and progress bars. Both go to standard error, so that standard output holds results alone."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+# Control characters and bidirectional overrides, with which a label name could rewrite the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+
+
+def _speaks() -> bool:
+    """Of several processes under torchrun, only the first does."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def note(text: str) -> None:
+    if _speaks():
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(n)`. A terminal gets a bar with the time left, and a log an occasional line."""
+    if not (sys.stderr.isatty() and _speaks()):
+        yield _log_lines(description, total)
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("left"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(printable(description), total=total)
+        yield lambda n: bar.advance(task, n)
+
+
+def _log_lines(description: str, total: int) -> Callable[[int], None]:
+    start = last = time.monotonic()
+    done = 0
+
+    def advance(n: int) -> None:
+        nonlocal done, last
+        done += n
+        now = time.monotonic()
+        if now - last >= _SECONDS_BETWEEN_LOG_LINES and done:
+            last = now
+            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            note(f"{description}: {done:,} of {total:,}, {left} left")
+
+    return advance

@@ -1,0 +1,36 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """True labels or scores for N rows and C labels."""
+
+    ids: list[str] | None  # None where the source has no ids, as in a bare array
+    labels: list[str]
+    values: NDArray[np.floating]  # N × C, NaN where a true label is unknown
+    columns: dict[str, list[str]] = field(default_factory=dict)  # the columns that are not labels
+    source: str = "the table"  # what messages call it
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        return replace(
+            self,
+            ids=None if self.ids is None else [self.ids[row] for row in rows],
+            values=self.values[rows],
+            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
+        )
+
+    def column(self, name: str) -> list[str]:
+        if name not in self.columns:
+            raise InputError(f"{self.source} has no column {name!r}.{did_you_mean(name, self.columns)}")
+        return self.columns[name]

@@ -1,0 +1,29 @@
+"""What all loading of pretrained weights shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mlcc.errors import InputError
+
+
+def quiet_transformers() -> Any:
+    """The transformers module, imported late since that takes seconds."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+@contextmanager
+def loading(kind: str, name: str) -> Iterator[None]:
+    """Hub clients raise errors of many unrelated types, and all mean the same to the user."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"The {kind} {name!r} could not be loaded: {cause}\n"
+            "Check the name and the network, or give the path of a folder that holds the model."
+        ) from error

@@ -1,0 +1,1 @@
+"""Training, run folders and prediction. Needs the `train` extra."""

@@ -1,0 +1,97 @@
+"""A frozen backbone's features, computed once per image and kept on disk.
+
+An entry is one file, named after the image's content, in a folder named after the weights and the
+preprocessing. So runs, subsets and processes share entries with no index and no lock.
+"""
+
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlcc.console import note, progress
+from mlcc.files import atomic_path
+from mlcc.nn.backbones import Backbone, Features
+from mlcc.training.pixels import chunks, plain_view, prefetched
+
+_LAYOUT_VERSION = 1
+_CHECKSUM_BYTES = 4
+
+
+def cache_root() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("MLCC_CACHE") or user_cache / "mlcc")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _backbone_digest(backbone: Backbone) -> str:
+    spec = backbone.spec
+    settings = [_LAYOUT_VERSION, spec.image_size, spec.mean, spec.std]
+    digest = hashlib.sha256(json.dumps(settings).encode())
+    for _, tensor in sorted(backbone.state_dict().items()):
+        digest.update(tensor.cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:32]
+
+
+class FeatureCache:
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone = backbone
+        self.folder = cache_root() / "features" / _backbone_digest(backbone)
+        self.shape = (1 + backbone.num_cells, backbone.dim)  # the pooled vector, then the cells
+
+    def fill(self, images: dict[str, Path], batch_size: int, workers: int) -> None:
+        """Compute the entries that are missing or damaged. `images` maps content digests to files."""
+        missing = [digest for digest in images if not self._is_sound(digest)]
+        if damaged := sum(self._path(digest).exists() for digest in missing):
+            note(f"{damaged:,} entries of the feature cache were damaged, and are computed again.")
+        size, device = self.backbone.spec.image_size, self.backbone.mean.device
+
+        def load(batch: Sequence[str]) -> Tensor:
+            views = [plain_view(images[digest], size) for digest in batch]
+            # Kernels round by the batch's shape, and a resumed run must get the very same features.
+            return torch.stack(views + views[:1] * (batch_size - len(views)))
+
+        batches = chunks(missing, batch_size)
+        self.backbone.eval()
+        with progress("Extracting features", len(missing)) as advance, torch.inference_mode():
+            for batch, pixels in zip(batches, prefetched(load, batches, workers), strict=True):
+                cells, pooled = self.backbone(pixels.to(device))
+                entries = torch.cat([pooled[:, None], cells], 1).half().cpu().numpy()
+                for digest, entry in zip(batch, entries, strict=False):
+                    self._write(digest, entry.tobytes())
+                advance(len(batch))
+
+    def read(self, digests: Sequence[str]) -> Features:
+        """In float16, as stored."""
+        entries = np.empty((len(digests), *self.shape), np.float16)
+        for digest, entry in zip(digests, entries, strict=True):
+            with self._path(digest).open("rb", buffering=0) as file:
+                if file.readinto(entry.data) != entry.nbytes:
+                    raise OSError(f"{file.name} was damaged while in use. Run again to rebuild it.")
+        tokens = torch.from_numpy(entries)
+        return Features(tokens[:, 1:], tokens[:, 0])
+
+    def _path(self, digest: str) -> Path:
+        return self.folder / digest[:2] / f"{digest}.f16"
+
+    def _write(self, digest: str, data: bytes) -> None:
+        with atomic_path(self._path(digest), durable=False) as partial:
+            partial.write_bytes(data + zlib.crc32(data).to_bytes(_CHECKSUM_BYTES))
+
+    def _is_sound(self, digest: str) -> bool:
+        path = self._path(digest)
+        if not path.exists():
+            return False
+        content = memoryview(path.read_bytes())
+        data, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+        return len(data) == 2 * np.prod(self.shape) and zlib.crc32(data) == int.from_bytes(checksum)

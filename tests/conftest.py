@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data and hard cases, which is no part of the repository."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip(f"needs the public data in {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def mlcc_process():
+    """Run the command in a process of its own."""
+
+    def run(*arguments, cwd=None, env=None):
+        command = [sys.executable, "-m", "mlcc", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}))
+
+    return run
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process, which saves the time of its imports."""
+    from mlcc.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mlcc", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skipped test: {report.longrepr}"
+    return report
