@@ -1,9 +1,12 @@
 """Flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from mlcc.data import ReadOptions
 
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")]
 Ignore = Annotated[
@@ -22,3 +25,12 @@ Group = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Write a report.")]
+
+
+def read_options(
+    id: str | None, ignore: list[str] | None, unknown: str | None, *keep: str | None
+) -> "ReadOptions":
+    """`keep` takes the values of --group and --by, given or not."""
+    from mlcc.data import ReadOptions
+
+    return ReadOptions(id, tuple(ignore or ()), unknown, tuple(name for name in keep if name is not None))

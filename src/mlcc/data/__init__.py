@@ -1,0 +1,23 @@
+"""Files and Python objects in, checked arrays out."""
+
+from mlcc.data.matching import align, select_labels
+from mlcc.data.objects import as_labels, as_scores
+from mlcc.data.reading import iter_scores, read_labels, read_pair, read_scores
+from mlcc.data.table import ReadOptions, Table
+from mlcc.data.writing import check_table_path, write_table, write_tables
+
+__all__ = [
+    "ReadOptions",
+    "Table",
+    "align",
+    "as_labels",
+    "as_scores",
+    "check_table_path",
+    "iter_scores",
+    "read_labels",
+    "read_pair",
+    "read_scores",
+    "select_labels",
+    "write_table",
+    "write_tables",
+]

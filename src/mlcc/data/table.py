@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""What every reader takes and returns."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,6 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file leaves open. A column named here need be in only one file of a pair."""
+
+    id: str | None = None  # the column that names each row
+    ignore: tuple[str, ...] = ()  # columns that are not labels
+    unknown: str | None = None  # the value that marks a true label as unknown
+    keep: tuple[str, ...] = ()  # columns that the caller needs as text in `Table.columns`
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +28,9 @@ class Table:
     values: NDArray[np.floating]  # N × C, NaN where a true label is unknown
     columns: dict[str, list[str]] = field(default_factory=dict)  # the columns that are not labels
     source: str = "the table"  # what messages call it
+    named: bool = True  # False where the labels are called "0", "1", … for want of names
+    id_column: str = "id"  # the header of the ids
+    only_present: bool = False  # the source lists the labels present, so it cannot name one that never is
 
     def __len__(self) -> int:
         return len(self.values)

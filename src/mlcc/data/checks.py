@@ -1,0 +1,53 @@
+"""What true labels and scores may hold, whatever they were read from."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.console import note
+from mlcc.data.table import Table
+from mlcc.errors import InputError
+
+
+def checked_labels(table: Table) -> Table:
+    """The table with float32 values of 0, 1 and NaN."""
+    values = table.values
+    stray = (values != 0) & (values != 1) & ~np.isnan(values)
+    if stray.any():
+        other = stray & (values != -1)
+        if other.any():
+            raise InputError(f"{_first_cell(table, other)}, but a true label is 0, 1, or empty for unknown.")
+        if (values == 0).any():
+            raise InputError(
+                f"{_first_cell(table, stray)}, and there are 0s too. Data sets differ in what the two mean: "
+                "pass --unknown -1 if -1 is unknown and 0 is absent, or --unknown 0 if 0 is unknown and -1 "
+                "is absent. In Python, put NaN where a label is unknown."
+            )
+        note(f"{table.source}: -1 is read as absent.")
+        values = np.where(stray, 0, values)
+    return replace(table, values=values.astype(np.float32, copy=False))
+
+
+def checked_scores(table: Table, *, logits: bool, first_row: int = 0) -> Table:
+    values = table.values
+    low, high = values.min(), values.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise InputError(
+            f"{_first_cell(table, ~np.isfinite(values), first_row)}, but every score must be a finite "
+            "number. Score that row again, or leave it out."
+        )
+    if not logits and (low < 0 or high > 1):
+        raise InputError(
+            f"{_first_cell(table, (values < 0) | (values > 1), first_row)}, but a probability lies between "
+            "0 and 1. If the scores are logits, pass --logits (logits=True in Python)."
+        )
+    return table
+
+
+def _first_cell(table: Table, where: NDArray[np.bool_], first_row: int = 0) -> str:
+    row, column = divmod(int(where.argmax()), where.shape[1])
+    value = table.values[row, column]
+    place = f"row {first_row + row + 1:,}" if table.ids is None else f"id {table.ids[row]!r}"
+    shown = "empty or NaN" if np.isnan(value) else str(value).removesuffix(".0")
+    return f"{table.source}: {place}, column {table.labels[column]!r} is {shown}"
