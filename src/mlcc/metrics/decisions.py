@@ -1,0 +1,63 @@
+"""Precision, recall and F1 of yes-or-no decisions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.metrics.entries import Entries, Floats, defined_mean, ratio
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Labels are the first axis. A second axis may hold resamples."""
+
+    hits: Floats
+    predicted: Floats
+    positives: Floats
+
+    @classmethod
+    def of(cls, entries: Entries, decisions: NDArray | None) -> Self:
+        sums = np.zeros((3, entries.y.shape[1]))
+        for rows in entries.row_blocks():
+            sums += [mask.sum(0) for mask in outcomes(entries, decisions, rows)]
+        return cls(*sums)
+
+    @property
+    def precision(self) -> Floats:
+        return self._where_defined(ratio(self.hits, self.predicted, 0))
+
+    @property
+    def recall(self) -> Floats:
+        return ratio(self.hits, self.positives)
+
+    @property
+    def f1(self) -> Floats:
+        return self._where_defined(ratio(2 * self.hits, self.predicted + self.positives))
+
+    def _where_defined(self, values: Floats) -> Floats:
+        return np.where(self.positives > 0, values, np.nan)
+
+    def averages(self) -> dict[str, Floats]:
+        hits, predicted, positives = self.hits.sum(0), self.predicted.sum(0), self.positives.sum(0)
+        precision, recall = defined_mean(self.precision), defined_mean(self.recall)
+        return {
+            "micro_precision": ratio(hits, predicted, 0),
+            "micro_recall": ratio(hits, positives, 0),
+            "micro_f1": ratio(2 * hits, predicted + positives, 0),
+            "macro_precision": precision,
+            "macro_recall": recall,
+            "macro_f1": defined_mean(self.f1),
+            "cf1": ratio(2 * precision * recall, precision + recall, 0),
+        }
+
+
+def outcomes(entries: Entries, decisions: NDArray | None, rows: slice) -> tuple[NDArray, NDArray, NDArray]:
+    """Masks of the hits, the predicted and the positives, among known entries that have a decision."""
+    y = entries.y[rows]
+    if decisions is None:
+        yes, positive = entries.says_yes(entries.scores[rows]), y == 1
+    else:
+        yes, positive = decisions[rows] == 1, (y == 1) & ~np.isnan(decisions[rows])
+    return yes & positive, yes & ~np.isnan(y), positive

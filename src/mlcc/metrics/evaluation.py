@@ -1,0 +1,216 @@
+"""Every figure for one model's scores. Each is computed when first asked for."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.metrics import resampled
+from mlcc.metrics.bins import Reliability, bin_of
+from mlcc.metrics.bootstrap import Bootstrap, row_keys
+from mlcc.metrics.entries import Floats, Indices, ratio
+from mlcc.metrics.figures import METRICS, Figures, plain
+from mlcc.metrics.top import Mistake, most_confident
+from mlcc.metrics.uncertainty import UNBOUNDED, Uncertainty
+from mlcc.metrics.verdicts import OVERCONFIDENT, UNDERCONFIDENT, Verdicts
+
+FORMAT_VERSION = 1
+_SMALL = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])
+_TAIL_EDGES = np.concatenate([[0], _SMALL, [0.5], 1 - _SMALL[::-1], [1]])
+
+
+class LabelResult(TypedDict):
+    """One label's figures. None stands for a figure that these rows leave undefined."""
+
+    verdict: str
+    claimed: float | None  # the mean probability of the entries at 0.5 and above
+    observed: float | None  # the share of them that are true
+    confident: int  # how many they are
+    low_expected: float  # the positives that the scores below 0.5 add up to
+    low_positives: int  # and the positives that are there
+    fault: str | None  # for a flagged label, where: "high" (0.5 and above), "low" or "both"
+    known: int
+    positives: int
+    ap: float | None
+    auroc: float | None
+    ece: float | None
+    ece_floor: float | None
+    ece_ml: float | None
+    log_loss: float | None
+    brier: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class Evaluation(Figures):
+    """The metrics of `scores` against `y` (both N × C and checked), with intervals and verdicts.
+
+    `groups`, `by` and `ids` have a value for each row. `decisions` (N × C of 0, 1 and NaN for none)
+    replaces the cut at 0.5 in precision, recall and F1.
+    """
+
+    def __init__(
+        self,
+        y: NDArray,
+        scores: NDArray,
+        labels: Sequence[str],
+        *,
+        logits: bool = False,
+        bins: int = 15,
+        groups: Sequence[Any] | NDArray | None = None,
+        ids: Sequence[str] | None = None,
+        by: Sequence[Any] | NDArray | None = None,
+        decisions: NDArray | None = None,
+    ) -> None:
+        super().__init__(y, scores, labels, logits=logits, bins=bins, decisions=decisions)
+        self._groups: Indices | None = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        self._ids = ids
+        self._by = by
+
+    @property
+    def n_groups(self) -> int | None:
+        return None if self._groups is None else int(self._groups.max()) + 1
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """95% intervals by metric name. NaN where there is one row or group, or no such metric."""
+        intervals = {}
+        for name, errors in self._uncertainty.errors.items():
+            low, high = self._uncertainty.bootstrap.interval(getattr(self, name), errors)
+            top = np.inf if name in UNBOUNDED else 1
+            intervals[name] = (float(np.clip(low, 0, top)), float(np.clip(high, 0, top)))
+        return intervals
+
+    @cached_property
+    def per_label(self) -> dict[str, LabelResult]:
+        """Each label's verdict and figures, the worst label first."""
+        verdicts, sums, counts = self._verdicts, self._sums, self._counts
+        columns: dict[str, NDArray] = {
+            "verdict": np.array(verdicts.names),
+            "claimed": verdicts.high.claimed,
+            "observed": verdicts.high.observed,
+            "confident": verdicts.high.count.astype(int),
+            "low_expected": verdicts.low.expected,
+            "low_positives": verdicts.low.positives.astype(int),
+            "fault": np.array([None, "high", "low", "both"])[verdicts.high_fault + 2 * verdicts.low_fault],
+            "known": sums.known.astype(int),
+            "positives": sums.positives.astype(int),
+            "ap": sums.ap,
+            "auroc": sums.auroc,
+            "ece": sums.bins.ece,
+            "ece_floor": sums.bins.floor,
+            "ece_ml": self._ece_ml,
+            "log_loss": ratio(sums.log_loss, sums.known),
+            "brier": ratio(sums.brier, sums.known),
+            "precision": counts.precision,
+            "recall": counts.recall,
+            "f1": counts.f1,
+        }
+        cells = {name: plain(column.tolist()) for name, column in columns.items()}
+        rows: list[Any] = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        return {self.labels[index]: rows[index] for index in verdicts.worst_first}
+
+    @property
+    def flagged(self) -> list[str]:
+        """The overconfident and underconfident labels, worst first."""
+        verdicts = self._verdicts
+        faults = (OVERCONFIDENT, UNDERCONFIDENT)
+        return [self.labels[index] for index in verdicts.worst_first if verdicts.names[index] in faults]
+
+    @property
+    def claimed(self) -> float:
+        """The mean probability of all entries at 0.5 and above."""
+        return float(ratio(self._verdicts.high.expected.sum(), self._verdicts.high.count.sum()))
+
+    @property
+    def observed(self) -> float:
+        """The share of those entries that are true."""
+        return float(ratio(self._verdicts.high.positives.sum(), self._verdicts.high.count.sum()))
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        """The pooled bins of `ece`."""
+        return self._reliability(self._edges, lambda p: bin_of(p, self.bins))
+
+    @cached_property
+    def tail_reliability(self) -> Reliability:
+        """Pooled bins that narrow towards 0 and 1, where most scores lie."""
+        return self._reliability(_TAIL_EDGES, lambda p: np.searchsorted(_TAIL_EDGES[1:-1], p, "right"))
+
+    def label_reliability(self, label: int | str) -> Reliability:
+        """The bins of one label, given by position or by name."""
+        index = self._position(label)
+        effect: Floats | float = 1.0
+        if self._groups is not None:
+            high, low = self._verdicts.high, self._verdicts.low
+            effect = np.where(self._edges[1:] > 0.5, high.design_effect[index], low.design_effect[index])
+        return self._sums.bins[index].reliability(self._edges, effect)
+
+    def mistakes(self, *, truth: int, most: int = 10) -> list[Mistake]:
+        """The most confident false alarms (`truth=0`) or misses (`truth=1`)."""
+        entries = self._entries
+        return [
+            Mistake(self._id(row), self.labels[label], float(entries.probability(entries.scores[row, label])))
+            for row, label in most_confident(entries, truth, most)
+        ]
+
+    @cached_property
+    def slices(self) -> dict[str, Self]:
+        """An evaluation of the rows of each value of `by`."""
+        if self._by is None:
+            return {}
+        names, slice_of = np.unique(self._by, return_inverse=True)
+        return {str(name): self._of_rows(np.flatnonzero(slice_of == i)) for i, name in enumerate(names)}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlcc evaluate --json` prints. None stands for an undefined figure."""
+        figures = {
+            "format_version": FORMAT_VERSION,
+            "rows": self.rows,
+            "labels": self.labels,
+            "groups": self.n_groups,
+            "bins": self.bins,
+            **{name: getattr(self, name) for name in (*METRICS, "ece_at_k", "claimed", "observed")},
+            "intervals": self.intervals,
+            "flagged": self.flagged,
+            "labels_without_positives": self.labels_without_positives,
+            "labels_without_decisions": self.labels_without_decisions,
+            "per_label": self.per_label,
+            "slices": {name: part.to_dict() for name, part in self.slices.items()},
+        }
+        return plain(figures)
+
+    def _of_rows(self, rows: Indices) -> Self:
+        entries = self._entries
+        return type(self)(
+            entries.y[rows],
+            entries.scores[rows],
+            self.labels,
+            logits=entries.logits,
+            bins=self.bins,
+            groups=None if self._groups is None else self._groups[rows],
+            ids=[self._id(row) for row in rows],
+            decisions=None if self._decisions is None else self._decisions[rows],
+        )
+
+    def _id(self, row: int) -> str:
+        return str(row if self._ids is None else self._ids[row])
+
+    def _reliability(self, edges: Floats, assign: Callable[[Floats], Indices]) -> Reliability:
+        per_unit = resampled.bins_per_unit(self._entries, self._uncertainty.bootstrap, assign, len(edges) - 1)
+        return per_unit.pooled().reliability(edges, resampled.design_effect(per_unit))
+
+    @property
+    def _edges(self) -> Floats:
+        return np.linspace(0, 1, self.bins + 1)
+
+    @cached_property
+    def _verdicts(self) -> Verdicts:
+        return Verdicts.of(self._entries, self._groups)
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty:
+        return Uncertainty(self, Bootstrap.of(row_keys([self._entries], self._sums.brier), self._groups))

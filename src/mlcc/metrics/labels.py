@@ -1,0 +1,50 @@
+"""Each label's sums, from one sort of its scores. Summing in sorted order makes row order irrelevant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcc.metrics import ranking
+from mlcc.metrics.bins import Bins, sorted_bin_sums
+from mlcc.metrics.entries import Entries, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSums:
+    """Labels are the first axis of every field. An undefined value is NaN."""
+
+    bins: Bins
+    ap: Floats
+    ap_voc: Floats
+    auroc: Floats
+    log_loss: Floats  # summed
+    brier: Floats  # summed
+
+    @property
+    def known(self) -> Floats:
+        return self.bins.count.sum(1)
+
+    @property
+    def positives(self) -> Floats:
+        return self.bins.positives.sum(1)
+
+
+def sum_labels(entries: Entries, bins: int) -> LabelSums:
+    n_labels = entries.y.shape[1]
+    binned = np.empty((4, n_labels, bins))
+    figures = np.empty((5, n_labels))
+    for label, (y, scores) in enumerate(entries.columns()):
+        # Ranked as given: a sigmoid would round large logits into ties.
+        negatives, positives = np.sort(scores[y == 0]), np.sort(scores[y == 1])
+        counts = ranking.step_counts(negatives, positives)
+        p_negative, p_positive = entries.probability(negatives), entries.probability(positives)
+        of_positives = sorted_bin_sums(p_positive, bins)
+        count, claimed, variance = sorted_bin_sums(p_negative, bins) + of_positives
+        binned[:, label] = count, claimed, of_positives[0], variance
+        figures[:, label] = (
+            *ranking.average_precisions(*counts),
+            ranking.auroc(*counts, len(negatives)),
+            entries.log_loss(negatives, False).sum() + entries.log_loss(positives, True).sum(),
+            np.square(p_negative).sum() + np.square(1 - p_positive).sum(),
+        )
+    return LabelSums(Bins(*binned), *figures)

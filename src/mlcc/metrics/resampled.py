@@ -1,0 +1,131 @@
+"""How far each metric's estimate may lie from the truth, drawn with the bootstrap's weights.
+
+Every function returns draws of (estimate − truth) as scenarios × resamples. Two models resampled with
+one `Bootstrap` give paired draws.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.metrics import ranking
+from mlcc.metrics.bins import Bins
+from mlcc.metrics.bootstrap import RESAMPLES, Bootstrap
+from mlcc.metrics.decisions import Counts, outcomes
+from mlcc.metrics.entries import Entries, Floats, Indices, defined_mean, ratio
+
+_CELLS_AT_ONCE = 1 << 21
+_NOISE_BELOW = 2.0  # standard errors
+
+
+def bins_per_unit(
+    entries: Entries, bootstrap: Bootstrap, bin_of: Callable[[Floats], Indices], size: int
+) -> Bins:
+    """Sums as units × bins."""
+    sums = np.zeros((4, len(bootstrap) * size))
+    for rows in entries.row_blocks():
+        known = ~np.isnan(entries.y[rows])
+        p = entries.probability(entries.scores[rows])
+        cell = bootstrap.unit[rows, None] * size + bin_of(p)
+        block = Bins.of(cell[known], p[known], entries.y[rows][known], sums.shape[1])
+        sums += block.count, block.claimed, block.positives, block.variance
+    return Bins(*sums.reshape(4, -1, size))
+
+
+def design_effect(per_unit: Bins) -> Floats:
+    """For each bin, the variance of its positives between units, over that of independent entries."""
+    total = per_unit.pooled()
+    rate = ratio(total.positives, total.count, 0)
+    between = np.square(per_unit.positives - rate * per_unit.count).sum(0)
+    return np.maximum(1, ratio(between, total.count * rate * (1 - rate), 1))
+
+
+def binned_errors(excess: Floats, total: Bins, bootstrap: Bootstrap, *, worst: bool = False) -> Floats:
+    """For a mean of absolute gaps (ECE, ACE) or, with `worst`, the largest gap (MCE).
+
+    Noise inflates these, the more so the nearer the true gaps are to zero, and the observed gaps cannot
+    show how near. So the noise is added to two truths: the observed gaps, and only the significant ones.
+    """
+    filled = total.count > 0
+    if not filled.any():
+        return np.full((1, RESAMPLES), np.nan)
+    gaps = excess.sum(0)[:, None]
+    noise = bootstrap.resample(excess) - gaps
+    # A sparse bin with no surprise in it resamples to almost no noise: give it what its scores imply.
+    missing = np.maximum(0, total.variance - noise.var(1))
+    noise += np.sqrt(missing)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)
+    scale = total.count[filled, None] if worst else total.count.sum()
+    gaps, noise = gaps[filled] / scale, noise[filled] / scale
+
+    def size(values: Floats) -> Floats:
+        return np.abs(values).max(0) if worst else np.abs(values).sum(0)
+
+    significant = np.where(np.abs(gaps) > _NOISE_BELOW * noise.std(1, keepdims=True), gaps, 0)
+    return np.array([size(truth + noise) - size(truth) for truth in (gaps, significant)])
+
+
+def percentile_errors(estimate: float, resampled: Floats) -> Floats:
+    """For an unbiased metric: these give the percentile interval."""
+    return (estimate - resampled)[None]
+
+
+def biased_errors(estimate: float, resampled: Floats) -> Floats:
+    """The percentile interval's shape, moved by the bias that the resamples show."""
+    bias = defined_mean(resampled) - estimate
+    return (estimate - resampled + 2 * bias)[None]
+
+
+def losses(entries: Entries, bootstrap: Bootstrap) -> dict[str, Floats]:
+    sums = np.zeros((len(bootstrap), 3))
+    for rows in entries.row_blocks():
+        y, scores = entries.y[rows], entries.scores[rows]
+        known = ~np.isnan(y)
+        terms = known, entries.log_loss(scores, y == 1), np.square(entries.probability(scores) - y)
+        np.add.at(sums, bootstrap.unit[rows], np.transpose([term.sum(1, where=known) for term in terms]))
+    count, log_loss, brier = bootstrap.resample(sums)
+    return {"log_loss": ratio(log_loss, count), "brier": ratio(brier, count)}
+
+
+def decision_averages(entries: Entries, decisions: NDArray | None, bootstrap: Bootstrap) -> dict[str, Floats]:
+    sums = np.zeros((3, len(bootstrap), entries.y.shape[1]), np.float32)
+    for rows in entries.row_blocks():
+        for per_unit, mask in zip(sums, outcomes(entries, decisions, rows), strict=True):
+            row, label = np.nonzero(mask)
+            np.add.at(per_unit, (bootstrap.unit[rows][row], label), np.float32(1))
+    return Counts(*((per_unit.T @ bootstrap.weights).astype(np.float64) for per_unit in sums)).averages()
+
+
+def rankings(entries: Entries, bootstrap: Bootstrap) -> dict[str, Floats]:
+    per_label = np.full((3, entries.y.shape[1], RESAMPLES), np.nan)
+    for label, (y, scores) in enumerate(entries.columns()):
+        if (y == 1).any():
+            per_label[:, label] = _label_rankings(y, scores, bootstrap)
+    return dict(zip(("map", "map_voc", "auroc"), map(defined_mean, per_label), strict=True))
+
+
+def _label_rankings(y: NDArray, scores: NDArray, bootstrap: Bootstrap) -> Floats:
+    """Only an entry's place among the positives matters, so one sparse product weights all resamples."""
+    from scipy.sparse import coo_array
+
+    steps = np.unique(-scores[y == 1])
+    n_steps = len(steps)
+    ranked = np.flatnonzero((-scores <= steps[-1]) & ~np.isnan(y))
+    step = np.searchsorted(steps, -scores[ranked])
+    kind = np.where(y[ranked] == 1, 0, np.where(steps[step] == -scores[ranked], 1, 2))  # hit, tied, above
+    cells = coo_array(
+        (np.ones(len(ranked), np.float32), (kind * n_steps + step, bootstrap.unit[ranked])),
+        shape=(3 * n_steps, len(bootstrap)),
+    )
+    negatives = np.bincount(bootstrap.unit, y == 0, len(bootstrap)).astype(np.float32) @ bootstrap.weights
+
+    figures = np.empty((3, RESAMPLES))
+    width = max(8, _CELLS_AT_ONCE // (3 * n_steps))
+    for start in range(0, RESAMPLES, width):
+        some = slice(start, start + width)
+        hits, tied, between = (cells @ np.ascontiguousarray(bootstrap.weights[:, some])).reshape(
+            3, n_steps, -1
+        )
+        counts = hits, np.cumsum(between + tied, axis=0) - tied, tied
+        figures[:, some] = *ranking.average_precisions(*counts), ranking.auroc(*counts, negatives[some])
+    return figures

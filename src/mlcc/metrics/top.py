@@ -1,0 +1,68 @@
+"""The entries that people act on: each row's highest scores, and the most confident mistakes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.metrics.bins import Bins, bin_of
+from mlcc.metrics.decisions import Counts
+from mlcc.metrics.entries import Entries, Floats, Indices
+
+DEEPEST = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Top:
+    """Each row's highest known scores, best first, ties in label order. Every field is N × k."""
+
+    label: Indices
+    p: Floats
+    y: NDArray  # NaN where the row has run out of known entries
+
+    @classmethod
+    def of(cls, entries: Entries) -> Self:
+        n_rows, n_labels = entries.y.shape
+        shape = (n_rows, min(DEEPEST, n_labels))
+        label, p, y = np.empty(shape, np.intp), np.empty(shape), np.empty(shape, np.float32)
+        for rows in entries.row_blocks():
+            left = np.where(np.isnan(entries.y[rows]), -np.inf, entries.scores[rows])
+            for rank in range(shape[1]):
+                best = (np.arange(len(left)), left.argmax(1))
+                label[rows, rank], p[rows, rank] = best[1], entries.probability(left[best])
+                y[rows, rank] = np.where(left[best] > -np.inf, entries.y[rows][best], np.nan)
+                left[best] = -np.inf
+        return cls(label, p, y)
+
+    def ece(self, k: int, bins: int) -> float:
+        known = ~np.isnan(self.y[:, :k])
+        p = self.p[:, :k][known]
+        return float(Bins.of(bin_of(p, bins), p, self.y[:, :k][known], bins).ece)
+
+    def counts(self, k: int, positives: Floats) -> Counts:
+        """Decisions that say yes to those of a row's k highest scores that reach 0.5."""
+        yes = ~np.isnan(self.y[:, :k]) & (self.p[:, :k] >= 0.5)
+        label, y = self.label[:, :k][yes], self.y[:, :k][yes]
+        hits, predicted = (np.bincount(label, w, len(positives)).astype(np.float64) for w in (y, None))
+        return Counts(hits, predicted, positives)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    row: str  # its id, or its position from 0
+    label: str
+    probability: float
+
+
+def most_confident(entries: Entries, truth: int, most: int) -> list[tuple[int, int]]:
+    """Row and label of the entries with this true value that were most surely scored as the other."""
+    found = []
+    for rows in entries.row_blocks():
+        scores = entries.scores[rows]
+        row, label = np.nonzero((entries.y[rows] == truth) & (entries.says_yes(scores) != truth))
+        key = scores[row, label].astype(np.float64) * (1 if truth else -1)
+        found += [
+            (key[i], rows.start + int(row[i]), int(label[i])) for i in key.argsort(kind="stable")[:most]
+        ]
+    return [(row, label) for _, row, label in sorted(found)[:most]]

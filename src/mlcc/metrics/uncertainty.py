@@ -1,0 +1,50 @@
+"""Which metrics have an interval, and how each one's sampling error is drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlcc.metrics import resampled
+from mlcc.metrics.bins import bin_of
+from mlcc.metrics.bootstrap import Bootstrap
+from mlcc.metrics.entries import Floats, Indices
+from mlcc.metrics.figures import Figures
+
+UNBOUNDED = ("log_loss",)
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    figures: Figures
+    bootstrap: Bootstrap
+
+    @cached_property
+    def errors(self) -> dict[str, Floats]:
+        """By metric, draws of (estimate − truth) as scenarios × resamples."""
+        figures, entries, bootstrap = self.figures, self.figures._entries, self.bootstrap
+        errors = {
+            name: resampled.biased_errors(getattr(figures, name), values)
+            for name, values in resampled.rankings(entries, bootstrap).items()
+        }
+        bins = resampled.bins_per_unit(entries, bootstrap, lambda p: bin_of(p, figures.bins), figures.bins)
+        errors["ece"] = resampled.binned_errors(bins.excess, bins.pooled(), bootstrap)
+        errors["ace"] = self._ace_errors()
+        errors["mce"] = resampled.binned_errors(bins.excess, bins.pooled(), bootstrap, worst=True)
+        means = resampled.losses(entries, bootstrap)
+        means |= resampled.decision_averages(entries, figures._decisions, bootstrap)
+        for name, values in means.items():
+            errors[name] = resampled.percentile_errors(getattr(figures, name), values)
+        return errors
+
+    def _ace_errors(self) -> Floats:
+        starts = self.figures._adaptive[1]
+        runs = len(starts) + 1
+
+        def run_and_side(p: Floats) -> Indices:
+            return np.searchsorted(starts, p, "right") + runs * (p >= 0.5)
+
+        bins = resampled.bins_per_unit(self.figures._entries, self.bootstrap, run_and_side, 2 * runs)
+        excess = bins.excess[:, runs:] - bins.excess[:, :runs]
+        per_run = bins.pooled()[np.arange(2 * runs).reshape(2, runs)].pooled()
+        return resampled.binned_errors(excess, per_run, self.bootstrap)
