@@ -8,11 +8,13 @@ from mlcc.errors import InputError as InputError
 if TYPE_CHECKING:
     from mlcc.api.runs import load as load
     from mlcc.api.runs import train as train
+    from mlcc.posthoc import Calibrator as Calibrator
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `import mlcc` and `mlcc --help` are quick.
 _HOMES = {
+    "Calibrator": "mlcc.posthoc",
     "load": "mlcc.api.runs",
     "train": "mlcc.api.runs",
 }

@@ -1,0 +1,42 @@
+"""The curves that turn scores into calibrated logits. A new one is a file here and a line in `CURVES`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Protocol, Self
+
+from mlcc.posthoc.curves.beta import BetaCurve
+from mlcc.posthoc.curves.classic import BETA, PLATT, TEMPERATURE, fit_classic
+from mlcc.posthoc.curves.isotonic import IsotonicCurve, fit_isotonic
+from mlcc.posthoc.curves.joint import JointCurve, fit_joint
+from mlcc.posthoc.curves.pooled import fit_pooled_beta
+from mlcc.posthoc.sample import Floats, Sample
+from mlcc.posthoc.stored import Stored
+
+
+class Curve(Protocol):
+    form: ClassVar[str]  # which formula a reader of the file must apply
+    monotone: ClassVar[bool]  # whether a label's output rises with its own score and reads no other
+
+    def __call__(self, scores: Floats, logits: bool) -> Floats:
+        """N × C scores to N × C calibrated logits."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_stored(cls, stored: Stored, n_labels: int) -> Self: ...
+
+
+DEFAULT_CURVE = "pooled-beta"
+CURVES: dict[str, Callable[[Sample], Curve]] = {
+    DEFAULT_CURVE: fit_pooled_beta,
+    "joint": fit_joint,
+    "beta": partial(fit_classic, family=BETA, shared=False),
+    "shared-beta": partial(fit_classic, family=BETA, shared=True),
+    "platt": partial(fit_classic, family=PLATT, shared=False),
+    "shared-platt": partial(fit_classic, family=PLATT, shared=True),
+    "temperature": partial(fit_classic, family=TEMPERATURE, shared=False),
+    "shared-temperature": partial(fit_classic, family=TEMPERATURE, shared=True),
+    "isotonic": fit_isotonic,
+}
+_FORMS: tuple[type[Curve], ...] = (BetaCurve, JointCurve, IsotonicCurve)
+FORMS = {curve.form: curve for curve in _FORMS}

@@ -1,0 +1,55 @@
+"""Temperature, Platt and beta curves, each fitted to every label alone or shared by all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlcc.posthoc.curves.beta import IDENTITY, LOWER, BetaCurve, beta_features
+from mlcc.posthoc.newton import FIXED, WEAK, Derivatives, Loss, Prior, exact_loss, minimise
+from mlcc.posthoc.sample import Floats, Rows, Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The beta curves whose (a, b, c) are `free @ ties`."""
+
+    ties: Floats
+
+    def prior(self) -> Prior:
+        first = self.ties.argmax(axis=1)
+        return Prior(IDENTITY[first], LOWER[first], np.full(len(first), WEAK), np.full(len(first), FIXED))
+
+
+TEMPERATURE = Family(np.array([[1.0, 1.0, 0.0]]))
+PLATT = Family(np.array([[1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]))
+BETA = Family(np.eye(3))
+
+
+def smoothed_targets(negatives: Rows, positives: Rows) -> tuple[Floats, Floats]:
+    """Platt's stand-ins for 0 and 1: no more certainty than the counts can show."""
+    return 1 / (negatives + 2), (positives + 1) / (positives + 2)
+
+
+def fit_classic(sample: Sample, *, family: Family, shared: bool) -> BetaCurve:
+    counts = [np.full_like(count, count.sum()) if shared else count for count in sample.counts()]
+    low, high = smoothed_targets(*counts)
+
+    def entries() -> Iterator[tuple[Floats, Floats]]:
+        for label in range(sample.n_labels):
+            scores, y, _ = sample.label(label)
+            yield family.ties @ beta_features(scores, sample.logits), np.where(y, high[label], low[label])
+
+    loss, prior = exact_loss(entries), family.prior()
+    if shared:
+        free = minimise(_as_one_label(loss, sample.n_labels), prior, prior.centre[None])
+        return BetaCurve(np.tile(free @ family.ties, (sample.n_labels, 1)))
+    return BetaCurve(minimise(loss, prior, np.tile(prior.centre, (sample.n_labels, 1))) @ family.ties)
+
+
+def _as_one_label(loss: Loss, n_labels: int) -> Loss:
+    def derivatives(theta: Floats) -> Derivatives:
+        value, gradient, hessian = loss(np.tile(theta, (n_labels, 1)))
+        return value, gradient.sum(axis=0, keepdims=True), hessian.sum(axis=0, keepdims=True)
+
+    return derivatives

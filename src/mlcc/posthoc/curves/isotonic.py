@@ -1,0 +1,54 @@
+"""Isotonic regression for each label: any rising shape, at the price of ties and of many rows."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.isotonic import IsotonicRegression
+
+from mlcc.posthoc.curves.classic import smoothed_targets
+from mlcc.posthoc.sample import Floats, Sample, to_logits, to_probabilities
+from mlcc.posthoc.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class IsotonicCurve:
+    form: ClassVar[str] = "isotonic"
+    monotone: ClassVar[bool] = True
+
+    knots: list[tuple[Floats, Floats]]  # for each label: probabilities in, and probabilities out
+
+    def __call__(self, scores: Floats, logits: bool) -> Floats:
+        p = to_probabilities(scores, logits)
+        calibrated = [np.interp(column, x, y) for column, (x, y) in zip(p.T, self.knots, strict=True)]
+        return to_logits(np.column_stack(calibrated), logits=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"knots": [{"x": x.tolist(), "y": y.tolist()} for x, y in self.knots]}
+
+    @classmethod
+    def from_stored(cls, stored: Stored, n_labels: int) -> Self:
+        knots = []
+        for part in stored.parts("knots", n_labels):
+            x = part.numbers("x", (None,))
+            y = part.numbers("y", x.shape)
+            for key, values in (("x", x), ("y", y)):
+                if (np.diff(values, prepend=0, append=1) < 0).any():
+                    part.fail(key, "probabilities in rising order")
+            knots.append((x, y))
+        return cls(knots)
+
+
+def fit_isotonic(sample: Sample) -> IsotonicCurve:
+    # Left alone, the ends of the curve are exactly 0 and 1, and the first surprise costs without limit.
+    low, high = smoothed_targets(*sample.counts())
+    knots = []
+    for label in range(sample.n_labels):
+        scores, y, _ = sample.label(label)
+        if len(y):
+            fit = IsotonicRegression(y_min=low[label], y_max=high[label])
+            fit.fit(to_probabilities(scores, sample.logits), y)
+            knots.append((fit.X_thresholds_, fit.y_thresholds_))
+        else:
+            knots.append((np.array([0.0, 1.0]), np.array([0.0, 1.0])))
+    return IsotonicCurve(knots)

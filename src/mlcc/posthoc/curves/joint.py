@@ -1,0 +1,114 @@
+"""A pooled beta curve that also reads the row's other scores: it adds Σ_{j≠c} (w + W_jc) p_j to the logit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from mlcc.posthoc.curves.beta import BetaCurve, beta_features
+from mlcc.posthoc.curves.pooled import ROUGH, fit_pooled_beta, pooled_prior, strongest_as_good
+from mlcc.posthoc.newton import FIXED, Loss, Prior, exact_loss, minimise
+from mlcc.posthoc.sample import Floats, Rows, Sample, blocks, to_probabilities
+from mlcc.posthoc.stored import Stored
+
+PAIR_PENALTIES = 10 ** np.arange(3, -0.5, -0.5)
+_RANK = 32  # W is complete up to this many labels; beyond, it reads the main directions in which scores vary
+_SAME_FOR_ALL = 1e7  # pooling that leaves w no room to differ between labels
+# A penalty is a prior on the weights, whatever the size of the data, so a part of the data can choose it.
+_MOST_ROWS_TO_CHOOSE = 5000
+_MOST_LABELS_TO_CHOOSE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class JointCurve:
+    form: ClassVar[str] = "joint"
+    monotone: ClassVar[bool] = False
+
+    own: BetaCurve
+    w: float
+    u: Floats  # C × rank, and W_jc = Σ_k u_jk v_ck
+    v: Floats
+    pair_penalty: float | None
+
+    def __call__(self, scores: Floats, logits: bool) -> Floats:
+        p = to_probabilities(scores, logits)
+        every = self.w * p.sum(axis=1, keepdims=True) + p @ self.u @ self.v.T
+        return self.own(scores, logits) + every - p * (self.w + (self.u * self.v).sum(axis=1))
+
+    def to_dict(self) -> dict[str, Any]:
+        pairs = {"w": self.w, "u": self.u.tolist(), "v": self.v.tolist(), "pair_penalty": self.pair_penalty}
+        return self.own.to_dict() | pairs
+
+    @classmethod
+    def from_stored(cls, stored: Stored, n_labels: int) -> Self:
+        u = stored.numbers("u", (n_labels, None))
+        v, w = stored.numbers("v", u.shape), float(stored.numbers("w", ()))
+        return cls(BetaCurve.from_stored(stored, n_labels), w, u, v, stored.number("pair_penalty"))
+
+
+def fit_joint(sample: Sample) -> JointCurve:
+    own = fit_pooled_beta(sample)
+    assert own.kappa is not None
+    part = sample.take(_some(len(sample), _MOST_ROWS_TO_CHOOSE))
+    u = _main_directions(part)
+    start = np.pad(own.coefficients, ((0, 0), (0, 1 + u.shape[1])))
+    priors = [_prior(own.kappa, penalty, u.shape[1]) for penalty in PAIR_PENALTIES]
+    chosen = strongest_as_good(_held_out_losses(part, u, priors, start))
+    theta = minimise(_loss(sample, u, np.arange(sample.n_labels)), priors[chosen], start)
+    own = BetaCurve(theta[:, :3], own.kappa)
+    return JointCurve(own, float(theta[:, 3].mean()), u, theta[:, 4:], float(PAIR_PENALTIES[chosen]))
+
+
+def _some(count: int, most: int) -> Rows:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _main_directions(sample: Sample) -> Floats:
+    if sample.n_labels <= _RANK:
+        return np.eye(sample.n_labels)
+    p = np.empty(sample.scores.shape, dtype=np.float32)
+    for rows in blocks(len(sample), sample.n_labels):
+        p[rows] = to_probabilities(sample.scores[rows], sample.logits)
+    p[p < 1e-6] = 0  # products of tiny values are denormal, and those are slow
+    return randomized_svd(p, min(_RANK, len(sample)), random_state=0)[2].T.astype(np.float64)
+
+
+def _prior(kappa: float, pair_penalty: float, rank: int) -> Prior:
+    """For each label's (a, b, c, w, v)."""
+    own = pooled_prior(kappa)
+    return Prior(
+        centre=np.r_[own.centre, np.zeros(1 + rank)],
+        lower=np.r_[own.lower, np.full(1 + rank, -np.inf)],
+        pooling=np.r_[own.pooling, _SAME_FOR_ALL, np.full(rank, pair_penalty)],
+        anchor=np.r_[own.anchor, 1.0, np.full(rank, FIXED)],
+    )
+
+
+def _loss(sample: Sample, u: Floats, labels: Rows) -> Loss:
+    readers = np.column_stack([np.ones(sample.n_labels), u])  # what w and v see of each label's score
+    readings = np.empty((readers.shape[1], len(sample)))
+    for block in blocks(len(sample), sample.n_labels):
+        readings[:, block] = (to_probabilities(sample.scores[block], sample.logits) @ readers).T
+
+    def entries() -> Iterator[tuple[Floats, Floats]]:
+        for label in labels:
+            scores, y, rows = sample.label(label)
+            own = beta_features(scores, sample.logits)
+            yield np.vstack([own, readings[:, rows] - np.outer(readers[label], np.exp(own[0]))]), y
+
+    return exact_loss(entries)
+
+
+def _held_out_losses(sample: Sample, u: Floats, priors: list[Prior], start: Floats) -> Floats:
+    labels, folds = _some(sample.n_labels, _MOST_LABELS_TO_CHOOSE), sample.folds()
+    losses = np.zeros((len(priors), folds.max() + 1))
+    for fold in range(losses.shape[1]):
+        held = _loss(sample.take(np.flatnonzero(folds == fold)), u, labels)
+        rest = _loss(sample.take(np.flatnonzero(folds != fold)), u, labels)
+        theta = start[labels]
+        for index, prior in enumerate(priors):
+            theta = minimise(rest, prior, theta, tolerance=ROUGH)
+            losses[index, fold] = held(theta)[0]
+    return losses

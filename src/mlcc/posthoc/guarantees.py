@@ -1,0 +1,84 @@
+"""Thresholds with a statistical guarantee. They read the scores alone, never a fitted curve.
+
+Each guarantee needs independent draws. Where rows come in groups, the group is the draw.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import bdtr, bdtrc
+
+from mlcc.posthoc.sample import Floats, Rows, Sample
+
+_ROUNDING = 1e-9  # in floats, 1/10 > 1 − 0.9
+
+
+class NoThreshold(Exception):
+    """The rows cannot support the guarantee. The message says why."""
+
+
+def fewest_draws(target: float, confidence: float) -> int:
+    """With fewer, even a faultless record could be luck."""
+    return max(1, math.ceil(math.log(1 - confidence) / math.log(target) - _ROUNDING))
+
+
+def recall_threshold(sample: Sample, label: int, target: float, confidence: float) -> float:
+    """The highest of the positives' scores that has, with that confidence, `target` of all positives above."""
+    scores, y, rows = sample.label(label)
+    positives = scores[y == 1]
+    if sample.groups is not None:
+        positives = positives[_one_of_each(sample.groups[rows][y == 1])]
+    n = len(positives)
+    k = np.count_nonzero(bdtr(np.arange(n), n, 1 - target) <= 1 - confidence)
+    if k == 0:
+        unit = "positives" if sample.groups is None else "groups with a positive"
+        raise NoThreshold(f"needs {fewest_draws(target, confidence):,} {unit}, and has {n:,}")
+    return float(np.sort(positives)[k - 1])
+
+
+def precision_threshold(sample: Sample, label: int, target: float, confidence: float) -> float:
+    """Learn then test: lower the threshold while a binomial test rejects "precision is below `target`"."""
+    scores, y, rows = sample.label(label)
+    if sample.groups is not None:
+        drawn = _one_of_each(sample.groups[rows])
+        scores, y = scores[drawn], y[drawn]
+    order = np.argsort(-scores)
+    scores, hits = scores[order], np.cumsum(y[order]).astype(np.intp)
+    needed = fewest_draws(target, confidence)
+    above = np.flatnonzero(np.diff(scores)) + 1  # for each distinct score, the rows strictly above it
+    above = above[above >= needed]
+    unit = "rows" if sample.groups is None else "groups"
+    if not len(above):
+        raise NoThreshold(f"needs {needed:,} {unit} that score above its lowest score")
+    passes = bdtrc(hits[above - 1] - 1, above, target) <= 1 - confidence
+    if not passes[0]:
+        raise NoThreshold(
+            f"{hits[above[0] - 1]:,} of its {above[0]:,} highest-scored {unit} are true, too few to show it"
+        )
+    last_pass = above[-1] if passes.all() else above[passes.argmin() - 1]
+    return float(np.nextafter(scores[last_pass], np.inf))
+
+
+def row_recall_threshold(sample: Sample, target: float) -> float:
+    """Conformal risk control: one threshold under which a row is expected to lose 1 − `target` of its labels."""
+    rows, labels = np.nonzero(sample.y == 1)
+    per_row = np.bincount(rows, minlength=len(sample))
+    weight, n = 1 / per_row[rows], np.count_nonzero(per_row)
+    if sample.groups is not None:
+        per_group = np.bincount(sample.groups[per_row > 0])
+        weight, n = weight / per_group[sample.groups[rows]], np.count_nonzero(per_group)
+    allowed = (1 - target) * (n + 1) - 1 + _ROUNDING
+    if allowed < 0:
+        unit = "rows" if sample.groups is None else "groups"
+        needed = math.ceil(target / (1 - target) - _ROUNDING)
+        raise NoThreshold(f"needs {max(1, needed):,} {unit} with a true label, and has {n:,}")
+    scores: Floats = sample.scores[rows, labels]
+    order = np.argsort(scores)
+    lost_below = np.cumsum(weight[order]) - weight[order]
+    return float(scores[order][np.count_nonzero(lost_below <= allowed) - 1])
+
+
+def _one_of_each(groups: Rows) -> Rows:
+    """A row from each group, drawn blind to its score."""
+    shuffled = np.random.default_rng(0).permutation(len(groups))
+    return shuffled[np.unique(groups[shuffled], return_index=True)[1]]

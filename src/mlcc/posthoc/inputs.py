@@ -1,0 +1,65 @@
+"""What users hand to a calibrator, checked."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcc.data import Table, align, as_labels, as_scores, read_scores
+from mlcc.errors import InputError, did_you_mean
+from mlcc.posthoc.sample import Floats, Rows, Sample
+
+
+def checked_sample(
+    scores: Any, y: Any, *, logits: bool, labels: Iterable[str] | None = None, groups: Any = None
+) -> tuple[Sample, Table]:
+    """The sample, and whichever of the two tables names its labels."""
+    if y is None:
+        raise InputError("A calibrator needs the true labels too: call fit(scores, y).")
+    table = as_scores(scores, labels, logits=logits)
+    truth = align(table, as_labels(y))
+    if np.isnan(truth.values).all():
+        raise InputError(f"Every entry of {truth.source} is unknown, so there is nothing to learn from.")
+    sample = Sample(table.values, truth.values, bool(logits), _group_numbers(groups, len(table)))
+    return sample, truth if truth.named and not table.named else table
+
+
+def _group_numbers(groups: Any, n_rows: int) -> Rows | None:
+    if groups is None:
+        return None
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise InputError(f"groups has shape {names.shape}. Give one group for each of the {n_rows:,} rows.")
+    return np.unique(names.astype(str), return_inverse=True)[1]
+
+
+def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "prevalence") -> Floats:
+    """From a value for each label, or a mapping from some names; NaN for a label that it leaves out."""
+    if not hasattr(prevalence, "items"):
+        if np.shape(prevalence) != (len(labels),):
+            raise InputError(f"{source} should map names to fractions, or hold {len(labels):,} fractions.")
+        prevalence = dict(zip(labels, prevalence, strict=True))
+    places = {name: place for place, name in enumerate(labels)}
+    values = np.full(len(labels), np.nan)
+    for key, value in prevalence.items():
+        name = str(key)
+        if name not in places:
+            raise InputError(
+                f"{source} names {name!r}, which the calibrator lacks.{did_you_mean(name, labels)}"
+            )
+        if not (isinstance(value, int | float | np.floating) and 0 < value < 1):
+            raise InputError(
+                f"{source} gives {name!r} a prevalence of {value}. Give the share of rows that have the label, "
+                "strictly between 0 and 1, or leave the label out to keep it as it was fitted."
+            )
+        values[places[name]] = value
+    return values
+
+
+def read_prevalence(path: Path, labels: Sequence[str]) -> Mapping[str, float]:
+    """A table with a row for each label (name, share), or with a column for each, whose mean is the share."""
+    table = read_scores(path, logits=True)  # the range is checked later, in the words of prevalence
+    if table.ids is not None and len(table.labels) == 1 and table.labels[0] not in labels:
+        return dict(zip(table.ids, table.values[:, 0].tolist(), strict=True))
+    return dict(zip(table.labels, table.values.mean(axis=0, dtype=np.float64).tolist(), strict=True))

@@ -1,0 +1,63 @@
+"""Where to cut, for each goal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlcc.posthoc.goals import Goal
+from mlcc.posthoc.guarantees import NoThreshold, precision_threshold, recall_threshold, row_recall_threshold
+from mlcc.posthoc.sample import Floats, Sample
+
+# The ends of the search. A threshold at the upper end is one that no score reaches.
+PROBABILITY_RANGE = (0.0, 2.0)
+LOGIT_RANGE = (-1e30, 1e30)
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholds:
+    values: Floats  # yes where score ≥ value; NaN where a label has none
+    on_calibrated: bool = False  # compare the calibrated probability instead of the score
+    cuts: Floats | None = None  # the calibrated probabilities that `values` stand for, unless a guarantee
+    reasons: dict[int, str] = field(default_factory=dict)  # why a label has none
+
+
+def guaranteed(goal: Goal, sample: Sample) -> Thresholds:
+    values, reasons = np.full(sample.n_labels, np.nan), {}
+    if goal.name == "row_recall":
+        try:
+            values[:] = row_recall_threshold(sample, goal.target)
+        except NoThreshold as reason:
+            reasons = dict.fromkeys(range(sample.n_labels), str(reason))
+    else:
+        find = recall_threshold if goal.name == "recall" else precision_threshold
+        for label in range(sample.n_labels):
+            try:
+                values[label] = find(sample, label, goal.target, goal.confidence)
+            except NoThreshold as reason:
+                reasons[label] = str(reason)
+    return Thresholds(values, reasons=reasons)
+
+
+def f1_cut(p: Floats) -> float:
+    """One more yes raises F1 just where its probability is at least half of the best F1."""
+    if not len(p):
+        return 0.5
+    found = np.cumsum(np.sort(p)[::-1])
+    return float(np.max(found / (np.arange(1, len(p) + 1) + found[-1])))
+
+
+def lowest_scores_reaching(cuts: Floats, calibrate: Callable[[Floats], Floats], logits: bool) -> Floats:
+    """Invert a rising curve to the last bit, by bisection over the float64 values in their order."""
+    ends = _float_order(np.array(LOGIT_RANGE if logits else PROBABILITY_RANGE).view(np.int64))
+    low, high = (np.full(len(cuts), end) for end in ends)
+    while (low < high).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # their sum would overflow
+        reached = calibrate(_float_order(middle).view(np.float64)[None])[0] >= cuts
+        low, high = np.where(reached, low, np.minimum(middle + 1, high)), np.where(reached, middle, high)
+    return _float_order(high).view(np.float64)
+
+
+def _float_order(bits: np.ndarray) -> np.ndarray:
+    """Between a float's bits and an integer that sorts as the float does. It is its own inverse."""
+    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
