@@ -75,10 +75,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         check_choice("curve", parameters.pop("curve"), CURVES)
         logits, goal = parameters.pop("logits"), Goal.of(**parameters)
         sample, table = checked_sample(scores, y, logits=logits, labels=labels, groups=groups)
-        fitted = Fitted.of(sample, self.curve, goal)
-        self._record = Record(
-            list(table.labels), table.named, len(sample), groups is not None, self.curve, fitted
-        )
+        self._record = Record.of(sample, table, self.curve, goal)
         if self.no_threshold_:
             warnings.warn(
                 f"No threshold for {listed(self.no_threshold_)}, so `predict` gives NaN there. "

@@ -7,11 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from mlcc.data import Table
 from mlcc.errors import InputError, check_format_version
 from mlcc.files import write_text
 from mlcc.posthoc.curves import FORMS
 from mlcc.posthoc.fitted import Fitted
 from mlcc.posthoc.goals import GOALS, GUARANTEES, Goal
+from mlcc.posthoc.sample import Sample
 from mlcc.posthoc.stored import Stored, with_nulls
 from mlcc.posthoc.thresholds import Thresholds
 
@@ -29,6 +31,14 @@ class Record:
     grouped: bool
     curve_name: str
     fitted: Fitted
+
+    @classmethod
+    def of(cls, sample: Sample, table: Table, curve: str, goal: Goal) -> Self:
+        """Fit to `sample`, whose labels `table` names."""
+        grouped = sample.groups is not None
+        return cls(
+            list(table.labels), table.named, len(sample), grouped, curve, Fitted.of(sample, curve, goal)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         fitted, thresholds = self.fitted, self.fitted.thresholds

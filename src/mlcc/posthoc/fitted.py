@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from mlcc.console import progress
 from mlcc.errors import InputError
 from mlcc.posthoc.curves import CURVES, Curve
 from mlcc.posthoc.goals import GUARANTEES, Goal
@@ -74,13 +73,9 @@ class Fitted:
 def held_out_fits(sample: Sample, curve: str, goal: Goal) -> Iterator[tuple[Rows, Fitted]]:
     """Each fold's rows, and a fit to the other rows. It takes two independent rows or more."""
     folds = sample.folds()
-    with progress("Cross-fitting", folds.max() + 1) as advance:
-        for fold in np.unique(folds):
-            yield (
-                np.flatnonzero(folds == fold),
-                Fitted.of(sample.take(np.flatnonzero(folds != fold)), curve, goal),
-            )
-            advance(1)
+    for fold in np.unique(folds):
+        rows = np.flatnonzero(folds == fold)
+        yield rows, Fitted.of(sample.hiding(rows), curve, goal)
 
 
 def cross_fitted(sample: Sample, curve: str) -> Floats:

@@ -44,8 +44,13 @@ class Prior:
         ) / 2, gradient
 
 
-def minimise(loss: Loss, prior: Prior, start: Floats, *, tolerance: float = 1e-4) -> Floats:
-    """Damped Newton steps, the last of which promises a gain of under `tolerance` in summed log loss."""
+def minimise(
+    loss: Loss, prior: Prior, start: Floats, *, tolerance: float = 1e-4, reach: float = np.inf
+) -> Floats:
+    """Damped Newton steps, the last of which promises a gain of under `tolerance` in summed log loss.
+
+    No step moves a coefficient by more than `reach`, which keeps a loss that is not convex in its basin.
+    """
 
     def objective(theta: Floats) -> Derivatives:
         (value, gradient, hessian), (penalty, pull) = loss(theta), prior.penalty(theta)
@@ -58,10 +63,10 @@ def minimise(loss: Loss, prior: Prior, start: Floats, *, tolerance: float = 1e-4
         gain = -np.vdot(gradient, step)
         if gain < tolerance:
             return np.maximum(theta + step, prior.lower) if gain > 0 else theta
-        for halvings in range(_MOST_HALVINGS):
-            trial = np.maximum(theta + step / 2**halvings, prior.lower)
+        for length in min(1, reach / np.abs(step).max()) * 0.5 ** np.arange(_MOST_HALVINGS):
+            trial = np.maximum(theta + length * step, prior.lower)
             found = objective(trial)
-            if found[0] <= value - 1e-4 * gain / 2**halvings:
+            if found[0] <= value - 1e-4 * length * gain:
                 theta, (value, gradient, hessian) = trial, found
                 break
         else:

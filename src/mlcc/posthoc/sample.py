@@ -39,6 +39,12 @@ class Sample:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, scores=self.scores[rows], y=self.y[rows], groups=groups)
 
+    def hiding(self, rows: Rows) -> Self:
+        """With these rows' true labels unknown, which holds them out with no copy of the scores."""
+        y = self.y.astype(np.float16)
+        y[rows] = np.nan
+        return replace(self, y=y)
+
     def label(self, index: int) -> tuple[Floats, Floats, slice | NDArray[np.bool_]]:
         """One label's known entries in float64: their scores, their true values, and which rows they are."""
         y = self.y[:, index].astype(np.float64)

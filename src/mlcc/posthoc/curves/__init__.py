@@ -16,6 +16,7 @@ from mlcc.posthoc.stored import Stored
 class Curve(Protocol):
     form: ClassVar[str]  # which formula a reader of the file must apply
     monotone: ClassVar[bool]  # whether a label's output rises with its own score and reads no other
+    keeps_ranking: ClassVar[bool]  # and whether it rises strictly
 
     def __call__(self, scores: Floats, logits: bool) -> Floats:
         """N × C scores to N × C calibrated logits."""

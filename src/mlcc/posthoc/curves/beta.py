@@ -17,6 +17,7 @@ LOWER = np.array([SMALLEST_SLOPE, SMALLEST_SLOPE, -np.inf])
 class BetaCurve:
     form: ClassVar[str] = "beta"
     monotone: ClassVar[bool] = True
+    keeps_ranking: ClassVar[bool] = True
 
     coefficients: Floats  # C × (a, b, c)
     kappa: float | None = None  # the strength of pooling that was chosen, for the record

@@ -15,6 +15,7 @@ from mlcc.posthoc.stored import Stored
 class IsotonicCurve:
     form: ClassVar[str] = "isotonic"
     monotone: ClassVar[bool] = True
+    keeps_ranking: ClassVar[bool] = False
 
     knots: list[tuple[Floats, Floats]]  # for each label: probabilities in, and probabilities out
 

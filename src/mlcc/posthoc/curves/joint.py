@@ -25,6 +25,7 @@ _MOST_LABELS_TO_CHOOSE = 100
 class JointCurve:
     form: ClassVar[str] = "joint"
     monotone: ClassVar[bool] = False
+    keeps_ranking: ClassVar[bool] = False
 
     own: BetaCurve
     w: float

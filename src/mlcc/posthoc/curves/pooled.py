@@ -27,7 +27,7 @@ def pooled_prior(kappa: float) -> Prior:
 def fit_pooled_beta(sample: Sample, kappa: float | None = None) -> BetaCurve:
     histograms = Histograms.of(sample, sample.folds())
     if kappa is None:
-        kappa = float(KAPPAS[strongest_as_good(held_out_losses(histograms))])
+        kappa = choose_kappa(histograms)
 
     def entries() -> Iterator[tuple[Floats, Floats]]:
         for label in range(sample.n_labels):
@@ -83,6 +83,10 @@ class Histograms:
         )
 
 
+def choose_kappa(histograms: Histograms) -> float:
+    return float(KAPPAS[strongest_as_good(held_out_losses(histograms))])
+
+
 def held_out_losses(histograms: Histograms) -> Floats:
     """The summed log loss of each fold under a fit to the others: len(KAPPAS) × folds."""
     n_folds, n_labels, _ = histograms.entries.shape
@@ -100,9 +104,12 @@ def held_out_losses(histograms: Histograms) -> Floats:
 
 
 def strongest_as_good(losses: Floats) -> int:
-    """Of penalties × folds, strongest first: the first within one paired standard error of the best."""
+    """Of penalties × folds, strongest first: the first within half a paired standard error of the best.
+
+    On simulated scores, half lost less than none or a whole one, here and for the joint curve.
+    """
     n_folds = losses.shape[1]
     if n_folds < 2:
         return 0
     excess = losses - losses[losses.sum(axis=1).argmin()]
-    return int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1, ddof=1) / np.sqrt(n_folds)))
+    return int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1, ddof=1) / np.sqrt(n_folds) / 2))

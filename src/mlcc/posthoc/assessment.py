@@ -1,0 +1,160 @@
+"""A calibrator, and what it does on rows that it did not see."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mlcc.console import progress
+from mlcc.data import Table
+from mlcc.metrics import Comparison, Difference, Evaluation
+from mlcc.metrics.figures import plain
+from mlcc.posthoc.fileformat import Record
+from mlcc.posthoc.fitted import held_out_fits
+from mlcc.posthoc.goals import Goal
+from mlcc.posthoc.sample import FOLDS, Floats, Sample, blocks, to_logits
+
+FORMAT_VERSION = 1
+SCORE_METRICS = ("log_loss", "brier", "ece", "ece_floor", "classwise_ece", "map")
+DECISION_METRICS = (
+    "micro_precision",
+    "micro_recall",
+    "micro_f1",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Needs two independent rows or more. Everything called "after" is cross-fitted."""
+
+    sample: Sample
+    labels: list[str]
+    calibrated: Floats  # on the scale of the scores
+    decisions: Floats
+    keeps_ranking: bool
+
+    @classmethod
+    def of(cls, sample: Sample, record: Record) -> Self:
+        calibrated, decisions = np.empty(sample.scores.shape), np.empty(sample.scores.shape, np.float16)
+        with progress("Cross-fitting", min(FOLDS, sample.n_independent)) as advance:
+            for rows, fitted in held_out_fits(sample, record.curve_name, record.fitted.goal):
+                for block in blocks(len(rows), sample.n_labels):
+                    scores = sample.scores[rows[block]]
+                    p = fitted.probabilities(scores)
+                    calibrated[rows[block]] = to_logits(p, logits=False) if sample.logits else p
+                    decisions[rows[block]] = fitted.decisions(scores)
+                advance(1)
+        decisions[:, np.isnan(record.fitted.thresholds.values)] = np.nan
+        return cls(sample, record.labels, calibrated, decisions, record.fitted.curve.keeps_ranking)
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        sample, models = self.sample, {"before": self.sample.scores, "after": self.calibrated}
+        return Comparison(sample.y, models, self.labels, logits=sample.logits, groups=sample.groups)
+
+    @property
+    def before(self) -> Evaluation:
+        return self._comparison.models["before"]
+
+    @property
+    def after(self) -> Evaluation:
+        return self._comparison.models["after"]
+
+    @cached_property
+    def decided(self) -> Evaluation:
+        """`after`, with precision and recall at the thresholds."""
+        sample = self.sample
+        return Evaluation(
+            sample.y,
+            self.calibrated,
+            self.labels,
+            logits=sample.logits,
+            groups=sample.groups,
+            decisions=self.decisions,
+        )
+
+    @cached_property
+    def changes(self) -> dict[str, Difference]:
+        """After minus before. A curve that keeps each label's ranking has no change in mAP to measure:
+        the cross-fitted one would only show that five folds have five curves."""
+        changes = self._comparison.differences["after"]
+        return {name: changes[name] for name in self.score_metrics if name in changes}
+
+    @property
+    def score_metrics(self) -> list[str]:
+        return [name for name in SCORE_METRICS if not (name == "map" and self.keeps_ranking)]
+
+    @property
+    def helps(self) -> bool:
+        return self.changes["log_loss"].verdict == "better"
+
+    @cached_property
+    def row_recall(self) -> float:
+        """The mean share of a row's true labels that are predicted."""
+        true = (self.sample.y == 1) & ~np.isnan(self.decisions)
+        counts, found = true.sum(axis=1), (true & (self.decisions == 1)).sum(axis=1)
+        return float(np.mean(found[counts > 0] / counts[counts > 0])) if counts.any() else np.nan
+
+    def to_dict(self) -> dict[str, Any]:
+        before = {name: getattr(self.before, name) for name in (*SCORE_METRICS, *DECISION_METRICS)}
+        after = {name: getattr(self.decided, name) for name in (*self.score_metrics, *DECISION_METRICS)}
+        return {
+            "helps": self.helps,
+            "before": before | {"flagged": self.before.flagged},
+            "after": before | after | {"row_recall": self.row_recall, "flagged": self.decided.flagged},
+            "changes": {name: asdict(change) for name, change in self.changes.items()},
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What `mlcc calibrate` makes. A single row or group leaves nothing to hold out, and so no assessment."""
+
+    record: Record
+    positives: list[int]
+    assessment: Assessment | None
+
+    @classmethod
+    def of(cls, sample: Sample, table: Table, curve: str, goal: Goal) -> Self:
+        record = Record.of(sample, table, curve, goal)
+        assessment = Assessment.of(sample, record) if sample.n_independent > 1 else None
+        return cls(record, sample.counts()[1].tolist(), assessment)
+
+    @cached_property
+    def per_label(self) -> dict[str, dict[str, Any]]:
+        thresholds = self.record.fitted.thresholds
+        measured = self.assessment.decided.per_label if self.assessment else None
+        return {
+            name: {
+                "positives": self.positives[label],
+                "threshold": plain(float(thresholds.values[label])),
+                "no_threshold": thresholds.reasons.get(label),
+                "precision": measured[name]["precision"] if measured else None,
+                "recall": measured[name]["recall"] if measured else None,
+                "f1": measured[name]["f1"] if measured else None,
+            }
+            for label, name in enumerate(self.record.labels)
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlcc calibrate --json` prints."""
+        record, saved = self.record, self.record.to_dict()
+        wording = record.fitted.goal.wording(grouped=record.grouped)
+        measured = self.assessment.to_dict() if self.assessment else {}
+        return plain(
+            {
+                "format_version": FORMAT_VERSION,
+                "rows": record.rows,
+                "labels": record.labels,
+                "curve": record.curve_name,
+                "goal": saved["goal"]
+                | dict(zip(("asked", "promised", "not_promised"), wording, strict=True)),
+                "threshold_scale": saved["thresholds"]["scale"],
+                **{key: measured.get(key) for key in ("helps", "before", "after", "changes")},
+                "per_label": self.per_label,
+            }
+        )
