@@ -8,16 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, metadata_routing
+from sklearn.utils import Tags, estimator_html_repr, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from mlcc.data import Table, as_scores, select_labels
-from mlcc.errors import InputError, check_choice, listed
+from mlcc.data import as_scores
+from mlcc.errors import check_choice, listed
 from mlcc.posthoc.curves import CURVES, DEFAULT_CURVE
 from mlcc.posthoc.fileformat import Record
 from mlcc.posthoc.fitted import Fitted, cross_fitted
 from mlcc.posthoc.goals import DEFAULT_CONFIDENCE, Goal
-from mlcc.posthoc.inputs import checked_prevalence, checked_sample
+from mlcc.posthoc.inputs import checked_prevalence, checked_sample, matched
+from mlcc.posthoc.notebook import to_html
 from mlcc.posthoc.sample import Floats
 
 
@@ -141,6 +142,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
 
+    def _html_repr(self) -> str:
+        return to_html(self._record) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+
     def _checked(self) -> Record:
         check_is_fitted(self)
         return self._record
@@ -150,20 +154,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         return fitted if prevalence is None else fitted.shifted(checked_prevalence(prevalence, self.labels_))
 
     def _scores(self, scores: Any) -> Floats:
-        record = self._checked()
-        return matched(as_scores(scores, logits=record.fitted.logits), record).values
-
-
-def matched(scores: Table, record: Record) -> Table:
-    """The calibrator's columns: by name where both sides have names, else by position."""
-    if scores.named and (record.named or set(record.labels) <= set(scores.labels)):
-        return select_labels(scores, record.labels)
-    if len(scores.labels) != len(record.labels):
-        raise InputError(
-            f"The calibrator was fitted on {len(record.labels):,} labels, but there are {len(scores.labels):,} "
-            f"in {scores.source}. With no names to match, give the same columns in the same order."
-        )
-    return scores
+        return matched(as_scores(scores, logits=True), self._checked()).values
 
 
 def cross_fit(calibrator: Calibrator, scores: Any, y: Any, *, groups: Any = None) -> NDArray[np.floating]:

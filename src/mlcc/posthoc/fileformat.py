@@ -15,7 +15,7 @@ from mlcc.posthoc.fitted import Fitted
 from mlcc.posthoc.goals import GOALS, GUARANTEES, Goal
 from mlcc.posthoc.sample import Sample
 from mlcc.posthoc.stored import Stored, with_nulls
-from mlcc.posthoc.thresholds import Thresholds
+from mlcc.posthoc.thresholds import LOGIT_RANGE, PROBABILITY_RANGE, Thresholds
 
 FORMAT = "mlcc-calibrator"
 FORMAT_VERSION = 1
@@ -39,6 +39,21 @@ class Record:
         return cls(
             list(table.labels), table.named, len(sample), grouped, curve, Fitted.of(sample, curve, goal)
         )
+
+    @property
+    def threshold_heading(self) -> str:
+        if self.fitted.thresholds.on_calibrated:
+            return "calibrated p ≥"
+        return "logit ≥" if self.fitted.logits else "score ≥"
+
+    def threshold_text(self, label: int) -> str:
+        thresholds = self.fitted.thresholds
+        value = thresholds.values[label]
+        if np.isnan(value):
+            return f"none: {thresholds.reasons[label]}"
+        if value == (LOGIT_RANGE if self.fitted.logits else PROBABILITY_RANGE)[1]:
+            return "never"
+        return f"{value:.4g}"
 
     def to_dict(self) -> dict[str, Any]:
         fitted, thresholds = self.fitted, self.fitted.thresholds

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.data import Table, align, as_labels, as_scores, read_scores
+from mlcc.data import Table, align, as_labels, as_scores, read_scores, select_labels
 from mlcc.errors import InputError, did_you_mean
+from mlcc.posthoc.fileformat import Record
 from mlcc.posthoc.sample import Floats, Rows, Sample
 
 
@@ -32,6 +33,30 @@ def _group_numbers(groups: Any, n_rows: int) -> Rows | None:
     if names.shape != (n_rows,):
         raise InputError(f"groups has shape {names.shape}. Give one group for each of the {n_rows:,} rows.")
     return np.unique(names.astype(str), return_inverse=True)[1]
+
+
+def matched(scores: Table, record: Record) -> Table:
+    """The calibrator's columns of any finite scores: by name where both sides have names, else by position."""
+    if scores.named and (record.named or set(record.labels) <= set(scores.labels)):
+        scores = select_labels(scores, record.labels)
+    elif len(scores.labels) != len(record.labels):
+        raise InputError(
+            f"The calibrator was fitted on {len(record.labels):,} labels, but there are {len(scores.labels):,} "
+            f"in {scores.source}. With no names to match, give a row per sample and the same columns in the same order."
+        )
+    if not record.fitted.logits and not looks_like_probabilities(scores.values):
+        row, label = np.argwhere((scores.values < 0) | (scores.values > 1))[0]
+        place = f"row {row + 1:,}" if scores.ids is None else f"id {scores.ids[row]!r}"
+        raise InputError(
+            f"{scores.source}: {place}, column {scores.labels[label]!r} is {scores.values[row, label]:g}, but "
+            "the calibrator was fitted on probabilities. Give it probabilities, or fit one on logits with "
+            "--logits (logits=True in Python)."
+        )
+    return scores
+
+
+def looks_like_probabilities(values: Floats) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
 
 
 def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "prevalence") -> Floats:

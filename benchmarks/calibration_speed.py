@@ -1,0 +1,136 @@
+"""Time and memory of the default calibrator, on simulated float32 scores.
+
+python benchmarks/calibration_speed.py [--cross-fit]
+"""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.calibration import _SigmoidCalibration  # the fit behind CalibratedClassifierCV(method="sigmoid")
+
+from mlcc import Calibrator
+from mlcc.cli import app
+from mlcc.data import Table, write_tables
+from mlcc.metrics import Evaluation
+from mlcc.posthoc import cross_fit
+from mlcc.posthoc.assessment import Calibration
+from mlcc.posthoc.goals import Goal
+from mlcc.posthoc.inputs import checked_sample
+
+COCO = (40_137, 80)
+SCALES = (COCO, (401_370, 80), (10_000, 5_000))
+
+
+def simulate(rows: int, labels: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Overconfident logits, each label in its own way. Made in blocks, to leave no peak in memory."""
+    rng = np.random.default_rng(seed)
+    mean, stretch, offset = (
+        rng.uniform(-9, -5, labels),
+        rng.uniform(1, 1.6, labels),
+        rng.normal(0, 0.4, labels),
+    )
+    logits, y = np.empty((2, rows, labels), np.float32)
+    for start in range(0, rows, 100):
+        true = rng.normal(mean, 3, logits[start : start + 100].shape)
+        logits[start : start + 100], y[start : start + 100] = (
+            true * stretch + offset,
+            rng.random(true.shape) < expit(true),
+        )
+    return logits, y
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    seconds = []
+    for _ in range(repeats):
+        start = time.process_time()
+        result = work()
+        seconds.append(time.process_time() - start)
+    return min(seconds), result
+
+
+def beside_scikit_learn() -> None:
+    logits, y = simulate(*COCO)
+    ours, calibrator = timed(lambda: Calibrator(logits=True).fit(logits, y), 3)
+    theirs, sigmoids = timed(
+        lambda: [_SigmoidCalibration().fit(z, t) for z, t in zip(logits.T, y.T, strict=True)], 3
+    )
+    reference = np.column_stack([fit.predict(z) for fit, z in zip(sigmoids, logits.T, strict=True)])
+    losses = [
+        Evaluation(y, p, calibrator.labels_).log_loss for p in (calibrator.predict_proba(logits), reference)
+    ]
+    assert np.isclose(*losses, rtol=2e-3), f"the two sides disagree: log loss {losses}"
+    print(
+        f"Fit at 40,137 × 80, κ chosen: {ours:.2f} s; scikit-learn's sigmoid per label {theirs:.2f} s; ",
+        end="",
+    )
+    print(f"ratio {ours / theirs:.2f} (log loss {losses[0]:.5f} and {losses[1]:.5f})")
+
+
+def as_in_a_run() -> None:
+    logits, y = simulate(742, 80)
+    fit = timed(lambda: Calibrator(logits=True).fit(logits, y), 3)[0]
+    folds = timed(lambda: cross_fit(Calibrator(logits=True), logits, y), 3)[0]
+    print(f"At 742 × 80: fit {fit:.3f} s, cross-fit {folds:.3f} s")
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def at_scale(rows: int, labels: int, whole_command: bool) -> str:
+    imports = peak_bytes()
+    logits, y = simulate(rows, labels)
+    if whole_command:
+        sample, table = checked_sample(logits, y, logits=True)
+        seconds = timed(lambda: Calibration.of(sample, table, "pooled-beta", Goal()).to_dict())[0]
+    else:
+        seconds = timed(lambda: Calibrator(logits=True).fit(logits, y).predict_proba(logits))[0]
+    return (
+        f"{'Fit, cross-fit and assess' if whole_command else 'Fit and apply'} at {rows:,} × {labels:,}: "
+        f"{seconds:.1f} s, {seconds / logits.size * 1e9:.0f} ns an entry; peak memory beyond the imports, "
+        f"with the scores and labels, {(peak_bytes() - imports) / logits.nbytes:.1f}× the scores"
+    )
+
+
+def apply_command(folder: Path, rows: int) -> str:
+    files = [str(folder / name) for name in ("calibrator.json", f"{rows}.csv", "out.csv")]
+    seconds = timed(lambda: app(["apply", *files[:2], "--out", files[2]], standalone_mode=False))[0]
+    return f"mlcc apply on a CSV of {rows:,} × 80: {seconds:.1f} s, peak memory {peak_bytes() / 1e6:.0f} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--cross-fit", action="store_true", help="at scale, do all that `mlcc calibrate` computes"
+    )
+    whole_command = parser.parse_args().cross_fit
+    # A fresh process for each, forked from a small one, since a peak of memory never falls and is inherited.
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
+        for size in SCALES:
+            print(pool.submit(at_scale, *size, whole_command).result())
+        with tempfile.TemporaryDirectory() as name:
+            logits, y = simulate(2000, 80)
+            calibrator = Calibrator(logits=True).fit(logits, y, labels=[f"label {i}" for i in range(80)])
+            calibrator.save(Path(name, "calibrator.json"))
+            for rows in (40_000, 200_000):
+                ids = ([f"image {start + i}" for i in range(2000)] for start in range(0, rows, 2000))
+                write_tables(
+                    Path(name, f"{rows}.csv"), (Table(some, calibrator.labels_, logits) for some in ids)
+                )
+                print(pool.submit(apply_command, Path(name), rows).result())
+    beside_scikit_learn()
+    as_in_a_run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from mlcc import Calibrator, InputError
+from mlcc.posthoc.curves import CURVES, FORMS
+from tests.posthoc.simulated import overconfident
+
+pytestmark = pytest.mark.filterwarnings("ignore:No threshold")
+
+SAMPLES = Path(__file__).parent / "samples"
+GOALS = [
+    {},
+    {"f1": True},
+    {"miss_cost": 5},
+    {"recall": 0.9},
+    {"precision": 0.99, "confidence": 0.9},
+    {"row_recall": 0.8},
+]
+
+
+@pytest.fixture(scope="module")
+def documented():
+    """The formula, as the docs print it."""
+    page = (Path(__file__).parents[2] / "docs/calibrator-file.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    return names
+
+
+def assert_follows_the_docs(path, documented):
+    file, loaded = json.loads(path.read_bytes(), parse_constant=pytest.fail), Calibrator.load(path)
+    z = np.vstack([overconfident(30, 3, seed=5)[0], [[-1e9, 0, 100]]])
+    scores = z if file["logits"] else expit(z)
+    expected = np.array([documented["probabilities"](file, row) for row in scores.tolist()])
+    assert loaded.predict_proba(scores) == pytest.approx(expected, rel=1e-9)
+    decisions = np.array([documented["decisions"](file, row) for row in scores.tolist()], dtype=float)
+    np.testing.assert_array_equal(loaded.predict(scores), decisions)
+
+
+@pytest.mark.parametrize(
+    ("curve", "goal"), [(curve, {}) for curve in CURVES] + [("pooled-beta", goal) for goal in GOALS[1:]]
+)
+@pytest.mark.parametrize("logits", [False, True])
+def test_a_saved_calibrator_comes_back_whole_and_follows_the_docs(tmp_path, documented, curve, goal, logits):
+    z, y = overconfident(150, 3)
+    fit = Calibrator(curve, logits=logits, **goal).fit(
+        z if logits else expit(z), y, labels=["Löwe", "猫", 'a "b"']
+    )
+    fit.save(tmp_path / "c.json")
+    loaded = Calibrator.load(tmp_path / "c.json")
+    assert (loaded.to_dict(), loaded.get_params()) == (fit.to_dict(), fit.get_params())
+    assert_follows_the_docs(tmp_path / "c.json", documented)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files_of_version_1_still_load(form, documented):
+    assert_follows_the_docs(SAMPLES / f"v1-{form}.json", documented)
+
+
+def places(node):
+    """Every (container, key) in a JSON value."""
+    for key in node if isinstance(node, dict) else range(min(1, len(node))):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_damaged_field_is_an_input_error_or_harmless(tmp_path, form):
+    file, path = json.loads((SAMPLES / f"v1-{form}.json").read_bytes()), tmp_path / "damaged.json"
+    refused = 0
+    for node, key in list(places(file)):
+        original = node[key]
+        for node[key] in (None, "x", -1, float("nan"), float("inf"), 10**400, [], [[1], 2], {}, True):
+            path.write_text(json.dumps(file))
+            try:
+                loaded = Calibrator.load(path)
+            except InputError as error:
+                assert "damaged.json" in str(error)
+                refused += 1
+            else:
+                assert np.isfinite(loaded.predict_proba(np.full((1, 3), 0.5), prevalence=[0.1] * 3)).all()
+        node[key] = original
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"format": "mlcc-calibrator", "labels": ["ca', "not valid JSON"),
+        (b"\x80\x04\x95 a pickle", "not valid JSON"),
+        (b"[1, 2]", "not a calibrator"),
+        (b'{"format_version": 1, "ece": 0.1}', "not a calibrator"),
+        (b'{"format": "mlcc-calibrator", "format_version": 2}', "Upgrade mlcc"),
+        (b'{"format": "mlcc-calibrator", "format_version": 1}', "damaged: 'labels'"),
+    ],
+)
+def test_other_files_are_refused(tmp_path, content, message):
+    (tmp_path / "c.json").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        Calibrator.load(tmp_path / "c.json")
