@@ -1,3 +1,50 @@
+"""`mlcc labels`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from mlcc.cli import options
+from mlcc.console import note, printable
+from mlcc.errors import InputError
+
 app = typer.Typer()
+
+
+@app.command()
+def labels(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or an annotation file or folder.")],
+    images: options.Images = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="TABLE", help="Write the labels as .csv or .parquet.")
+    ] = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = None,
+) -> None:
+    """Show what is read from a file of true labels, check its images, and convert it to a table."""
+    from mlcc.data import check_options, check_table_path, read_labels, write_table
+    from mlcc.data.images import find_bad_images, locate_images
+    from mlcc.data.summary import describe_images, describe_labels
+
+    if out is not None:
+        check_table_path(out)
+        if out.exists() and data.exists() and out.samefile(data):
+            raise InputError(f"--out would replace {data}, and drop its other columns. Name another file.")
+    asked = options.read_options(id, ignore, unknown)
+    table = read_labels(data, asked)
+    check_options(asked, table)
+    print(printable("\n".join(describe_labels(table))), flush=True)
+    if table.ids is not None or images is not None:
+        try:
+            paths = locate_images(table, data, images)
+        except InputError as error:
+            if images is not None:
+                raise
+            note(f"Images: not checked. {error}")
+        else:
+            note("\n" + "\n".join(describe_images(paths, find_bad_images(paths))))
+    if out is not None:
+        write_table(out, table)
+        note(f"Wrote {out}.")

@@ -2,7 +2,7 @@
 
 from mlcc.data.matching import align, select_labels
 from mlcc.data.objects import as_labels, as_scores
-from mlcc.data.reading import iter_scores, read_labels, read_pair, read_scores
+from mlcc.data.reading import check_options, iter_scores, read_labels, read_pair, read_scores
 from mlcc.data.table import ReadOptions, Table
 from mlcc.data.writing import check_table_path, write_table, write_tables
 
@@ -12,6 +12,7 @@ __all__ = [
     "align",
     "as_labels",
     "as_scores",
+    "check_options",
     "check_table_path",
     "iter_scores",
     "read_labels",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note
+from mlcc.data.names import counted
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 
@@ -35,19 +36,36 @@ def checked_scores(table: Table, *, logits: bool, first_row: int = 0) -> Table:
     if not (np.isfinite(low) and np.isfinite(high)):
         raise InputError(
             f"{_first_cell(table, ~np.isfinite(values), first_row)}, but every score must be a finite "
-            "number. Score that row again, or leave it out."
+            "number. Score that row again or leave it out, or --ignore the column if it is not a label."
         )
     if not logits and (low < 0 or high > 1):
         raise InputError(
             f"{_first_cell(table, (values < 0) | (values > 1), first_row)}, but a probability lies between "
-            "0 and 1. If the scores are logits, pass --logits (logits=True in Python)."
+            "0 and 1. If the scores are logits, pass --logits (logits=True in Python). If the column is "
+            "not a label, --ignore it."
         )
     return table
+
+
+def without_repeats(table: Table) -> Table:
+    """One row per id. A repeat must equal the first, so that dropping it loses nothing."""
+    if table.ids is None or len(set(table.ids)) == len(table):
+        return table
+    first_rows: dict[str, int] = {}
+    for row, key in enumerate(table.ids):
+        first = first_rows.setdefault(key, row)
+        if first != row and not np.array_equal(table.values[first], table.values[row], equal_nan=True):
+            raise InputError(
+                f"{table.source}: id {key!r} is given twice with different values (rows {first + 1:,} and "
+                f"{row + 1:,} of the data). Keep one of them, or if {table.id_column!r} does not name the "
+                "rows, pass --id COLUMN or --ignore it."
+            )
+    note(f"{table.source}: dropped {counted(len(table) - len(first_rows), 'row')} that repeated another.")
+    return table.take(np.fromiter(first_rows.values(), np.intp))
 
 
 def _first_cell(table: Table, where: NDArray[np.bool_], first_row: int = 0) -> str:
     row, column = divmod(int(where.argmax()), where.shape[1])
     value = table.values[row, column]
-    place = f"row {first_row + row + 1:,}" if table.ids is None else f"id {table.ids[row]!r}"
     shown = "empty or NaN" if np.isnan(value) else str(value).removesuffix(".0")
-    return f"{table.source}: {place}, column {table.labels[column]!r} is {shown}"
+    return f"{table.source}: {table.row_name(row, first_row)}, column {table.labels[column]!r} is {shown}"

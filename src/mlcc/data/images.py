@@ -1,34 +1,105 @@
-"""Image files in, upright RGB out."""
+"""From ids to image files."""
 
+import os
 from pathlib import Path
 
-from PIL import Image, ImageOps
-
-from mlcc.data.reading import DEFAULTS, read_labels
+from mlcc.console import note
+from mlcc.data.annotations import yolo
+from mlcc.data.folders import files_in
+from mlcc.data.ids import match_ids
+from mlcc.data.names import IMAGE_SUFFIXES
+from mlcc.data.pixels import find_bad_images, load_image
+from mlcc.data.reading import DEFAULTS, read_ids
+from mlcc.data.sources import check_exists
 from mlcc.data.table import ReadOptions, Table
+from mlcc.errors import InputError
 
+__all__ = ["find_bad_images", "list_images", "load_image", "locate_images"]
 
-def load_image(path: Path) -> Image.Image:
-    with Image.open(path) as image:
-        return ImageOps.exif_transpose(image).convert("RGB")
+_USUAL_FOLDERS = ("images", "Images", "JPEGImages", "VG_100K", "VG_100K_2")
 
 
 def locate_images(table: Table, table_path: str | Path, images_dir: str | Path | None = None) -> list[Path]:
-    return [Path(images_dir or Path(table_path).parent) / key for key in table.ids or []]
-
-
-def find_bad_images(paths: list[Path]) -> dict[int, str]:
-    return {index: "missing" for index, path in enumerate(paths) if not path.is_file()}
+    """A path for each row; for an image that is missing, the path where it was expected."""
+    if table.ids is None:
+        raise InputError(f"{table.source} has no column that names the images. Choose one with --id COLUMN.")
+    return _locate(table.ids, Path(table_path), images_dir)
 
 
 def list_images(
     path: str | Path, images_dir: str | Path | None = None, options: ReadOptions = DEFAULTS
 ) -> tuple[list[str], list[Path]]:
+    """The ids and paths of an image, of the images in a folder, or of those that a table names."""
     path = Path(path)
-    if path.is_dir():
-        paths = sorted(path.rglob("*.*"))
-        return [str(file) for file in paths], paths
-    if path.suffix != ".csv":
-        return [str(path)], [path]
-    table = read_labels(path, options)
-    return table.ids or [], locate_images(table, path, images_dir)
+    if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir():
+        return [path.as_posix()], [path]
+    check_exists(path)
+    if path.is_dir() and (images_dir is None or not files_in(path, {".xml", ".txt"})):
+        if paths := [path / name for name in files_in(path, IMAGE_SUFFIXES)]:
+            return [file.as_posix() for file in paths], paths
+        if not files_in(path, {".xml", ".txt", ".json", ".csv"}):
+            raise InputError(f"{path} holds no images.")
+    elif path.is_file() and not find_bad_images([path]):  # an image by its content alone
+        return [path.as_posix()], [path]
+    ids = read_ids(path, options)
+    return ids, _locate(ids, path, images_dir)
+
+
+def _locate(ids: list[str], table_path: Path, images_dir: str | Path | None) -> list[Path]:
+    if images_dir is not None and not Path(images_dir).is_dir():
+        raise InputError(f"{images_dir} is not a folder. Give --images the folder that holds the images.")
+    base = Path(images_dir or (table_path if table_path.is_dir() else table_path.parent))
+    paths = [base / key.replace("\\", "/") for key in ids]
+    exists = list(map(os.path.isfile, paths))
+    if all(exists):
+        return paths
+    # Where some ids are plain paths, a file of the same name in another folder is another image.
+    if any(exists) or images_dir is None:
+        paths = _in_own_folders(paths, exists, table_path)
+        if any(map(os.path.isfile, paths)):
+            return paths
+    for root, folders in [(base, [""])] if images_dir else _usual_places(table_path, base):
+        files = [f"{folder}{name}" for folder in folders for name in files_in(root / folder, IMAGE_SUFFIXES)]
+        matches = match_ids(ids, files, table_path, root)
+        if any(match is not None for match in matches):
+            if images_dir is None:
+                note(f"{table_path}: found the images in {root / folders[0]}. For others, pass --images.")
+            expected = root / folders[0]
+            return [
+                expected / key.replace("\\", "/") if match is None else root / files[match]
+                for key, match in zip(ids, matches, strict=True)
+            ]
+    return paths
+
+
+def _in_own_folders(paths: list[Path], exists: list[bool], source: Path) -> list[Path]:
+    """Find files whose ids lack the extension, or differ from the name in case."""
+    rows_by_folder: dict[Path, list[int]] = {}
+    for row, path in enumerate(paths):
+        if not exists[row]:
+            rows_by_folder.setdefault(path.parent, []).append(row)
+    paths = list(paths)
+    for folder, rows in rows_by_folder.items():
+        files = files_in(folder, IMAGE_SUFFIXES, deep=False) if os.path.isdir(folder) else []  # noqa: PTH112
+        matches = match_ids([paths[row].name for row in rows], files, source, folder)
+        for row, match in zip(rows, matches, strict=True):
+            if match is not None:
+                paths[row] = folder / files[match]
+    return paths
+
+
+def _usual_places(table_path: Path, base: Path) -> list[tuple[Path, list[str]]]:
+    """Where data sets keep their images: a root, and the folders in it. Searching further could be slow."""
+    places = []
+    if table_path.is_dir() or table_path.suffix.lower() in yolo.DESCRIPTIONS:
+        places = [(folder, [""]) for folder in yolo.image_folders(table_path)]
+    # COCO's annotations/instances_val2014.json goes with val2014.
+    own_folder = table_path.stem.rpartition("_")[2]
+    for root in (base, base / os.pardir):
+        for names in ([own_folder], _USUAL_FOLDERS):
+            folders = {
+                (root / name).resolve(): f"{name}/" for name in names if name and (root / name).is_dir()
+            }
+            if folders:
+                places.append((root, list(folders.values())))
+    return places

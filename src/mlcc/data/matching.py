@@ -1,35 +1,174 @@
-"""Scores meet true labels by id and label name."""
+"""Scores meet true labels by id and label name, and by position only where one side has neither."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from mlcc.data.table import Table
-from mlcc.errors import InputError, did_you_mean
-
-
-def select_labels(table: Table, names: Sequence[str]) -> Table:
-    names = list(names)
-    if not table.named:
-        if len(names) != len(table.labels):
-            raise InputError(f"{table.source} has {len(table.labels)} columns, not {len(names)}.")
-        return replace(table, labels=names, named=True)
-    for name in names:
-        if name not in table.labels:
-            raise InputError(f"{table.source} has no label {name!r}.{did_you_mean(name, table.labels)}")
-    return replace(table, labels=names, values=table.values[:, [table.labels.index(n) for n in names]])
+from mlcc.console import note
+from mlcc.data.ids import match_ids
+from mlcc.data.names import counted, folded, split_suffix
+from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
+from mlcc.errors import InputError, did_you_mean, listed
 
 
 def align(scores: Table, truth: Table) -> Table:
-    if scores.named:
-        truth = select_labels(truth, scores.labels)
-    if scores.ids is not None and truth.ids is not None:
-        rows = {key: row for row, key in enumerate(truth.ids)}
-        for key in scores.ids:
-            if key not in rows:
-                raise InputError(f"{truth.source} has no row {key!r}.")
-        truth = truth.take(np.array([rows[key] for key in scores.ids]))
-    if truth.values.shape != scores.values.shape:
-        raise InputError(f"The shapes differ: {scores.values.shape} and {truth.values.shape}.")
+    """The truth in the scores' row and column order, with the other columns of both."""
+    truth = _align_rows(scores, _align_labels(scores, truth))
     return replace(truth, columns=scores.columns | truth.columns)
+
+
+def select_labels(table: Table, names: Sequence[str]) -> Table:
+    """The columns of these names, in this order. A table without names must have just as many."""
+    names = list(names)
+    if not table.named and not set(names) <= set(table.labels):
+        if len(names) != len(table.labels):
+            raise InputError(
+                f"{table.source} has {counted(len(table.labels), 'column')} without names, and there are "
+                f"{counted(len(names), 'label')}: {listed(names)}."
+            )
+        return replace(table, labels=names, named=True)
+    return _pick(table, names, _positions(table, names), "")
+
+
+def _positions(table: Table, names: Sequence[str]) -> list[int | None]:
+    exact = {name: column for column, name in enumerate(table.labels)}
+    asked = set(names)
+    spare = [name for name in table.labels if name not in asked]
+    rivals = Counter(map(folded, [*spare, *(name for name in names if name not in exact)]))
+    loose = {folded(name): exact[name] for name in spare if rivals[folded(name)] == 2}
+    return [exact[name] if name in exact else loose.get(folded(name)) for name in names]
+
+
+def _unused(table: Table, positions: list[int | None]) -> list[int]:
+    return sorted(set(range(len(table.labels))).difference(positions))
+
+
+def _pick(table: Table, names: list[str], positions: list[int | None], advice: str) -> Table:
+    if positions == list(range(len(table.labels))):
+        return replace(table, labels=names)
+    missing = [name for name, position in zip(names, positions, strict=True) if position is None]
+    spare = [table.labels[column] for column in _unused(table, positions)]
+    # A list cannot name a label that is never present. With a name left over, a misspelling is as likely.
+    if missing and (spare or not table.only_present):
+        hint = _why_not_a_label(table, missing[0]) or did_you_mean(missing[0], spare)
+        raise InputError(f"{table.source} has no label {listed(missing)}.{hint}{advice}")
+    values = table.values.take([position or 0 for position in positions], axis=1)
+    if missing:
+        note(f"{table.source} never lists {listed(missing)}: read as absent from every row.")
+        absent = np.where(np.isnan(table.values).all(axis=1, keepdims=True), np.nan, 0)
+        values[:, [position is None for position in positions]] = absent
+    return replace(table, labels=names, values=values)
+
+
+def _why_not_a_label(table: Table, name: str) -> str:
+    for header, cells in table.columns.items():
+        if folded(header) == folded(name):
+            return f" Its column {header!r} was left out: it holds {listed(dict.fromkeys(cells), 3)}."
+    return ""
+
+
+def _align_labels(scores: Table, truth: Table) -> Table:
+    if not (scores.named and truth.named) and not _share_numbers(scores, truth):
+        return _by_position(scores, truth)
+    positions = _positions(truth, scores.labels)
+    unscored = [
+        truth.labels[at] for at in _unused(truth, positions) if not np.isnan(truth.values[:, at]).all()
+    ]
+    if unscored and None not in positions:
+        raise InputError(
+            f"{scores.source} has no scores for {listed(unscored)}, which {truth.source} has."
+            f"{_why_not_a_label(scores, unscored[0])} Add the scores, or leave it out with --ignore NAME."
+        )
+    advice = f" It is in {scores.source}. Use one spelling in both, or leave it out with --ignore NAME."
+    return _pick(truth, scores.labels, positions, advice)
+
+
+def _share_numbers(scores: Table, truth: Table) -> bool:
+    """Whether the names on one side are the numbers of the other side's columns."""
+    named, unnamed = (scores, truth) if scores.named else (truth, scores)
+    return named.named and set(named.labels) <= set(unnamed.labels)
+
+
+def _by_position(scores: Table, truth: Table) -> Table:
+    if truth.only_present:
+        raise InputError(
+            f"{scores.source} has no label names, and {truth.source} gives its labels in no order. Name the "
+            "scores' columns, or convert the labels with `mlcc labels --out` and put both in one order."
+        )
+    if len(scores.labels) != len(truth.labels):
+        raise InputError(
+            f"The shapes differ: {_shape(scores)}, and {_shape(truth)}. Without names on both sides, "
+            "labels are matched by position."
+        )
+    return replace(truth, labels=scores.labels, named=True) if scores.named else truth
+
+
+def _shape(table: Table) -> str:
+    return f"{table.source} with {counted(len(table), 'row')} and {counted(len(table.labels), 'label')}"
+
+
+def rows_match_by_id(scores: Table, truth: Table) -> bool:
+    if scores.ids is None or truth.ids is None:
+        return False
+    if _is_numbered(scores) == _is_numbered(truth):
+        return True
+    numbered, other = (scores, truth) if _is_numbered(scores) else (truth, scores)
+    if scores.ids == truth.ids or len(scores) != len(truth):
+        return set(scores.ids) <= set(truth.ids)
+    if set(scores.ids) == set(truth.ids):
+        raise InputError(
+            f"The rows of {numbered.source} are numbered 0, 1, 2, …, and those of {other.source} have the "
+            "same numbers in another order, so they could match by number or by position. For numbers, sort "
+            "both by them or call both columns 'id'. For position, drop the numbers: pass arrays in Python."
+        )
+    return False
+
+
+def _is_numbered(table: Table) -> bool:
+    return table.id_column == ROW_NUMBERS and table.ids == unnamed_labels(len(table))
+
+
+def _align_rows(scores: Table, truth: Table) -> Table:
+    if scores.ids is None or truth.ids is None or not rows_match_by_id(scores, truth):
+        if len(scores) != len(truth):
+            raise InputError(
+                f"The shapes differ: {_shape(scores)}, and {_shape(truth)}. Without ids on both sides, "
+                "rows are matched by position."
+            )
+        return truth
+    if scores.ids == truth.ids:
+        return truth
+    rows = match_ids(scores.ids, truth.ids, scores.source, truth.source)
+    if missing := [key for key, row in zip(scores.ids, rows, strict=True) if row is None]:
+        used = set(rows)
+        spare = [key for row, key in enumerate(truth.ids) if row not in used]
+        raise InputError(
+            f"{truth.source} has no true labels for {counted(len(missing), 'id')} of {scores.source}: "
+            f"{listed(missing, 3)}.{_nearest_id(missing[0], spare)} {_advice(scores, truth, len(missing))}"
+        )
+    if unscored := len(truth) - len(set(rows)):
+        note(f"{truth.source}: left out {counted(unscored, 'row')} that {scores.source} does not score.")
+    return replace(truth.take(np.array(rows)), ids=scores.ids)
+
+
+def _nearest_id(key: str, spare: list[str]) -> str:
+    def core(path: str) -> str:
+        return split_suffix(folded(path).replace("\\", "/").rpartition("/")[2])[0].lstrip("0")
+
+    wanted = core(key)
+    namesake = next((other for other in spare if core(other) == wanted), None)
+    return did_you_mean(key, spare[:5000]) if namesake is None else f" Did you mean {namesake!r}?"
+
+
+def _advice(scores: Table, truth: Table, missing: int) -> str:
+    if missing == len(scores):
+        return (
+            f"No id in column {scores.id_column!r} fits one in column {truth.id_column!r}. Write them alike, "
+            "or name the right column with --id."
+        )
+    empty_rows = (
+        " A row that has no label needs a line too, with an empty label." if truth.only_present else ""
+    )
+    return f"Add their true labels, or take them out of the scores.{empty_rows}"

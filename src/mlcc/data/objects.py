@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlcc.data.checks import checked_labels, checked_scores
 from mlcc.data.matching import select_labels
-from mlcc.data.table import Table
+from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
 from mlcc.errors import InputError, listed
 
 
@@ -30,7 +31,7 @@ def _as_table(obj: Any, labels: Iterable[str] | None, source: str) -> Table:
         table = _from_frame(obj, source)
     else:
         values = _as_matrix(obj, source)
-        table = Table(None, [str(i) for i in range(values.shape[1])], values, source=source, named=False)
+        table = Table(None, unnamed_labels(values.shape[1]), values, source=source, named=False)
     if 0 in table.values.shape:
         raise InputError(f"{source} are empty: their shape is {table.values.shape}.")
     if labels is None:
@@ -59,11 +60,11 @@ def _from_frame(frame: Any, source: str) -> Table:
     values = np.stack(
         [_as_floats(frame[name], f"column {name!r} of {source}", advice) for name in headers], 1
     )
+    table = Table(None, names, values, source=source, named=headers != list(range(len(headers))))
     index = getattr(frame, "index", None)
-    # Rows numbered 0, 1, … are what pandas gives a frame that has no ids.
-    has_ids = index is not None and index.is_unique and not np.array_equal(index, np.arange(len(index)))
-    ids = [str(key) for key in frame.index] if has_ids else None
-    return Table(ids, names, values, source=source, named=headers != list(range(len(headers))))
+    if index is None or not index.is_unique:
+        return table
+    return replace(table, ids=[str(key) for key in index], id_column=str(index.name or ROW_NUMBERS))
 
 
 def _as_matrix(obj: Any, source: str) -> NDArray[np.floating]:

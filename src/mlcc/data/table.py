@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from mlcc.errors import InputError, did_you_mean
 
+ROW_NUMBERS = "row"  # the header of ids that only count the rows, as a data frame's default index does
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -17,6 +19,7 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()  # columns that are not labels
     unknown: str | None = None  # the value that marks a true label as unknown
     keep: tuple[str, ...] = ()  # columns that the caller needs as text in `Table.columns`
+    expected: tuple[str, ...] = ()  # label names known from elsewhere; they show whether spaces split a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Table:
     named: bool = True  # False where the labels are called "0", "1", … for want of names
     id_column: str = "id"  # the header of the ids
     only_present: bool = False  # the source lists the labels present, so it cannot name one that never is
+    ignored: tuple[str, ...] = ()  # the names of `ReadOptions.ignore` that the source had
 
     def __len__(self) -> int:
         return len(self.values)
@@ -43,7 +47,14 @@ class Table:
             columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
         )
 
+    def row_name(self, row: int, first_row: int = 0) -> str:
+        return f"row {first_row + row + 1:,}" if self.ids is None else f"id {self.ids[row]!r}"
+
     def column(self, name: str) -> list[str]:
         if name not in self.columns:
             raise InputError(f"{self.source} has no column {name!r}.{did_you_mean(name, self.columns)}")
         return self.columns[name]
+
+
+def unnamed_labels(count: int) -> list[str]:
+    return [str(index) for index in range(count)]

@@ -1,17 +1,30 @@
 """Tables out: an id column, then a column per label."""
 
-import csv
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from mlcc.data.table import Table
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlcc.data.names import escape_formula, folded
+from mlcc.data.table import ROW_NUMBERS, Table
 from mlcc.errors import InputError
 from mlcc.files import atomic_path
 
+_CSV_CELLS_AT_ONCE = 250_000
+_ROW_GROUP_CELLS = 4_000_000
+_NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^#')
+
 
 def check_table_path(path: str | Path) -> None:
-    if Path(path).suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{path}: a table's name must end in .csv or .parquet.")
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot write {path}: a table's name must end in {' or '.join(_WRITERS)}.")
+    if Path(path).is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
 
 
 def write_table(path: str | Path, table: Table) -> None:
@@ -19,11 +32,85 @@ def write_table(path: str | Path, table: Table) -> None:
 
 
 def write_tables(path: str | Path, chunks: Iterable[Table]) -> None:
+    """Write chunks with the same labels as one table, whole or not at all."""
     check_table_path(path)
-    with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        for index, table in enumerate(chunks):
-            if not index:
-                writer.writerow([table.id_column, *table.labels])
-            for key, row in zip(table.ids or range(len(table)), table.values.tolist(), strict=True):
-                writer.writerow([key, *("" if value != value else value for value in row)])
+    tables = _with_ids(chunks)
+    first = next(tables, None)
+    if first is None:
+        raise InputError(f"There are no rows to write to {path}.")
+    id_column, taken = first.id_column, set(map(folded, first.labels))
+    while folded(id_column) in taken:
+        id_column += "_"
+    with atomic_path(path) as partial:
+        _WRITERS[Path(path).suffix.lower()](partial, [id_column, *first.labels], chain([first], tables))
+
+
+def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:
+    start = 0
+    for table in chunks:
+        if table.ids is None:
+            numbers = [str(row) for row in range(start, start + len(table))]
+            table = replace(table, ids=numbers, id_column=ROW_NUMBERS)
+        start += len(table)
+        yield table
+
+
+def _write_csv(path: Path, header: list[str], tables: Iterable[Table]) -> None:
+    step = max(1, _CSV_CELLS_AT_ONCE // len(header))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(map(_csv_text, header)) + "\n")
+        for table in tables:
+            for start in range(0, len(table), step):
+                rows = slice(start, start + step)
+                lines = zip((table.ids or [])[rows], _csv_numbers(table.values[rows]), strict=True)
+                file.writelines(f"{_csv_text(key)},{numbers}\n" for key, numbers in lines)
+
+
+def _csv_text(text: str) -> str:
+    text = escape_formula(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _csv_numbers(values: np.ndarray) -> list[str]:
+    # Through float64, as a reader parses them: float32's shorter digits would name another number.
+    flat = values.astype(np.float64).ravel()
+    cells = pa.array(flat, mask=np.isnan(flat)).cast(pa.string()).fill_null("")
+    rows = pa.FixedSizeListArray.from_arrays(cells, values.shape[1]).cast(pa.list_(pa.string()))
+    return list(pc.binary_join(rows, ",").to_pylist())
+
+
+def _write_parquet(path: Path, header: list[str], tables: Iterable[Table]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    groups = _row_groups(header, tables)
+    first = next(groups)
+    with ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+        for group in chain([first], groups):
+            writer.write_table(group.cast(first.schema))
+
+
+def _row_groups(header: list[str], tables: Iterable[Table]) -> Iterator[pa.Table]:
+    """Small chunks are gathered, as a Parquet file's footer grows with each row group."""
+    ids: list[str] = []
+    blocks: list[np.ndarray] = []
+
+    def gathered() -> pa.Table:
+        values = np.concatenate(blocks)
+        group = pa.table([pa.array(ids, pa.string()), *map(pa.array, values.T)], names=header)
+        ids.clear()
+        blocks.clear()
+        return group
+
+    for table in tables:
+        ids += table.ids or []
+        blocks.append(table.values)
+        if len(ids) * len(header) >= _ROW_GROUP_CELLS:
+            yield gathered()
+    if blocks:
+        yield gathered()
+
+
+_WRITERS: dict[str, Callable[[Path, list[str], Iterable[Table]], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,121 @@
+"""numpy's .npy and .npz. Nothing is unpickled."""
+
+import math
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from mlcc.data import limits
+from mlcc.data.names import header_key, heads_ids, heads_label_names
+from mlcc.data.parsing import parsing
+from mlcc.data.table import ReadOptions, Table, unnamed_labels
+from mlcc.errors import InputError, listed
+
+_TRUTH_KEYS = {"y", "ytrue", "truth", "labels", "targets", "target", "gt"}
+_SCORE_KEYS = {
+    "yscore",
+    "ypred",
+    "yprob",
+    "scores",
+    "probs",
+    "probabilities",
+    "logits",
+    "preds",
+    "predictions",
+}
+
+
+def read_arrays(path: Path, options: ReadOptions, *, truth: bool) -> Table:
+    with parsing(path, "a numpy file"):
+        arrays = _load(path)
+        if {"format", "shape", "data"} <= arrays.keys():
+            arrays = {"values": _sparse(path, arrays["shape"])}
+        ignored = tuple(name for name in options.ignore if arrays.pop(name, None) is not None)
+        values = arrays.pop(_matrix_key(path, arrays, truth))
+        values = values.astype(
+            np.float32 if values.dtype.itemsize <= 2 or values.dtype == "f4" else np.float64, copy=False
+        )
+        values = values[:, None] if values.ndim == 1 else values
+        if truth and options.unknown is not None:
+            values[values == float(options.unknown)] = np.nan
+        table = Table(
+            None, unnamed_labels(values.shape[1]), values, source=str(path), named=False, ignored=ignored
+        )
+        return _with_names(table, {key: array for key, array in arrays.items() if array.ndim == 1}, options)
+
+
+def _load(path: Path) -> dict[str, np.ndarray]:
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            return {"values": _array(file, path)}
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = _array(member, path)
+    return arrays
+
+
+def _array(file: IO[bytes], path: Path) -> np.ndarray:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path} holds pickled objects, which could run code when loaded. Save numbers as floats, and "
+            "names with array.astype(str)."
+        )
+    limits.check_limit(path, math.prod(shape) * max(1, dtype.itemsize // 8), limits.CELLS, "cells")
+    limits.check_shape(path, 0, math.prod(shape[1:2]))
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _sparse(path: Path, shape: np.ndarray) -> np.ndarray:
+    from scipy.sparse import load_npz
+
+    limits.check_shape(path, *map(int, shape))
+    matrix = load_npz(path)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return np.asarray(matrix.astype(np.float32 if matrix.dtype.kind in "biu" else matrix.dtype).toarray())
+
+
+def _matrix_key(path: Path, arrays: dict[str, np.ndarray], truth: bool) -> str:
+    numeric = [key for key, array in arrays.items() if array.dtype.kind in "biuf" and array.ndim in (1, 2)]
+    keys = [key for key in numeric if arrays[key].ndim == 2] or numeric
+    if len(keys) > 1:
+        keys = [key for key in keys if header_key(key) in (_TRUTH_KEYS if truth else _SCORE_KEYS)] or keys
+    if len(keys) == 1:
+        return keys[0]
+    if keys:
+        raise InputError(
+            f"{path}: any of {listed(keys)} could be the one. Pass --ignore NAME for the others."
+        )
+    found = ", ".join(f"{array.dtype} of shape {array.shape}" for array in list(arrays.values())[:3])
+    raise InputError(
+        f"{path} holds {found or 'nothing'}. Save numbers, a row per sample and a column per label."
+    )
+
+
+def _with_names(table: Table, vectors: dict[str, np.ndarray], options: ReadOptions) -> Table:
+    texts = {key: [cell.strip() for cell in vector.astype(str).tolist()] for key, vector in vectors.items()}
+    label_key = next((key for key in texts if heads_label_names(key) or key in ("names", "columns")), None)
+    id_key = options.id if options.id in texts else next(filter(heads_ids, texts), None)
+    for key, size, unit in ((label_key, len(table.labels), "columns"), (id_key, len(table), "rows")):
+        if key is not None and len(texts[key]) != size:
+            raise InputError(
+                f"{table.source}: {key!r} has {len(texts[key]):,} entries for {size:,} {unit}. Correct it, or "
+                f"pass --ignore {key}."
+            )
+    if label_key is not None:
+        labels = texts.pop(label_key)
+        if len(set(labels)) < len(labels):
+            raise InputError(f"{table.source}: {label_key!r} has a name twice. Give each label its own.")
+        table = replace(table, labels=labels, named=True)
+    if id_key is not None:
+        table = replace(table, ids=texts.pop(id_key), id_column=id_key)
+    return replace(table, columns={key: cells for key, cells in texts.items() if len(cells) == len(table)})

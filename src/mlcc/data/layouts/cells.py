@@ -1,0 +1,81 @@
+"""Cells as numbers. Python sees each distinct cell at most once, and the usual ones never."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mlcc.data.sheets.sheet import as_text
+
+Parsed = tuple[NDArray[np.floating], NDArray[np.bool_]]  # the values, and which cells are not numbers
+
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "\\n"})
+_WORDS = {
+    **dict.fromkeys(["true", "yes", "y", "x", "✓", "✔", "wahr", "ja", "vrai", "oui", "verdadero", "sí"], 1.0),
+    **dict.fromkeys(["false", "no", "n", "falsch", "nein", "faux", "non", "falso"], 0.0),
+}
+_NUMBER = re.compile(r"([+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity))\s*(%?)")
+
+
+def parse_truth(column: pa.Array, unknown: str | None) -> Parsed:
+    """NaN for an unknown label. Words such as Yes and FALSE count as 1 and 0."""
+    marker = None if unknown is None else unknown.strip().casefold()
+    if _is_numeric(column):
+        values = _to_numpy(column)
+        bad = np.zeros(len(values), bool)
+    else:
+        values, bad = _parse_distinct(as_text(column), _WORDS | ({marker: np.nan} if marker else {}))
+    if marker and (number := _number(marker)) is not None:
+        values = np.where(values == number, np.nan, values)
+    return values, bad
+
+
+def parse_scores(column: pa.Array) -> Parsed:
+    none_bad = np.zeros(len(column), bool)
+    if _is_numeric(column):
+        return _to_numpy(column), none_bad
+    text = as_text(column)
+    with suppress(pa.ArrowInvalid):
+        text[:64].cast(pa.float64())  # fails quickly, where casting the whole would fail slowly
+        return _to_numpy(text.cast(pa.float64())), none_bad
+    with suppress(pa.ArrowInvalid):
+        return _to_numpy(
+            pc.replace_substring(pc.utf8_trim_whitespace(text), ",", ".").cast(pa.float64())
+        ), none_bad
+    return _parse_distinct(text, {})
+
+
+def distinct(text: pa.Array) -> tuple[list[str], NDArray[np.integer]]:
+    """The distinct cells, and each cell's position among them."""
+    encoded = pc.dictionary_encode(text, null_encoding="encode")
+    return [cell or "" for cell in encoded.dictionary.to_pylist()], np.from_dlpack(encoded.indices)
+
+
+def _parse_distinct(text: pa.Array, words: dict[str, float]) -> Parsed:
+    cells, codes = distinct(text)
+    keys = (cell.strip().casefold() for cell in cells)
+    numbers = [np.nan if key in MISSING else words.get(key, _number(key)) for key in keys]
+    return np.array(numbers, np.float64)[codes], np.array([number is None for number in numbers])[codes]
+
+
+def _number(text: str) -> float | None:
+    match = _NUMBER.fullmatch(text.removeprefix("'").replace(",", ".").replace("−", "-"))
+    return None if match is None else float(match[1]) / (100 if match[2] else 1)
+
+
+def _is_numeric(column: pa.Array) -> bool:
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
+def _to_numpy(column: pa.Array) -> NDArray[np.floating]:
+    column = column.cast(
+        pa.float32() if column.type in (pa.float16(), pa.float32()) else pa.float64(), safe=False
+    )
+    # Array.to_numpy imports pandas, which takes longer than reading most files.
+    values: NDArray[np.floating] = (
+        column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
+    )
+    return values

@@ -1,0 +1,75 @@
+"""Names as people write them: of labels, of columns and of files."""
+
+import re
+import unicodedata
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".jp2"}
+    | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif"}
+)
+FILE_SUFFIXES = IMAGE_SUFFIXES | {".dcm", ".npy", ".txt", ".pdf", ".wav", ".mp3", ".flac", ".ogg", ".mp4"}
+
+# Headers, as `header_key` spells them.
+_FILE_HEADER = re.compile(
+    r"(image|img|photo|picture|file)s?(name|path|file|filename|index|label)?|(file)?paths?|fname|url"
+)
+_ID_HEADER = re.compile(r"(image|img|photo|file|sample|row|item|doc|document)?(ids?|uid|uuid)|name|key")
+_NAMES_HEADER = re.compile(
+    r".*labels|(label|tag|class|classes|category|categories|target|genre|topic|keyword|attribute|finding)"
+    r"s?(names?|ids?|list|\d+)?"
+)
+_INDEX_HEADER = re.compile(r"unnamed\d+|index|indexlevel0|row")
+
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
+
+
+def folded(name: str) -> str:
+    """The same for spellings that differ in case, spacing or Unicode form alone."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def header_key(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.casefold())
+
+
+def heads_files(header: str) -> bool:
+    return bool(_FILE_HEADER.fullmatch(header_key(header)))
+
+
+def heads_ids(header: str) -> bool:
+    return heads_files(header) or bool(_ID_HEADER.fullmatch(header_key(header)))
+
+
+def heads_label_names(header: str) -> bool:
+    return bool(_NAMES_HEADER.fullmatch(header_key(header)))
+
+
+def heads_index(header: str) -> bool:
+    return bool(_INDEX_HEADER.fullmatch(header_key(header)))
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """A name's stem and lower-case extension. The `.5` of `scan 1.5` is no extension."""
+    stem, dot, ending = name.rpartition(".")
+    suffix = dot + ending.lower()
+    return (stem, suffix) if suffix in FILE_SUFFIXES else (name, "")
+
+
+def natural_order(name: str) -> list[str | tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part), part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,113 @@
+"""Text, JSON and XML from files, within the limits."""
+
+import gzip
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+from xml.etree.ElementTree import Element
+
+from mlcc.data import limits
+from mlcc.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SAMPLE_BYTES = 4 * 1024**2
+
+
+@contextmanager
+def parsing(path: object, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a damaged or foreign file into an InputError."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except RecursionError:
+        raise _too_deep(path) from None
+    except UnicodeError:
+        raise InputError(f"{path} is not text in one encoding throughout. Save it as UTF-8.") from None
+    except Exception as error:
+        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)[:300].rstrip(". \n")
+        raise InputError(f"{path} cannot be read as {kind}: {cause}. Export it again.") from None
+
+
+def _too_deep(path: object) -> InputError:
+    return InputError(f"{path} is nested more than {limits.NESTING} levels deep, which mlcc does not read.")
+
+
+def open_text(path: Path) -> IO[str]:
+    from charset_normalizer import from_bytes
+
+    opener: Callable[..., IO[Any]] = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        sample = bytearray(file.read(_SAMPLE_BYTES))
+        while sample[-1:] >= b"\x80" and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
+            sample += more  # do not end inside a character
+    match = from_bytes(
+        bytes(sample), cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(f"{path} is not a text file that mlcc can read. Save it as UTF-8.")
+    return opener(path, "rt", encoding="utf-8-sig" if match.encoding == "utf_8" else match.encoding)
+
+
+def read_text(path: Path) -> str:
+    limits.check_limit(path, path.stat().st_size, limits.DOCUMENT_BYTES, "bytes")
+    with parsing(path, "text"), open_text(path) as file:
+        return file.read()
+
+
+def read_json(path: Path, drop: tuple[str, ...] = ()) -> Any:
+    """Keys in `drop` are let go as they are parsed: outlines are most of a COCO file."""
+
+    def pruned(entry: dict[str, Any]) -> dict[str, Any]:
+        for key in drop:
+            entry.pop(key, None)
+        return entry
+
+    with parsing(path, "JSON"):
+        try:
+            document = json.loads(read_text(path), object_hook=pruned)
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data" and error.lineno > 1:
+                raise InputError(
+                    f"{path} holds several JSON values. For JSON Lines, name it .jsonl."
+                ) from None
+            raise
+    check_nesting(path, document)
+    return document
+
+
+def check_nesting(path: Path, document: Any) -> None:
+    level = [[document]]
+    for _ in range(limits.NESTING + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))  # type: ignore[misc]
+        ]
+        if not level:
+            return
+    raise _too_deep(path)
+
+
+def read_xml(path: Path) -> Element:
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import iterparse
+
+    limits.check_limit(path, path.stat().st_size, limits.DOCUMENT_BYTES, "bytes")
+    depth = 0
+    with parsing(path, "XML"), path.open("rb") as file:
+        try:
+            events = iterparse(file, events=("start", "end"))
+            for event, _ in events:
+                depth += 1 if event == "start" else -1
+                if depth > limits.NESTING:
+                    raise _too_deep(path)
+        except DefusedXmlException:
+            raise InputError(f"{path} defines XML entities, which mlcc never expands. Remove them.") from None
+    root: Element = events.root
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]  # no format that mlcc reads depends on namespaces
+    return root

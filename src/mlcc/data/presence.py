@@ -1,0 +1,57 @@
+"""Tables from sources that say which labels are present."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlcc.console import note
+from mlcc.data import limits
+from mlcc.data.names import folded, natural_order
+from mlcc.data.table import Table
+from mlcc.errors import InputError, did_you_mean, listed
+
+
+@dataclass
+class Annotated:
+    """One image. A label in both sets is present."""
+
+    id: str
+    present: set[str] = field(default_factory=set)
+    unknown: set[str] = field(default_factory=set)
+
+
+def label_numbers(names: Iterable[str], source: object) -> tuple[list[str], dict[str, int]]:
+    """The labels in natural order, and each spelling's column. `Cat` and `cat` are one label."""
+    spellings = dict.fromkeys(names)
+    limits.check_shape(source, 0, len(spellings))
+    first: dict[str, str] = {}
+    for name in spellings:
+        first.setdefault(folded(name), name)
+    labels = sorted(first.values(), key=natural_order)
+    if merged := [name for name in spellings if first[folded(name)] != name]:
+        note(f"{source}: read {listed(merged)} as {listed([first[folded(name)] for name in merged])}.")
+    columns = {folded(name): column for column, name in enumerate(labels)}
+    return labels, {name: columns[folded(name)] for name in spellings}
+
+
+def from_annotated(images: Sequence[Annotated], declared: Iterable[str] | None, source: object) -> Table:
+    """`declared` are the file's own list of labels, if it has one."""
+    if declared is None:
+        names = (name for image in images for name in sorted(image.present | image.unknown))
+        labels, columns = label_numbers(names, source)
+    else:
+        labels = list(dict.fromkeys(declared))
+        columns = {name: column for column, name in enumerate(labels)}
+    limits.check_shape(source, len(images), len(labels))
+    values = np.zeros((len(images), len(labels)), np.float32)
+    for row, image in zip(values, images, strict=True):
+        if strange := sorted(name for name in image.present if name not in columns):
+            raise InputError(
+                f"{source}: {image.id!r} has the label {strange[0]!r}, which is not in the file's list of "
+                f"labels.{did_you_mean(strange[0], labels)} Add it there."
+            )
+        row[[columns[name] for name in image.unknown]] = np.nan
+        row[[columns[name] for name in image.present]] = 1
+    ids = [image.id for image in images]
+    return Table(ids, labels, values, source=str(source), id_column="image", only_present=declared is None)

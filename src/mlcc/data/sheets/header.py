@@ -1,0 +1,105 @@
+"""Which of a sheet's first rows is its header, if any is."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from mlcc.console import note
+from mlcc.data.names import counted, heads_ids, heads_label_names, split_suffix
+from mlcc.data.table import unnamed_labels
+
+ROWS_TO_SEE = 40
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    rows_above_data: int
+
+
+def find_header(first_rows: list[list[str]], source: object) -> Header | None:
+    """None for a sheet with nothing in it."""
+    rows = [(at, [cell.strip() for cell in row]) for at, row in enumerate(first_rows) if "".join(row).strip()]
+    if not rows:
+        return None
+    cells = [row for _, row in rows]
+    width = Counter(len(row) for row in reversed(cells)).most_common(1)[0][0]
+    start = _first_of_table(cells, width)
+    if start:
+        title = " ".join(cells[0]).strip()[:60]
+        note(f"{source}: skipped {counted(start, 'line')} above the table ({title!r}).")
+    (at, row), below = rows[start], cells[start + 1 :]
+    if _is_data(row, below):
+        note(f"{source} has no header, so its first row is read as data.")
+        return Header(unnamed_labels(len(row)), at)
+    return Header(_fitted(row, below, width), at + 1)
+
+
+def _first_of_table(rows: list[list[str]], width: int) -> int:
+    """Titles and remarks fill few of the columns, or stand over a row that is plainly the header."""
+    filled = [sum(map(bool, row)) for row in rows]
+    most = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
+    for at, row in enumerate(rows):
+        full = 2 * filled[at] > most or (filled[at] == most - 1 and not row[0])
+        if _is_plain_header(row) or (full and len(row) == width and _is_data(row, rows[at + 1 :])):
+            return at
+        if split_suffix(row[0])[1] and " " not in row[0] and len(row) == width:
+            return at
+        if full and len(row) >= width - 1:
+            later = (near for near in range(at + 1, min(at + 6, len(rows))) if heads_ids(rows[near][0]))
+            return next((near for near in later if _is_plain_header(rows[near])), at)
+    return 0
+
+
+def _is_plain_header(row: list[str]) -> bool:
+    names = [cell for cell in row if cell]
+    return (
+        len(names) > 1
+        and (heads_ids(names[0]) or heads_label_names(names[-1]))
+        and not names[0].endswith(":")
+        and not _NUMBER.fullmatch(names[0])
+        and not split_suffix(names[0])[1]
+    )
+
+
+def _is_data(row: list[str], below: list[list[str]]) -> bool:
+    first = row[0]
+    if heads_ids(first):
+        return False
+    if split_suffix(first)[1]:
+        return True
+    numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
+    if len(numbers) == len(row):
+        return not _are_class_numbers(row)
+    if not first or not below:
+        return False
+    if _NUMBER.fullmatch(first) and len(numbers) == sum(map(bool, row)):
+        return True
+    # Like `train_0` over `train_1`.
+    pattern, pattern_below = (re.sub(r"[0-9]+", "0", cells[0]) for cells in (row, below[0]))
+    if "0" in pattern and pattern == pattern_below and not _NUMBER.fullmatch(first):
+        return True
+    return len(row) > 1 and len(numbers) == len(row) - 1 and not _are_class_numbers(row[1:], after_id=True)
+
+
+def _are_class_numbers(cells: list[str], *, after_id: bool = False) -> bool:
+    """Distinct whole numbers that cannot be a row of true labels."""
+    whole = all(cell.isdigit() for cell in cells) and len(set(cells)) == len(cells)
+    return whole and not set(cells if after_id else cells[1:]) <= {"0", "1"}
+
+
+def _fitted(names: list[str], below: list[list[str]], width: int) -> list[str]:
+    """The names, one for each cell of the rows below where that is certain."""
+    names = [names[0].removeprefix("# "), *names[1:]]  # as numpy.savetxt writes a header
+    while len(names) > width and not names[-1]:
+        names.pop()
+    regular = [row for row in below if len(row) == width]
+    if len(names) >= width or not regular:
+        return names
+    if not any(any(row[len(names) :]) for row in regular):
+        return names + [""] * (width - len(names))
+    # R and CelebA give the ids no header.
+    if len(names) == width - 1 and not heads_ids(names[0]) and _NUMBER.fullmatch(regular[0][-1]):
+        return ["", *names]
+    return names

@@ -1,0 +1,92 @@
+"""What every table format is read into."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlcc.data import limits
+from mlcc.data.names import unescape_formula
+from mlcc.errors import InputError, listed
+
+CELLS_PER_BATCH = 1_000_000
+
+
+class Sheet:
+    """Batches of rows, to be read once. The first is kept, since the layout is told from it."""
+
+    def __init__(self, source: str, batches: Iterator[pa.RecordBatch], *, escaped: bool = False) -> None:
+        self.source = source
+        self._escaped = escaped  # whether an apostrophe may guard text from a spreadsheet
+        self._rest = (batch for batch in batches if batch.num_rows)
+        self.head = next(self._rest, None)
+        if self.head is None or not self.head.num_columns:
+            raise InputError(f"{source} has no rows of data.")
+        limits.check_shape(source, 0, self.head.num_columns)
+        self.header = [
+            self.clean(name) or f"Unnamed: {position}" for position, name in enumerate(self.head.schema.names)
+        ]
+        if twice := [name for name, count in Counter(self.header).items() if count > 1]:
+            raise InputError(
+                f"{source} has more than one column called {listed(twice)}. Rename or delete one."
+            )
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        return chain([self.head], self._rest)
+
+    def whole(self) -> list[pa.Array]:
+        """Every column at its full length."""
+        batches, rows = [], 0
+        for batch in self.batches():
+            rows += batch.num_rows
+            limits.check_shape(self.source, rows, batch.num_columns)
+            batches.append(batch)
+        return [column.combine_chunks() for column in pa.Table.from_batches(batches).columns]
+
+    def clean(self, text: str) -> str:
+        text = text.strip(" \t\r\n\xa0\u200b\ufeff")
+        return unescape_formula(text) if self._escaped else text
+
+    def texts(self, column: pa.Array) -> list[str]:
+        return [self.clean(cell) if cell else "" for cell in as_text(column).to_pylist()]
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+    return column.cast(pa.string())
+
+
+def batches_of_rows(header: list[str], rows: Iterable[Sequence[str]]) -> Iterator[pa.RecordBatch]:
+    """For the formats that Python parses. Every row is as long as the header."""
+    rows = iter(rows)
+    while block := list(islice(rows, max(1, CELLS_PER_BATCH // len(header)))):
+        columns = [
+            pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*block, strict=True)
+        ]
+        yield without_filler(pa.RecordBatch.from_arrays(columns, names=header))
+
+
+def without_filler(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop empty rows, and the copies of the header that joining files end to end leaves."""
+    header = batch.schema.names
+    for filler in ([""] * len(header), header):
+        if header == filler and all(name.isdigit() for name in header):
+            continue  # a row of data may well read 0, 1
+        fits = None
+        for position, name in enumerate(filler):
+            cells = pc.utf8_trim(batch.column(position), " \t\xa0\ufeff")
+            length = pc.binary_length(cells)
+            if name:
+                same = pc.and_kleene(pc.starts_with(cells, name), cells.is_valid())
+                same = pc.and_kleene(same, pc.equal(length, len(name.encode()))) if same.true_count else same
+            else:
+                same = pc.or_kleene(cells.is_null(), pc.invert(length.cast(pa.bool_())))
+            fits = same if fits is None else pc.and_(fits, same)
+            if not fits.true_count:
+                break
+        else:
+            batch = batch.filter(pc.invert(fits))
+    return batch
