@@ -64,7 +64,7 @@ def _transposed(block: NDArray) -> NDArray:
 def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) -> Floats:
     """top / bottom, and `empty` where there is nothing to divide by."""
     top, bottom = np.broadcast_arrays(top, bottom)
-    return np.divide(top, bottom, out=np.full(top.shape, empty), where=bottom != 0)
+    return np.divide(top, bottom, out=np.full(top.shape, empty, np.float64), where=bottom != 0)
 
 
 def defined_mean(values: Floats) -> Floats:
