@@ -28,10 +28,10 @@ def note(text: str) -> None:
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield `advance(n)`. A terminal gets a bar with the time left, and a log an occasional line."""
     if not (sys.stderr.isatty() and _speaks()):
-        yield _log_lines(description, total)
+        yield _log_lines(description, total, done)
         return
     from rich import progress as bars
     from rich.console import Console
@@ -46,21 +46,21 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(printable(description), total=total)
+        task = bar.add_task(printable(description), total=total, completed=done)
         yield lambda n: bar.advance(task, n)
 
 
-def _log_lines(description: str, total: int) -> Callable[[int], None]:
+def _log_lines(description: str, total: int, before: int) -> Callable[[int], None]:
     start = last = time.monotonic()
-    done = 0
+    done = before
 
     def advance(n: int) -> None:
         nonlocal done, last
         done += n
         now = time.monotonic()
-        if now - last >= _SECONDS_BETWEEN_LOG_LINES and done:
+        if now - last >= _SECONDS_BETWEEN_LOG_LINES and done > before:
             last = now
-            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            left = timedelta(seconds=round((now - start) * (total - done) / (done - before)))
             note(f"{description}: {done:,} of {total:,}, {left} left")
 
     return advance

@@ -1,11 +1,24 @@
-"""The one error that bad input raises, and the wording that messages share."""
+"""The errors that users meet, and the wording that messages share."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
     """Input that mlcc cannot use. The message names the place, the cause and what to do."""
+
+
+class MissingExtraError(ImportError):
+    """An optional part of mlcc is not installed."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise MissingExtraError(
+            f"This needs mlcc[{extra}], as {', '.join(missing)} cannot be imported. "
+            f"In a clone of mlcc, run: pip install '.[{extra}]'"
+        )
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
@@ -16,9 +29,8 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 
 def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
-        raise InputError(
-            f"Unknown {kind} {name!r}.{did_you_mean(name, choices)} Choose from: {', '.join(choices)}."
-        )
+        offer = f"Choose from: {', '.join(choices)}." if choices else "There are none."
+        raise InputError(f"Unknown {kind} {name!r}.{did_you_mean(name, choices)} {offer}")
 
 
 def listed(names: Collection[str], most: int = 5) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlcc.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -35,3 +37,11 @@ def atomic_path(path: str | Path, *, durable: bool = True) -> Iterator[Path]:
 def write_text(path: str | Path, text: str) -> None:
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def check_not_input(output: str | Path | None, *inputs: str | Path | None) -> None:
+    """A slip in a command line must not replace the user's data."""
+    if output is not None and Path(output).exists():
+        for path in inputs:
+            if path is not None and Path(path).exists() and Path(output).samefile(path):
+                raise InputError(f"{output} is an input too, and would be lost. Write to another file.")

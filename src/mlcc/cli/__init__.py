@@ -8,7 +8,7 @@ import typer
 from mlcc import __version__
 from mlcc.cli import calibration, evaluation, labels, training
 from mlcc.console import printable
-from mlcc.errors import InputError
+from mlcc.errors import InputError, MissingExtraError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -35,7 +35,7 @@ def _mlcc(
 def main() -> None:
     try:
         app(prog_name="mlcc")
-    except InputError as error:
+    except (InputError, MissingExtraError) as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mlcc.errors import InputError
+from mlcc.errors import InputError, check_choice
 from mlcc.nn.pretrained import loading, quiet_transformers
 
 
@@ -51,7 +51,10 @@ class _TimmTrunk(nn.Module):
         import timm
 
         super().__init__()
-        self.net = net or timm.create_model(architecture["name"], num_classes=0, **architecture["arguments"])
+        if net is None:
+            check_choice("timm architecture", architecture["name"], timm.list_models())  # never a download
+            net = timm.create_model(architecture["name"], False, num_classes=0, **architecture["arguments"])
+        self.net = net
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
         if not hasattr(self.net, "forward_intermediates"):
@@ -65,8 +68,10 @@ class _HubTrunk(nn.Module):
         super().__init__()
         if net is None:
             transformers = quiet_transformers()
-            config = transformers.AutoConfig.for_model(**architecture)
-            net = transformers.AutoModel.from_config(config, dtype=torch.float32, **_without_pooler(config))
+            config = transformers.AutoConfig.for_model(**_inert(architecture))
+            net = transformers.AutoModel.from_config(
+                config, trust_remote_code=False, dtype=torch.float32, **_without_pooler(config)
+            )
         self.net = net
         self.interpolates = "interpolate_pos_encoding" in inspect.signature(net.forward).parameters
 
@@ -149,6 +154,7 @@ def _from_timm(source: str, pretrained: bool, image_size: int | None) -> tuple[B
     config = timm.create_model(source).pretrained_cfg
     size = image_size or config["input_size"][-1]
     arguments = saved.get("model_args", {}) | ({"img_size": size} if config.get("fixed_input_size") else {})
+    arguments.pop("num_classes", None)
     net = timm.create_model(source, pretrained=pretrained, num_classes=0, **arguments)
     architecture = {"name": config["architecture"], "arguments": arguments}
     spec = BackboneSpec("timm", architecture, size, list(config["mean"]), list(config["std"]))
@@ -157,8 +163,8 @@ def _from_timm(source: str, pretrained: bool, image_size: int | None) -> tuple[B
 
 def _from_hub(name: str, pretrained: bool, image_size: int | None) -> tuple[BackboneSpec, nn.Module]:
     transformers = quiet_transformers()
-    config = transformers.AutoConfig.from_pretrained(name)
-    processor = transformers.AutoImageProcessor.from_pretrained(name)
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     net = None
     if pretrained:
         whole = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **_without_pooler(config))
@@ -176,3 +182,12 @@ def _without_pooler(config: Any) -> dict[str, bool]:
     model_class = quiet_transformers().MODEL_MAPPING[type(config)]
     optional = "add_pooling_layer" in inspect.signature(model_class).parameters
     return {"add_pooling_layer": False} if optional else {}
+
+
+def _inert(config: dict[str, Any]) -> dict[str, Any]:
+    """Without the keys through which a config could name code for transformers to fetch and run."""
+    return {
+        key: _inert(value) if isinstance(value, dict) else value
+        for key, value in config.items()
+        if "implementation" not in key and key != "auto_map"
+    }

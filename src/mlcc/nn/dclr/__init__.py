@@ -1,0 +1,1 @@
+"""Dynamic correlation learning and regularisation."""

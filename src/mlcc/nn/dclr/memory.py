@@ -1,0 +1,122 @@
+"""What DCLR remembers of each label: recent features, and their K-means prototypes.
+
+A mean of cosines is one dot product with the mean of the unit vectors, so each memory keeps their sum.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Positives(NamedTuple):
+    """The (image, label) pairs of a batch that are true. A pair that is not `real` is padding."""
+
+    images: Tensor
+    labels: Tensor
+    real: Tensor
+    rank: Tensor  # how many earlier images of the batch have the label
+    per_label: Tensor
+
+
+def find_positives(positive: Tensor, padded: bool | None = None) -> Positives:
+    """Listing only the true pairs spares a CPU most of the work, but would make a GPU wait for the host."""
+    if positive.device.type != "cpu" if padded is None else padded:
+        pairs = torch.arange(positive.numel(), device=positive.device)
+        images, labels = pairs // positive.shape[1], pairs % positive.shape[1]
+    else:
+        images, labels = positive.nonzero(as_tuple=True)
+    rank = positive.cumsum(0)[images, labels] - 1
+    return Positives(images, labels, positive[images, labels], rank, positive.sum(0))
+
+
+class Memory(nn.Module):
+    sums: Tensor
+    sizes: Tensor
+
+    def __init__(self, num_labels: int, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("sums", torch.zeros(num_labels, dim))
+        self.register_buffer("sizes", torch.zeros(num_labels, dtype=torch.long))
+
+    def mean_cosines(self, units: Tensor) -> Tensor:
+        return units @ self.sums.T / self.sizes.clamp(min=1)
+
+
+class InstanceBank(Memory):
+    """Per label, a first-in first-out queue of unit features. One spare slot takes what is dropped."""
+
+    entries: Tensor
+    seen: Tensor
+
+    def __init__(self, num_labels: int, dim: int, capacity: int) -> None:
+        super().__init__(num_labels, dim)
+        self.capacity = capacity
+        self.register_buffer("entries", torch.zeros(num_labels, capacity + 1, dim))
+        self.register_buffer("seen", torch.zeros(num_labels, dtype=torch.long))
+
+    def add(self, units: Tensor, at: Positives) -> None:
+        kept = at.real & (at.rank >= at.per_label[at.labels] - self.capacity)
+        slots = torch.where(kept, (self.seen[at.labels] + at.rank) % self.capacity, self.capacity)
+        units = units * kept[:, None]
+        self.sums.index_add_(0, at.labels, units - self.entries[at.labels, slots])
+        self.entries[at.labels, slots] = units
+        self.seen += at.per_label
+        self.sizes.copy_(self.seen.clamp(max=self.capacity))
+
+
+class Prototypes(Memory):
+    """Per label, the K-means centres of a uniform sample of the features seen since the last fit."""
+
+    RESERVOIR = 200
+    centres: Tensor
+    reservoir: Tensor
+    seen: Tensor
+
+    def __init__(self, num_labels: int, dim: int, count: int) -> None:
+        super().__init__(num_labels, dim)
+        self.count = count
+        self.register_buffer("centres", torch.zeros(num_labels, count, dim))
+        self.register_buffer("reservoir", torch.zeros(num_labels, self.RESERVOIR + 1, dim, dtype=torch.half))
+        self.register_buffer("seen", torch.zeros(num_labels, dtype=torch.long))
+
+    def add(self, units: Tensor, at: Positives, generator: torch.Generator) -> None:
+        """Reservoir sampling: the n-th feature draws one of n slots, and stays if that slot exists."""
+        spare = self.RESERVOIR
+        earlier = self.seen[at.labels] + at.rank
+        draws = torch.rand(len(units), generator=generator).to(units.device, non_blocking=True)
+        slots = torch.where(earlier < spare, earlier, (draws * (earlier + 1)).long().clamp(max=spare))
+        slots = torch.where(at.real, slots, spare)
+        # Of two features that draw one slot the later stays: racing writes would not be repeatable.
+        places = at.labels * (spare + 1) + slots
+        latest = places.new_zeros(len(self.seen) * (spare + 1)).scatter_reduce(0, places, at.rank, "amax")
+        slots = torch.where(latest[places] == at.rank, slots, spare)
+        self.reservoir[at.labels, slots] = (units * (slots < spare)[:, None]).to(self.reservoir.dtype)
+        self.seen += at.per_label
+
+    def refit(self, seed: int) -> None:
+        """A label with no new feature keeps its prototypes."""
+        for label, seen in enumerate(self.seen.clamp(max=self.RESERVOIR).tolist()):
+            sample = self.reservoir[label, :seen].float().cpu()
+            if seen and sample.isfinite().all():
+                centres = F.normalize(_cluster(sample, self.count, seed), dim=1)
+                self.centres[label] = F.pad(centres, (0, 0, 0, self.count - len(centres)))
+                self.sizes[label] = len(centres)
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            torch.distributed.broadcast(self.centres, 0)  # K-means may round differently on another machine
+        self.sums.copy_(self.centres.sum(1))
+        self.seen.zero_()
+
+
+def _cluster(sample: Tensor, count: int, seed: int) -> Tensor:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    if len(sample) <= count:
+        return sample
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # repeated features
+        return torch.from_numpy(
+            KMeans(count, n_init=1, random_state=seed).fit(sample.numpy()).cluster_centers_
+        )

@@ -1,0 +1,87 @@
+"""A head start from the labels' names, for backbones that were trained on images and text together."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mlcc.nn.backbones import timm_source
+from mlcc.nn.labels import spoken
+from mlcc.nn.pretrained import loading, quiet_transformers
+
+_LEAST_MEAN_AUROC = 0.6
+
+
+class NameEmbeddings(NamedTuple):
+    texts: Tensor  # C × E, scaled so that a dot product with a unit image vector is the zero-shot logit
+    projection: Tensor  # E × D, from the backbone's pooled vector to the texts' space
+
+    def zero_shot(self, pooled: Tensor) -> Tensor:
+        return F.normalize(pooled @ self.projection.T, dim=-1) @ self.texts.T
+
+
+def embed_names(backbone: str, names: list[str]) -> NameEmbeddings | None:
+    """None where the backbone has no text side."""
+    if backbone == "tiny" or timm_source(backbone):
+        return None
+    transformers = quiet_transformers()
+    with loading("backbone", backbone):
+        if transformers.AutoConfig.from_pretrained(backbone).model_type not in ("siglip", "clip"):
+            return None
+        model = transformers.AutoModel.from_pretrained(backbone, dtype=torch.float32)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(backbone)
+    prompts = [f"a photo of a {spoken(name)}." for name in names]
+    # SigLIP reads its last position, and was trained with every text padded to full length and no mask.
+    length = model.config.text_config.max_position_embeddings
+    tokens = tokenizer(prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+    with torch.no_grad():
+        texts = [
+            model.get_text_features(input_ids=ids).pooler_output for ids in tokens["input_ids"].split(32)
+        ]
+        scaled = F.normalize(torch.cat(texts), dim=1) * model.logit_scale.exp()
+    if hasattr(model, "visual_projection"):
+        return NameEmbeddings(scaled, model.visual_projection.weight.detach())
+    return NameEmbeddings(scaled, torch.eye(scaled.shape[1]))
+
+
+class HeadStart(nn.Module):
+    """Adds a learned multiple of each label's zero-shot logit, less its mean over the training rows."""
+
+    texts: Tensor
+    projection: Tensor
+    centre: Tensor
+
+    def __init__(self, num_labels: int, text_dim: int, dim: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.tensor(0.4))
+        self.register_buffer("texts", torch.zeros(num_labels, text_dim))
+        self.register_buffer("projection", torch.zeros(text_dim, dim))
+        self.register_buffer("centre", torch.zeros(num_labels))
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.weight * (NameEmbeddings(self.texts, self.projection).zero_shot(pooled) - self.centre)
+
+    def fit(self, names: NameEmbeddings, pooled: Tensor, y: Tensor) -> int:
+        """Take up the names that say something about the training rows, and return how many do."""
+        logits = names.zero_shot(pooled)
+        aurocs = _aurocs(logits.numpy(), y.numpy())
+        tested = aurocs[~np.isnan(aurocs)]
+        # One label has too few rows to judge its name by, so all the names are judged together first.
+        meaningful = len(tested) > 0 and tested.mean() >= _LEAST_MEAN_AUROC
+        useful = torch.from_numpy(~(aurocs < 0.5) & meaningful)
+        self.texts.copy_(names.texts * useful[:, None])
+        self.projection.copy_(names.projection)
+        self.centre.copy_(logits.mean(0) * useful)
+        return int(useful.sum())
+
+
+def _aurocs(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    from sklearn.metrics import roc_auc_score
+
+    aurocs = np.full(y.shape[1], np.nan)
+    for label, known in enumerate(~np.isnan(y).T):
+        if len(np.unique(y[known, label])) == 2:
+            aurocs[label] = roc_auc_score(y[known, label], scores[known, label])
+    return aurocs

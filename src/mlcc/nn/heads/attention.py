@@ -1,0 +1,31 @@
+"""Class-specific residual attention, after Zhu and Wu (ICCV 2021)."""
+
+import torch
+from torch import Tensor, nn
+
+from mlcc.nn.heads.base import Head, HeadShape, Output, normalising
+from mlcc.nn.labels import LabelFacts
+
+
+class AttentionHead(Head):
+    """A label's logit is its score on the whole image plus its score on the cells where it scores highest."""
+
+    has_label_features = True
+
+    def __init__(self, shape: HeadShape, labels: LabelFacts) -> None:
+        super().__init__(shape, labels)
+        self.feature_dim = shape.width or shape.dim
+        self.normalise = normalising(shape)
+        # Only DCLR reads the features, and its cost grows with the square of their width.
+        self.narrow_features = nn.Linear(shape.dim, shape.width, bias=False) if shape.width else nn.Identity()
+        self.cell_weights = nn.Parameter(torch.zeros(labels.count, shape.dim))
+        self.pooled_weights = nn.Parameter(torch.zeros(labels.count, shape.dim))
+        self.bias = nn.Parameter(labels.prior_logits.clone())
+
+    def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
+        whole = self.normalise(cells.mean(1) if pooled is None else pooled)
+        cells = self.normalise(cells)
+        scores = (cells @ self.cell_weights.T).mT
+        attention = scores.softmax(-1)
+        logits = whole @ self.pooled_weights.T + self.bias + (attention * scores).sum(-1)
+        return Output(logits, self.narrow_features(attention @ cells), attention)

@@ -1,0 +1,40 @@
+"""C-Tran (Lanchantin et al., CVPR 2021): a transformer over the cells and one token a label."""
+
+import torch
+from torch import Tensor, nn
+
+from mlcc.nn.heads.base import Head, HeadShape, Output, PerLabelLinear, narrowing
+from mlcc.nn.labels import LabelFacts
+
+_MOST_REVEALED = 0.75
+
+
+class CTran(Head):
+    takes_known_labels = True
+
+    def __init__(self, shape: HeadShape, labels: LabelFacts) -> None:
+        super().__init__(shape, labels)
+        width = shape.width or shape.dim
+        self.narrow = narrowing(shape)
+        self.label_tokens = nn.Parameter(torch.randn(labels.count, width))
+        self.states = nn.Parameter(torch.randn(2, width))  # negative, positive; unknown is zero
+        self.norm = nn.LayerNorm(width)
+        self.layers = nn.Sequential(
+            *(nn.TransformerEncoderLayer(width, 4, width, dropout=0.1, batch_first=True) for _ in range(3))
+        )
+        self.classifier = PerLabelLinear(labels, width)
+
+    def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
+        tokens = self.label_tokens.expand(cells.shape[0], -1, -1)
+        if known is not None:
+            tokens = tokens + torch.stack([known == 0, known == 1], -1).to(tokens.dtype) @ self.states
+        encoded = self.layers(self.norm(torch.cat([self.narrow(cells), tokens], 1)))
+        return Output(self.classifier(encoded[:, cells.shape[1] :]))
+
+    def reveal(self, y: Tensor) -> Tensor:
+        """Up to three quarters of each image's known labels, so that some are always left to learn from."""
+        y = y.float()
+        most = (_MOST_REVEALED * (~y.isnan()).sum(1, keepdim=True)).floor()
+        count = (torch.rand_like(most) * (most + 1)).floor()
+        turn = (torch.rand_like(y) + y.isnan()).argsort(1).argsort(1)  # unknown labels come last
+        return torch.where(turn < count, y, torch.nan)

@@ -1,0 +1,34 @@
+"""ML-GCN (Chen et al., CVPR 2019): a graph network turns label vectors into the labels' classifiers."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mlcc.nn.heads.base import Head, HeadShape, Output, narrowing, vectors_parameter
+from mlcc.nn.labels import LabelFacts
+
+
+def normalised_adjacency(graph: Tensor) -> Tensor:
+    own = torch.eye(len(graph))
+    edges = (graph >= 0.4) * (1 - own)
+    adjacency = 0.25 * edges / (edges.sum(0) + 1e-6) + own
+    scale = adjacency.sum(1).rsqrt()
+    return (scale[:, None] * adjacency.T * scale).contiguous()
+
+
+class MLGCN(Head):
+    uses_label_vectors = True
+    adjacency: Tensor
+
+    def __init__(self, shape: HeadShape, labels: LabelFacts) -> None:
+        super().__init__(shape, labels)
+        self.narrow = narrowing(shape)
+        self.vectors = vectors_parameter(labels)
+        self.register_buffer("adjacency", normalised_adjacency(labels.graph))
+        self.first = nn.Linear(self.vectors.shape[1], shape.width or 1024, bias=False)
+        self.second = nn.Linear(shape.width or 1024, shape.width or shape.dim, bias=False)
+
+    def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
+        hidden = F.leaky_relu(self.adjacency @ self.first(self.vectors), 0.2)
+        classifiers = self.adjacency @ self.second(hidden)
+        return Output(self.narrow(cells).amax(1) @ classifiers.T)

@@ -1,0 +1,1 @@
+"""One file a method. `mlcc.nn.methods` holds their table."""

@@ -1,0 +1,22 @@
+"""Asymmetric loss (ASL)."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mlcc.nn.losses.base import Entries, Loss
+
+
+class ASL(Loss):
+    def __init__(self, *, gamma: float = 4.0, shift: float = 0.05) -> None:
+        super().__init__()
+        self.gamma, self.shift = gamma, shift
+
+    def compute(self, batch: Entries) -> Tensor:
+        s = (batch.z.sigmoid() - self.shift).clamp(min=1e-12)
+        # ln(1 − s) = ln(1 − p + shift), in a form that stays finite at p = 1 with no shift.
+        log_shift = torch.full_like(s, math.log(self.shift) if self.shift > 0 else -math.inf)
+        log_rest = torch.logaddexp(F.logsigmoid(-batch.z), log_shift).clamp(max=0)
+        return batch.mean(-torch.where(batch.y == 1, F.logsigmoid(batch.z), s**self.gamma * log_rest))

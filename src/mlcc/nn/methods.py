@@ -1,0 +1,48 @@
+"""The table of training methods."""
+
+import inspect
+from typing import Any
+
+from mlcc.errors import InputError, check_choice
+from mlcc.nn.dclr.loss import DCLRLoss
+from mlcc.nn.losses import asl, dca, dwbl, focal, mbls, mdca, mmce, nll, smoothing, spa
+from mlcc.nn.losses.base import Loss
+
+METHODS: dict[str, type[Loss]] = {
+    "nll": nll.NLL,
+    "ls": smoothing.LabelSmoothing,
+    "fl": focal.Focal,
+    "flsd": focal.SampleDependentFocal,
+    "dca": dca.DCA,
+    "mmce": mmce.MMCE,
+    "mdca": mdca.MDCA,
+    "mbls": mbls.MbLS,
+    "dwbl": dwbl.DWBL,
+    "asl": asl.ASL,
+    "spa": spa.SPA,
+    "dclr": DCLRLoss,
+}
+
+# A run supplies these to any loss whose constructor names them.
+FACTS = ("counts", "num_labels", "feature_dim", "total_steps", "seed")
+
+
+def arguments_of(name: str) -> dict[str, inspect.Parameter]:
+    check_choice("method", name, METHODS)
+    parameters = inspect.signature(METHODS[name]).parameters
+    return {key: p for key, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def create_loss(name: str, **options: Any) -> Loss:
+    """The loss of a method, called as `loss(logits, y_true)` with NaN for an unknown label."""
+    arguments = arguments_of(name)
+    for option in options:
+        check_choice(f"option of {name}", option, arguments)
+    if missing := [key for key, p in arguments.items() if p.default is p.empty and key not in options]:
+        raise InputError(f"The method {name!r} needs {', '.join(f'{key}=' for key in missing)}.")
+    return METHODS[name](**options)
+
+
+def create_loss_for_run(name: str, options: dict[str, Any], **facts: Any) -> Loss:
+    """Like `create_loss`, handing over those facts of the run that the method's constructor asks for."""
+    return create_loss(name, **{key: facts[key] for key in arguments_of(name) if key in facts}, **options)

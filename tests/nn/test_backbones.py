@@ -1,0 +1,101 @@
+import json
+from dataclasses import asdict
+
+import pytest
+import timm
+import torch
+import transformers
+
+from mlcc import InputError
+from mlcc.nn.backbones import Backbone, BackboneSpec, create_backbone
+from mlcc.nn.head_start import embed_names
+
+SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+VISION = SMALL | {"image_size": 32, "patch_size": 8}
+HUB_CONFIGS = {
+    "vit": VISION,
+    "dinov2": VISION,
+    "clip": {"vision_config": VISION, "text_config": SMALL, "projection_dim": 8},
+    "siglip": {"vision_config": VISION, "text_config": SMALL},
+    "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
+}
+
+
+def save_hub_model(kind, folder):
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **HUB_CONFIGS[kind]))
+    model.save_pretrained(folder)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return model.eval()
+
+
+def assert_rebuilds_from_its_spec(backbone):
+    twin = Backbone(BackboneSpec(**json.loads(json.dumps(asdict(backbone.spec)))))
+    twin.load_state_dict(backbone.state_dict())
+    pixels = torch.rand(2, 3, 40, 50)
+    features = backbone.eval()(pixels)
+    assert features.cells.shape == (2, backbone.num_cells, backbone.dim)
+    assert features.pooled.shape == (2, backbone.dim)
+    torch.testing.assert_close(twin.eval()(pixels), features)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("test_resnet", 4),
+        ("test_convnext", 4),
+        ("test_vit", 16),
+        ("test_efficientnet", 4),
+        ("swin_tiny_patch4_window7_224", 4),
+    ],
+)
+def test_timm_families(name, cells):
+    backbone = create_backbone(name, pretrained=False, image_size=64)
+    assert backbone.num_cells == cells
+    assert_rebuilds_from_its_spec(backbone)
+
+
+@pytest.mark.parametrize("kind", HUB_CONFIGS)
+def test_hub_families_from_a_folder(kind, tmp_path):
+    model, pixels = save_hub_model(kind, tmp_path), torch.rand(1, 3, 32, 32)
+    backbone = create_backbone(str(tmp_path)).eval()
+    hidden = getattr(model, "vision_model", model)(pixel_values=2 * pixels - 1).last_hidden_state
+    expected = hidden.flatten(2).mT if kind == "resnet" else hidden[:, -16:]
+    torch.testing.assert_close(backbone(pixels).cells, expected)
+    assert_rebuilds_from_its_spec(backbone)
+    assert create_backbone(str(tmp_path), image_size=64).num_cells == 64
+
+
+def test_a_timm_folder(tmp_path):
+    model = timm.create_model("test_resnet")
+    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    backbone = create_backbone(str(tmp_path), image_size=64)
+    assert backbone.trunk.net.conv1[0].weight.equal(model.conv1[0].weight)
+    assert_rebuilds_from_its_spec(backbone)
+
+
+@pytest.mark.parametrize("kind", ["siglip", "clip"])
+def test_the_head_start_is_the_models_own_zero_shot_logit(kind, tmp_path):
+    model, pixels = save_hub_model(kind, tmp_path), torch.rand(2, 3, 32, 32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    tokenizer.save_pretrained(tmp_path)
+    length = model.config.text_config.max_position_embeddings
+    prompts = ["a photo of a cat.", "a photo of a hot dog."]
+    ids = tokenizer(prompts, padding="max_length", max_length=length, return_tensors="pt")["input_ids"]
+    expected = model(input_ids=ids, pixel_values=2 * pixels - 1).logits_per_image - getattr(
+        model, "logit_bias", 0
+    )
+    pooled = create_backbone(str(tmp_path)).eval()(pixels).pooled
+    torch.testing.assert_close(embed_names(str(tmp_path), ["Cat", "hot_dog"]).zero_shot(pooled), expected)
+
+
+def test_a_stored_architecture_cannot_name_code_to_fetch():
+    architecture = VISION | {"model_type": "vit", "attn_implementation": "someone/kernel"}
+    backbone = Backbone(BackboneSpec("transformers", architecture, 32, [0.5] * 3, [0.5] * 3))
+    assert backbone.trunk.net.config._attn_implementation == "sdpa"
+    with pytest.raises(InputError, match="Unknown timm architecture"):
+        Backbone(BackboneSpec("timm", {"name": "local-dir:x", "arguments": {}}, 32, [0.5] * 3, [0.5] * 3))
+
+
+def test_an_unknown_name_is_one_clear_error():
+    with pytest.raises(InputError, match="'resnet19' could not be loaded"):
+        create_backbone("resnet19")

@@ -1,0 +1,156 @@
+import pytest
+import torch
+from torch.nn import functional as F
+
+from mlcc import InputError
+from mlcc.data import read_labels
+from mlcc.nn import create_model
+from mlcc.nn.dropout import Dropout
+from mlcc.nn.head_start import HeadStart, NameEmbeddings
+from mlcc.nn.heads import HEADS
+from mlcc.nn.heads.base import HeadShape
+from mlcc.nn.heads.mlgcn import normalised_adjacency
+from mlcc.nn.heads.semantic_attention import SemanticAttention
+from mlcc.nn.labels import LabelFacts, label_graph, label_vectors
+from tests.nn.plain import UnfoldedAttention
+
+
+def make(name, width=16, rows=64):
+    torch.manual_seed(0)
+    y = (torch.rand(rows, 4) < 0.4).float()
+    cells = 0.2 * torch.randn(rows, 6, 12)
+    cells[:, :4, :4] += 5 * torch.diag_embed(y)  # each label shows in a cell of its own
+    return HEADS[name](HeadShape(12, width, 0.1), LabelFacts.from_rows(y)), cells, y
+
+
+@pytest.mark.parametrize("name", HEADS)
+class TestEveryHead:
+    @pytest.mark.parametrize("width", [16, None])
+    def test_shapes_and_rows_are_independent(self, name, width):
+        head, cells, _ = make(name, width, rows=3)
+        output = head.eval()(cells)
+        assert output.logits.shape == (3, 4)
+        torch.testing.assert_close(head(cells[1:2]).logits, output.logits[1:2])
+        assert (output.features is not None) == (output.attention is not None) == head.has_label_features
+        if head.has_label_features:
+            assert output.features.shape == (3, 4, head.feature_dim)
+            torch.testing.assert_close(output.attention.sum(-1), torch.ones(3, 4))
+
+    def test_it_learns(self, name):
+        head, cells, y = make(name)
+        optimizer = torch.optim.Adam(head.parameters(), 0.02)
+        for _ in range(70):
+            optimizer.zero_grad()
+            F.binary_cross_entropy_with_logits(head(cells, head.reveal(y)).logits, y).backward()
+            optimizer.step()
+        assert ((head.eval()(cells).logits > 0) == y).float().mean() > 0.9
+
+    def test_it_trains_in_bfloat16(self, name):
+        head, cells, _ = make(name, rows=3)
+        with torch.autocast("cpu", torch.bfloat16):
+            logits = head(cells).logits
+        logits.float().sum().backward()
+        assert all(p.grad.isfinite().all() for p in head.parameters() if p.grad is not None)
+
+    def test_it_never_reads_a_value_on_the_host(self, name):
+        head, cells, y = (each.to("meta") for each in make(name))
+        assert head(cells, head.reveal(y)).logits.shape == y.shape
+
+    def test_it_fits_a_backbone(self, name):
+        model = create_model(name, ["a", "b"], backbone="tiny", width=8, grid=2).eval()
+        pixels = torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8)
+        torch.testing.assert_close(model(pixels).logits, model(pixels / 255).logits)
+
+
+def test_folded_attention_equals_the_original_with_its_gradients():
+    torch.manual_seed(0)
+    folded = SemanticAttention(7, 5, 9)
+    plain = UnfoldedAttention(folded)
+    cells, vectors = torch.randn(3, 6, 7, requires_grad=True), torch.randn(4, 5, requires_grad=True)
+    fast, slow = folded(cells, vectors), plain(cells, vectors)
+    torch.testing.assert_close(fast, slow)
+    shared = [cells, vectors, folded.cell_map.weight, folded.label_map.weight]
+    *gradients, of_score = torch.autograd.grad(fast[0].square().sum(), [*shared, folded.score])
+    *expected, of_third = torch.autograd.grad(slow[0].square().sum(), [*shared, plain.third.weight])
+    torch.testing.assert_close(gradients, expected)
+    torch.testing.assert_close(plain.last.weight.T * of_score, of_third)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    x = torch.ones(301, 333, requires_grad=True)
+    dropped = Dropout(0.2)(x)
+    assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.007)
+    assert torch.autograd.grad(dropped.sum(), x)[0].equal(dropped)
+    assert Dropout(0.2).eval()(x).equal(x)
+
+
+def test_ssgrl_step_is_the_gated_update_as_written():
+    head, _, _ = make("ssgrl")
+    h, p = torch.randn(4, 16), head.graph
+    w_u, w_r, w = head.from_messages(torch.cat([p @ h, p.T @ h], 1)).split(16, 1)
+    u_u, u_r = head.gates_from_state(h).split(16, 1)
+    u, reset = (w_u + u_u).sigmoid(), (w_r + u_r).sigmoid()
+    expected = (1 - u) * h + u * (w + head.candidate_from_state(reset * h)).tanh()
+    torch.testing.assert_close(head.propagate(h[None])[0], expected)
+
+
+def test_ctran_reveals_up_to_three_quarters_of_the_known_labels_and_uses_them():
+    head, cells, _ = make("ctran")
+    y = torch.tensor([1.0, 0] * 4 + [torch.nan] * 4).repeat(500, 1)
+    known = head.reveal(y)
+    assert set((~known.isnan()).sum(1).tolist()) == set(range(7))
+    assert ((known == y) | known.isnan()).all()
+    hidden = torch.full((64, 4), torch.nan)
+    torch.testing.assert_close(head.eval()(cells, hidden).logits, head(cells).logits)
+    hidden[:, 0] = 1
+    assert not torch.allclose(head(cells, hidden).logits[:, 1:], head(cells).logits[:, 1:])
+
+
+def test_check_values_of_the_label_graph(shared):
+    table = read_labels(shared / "data/coco/full-train-labels.csv")
+    y = torch.tensor(table.values)
+    person, racket, graph = table.labels.index("person"), table.labels.index("tennis racket"), label_graph(y)
+    assert y[:, person].sum() == 45174
+    assert graph[racket, person] == pytest.approx(0.989865, abs=1e-6)
+    assert graph[person, racket] == pytest.approx(0.051888, abs=1e-6)
+    assert (graph >= 0.4).sum() - 80 == 111
+    assert normalised_adjacency(graph)[person, racket] == pytest.approx(0.004277, abs=1e-6)
+    assert normalised_adjacency(graph)[racket, person] == 0
+
+
+def test_the_label_graph_leaves_unknowns_out():
+    y = torch.tensor([[1, 1, 0], [1, torch.nan, 0], [1, 0, 0]])
+    assert label_graph(y).tolist() == [[1, 0.5, 0], [1, 1, 0], [0, 0, 0]]
+
+
+def test_word_vectors_are_averaged_over_a_name(tmp_path):
+    file = tmp_path / "glove.txt"
+    file.write_text("the 9 9\nhot 1 0\ndog 0 3\n")
+    assert label_vectors(["Dog", "hot_dog"], str(file)).tolist() == [[0, 3], [0.5, 1.5]]
+    with pytest.raises(InputError, match="no vector for 'cat'"):
+        label_vectors(["cat"], str(file))
+    file.write_text("dog 0 three\n")
+    with pytest.raises(InputError, match="a word and its numbers"):
+        label_vectors(["dog"], str(file))
+
+
+def test_sentence_vectors_carry_meaning_at_gloves_norm():
+    cat, kitten, bus = vectors = label_vectors(
+        ["cat", "kitten", "bus"], "sentence-transformers/all-MiniLM-L6-v2"
+    )
+    assert cat @ kitten > 1.5 * cat @ bus
+    torch.testing.assert_close(vectors.norm(dim=1), torch.full((3,), 6.5))
+
+
+@pytest.mark.parametrize("meaningful", [True, False])
+def test_the_head_start_takes_up_only_names_that_mean_something(meaningful):
+    torch.manual_seed(0)
+    y = (torch.rand(300, 10) < 0.3).float()
+    pooled = torch.cat([y, torch.zeros(300, 10)], 1) + 0.5 * torch.randn(300, 20)
+    texts = 10 * torch.eye(20)[:10] if meaningful else 10 * torch.eye(20)[10:]
+    start = HeadStart(10, 20, 20)
+    assert start.fit(NameEmbeddings(texts, torch.eye(20)), pooled, y) == (10 if meaningful else 0)
+    zero_shot = F.normalize(pooled, dim=1) @ texts.T
+    torch.testing.assert_close(start(pooled), 0.4 * (zero_shot - zero_shot.mean(0)) * meaningful)
