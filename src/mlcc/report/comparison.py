@@ -1,0 +1,82 @@
+"""A comparison as terminal text, as a page and as a notebook cell."""
+
+from pathlib import Path
+
+from mlcc.files import write_text
+from mlcc.metrics import Comparison
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
+from mlcc.report import tables, terminal
+from mlcc.report.answer import caveats, scope
+from mlcc.report.numbers import number, shortened
+from mlcc.report.page import drawn, render
+from mlcc.report.plots import plot_differences, plot_reliability
+
+_ASPECTS = {"map": "ranking (mAP", "ece": "calibration (ECE", "log_loss": "overall quality (log loss"}
+_HOW_TO_READ = "A difference is within noise where its paired 95% interval includes zero."
+
+
+def comparison_text(comparison: Comparison) -> str:
+    headline, findings = _answer(comparison)
+    parts = [terminal.paragraphs([headline, *findings]), terminal.table(tables.models(comparison))]
+    for name in comparison.differences:
+        heading = terminal.paragraphs([f"{shortened(name, 40)} minus {shortened(comparison.baseline, 40)}"])
+        parts.append(f"{heading}\n{terminal.table(tables.differences(comparison, name))}")
+    return "\n\n".join([*parts, terminal.paragraphs(_notes(comparison))])
+
+
+def comparison_cell(comparison: Comparison) -> str:
+    headline, findings = _answer(comparison)
+    sentences = [*findings, *_notes(comparison)]
+    return render("cell.html", headline=headline, sentences=sentences, tables=[tables.models(comparison)])
+
+
+def write_comparison(path: str | Path, comparison: Comparison, *, title: str) -> None:
+    headline, findings = _answer(comparison)
+    height = 0.8 + 0.35 * len(comparison.differences)
+    page = render(
+        "comparison.html",
+        title=title,
+        sections=(),
+        result=comparison,
+        headline=headline,
+        findings=findings,
+        notes=_notes(comparison),
+        forests=[drawn(plot_differences, comparison, metric, height=height) for metric in _ASPECTS],
+        diagrams={
+            name: drawn(plot_reliability, model.reliability) for name, model in comparison.models.items()
+        },
+        tables=tables,
+    )
+    write_text(path, page)
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    baseline = comparison.models[comparison.baseline]
+    return [f"{scope(baseline)}. {_HOW_TO_READ}", *caveats(baseline)]
+
+
+def _answer(comparison: Comparison) -> tuple[str, list[str]]:
+    """Log loss picks the winner, since it rewards both ranking and calibration."""
+    best, *others = sorted(comparison.models, key=lambda name: comparison.models[name].log_loss)
+    close = [name for name in others if comparison.between(best, name)["log_loss"].verdict != BETTER]
+    if close:
+        headline = f"No clear winner: {shortened(best, 40)} and {shortened(close[0], 40)} are within noise in log loss."
+    else:
+        headline = (
+            f"{shortened(best, 40)} gives the best probabilities: its log loss is lowest, beyond noise."
+        )
+    return headline, [_finding(comparison, name) for name in comparison.differences]
+
+
+def _finding(comparison: Comparison, name: str) -> str:
+    clauses = []
+    for verdict in (BETTER, WORSE, WITHIN_NOISE):
+        aspects = [
+            f"{words} {number(found.value, signed=True)})"
+            for metric, words in _ASPECTS.items()
+            if (found := comparison.differences[name][metric]).verdict == verdict
+        ]
+        if aspects:
+            joined = " and ".join(filter(None, [", ".join(aspects[:-1]), aspects[-1]]))
+            clauses.append(f"{verdict} in {joined}")
+    return f"Beside {shortened(comparison.baseline, 40)}, {shortened(name, 40)} is {'; '.join(clauses)}."

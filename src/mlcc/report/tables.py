@@ -1,0 +1,134 @@
+"""Tables as rows of plain cells, the header first. The terminal and the page share them."""
+
+import math
+
+import numpy as np
+
+from mlcc.metrics import Comparison, Evaluation, Reliability
+from mlcc.metrics.comparison import WITHIN_NOISE
+from mlcc.report.numbers import METRIC_TITLES, UNDEFINED, named, number, percent, span
+
+Rows = list[list[str]]
+
+HEADLINE_METRICS = ("map", "ece", "ace", "mce", "log_loss", "brier", "macro_f1")
+_MEANINGS = {
+    "map": "Mean average precision: how well each label's scores rank its positives first",
+    "map_voc": "The same, with Pascal VOC's interpolated precision",
+    "auroc": "The chance that a positive outscores a negative, averaged over labels",
+    "ece": "The mean gap between claimed and true rates, over equal-width bins of all entries",
+    "ece_floor": "The ECE that chance alone would give perfectly calibrated scores",
+    "ace": "The mean gap between confidence and accuracy, over bins of equal size",
+    "mce": "The largest gap in any bin",
+    "classwise_ece": "ECE for each label, averaged, so that opposite errors cannot cancel",
+    "ece_ml": "Like classwise ECE, with scores above and below 0.5 weighing the same",
+    "ece_at_1": "ECE of each row's highest score",
+    "ece_at_3": "ECE of each row's three highest scores",
+    "ece_at_5": "ECE of each row's five highest scores",
+    "log_loss": "Rewards scores that are both sharp and honest; lower is better",
+    "brier": "The mean squared error of the probabilities; lower is better",
+    "micro_precision": "Of all entries called positive, the share that are",
+    "micro_recall": "Of all positives, the share found",
+    "micro_f1": "The harmonic mean of those two",
+    "macro_precision": "Precision for each label, averaged",
+    "macro_recall": "Recall for each label, averaged",
+    "macro_f1": "F1 for each label, averaged",
+}
+
+
+def headline_metrics(evaluation: Evaluation) -> Rows:
+    return [["Metric", "Value", "95% interval"]] + [
+        [METRIC_TITLES[name], number(getattr(evaluation, name)), span(*evaluation.intervals[name])]
+        for name in HEADLINE_METRICS
+    ]
+
+
+def all_metrics(evaluation: Evaluation) -> Rows:
+    intervals = {name: span(*ends) for name, ends in evaluation.intervals.items()}
+    return [["Metric", "Value", "95% interval", "What it says"]] + [
+        [name, number(getattr(evaluation, name)), intervals.get(name, ""), meaning]
+        for name, meaning in _MEANINGS.items()
+    ]
+
+
+def worst_labels(evaluation: Evaluation, most: int) -> Rows:
+    return [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP"]] + [
+        [
+            name,
+            row["verdict"] + (" (below 0.5)" if row["fault"] == "low" else ""),
+            percent(row["claimed"]),
+            percent(row["observed"]),
+            f"{row['positives']:,}",
+            number(row["ap"], 3),
+        ]
+        for name, row in list(evaluation.per_label.items())[:most]
+    ]
+
+
+def slices(evaluation: Evaluation) -> Rows:
+    return [["Slice", "Rows", "mAP", "ECE", "95% interval", "Floor", "Claims", "Delivers", "Flagged"]] + [
+        [
+            name or "(empty)",
+            f"{part.rows:,}",
+            number(part.map, 3),
+            number(part.ece),
+            span(*part.intervals["ece"]),
+            number(part.ece_floor),
+            percent(part.claimed),
+            percent(part.observed),
+            named(part.flagged, 2) if part.flagged else "none",
+        ]
+        for name, part in evaluation.slices.items()
+    ]
+
+
+def by_rarity(evaluation: Evaluation) -> Rows:
+    """The labels in thirds, by how many positives they have."""
+    ordered = sorted(evaluation.per_label.values(), key=lambda row: row["positives"])
+    rows = [["Labels", "Positives", "mAP", "Claims", "Delivers", "Flagged"]]
+    thirds = np.array_split(np.arange(len(ordered)), 3)
+    for title, third in zip(("Rare", "Middling", "Common"), thirds, strict=True):
+        part = [ordered[index] for index in third]
+        precisions = [row["ap"] for row in part if row["ap"] is not None]
+        confident = sum(row["confident"] for row in part) or math.nan
+        rows.append(
+            [
+                title,
+                f"{part[0]['positives']:,}–{part[-1]['positives']:,}",
+                number(sum(precisions) / len(precisions), 3) if precisions else UNDEFINED,
+                percent(sum(row["confident"] * (row["claimed"] or 0) for row in part) / confident),
+                percent(sum(row["confident"] * (row["observed"] or 0) for row in part) / confident),
+                f"{sum(row['fault'] is not None for row in part):,} of {len(part):,}",
+            ]
+        )
+    return rows
+
+
+def bins(reliability: Reliability) -> Rows:
+    return [["Scores", "Entries", "Claimed", "True", "95% band"]] + [
+        [f"{left:.3f} to {right:.3f}", f"{count:,}", number(claimed), number(observed), span(low, high)]
+        for left, right, count, claimed, observed, low, high in zip(*vars(reliability).values(), strict=True)
+    ]
+
+
+def models(comparison: Comparison) -> Rows:
+    return [["Model", *(METRIC_TITLES[name] for name in HEADLINE_METRICS), "Flagged"]] + [
+        [name, *(number(getattr(model, metric)) for metric in HEADLINE_METRICS), f"{len(model.flagged):,}"]
+        for name, model in comparison.models.items()
+    ]
+
+
+def differences(comparison: Comparison, model: str) -> Rows:
+    rows = [["Metric", "Difference", "95% interval", "Verdict"]]
+    for metric in HEADLINE_METRICS:
+        found = comparison.differences[model][metric]
+        same = found.verdict == WITHIN_NOISE and found.low == found.high == 0
+        interval = span(found.low, found.high, signed=True)
+        rows.append(
+            [
+                METRIC_TITLES[metric],
+                number(found.value, signed=True),
+                interval,
+                "same" if same else found.verdict,
+            ]
+        )
+    return rows
