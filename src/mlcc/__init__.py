@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from mlcc.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from mlcc.api.accumulator import Accumulator as Accumulator
+    from mlcc.api.comparison import compare as compare
+    from mlcc.api.evaluation import evaluate as evaluate
     from mlcc.api.runs import load as load
     from mlcc.api.runs import train as train
     from mlcc.posthoc import Calibrator as Calibrator
@@ -14,7 +17,10 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `import mlcc` and `mlcc --help` are quick.
 _HOMES = {
+    "Accumulator": "mlcc.api.accumulator",
     "Calibrator": "mlcc.posthoc",
+    "compare": "mlcc.api.comparison",
+    "evaluate": "mlcc.api.evaluation",
     "load": "mlcc.api.runs",
     "train": "mlcc.api.runs",
 }

@@ -1,3 +1,131 @@
+"""`mlcc evaluate` and `mlcc compare`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from mlcc.cli import options
+from mlcc.console import note
+from mlcc.errors import InputError
+from mlcc.files import check_not_input
+
+if TYPE_CHECKING:
+    from mlcc.api.comparison import ComparisonResult
+    from mlcc.api.evaluation import EvaluationResult
 
 app = typer.Typer()
+
+_GATE_FAILED = 3
+_TRUTH = "The true labels: a table, or an annotation file or folder."
+
+
+@app.command()
+def evaluate(
+    scores: Annotated[Path, Argument(metavar="SCORES", help="A table of scores, a column for each label.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help=_TRUTH)],
+    logits: options.Logits = False,
+    bins: Annotated[int, Option(metavar="N", help="The number of bins of ECE, ACE and MCE.")] = 15,
+    group: options.Group = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also evaluate each value of this column.")
+    ] = None,
+    calibrator: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Evaluate this calibrator's output and thresholds.")
+    ] = None,
+    fail_if: Annotated[
+        list[str] | None,
+        Option(metavar="CONDITION", help="Exit 3 if it holds, as in 'ece>0.01' or 'flagged>0'. Repeatable."),
+    ] = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = None,
+) -> None:
+    """Say whether scores can be trusted, and for which labels."""
+    from mlcc.api import evaluation, evaluation_inputs
+    from mlcc.api.gates import Gate
+    from mlcc.data import read_pair
+
+    gates = [Gate.parse(condition) for condition in fail_if or ()]
+    evaluation_inputs.check_bins(bins)
+    check_not_input(report, scores, truth, calibrator)
+    fitted = None
+    if calibrator is not None:
+        from mlcc.posthoc import Calibrator
+
+        fitted = Calibrator.load(calibrator)
+        logits = evaluation_inputs.scale_of(fitted, logits)
+    reading = options.read_options(id, ignore, unknown, group, by)
+    scored, true = read_pair(scores, truth, reading, logits=logits)
+    if logits and scored.values.min() >= 0 and scored.values.max() <= 1:
+        note(f"{scores}: read as logits, although every score lies between 0 and 1, as probabilities do.")
+    result = evaluation.evaluate(
+        true,
+        scored,
+        logits=logits,
+        bins=bins,
+        groups=None if group is None else true.column(group),
+        by=None if by is None else true.column(by),
+        calibrator=fitted,
+    )
+    failures = [failure for gate in gates if (failure := gate.failure(result))]
+    _show(result, as_json, report, title=f"{scores.name} against {truth.resolve().name}")
+    if failures:
+        note("\n".join(failures))
+        raise typer.Exit(_GATE_FAILED)
+
+
+@app.command()
+def compare(
+    scores: Annotated[
+        list[Path], Argument(metavar="SCORES...", help="A table for each model. The first is the baseline.")
+    ],
+    truth: Annotated[Path, Option("--truth", metavar="TRUTH", help=_TRUTH)],
+    logits: options.Logits = False,
+    group: options.Group = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = None,
+) -> None:
+    """Compare models on the same rows, beyond noise."""
+    from mlcc.api import comparison
+    from mlcc.data import read_pair, read_scores
+
+    if len(scores) < 2:
+        raise InputError("Give two scores files or more to compare. For one, use mlcc evaluate.")
+    check_not_input(report, *scores, truth)
+    reading = options.read_options(id, ignore, unknown, group)
+    first, true = read_pair(scores[0], truth, reading, logits=logits)
+    tables = [first, *(read_scores(path, reading, logits=logits) for path in scores[1:])]
+    result = comparison.compare(
+        true,
+        dict(zip(_model_names(scores), tables, strict=True)),
+        logits=logits,
+        groups=None if group is None else true.column(group),
+    )
+    _show(result, as_json, report, title=f"{len(scores)} models against {truth.resolve().name}")
+
+
+def _model_names(paths: list[Path]) -> list[str]:
+    """The files' stems, or else their paths; a path given twice is numbered."""
+    if len({path.stem for path in paths}) == len(paths):
+        return [path.stem for path in paths]
+    given = Counter(paths)
+    return [f"{path} ({place})" if given[path] > 1 else str(path) for place, path in enumerate(paths, 1)]
+
+
+def _show(
+    result: "EvaluationResult | ComparisonResult", as_json: bool, report: Path | None, title: str
+) -> None:
+    if report is not None:
+        result.to_html(report, title=title)
+    print(json.dumps(result.to_dict(), indent=1, allow_nan=False) if as_json else result, flush=True)
+    if report is not None:
+        note(f"Report: {report}")

@@ -33,12 +33,12 @@ def evaluation_text(evaluation: Evaluation, *, calibrated: bool = False, lead: s
     return "\n\n".join(filter(None, parts))
 
 
-def evaluation_cell(evaluation: Evaluation, *, calibrated: bool = False) -> str:
+def evaluation_cell(evaluation: Evaluation, *, calibrated: bool = False, lead: str = "") -> str:
     said = answer(evaluation, calibrated=calibrated)
     return render(
         "cell.html",
         headline=said.headline,
-        sentences=[*said.findings, f"{scope(evaluation)}.", *caveats(evaluation)],
+        sentences=[*said.findings, *filter(None, [lead]), f"{scope(evaluation)}.", *caveats(evaluation)],
         tables=[tables.worst_labels(evaluation, _LABELS_IN_BRIEF), tables.headline_metrics(evaluation)],
     )
 

@@ -51,7 +51,7 @@ def all_metrics(evaluation: Evaluation) -> Rows:
 
 
 def worst_labels(evaluation: Evaluation, most: int) -> Rows:
-    return [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP"]] + [
+    return [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP", "Precision", "Recall"]] + [
         [
             name,
             row["verdict"] + (" (below 0.5)" if row["fault"] == "low" else ""),
@@ -59,6 +59,8 @@ def worst_labels(evaluation: Evaluation, most: int) -> Rows:
             percent(row["observed"]),
             f"{row['positives']:,}",
             number(row["ap"], 3),
+            percent(row["precision"]),
+            percent(row["recall"]),
         ]
         for name, row in list(evaluation.per_label.items())[:most]
     ]

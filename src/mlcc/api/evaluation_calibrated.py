@@ -1,0 +1,90 @@
+"""Evaluating a saved calibrator: its probabilities and decisions, beside the scores that it was given."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.data import Table, select_labels
+from mlcc.data.table import unnamed_labels
+from mlcc.metrics import Evaluation
+from mlcc.metrics.figures import plain
+from mlcc.report.numbers import counted, named, number, percent
+
+if TYPE_CHECKING:
+    from mlcc.posthoc import Calibrator
+
+_BEFORE = ("map", "ece", "classwise_ece", "log_loss", "brier", "flagged")
+
+
+@dataclass(frozen=True)
+class CalibratorEffect:
+    before: dict[str, Any]  # figures of the scores as they were given
+    goals: dict[str, Any]  # the calibrator's parameters
+    row_recall: float
+    same_rows: bool
+
+    def describe(self, after: Evaluation) -> str:
+        sentences = [
+            f"These figures are after the calibrator. It takes ECE from {number(self.before['ece'])} to "
+            f"{number(after.ece)} and log loss from {number(self.before['log_loss'])} to {number(after.log_loss)}.",
+            f"Its thresholds give {percent(after.micro_precision)} precision and {percent(after.micro_recall)} "
+            "recall over all entries.",
+            *self._about_goal(after),
+        ]
+        if self.same_rows:
+            sentences.append("These look like the rows that it was fitted on, which flatter it: use others.")
+        return " ".join(sentences)
+
+    def _about_goal(self, after: Evaluation) -> list[str]:
+        if target := self.goals["row_recall"]:
+            return [f"Recall per row is {self.row_recall:.1%}, for a goal of {100 * target:g}%."]
+        for goal in ("recall", "precision"):
+            if target := self.goals[goal]:
+                rows: dict[str, Any] = after.per_label
+                measured = {name: row[goal] for name, row in rows.items() if row[goal] is not None}
+                short = sorted(
+                    (name for name in measured if measured[name] < target), key=measured.__getitem__
+                )
+                reached = f"{len(measured) - len(short):,} of {counted(len(measured), 'label')}"
+                others = (
+                    f"; {named(short, 3)} {'falls' if len(short) == 1 else 'fall'} short" if short else ""
+                )
+                return [f"The goal of {100 * target:g}% {goal} is met here for {reached}{others}."]
+        return []
+
+
+def through_calibrator(
+    calibrator: "Calibrator", scores: Table, truth: Table, bins: int, groups: NDArray | None
+) -> tuple[Table, Table, NDArray, CalibratorEffect]:
+    """The calibrated scores, the truth and the decisions, all in the order of the calibrator's labels."""
+    names = calibrator.labels_
+    if names != unnamed_labels(len(names)):
+        scores, truth = select_labels(scores, names), select_labels(truth, names)
+    by_position = replace(scores, labels=unnamed_labels(len(scores.labels)), named=False)
+    probabilities = calibrator.predict_proba(by_position)
+    decisions = calibrator.predict(by_position).astype(np.float32)
+
+    raw = Evaluation(
+        truth.values, scores.values, scores.labels, logits=calibrator.logits, bins=bins, groups=groups
+    )
+    effect = CalibratorEffect(
+        before=plain({name: getattr(raw, name) for name in _BEFORE}),
+        goals=calibrator.get_params(),
+        row_recall=_row_recall(truth.values, decisions),
+        same_rows=_fitted_on(calibrator.to_dict(), truth.values),
+    )
+    return replace(scores, values=probabilities), truth, decisions, effect
+
+
+def _row_recall(y: NDArray, decisions: NDArray) -> float:
+    positives, found = (y == 1).sum(1), ((y == 1) & (decisions == 1)).sum(1)
+    return float(np.mean(found[positives > 0] / positives[positives > 0])) if positives.any() else np.nan
+
+
+def _fitted_on(saved: dict[str, Any], y: NDArray) -> bool:
+    """A calibrator keeps no rows, but their number and each label's prevalence are a fair fingerprint."""
+    prevalence = (y == 1).sum(0) / np.maximum(1, (~np.isnan(y)).sum(0))
+    theirs = np.array(saved["prevalence"], dtype=np.float64)
+    return saved["rows"] == len(y) and not (np.abs(theirs - prevalence) > 1e-9).any()

@@ -1,0 +1,52 @@
+"""Conditions such as `ece>0.01`, which turn an evaluation into a gate."""
+
+import operator
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mlcc.errors import InputError, check_choice
+from mlcc.metrics import METRICS, Evaluation
+
+_FLAGGED = "flagged"
+_TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*")
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    test: str
+    limit: float
+
+    @classmethod
+    def parse(cls, condition: str) -> Self:
+        match = _CONDITION.fullmatch(condition.lower())
+        if not match:
+            raise InputError(
+                f"Cannot read --fail-if {condition!r}. Write a metric, one of > >= < <=, and a number, in "
+                "quotes so that the shell leaves it whole: --fail-if 'ece>0.01'."
+            )
+        metric, test, limit = match[1], match[2], float(match[3])
+        check_choice("metric", metric, [*METRICS, _FLAGGED])
+        if limit < 0 or (limit > 1 and metric not in (_FLAGGED, "log_loss")):
+            raise InputError(
+                f"--fail-if {condition!r} does not depend on the scores, since {metric} cannot be {limit:g}. "
+                "Metrics are plain fractions: write 80% as 0.8."
+            )
+        return cls(metric, test, limit)
+
+    def failure(self, evaluation: Evaluation) -> str | None:
+        """What to tell the user, where the condition holds."""
+        value = len(evaluation.flagged) if self.metric == _FLAGGED else getattr(evaluation, self.metric)
+        if np.isnan(value):
+            raise InputError(
+                f"--fail-if cannot test {self.metric}, which is undefined on these rows: no label has the "
+                "positives and negatives that it needs."
+            )
+        holds = _TESTS[self.test](value, self.limit)
+        return (
+            f"Failed: {self.metric} is {value:.6g}, which is {self.test} {self.limit:g}." if holds else None
+        )
