@@ -8,6 +8,7 @@ import typer
 from mlcc.cli import options
 from mlcc.console import note, printable
 from mlcc.errors import InputError
+from mlcc.files import check_not_input
 
 app = typer.Typer()
 
@@ -30,8 +31,7 @@ def labels(
 
     if out is not None:
         check_table_path(out)
-        if out.exists() and data.exists() and out.samefile(data):
-            raise InputError(f"--out would replace {data}, and drop its other columns. Name another file.")
+        check_not_input(out, data)
     asked = options.read_options(id, ignore, unknown)
     table = read_labels(data, asked)
     check_options(asked, table)

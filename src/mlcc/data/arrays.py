@@ -108,8 +108,8 @@ def _with_names(table: Table, vectors: dict[str, np.ndarray], options: ReadOptio
     for key, size, unit in ((label_key, len(table.labels), "columns"), (id_key, len(table), "rows")):
         if key is not None and len(texts[key]) != size:
             raise InputError(
-                f"{table.source}: {key!r} has {len(texts[key]):,} entries for {size:,} {unit}. Correct it, or "
-                f"pass --ignore {key}."
+                f"{table.source}: {key!r} has {len(texts[key]):,} entries for {size:,} {unit}. Correct it, "
+                f"or pass --ignore {key}."
             )
     if label_key is not None:
         labels = texts.pop(label_key)

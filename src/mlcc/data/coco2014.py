@@ -28,7 +28,8 @@ def _places(folder: Path, split: str) -> tuple[Path, str]:
     if annotations is None or images is None:
         lacking = f"annotations/{file}" if annotations is None else f"the folder {split}"
         raise InputError(
-            f"{folder} lacks {lacking}. Unpack train2014.zip, val2014.zip and annotations_trainval2014.zip there."
+            f"{folder} lacks {lacking}. Unpack train2014.zip, val2014.zip and "
+            "annotations_trainval2014.zip there."
         )
     return annotations, images
 

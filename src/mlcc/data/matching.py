@@ -22,14 +22,18 @@ def align(scores: Table, truth: Table) -> Table:
 def select_labels(table: Table, names: Sequence[str]) -> Table:
     """The columns of these names, in this order. A table without names must have just as many."""
     names = list(names)
-    if not table.named and not set(names) <= set(table.labels):
-        if len(names) != len(table.labels):
-            raise InputError(
-                f"{table.source} has {counted(len(table.labels), 'column')} without names, and there are "
-                f"{counted(len(names), 'label')}: {listed(names)}."
-            )
+    if not table.named and len(names) == len(table.labels):
         return replace(table, labels=names, named=True)
-    return _pick(table, names, _positions(table, names), "")
+    if not table.named and not set(names) <= set(table.labels):
+        raise InputError(
+            f"{table.source} has {counted(len(table.labels), 'column')} without names, and there are "
+            f"{counted(len(names), 'label')}: {listed(names)}."
+        )
+    positions = _positions(table, names)
+    picked = _pick(table, names, positions, "")
+    if table.only_present and (spare := [table.labels[at] for at in _unused(table, positions)]):
+        note(f"{table.source}: left out {listed(spare)}, not being among the labels in use.")
+    return picked
 
 
 def _positions(table: Table, names: Sequence[str]) -> list[int | None]:

@@ -26,7 +26,7 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 
 def folded(name: str) -> str:
     """The same for spellings that differ in case, spacing or Unicode form alone."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def header_key(header: str) -> str:

@@ -4,6 +4,7 @@ import gzip
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element
@@ -25,9 +26,10 @@ def parsing(path: object, kind: str) -> Iterator[None]:
     except RecursionError:
         raise _too_deep(path) from None
     except UnicodeError:
-        raise InputError(f"{path} is not text in one encoding throughout. Save it as UTF-8.") from None
+        raise InputError(f"{path} is not text in an encoding that mlcc reads. Save it as UTF-8.") from None
     except Exception as error:
-        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)[:300].rstrip(". \n")
+        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)[:300]
+        cause = " ".join(cause.split()).rstrip(".")
         raise InputError(f"{path} cannot be read as {kind}: {cause}. Export it again.") from None
 
 
@@ -43,12 +45,11 @@ def open_text(path: Path) -> IO[str]:
         sample = bytearray(file.read(_SAMPLE_BYTES))
         while sample[-1:] >= b"\x80" and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
             sample += more  # do not end inside a character
-    match = from_bytes(
-        bytes(sample), cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise InputError(f"{path} is not a text file that mlcc can read. Save it as UTF-8.")
-    return opener(path, "rt", encoding="utf-8-sig" if match.encoding == "utf_8" else match.encoding)
+    matches = from_bytes(bytes(sample), cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    # Of those that decode, the first of ours: the library's ranking reads short UTF-8 as cp1252.
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
+    return opener(path, "rt", encoding=encoding.replace("utf_8", "utf_8_sig"))
 
 
 def read_text(path: Path) -> str:

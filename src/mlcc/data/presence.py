@@ -1,5 +1,6 @@
 """Tables from sources that say which labels are present."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mlcc.console import note
 from mlcc.data import limits
-from mlcc.data.names import folded, natural_order
+from mlcc.data.names import folded, header_key, natural_order
 from mlcc.data.table import Table
 from mlcc.errors import InputError, did_you_mean, listed
 
@@ -31,6 +32,9 @@ def label_numbers(names: Iterable[str], source: object) -> tuple[list[str], dict
     labels = sorted(first.values(), key=natural_order)
     if merged := [name for name in spellings if first[folded(name)] != name]:
         note(f"{source}: read {listed(merged)} as {listed([first[folded(name)] for name in merged])}.")
+    lookalikes = Counter(map(header_key, labels))
+    if alike := [name for name in labels if lookalikes[header_key(name)] > 1]:
+        note(f"{source}: {listed(alike)} differ only in punctuation, and are read as different labels.")
     columns = {folded(name): column for column, name in enumerate(labels)}
     return labels, {name: columns[folded(name)] for name in spellings}
 
@@ -54,4 +58,7 @@ def from_annotated(images: Sequence[Annotated], declared: Iterable[str] | None, 
         row[[columns[name] for name in image.unknown]] = np.nan
         row[[columns[name] for name in image.present]] = 1
     ids = [image.id for image in images]
+    if not all(ids) or not all(labels):
+        raise InputError(f"{source} has {'a label' if all(ids) else 'an image'} with no name. Name it.")
+    "".join([*ids, *labels]).encode()  # JSON can spell half a character, which nothing could print
     return Table(ids, labels, values, source=str(source), id_column="image", only_present=declared is None)

@@ -26,7 +26,7 @@ DEFAULTS = ReadOptions()
 def read_labels(path: str | Path, options: ReadOptions = DEFAULTS) -> Table:
     """True labels, as 0, 1 and NaN, from a table or an annotation file or folder."""
     table = without_repeats(checked_labels(_joined(_chunks(path, Request(options, truth=True)))))
-    if np.isnan(table.values).any() and not (table.values == 0).any():
+    if not table.only_present and np.isnan(table.values).any() and not (table.values == 0).any():
         note(f"{table.source} marks no label as absent. An empty cell means unknown: write 0 for absent.")
     return table
 
@@ -55,8 +55,8 @@ def read_pair(
     except InputError:
         if _are_swapped(scores_path, truth_path, options):
             raise InputError(
-                f"The two files look swapped: {scores_path} holds true labels, and {truth_path} holds scores. "
-                "Give the scores first."
+                f"The two files look swapped: {scores_path} holds true labels, and {truth_path} holds "
+                "scores. Give the scores first."
             ) from None
         raise
     check_options(options, scores, truth)

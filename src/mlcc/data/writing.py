@@ -51,6 +51,8 @@ def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:
         if table.ids is None:
             numbers = [str(row) for row in range(start, start + len(table))]
             table = replace(table, ids=numbers, id_column=ROW_NUMBERS)
+        elif not "".join(table.ids).isascii():  # a file's name may hold bytes that are not text
+            table = replace(table, ids=[key.encode(errors="backslashreplace").decode() for key in table.ids])
         start += len(table)
         yield table
 

@@ -19,7 +19,7 @@ def fits(path: Path, content: Any) -> bool:
 
 def read(path: Path, content: Any) -> Table:
     categories = sorted(content["categories"], key=lambda category: int(category["id"]))
-    names = _by_id(path, "category", [(entry["id"], str(entry["name"]).strip()) for entry in categories])
+    names = _by_id(path, "category", [(entry["id"], _text(entry["name"])) for entry in categories])
     images = _by_id(path, "image", [(entry["id"], Annotated(_file(entry))) for entry in content["images"]])
     for annotation in content["annotations"]:
         image = _look_up(path, images, annotation, "image_id")
@@ -31,7 +31,11 @@ def read(path: Path, content: Any) -> Table:
 
 def _file(image: dict[str, Any]) -> str:
     name = image["coco_url"].rpartition("/")[2] if "file_name" not in image and "coco_url" in image else None
-    return str(name or image["file_name"]).strip()
+    return _text(name or image["file_name"])
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
 
 
 def _by_id(path: Path, kind: str, entries: list[tuple[Any, Any]]) -> dict[str, Any]:
@@ -45,8 +49,8 @@ def _by_id(path: Path, kind: str, entries: list[tuple[Any, Any]]) -> dict[str, A
 def _look_up(path: Path, entries: dict[str, Any], annotation: dict[str, Any], field: str) -> Any:
     if (key := _key(annotation[field])) not in entries:
         raise InputError(
-            f"{path}: annotation {annotation.get('id')} has {field} {annotation[field]!r}, which the file does "
-            "not list. Add it, or delete the annotation."
+            f"{path}: annotation {annotation.get('id')} has {field} {annotation[field]!r}, which the file "
+            "does not list. Add it, or delete the annotation."
         )
     return entries[key]
 

@@ -22,7 +22,7 @@ def fits(path: Path, content: Any) -> bool:
 
 
 def read(path: Path, content: Any) -> Table:
-    images = [Annotated(f"{entry['image_id']}.jpg", _names(entry["objects"])) for entry in content]
+    images = [Annotated(f"{int(entry['image_id'])}.jpg", _names(entry["objects"])) for entry in content]
     counts = Counter(name for image in images for name in image.present)
     labels = sorted(counts, key=lambda name: (-counts[name], name))[:LABELS]
     if len(counts) > LABELS:

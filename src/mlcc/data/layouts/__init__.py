@@ -83,7 +83,8 @@ def _melted(names: Column) -> bool:
 def _list_columns(sheet: Sheet, names: list[Column], flags: list[Column]) -> list[Column]:
     """The columns that list the labels; none where each label has a column of its own."""
     headers = [column.name for column in names]
-    if not flags:
+    called = any(header_key(header).endswith(("labels", "tags")) for header in headers)
+    if not flags or (called and not any(flag.is_binary for flag in flags)):
         slots = len({re.sub(r"[0-9]+$", "", header_key(header)) for header in headers}) == 1
         if len(names) > 1 and not slots:
             raise InputError(
@@ -94,8 +95,7 @@ def _list_columns(sheet: Sheet, names: list[Column], flags: list[Column]) -> lis
     for column in names:
         cells = folded(" ".join(set(column.texts)))
         spelt_out = 2 * sum(folded(flag.name) in cells for flag in flags[:50]) >= len(flags[:50])
-        rival = header_key(column.name).endswith(("labels", "tags")) or len(flags) == 1
-        if heads_label_names(column.name) and rival and not spelt_out:
+        if heads_label_names(column.name) and (called or len(flags) == 1) and not spelt_out:
             raise InputError(
                 f"{sheet.source}: the labels could be those listed in {column.name!r}, or the columns "
                 f"{listed([flag.name for flag in flags])}. Pass --ignore COLUMN for what is not a label."

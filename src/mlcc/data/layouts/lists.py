@@ -74,8 +74,20 @@ def _split(texts: list[str], place: str, request: Request, *, spaces: bool) -> t
         separator = " "
     if separator is None:
         return [[text] if text else [] for text in texts], ""
-    how = "split at spaces" if separator == " " else f"split at {separator!r}"
-    return [_stripped(text.split(separator)) for text in texts], how
+    lists = [_stripped(text.split(separator)) for text in texts]
+    _check_one_separator({name for names in lists for name in names}, separator, place)
+    return lists, "split at spaces" if separator == " " else f"split at {separator!r}"
+
+
+def _check_one_separator(names: set[str], separator: str, place: str) -> None:
+    """`cat, dog` is no name where `cat` is one too."""
+    for name in sorted(names):
+        for mark in (mark for mark in _SEPARATORS if mark in name):
+            if mark == "\n" or names.intersection(_stripped(name.split(mark))):
+                raise InputError(
+                    f"{place}: the lists are split at {separator!r}, but {name[:60]!r} looks split at "
+                    f"{mark!r}. Use one separator throughout."
+                )
 
 
 def _stripped(names: list[str]) -> list[str]:
@@ -132,8 +144,8 @@ def _vectors(
     for code, numbers in enumerate(lists):
         if len(numbers) != width or not width:
             raise InputError(
-                f"{table.source}: {table.row_name(int((codes == code).argmax()))}, column {column.name!r} has "
-                f"{len(numbers)} values where the first row has {width}. Give every row a score for each label."
+                f"{table.source}: {table.row_name(int((codes == code).argmax()))}, column {column.name!r} "
+                f"has {len(numbers)} values where the first row has {width}. Give each label a score."
             )
     flat = [number for numbers in lists for number in numbers]
     values, bad = parsed(pa.array(flat, pa.string()), request)

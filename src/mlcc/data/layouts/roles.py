@@ -37,7 +37,7 @@ class Request:
 class Column:
     def __init__(self, sheet: Sheet, position: int, request: Request) -> None:
         self.position, self.name = position, sheet.header[position]
-        self._sheet, self._request = sheet, request
+        self._sheet, self.request = sheet, request
         self._cells = sheet.head.column(position)[:_ROWS_TO_SEE]
         values, self._bad = request.parse(self._cells)
         self.numbers = values[~np.isnan(values)]
@@ -61,12 +61,12 @@ class Column:
 
     @property
     def is_metadata(self) -> bool:
-        return bool(_METADATA.fullmatch(names.header_key(self.name)))
+        return bool(_METADATA.fullmatch(names.header_key(self.name)) or _SOME_ID.fullmatch(self.name))
 
     @property
     def may_be_logits(self) -> bool:
         """Whole numbers are told from ids by their sign, or by being too few to tell."""
-        return self._request.logits and (self.filled < 20 or bool((self.numbers < 0).any()))
+        return self.request.logits and (self.filled < 20 or bool((self.numbers < 0).any()))
 
     @property
     def distinct_share(self) -> float:
@@ -79,7 +79,7 @@ class Column:
             return not self.name.startswith("Unnamed: ")
         if names.heads_index(self.name) and self.position == 0 and self.distinct_share == 1:
             return False
-        return self._holds_truth() if self._request.truth else self._holds_scores()
+        return self._holds_truth() if self.request.truth else self._holds_scores()
 
     def _holds_truth(self) -> bool:
         if self.is_binary:
@@ -94,7 +94,7 @@ class Column:
         if self.is_text:
             return False
         is_count = self.is_whole and 2 * (abs(self.numbers) > 1).sum() > self.filled
-        return not is_count or (self._request.logits and not self.is_metadata)
+        return not is_count or (self.request.logits and not self.is_metadata)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _called(columns: list[Column], wanted: tuple[str, ...]) -> dict[str, Column]
     return {name: column for name, column in found.items() if column}
 
 
-_FILES, _CALLED_FILES, _CALLED_ID, _CALLED_SOME_ID, _UNIQUE_TEXT, _COUNTER, _LEADING = range(7, 0, -1)
+_FILES, _CALLED_FILES, _CALLED_ID, _LIKELY, _UNIQUE_TEXT, _COUNTER, _LEADING = range(7, 0, -1)
 
 
 def _find_id(columns: list[Column], kept: list[Column], source: str) -> Column | None:
@@ -158,7 +158,7 @@ def _find_id(columns: list[Column], kept: list[Column], source: str) -> Column |
         return None
     top = max(ranks.values())
     best = [column for column, rank in ranks.items() if rank == top]
-    if len(best) > 1 and top <= _CALLED_SOME_ID and best[0].position > 0:
+    if len(best) > 1 and top <= _LIKELY and best[0].position > 0:
         raise InputError(
             f"{source}: any of {listed([column.name for column in best])} could name the rows. "
             "Choose with --id COLUMN."
@@ -173,21 +173,27 @@ def _id_rank(column: Column, is_long: bool) -> int:
         return 0
     if column.is_text and 2 * sum(bool(names.split_suffix(text)[1]) for text in column.texts) > column.filled:
         return _FILES
-    called_id = names.heads_ids(name)
+    if leads and names.header_key(name) == "id":
+        return _CALLED_ID
     if not (column.is_text or (column.is_whole and not column.is_binary)):
-        # Ids such as 0 and 1, or 1.5, pass for values: only the header tells them apart.
-        declared = leads and (names.heads_index(name) or names.header_key(name) == "id")
-        counts = leads and called_id and column.is_whole and column.distinct_share == 1
-        return _COUNTER if declared or counts else 0
-    if called_id:
+        # Ids such as 0 and 1 pass for values: only the header tells them apart.
+        could_be = column.distinct_share == 1 and column.is_whole
+        return _COUNTER if leads and (names.heads_index(name) or (names.heads_ids(name) and could_be)) else 0
+    if names.heads_ids(name):
+        if not (column.is_text or leads):
+            return _LIKELY
         return _CALLED_FILES if names.heads_files(name) else _CALLED_ID
     unique = column.distinct_share > (0.5 if leads else 0.95) and all(column.texts)
-    if _SOME_ID.fullmatch(name) and unique:
-        return _CALLED_SOME_ID
-    if names.heads_label_names(name) or column.is_metadata:
+    if names.heads_label_names(name) and (column.request.truth or not unique):
         return 0
-    if column.is_text and unique and (leads or not is_long):
+    if _SOME_ID.fullmatch(name):
+        return _LIKELY if unique else _LEADING if is_long else 0
+    if column.is_metadata:
+        return 0
+    if unique and leads and column.is_text:
+        return _LIKELY
+    if unique and column.is_text and not is_long:
         return _UNIQUE_TEXT
     if leads and column.distinct_share == 1 and (names.heads_index(name) or not column.may_be_logits):
         return _COUNTER
-    return _LEADING if is_long and (leads or _SOME_ID.fullmatch(name)) and not column.holds_values else 0
+    return _LEADING if is_long and leads and not column.holds_values else 0

@@ -100,6 +100,7 @@ def _fitted(names: list[str], below: list[list[str]], width: int) -> list[str]:
     if not any(any(row[len(names) :]) for row in regular):
         return names + [""] * (width - len(names))
     # R and CelebA give the ids no header.
-    if len(names) == width - 1 and not heads_ids(names[0]) and _NUMBER.fullmatch(regular[0][-1]):
+    is_value = _NUMBER.fullmatch(regular[0][-1]) or regular[0][-1] in ("TRUE", "FALSE", "NA")
+    if len(names) == width - 1 and not heads_ids(names[0]) and is_value:
         return ["", *names]
     return names

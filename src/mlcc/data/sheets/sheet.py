@@ -73,8 +73,8 @@ def without_filler(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Drop empty rows, and the copies of the header that joining files end to end leaves."""
     header = batch.schema.names
     for filler in ([""] * len(header), header):
-        if header == filler and all(name.isdigit() for name in header):
-            continue  # a row of data may well read 0, 1
+        if filler is header and all(name.lstrip("-").isdigit() for name in header[1:]):
+            continue  # a row of data may well be the same numbers
         fits = None
         for position, name in enumerate(filler):
             cells = pc.utf8_trim(batch.column(position), " \t\xa0\ufeff")

@@ -62,7 +62,8 @@ def _separator(lines: list[str]) -> str:
     from clevercsv import Sniffer
 
     sample = "\n".join([line[:1000] for line in lines if line.strip() and not line.startswith("# ")][:15])
-    dialect = Sniffer().sniff(sample, delimiters=",;\t|")
+    # Apostrophes, as in ['cat'], and the backslashes of paths would be tried as quotes and escapes.
+    dialect = Sniffer().sniff(re.sub(r"['\\]", "", sample), delimiters=",;\t|")
     if dialect and dialect.delimiter:
         return str(dialect.delimiter)
     # One column of file names may have spaces in it.
@@ -79,7 +80,7 @@ def _with_spaced_names(rows: list[list[str]], lines: list[str], separator: str) 
     """Where columns are two spaces apart or more, a single space belongs to a name, as in `potted plant`."""
     if separator != " " or not rows:
         return rows
-    width = len(max(rows[-3:], key=bool))
+    width = len(max(reversed(rows), key=bool))
     wider = (re.split(r"\s{2,}", line.strip()) for line in lines)
     return [names if len(row) > width == len(names) else row for row, names in zip(rows, wider, strict=False)]
 

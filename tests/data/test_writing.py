@@ -1,0 +1,57 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlcc import InputError
+from mlcc.data import Table, check_table_path, read_pair, read_scores, write_table, write_tables
+
+both = pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+
+
+def test_a_plain_table_is_written_plainly(tmp_path):
+    write_table(
+        tmp_path / "t.csv",
+        Table(["a"], ["cat", "dog", "hen"], np.array([[1, np.nan, 0.25]]), id_column="image"),
+    )
+    assert (tmp_path / "t.csv").read_bytes() == b"image,cat,dog,hen\na,1,,0.25\n"
+
+
+def test_formulas_stay_text_in_a_spreadsheet_and_match_when_read(tmp_path):
+    table = Table(["=1+1", "@a", "'=b", "-1"], ["+cat"], np.zeros((4, 1)))
+    write_table(tmp_path / "t.csv", table)
+    rows = list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))
+    assert [rows[0][1], *(row[0] for row in rows[1:])] == ["'+cat", "'=1+1", "'@a", "''=b", "-1"]
+    assert read_scores(tmp_path / "t.csv").ids == table.ids
+
+
+@both
+def test_chunks_of_float32_read_back_exactly(tmp_path, name):
+    values = np.random.default_rng(0).random((30, 2), np.float32)
+    write_tables(tmp_path / name, (Table(None, ["a", "b"], part) for part in np.split(values, 3)))
+    assert (read_scores(tmp_path / name).values == values).all()
+    frame = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(tmp_path / name)
+    assert frame["row"].astype(int).tolist() == list(range(30))
+
+
+def test_rows_written_without_ids_still_match_by_position(tmp_path, write):
+    write_table(tmp_path / "s.csv", Table(None, ["cat"], np.array([[0.9], [0.1]])))
+    assert read_pair(tmp_path / "s.csv", write("image,cat\nb,1\na,0"))[1].values.tolist() == [[1], [0]]
+
+
+@both
+def test_a_failure_midway_leaves_the_old_file(tmp_path, write, name):
+    def chunks():
+        yield Table(["a"], ["cat"], np.zeros((1, 1)))
+        raise KeyboardInterrupt
+
+    path = write("old", name)
+    with pytest.raises(KeyboardInterrupt):
+        write_tables(path, chunks())
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_other_extensions_are_refused():
+    with pytest.raises(InputError, match=r"\.csv or \.parquet"):
+        check_table_path("out.xlsx")
