@@ -3,12 +3,14 @@
 python benchmarks/guarantees.py
 """
 
-import warnings
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from mlcc import Calibrator
+from mlcc.posthoc.goals import Goal
+from mlcc.posthoc.sample import Sample
+from mlcc.posthoc.thresholds import guaranteed
 
 TARGET = 0.9
 PREVALENCE = 0.3
@@ -31,9 +33,8 @@ def draw(
     return separation * y + noise, y, groups
 
 
-def thresholds(logits: np.ndarray, y: np.ndarray, groups: np.ndarray | None, **goal: float) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):  # a label may get no threshold; that is counted below
-        return Calibrator("shared-temperature", logits=True, **goal).fit(logits, y, groups=groups).thresholds_
+def thresholds(logits: np.ndarray, y: np.ndarray, groups: np.ndarray | None, **goal: Any) -> np.ndarray:
+    return guaranteed(Goal.of(**goal), Sample(logits, y.astype(float), logits=True, groups=groups)).values
 
 
 def per_label(

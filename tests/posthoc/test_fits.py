@@ -73,9 +73,10 @@ def test_joint_learns_which_labels_go_together_at_a_low_rank():
 def test_platt_equals_scikit_learn():
     z, y = overconfident()
     expected = [_SigmoidCalibration().fit(*pair).predict(pair[0]) for pair in zip(z.T, y.T, strict=True)]
-    assert pytest.approx(
-        np.array(expected), abs=2e-4
-    ) == Calibrator("platt", logits=True).fit(z, y).predict_proba(z).T
+    assert (
+        pytest.approx(np.array(expected), abs=2e-4)
+        == Calibrator("platt", logits=True).fit(z, y).predict_proba(z).T
+    )
     shared = _SigmoidCalibration().fit(z.ravel(), y.ravel()).predict(z.ravel())
     assert Calibrator("shared-platt", logits=True).fit(z, y).predict_proba(z).ravel() == pytest.approx(
         shared, abs=2e-4

@@ -1,3 +1,160 @@
+"""`mlcc calibrate`, `mlcc apply` and `mlcc suggest`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from mlcc.cli import options
+from mlcc.console import note
+from mlcc.errors import InputError, check_choice
+from mlcc.files import check_not_input
 
 app = typer.Typer()
+
+Scores = Annotated[Path, Argument(metavar="SCORES", help="A table of the model's scores.")]
+Truth = Annotated[Path, Argument(metavar="TRUTH", help="The true labels: a table, or annotations.")]
+OutTable = Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")]
+
+
+@app.command()
+def calibrate(
+    scores: Scores,
+    truth: Truth,
+    out: Annotated[Path, Option("--out", metavar="FILE.json", help="Where to write the calibrator.")],
+    logits: options.Logits = False,
+    curve: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="pooled-beta; joint, which reads a row's other scores too; beta, platt, temperature or "
+            "isotonic for each label alone; shared-beta, shared-platt or shared-temperature for all.",
+        ),
+    ] = "pooled-beta",
+    f1: Annotated[bool, Option("--f1", help="Goal: the best F1 for each label.")] = False,
+    miss_cost: Annotated[
+        float | None,
+        Option(metavar="K", help="Goal: the lowest cost, a miss being as bad as K false alarms."),
+    ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="R", help="Goal: find at least this share of each label's positives.")
+    ] = None,
+    precision: Annotated[
+        float | None, Option(metavar="P", help="Goal: at least this share of each label's alarms are true.")
+    ] = None,
+    row_recall: Annotated[
+        float | None, Option(metavar="R", help="Goal: find this share of a row's true labels, on average.")
+    ] = None,
+    confidence: Annotated[
+        float | None, Option(metavar="C", help="Of --recall or --precision, for each label. Default: 0.95.")
+    ] = None,
+    group: options.Group = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = None,
+) -> None:
+    """Repair a model's scores and choose thresholds, on rows that it was not trained on.
+
+    With no goal, a label is predicted where its calibrated probability reaches 0.5.
+    """
+    from mlcc.data import read_pair
+    from mlcc.posthoc.assessment import Calibration
+    from mlcc.posthoc.curves import CURVES
+    from mlcc.posthoc.goals import DEFAULT_CONFIDENCE, Goal
+    from mlcc.posthoc.inputs import sample_of
+    from mlcc.report.calibration import describe_calibration, write_calibration
+
+    check_choice("curve", curve, CURVES)
+    targets = {"miss_cost": miss_cost, "recall": recall, "precision": precision, "row_recall": row_recall}
+    goal = Goal.of(f1=f1, confidence=DEFAULT_CONFIDENCE if confidence is None else confidence, **targets)
+    if confidence is not None and recall is None and precision is None:
+        raise InputError("--confidence belongs to --recall or --precision. Add one of them, or leave it out.")
+    if out.suffix.lower() != ".json":
+        raise InputError(f"Cannot write {out}: a calibrator's name must end in .json.")
+    if report is not None and report.resolve() == out.resolve():
+        raise InputError(f"--out and --report are both {out}. Give the report a name of its own.")
+    for output in (out, report):
+        check_not_input(output, scores, truth)
+
+    table, labels = read_pair(scores, truth, options.read_options(id, ignore, unknown, group), logits=logits)
+    sample = sample_of(table, labels, logits=logits, groups=None if group is None else labels.column(group))
+    calibration = Calibration.of(sample, table, curve, goal)
+    text = (
+        json.dumps(calibration.to_dict(), allow_nan=False) if as_json else describe_calibration(calibration)
+    )
+    calibration.record.save(out)
+    if report is not None:
+        write_calibration(report, calibration, title=f"Calibrating {scores.name}")
+    print(text, flush=True)
+    note(
+        f"\nWrote {out}{f' and {report}' if report else ''}. Use it with: mlcc apply {out} SCORES --out TABLE"
+    )
+
+
+@app.command()
+def apply(
+    calibrator: Annotated[Path, Argument(metavar="FILE.json", help="A file from mlcc calibrate.")],
+    scores: Scores,
+    out: OutTable,
+    decisions: Annotated[bool, Option("--decisions", help="Write 0 or 1 instead of probabilities.")] = False,
+    prevalence: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="How common each label is in these rows: lines of name and share."),
+    ] = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Turn new scores into calibrated probabilities, or into decisions."""
+    from mlcc.data import check_table_path, write_tables
+    from mlcc.posthoc.applying import apply_to_file, with_prevalence
+    from mlcc.posthoc.fileformat import Record
+
+    check_table_path(out)
+    check_not_input(out, calibrator, scores, prevalence)
+    record = Record.load(calibrator)
+    if prevalence is not None:
+        record = with_prevalence(record, prevalence)
+    write_tables(
+        out, apply_to_file(record, scores, options.read_options(id, ignore, None), decisions=decisions)
+    )
+    note(f"Wrote {out}.")
+
+
+@app.command()
+def suggest(
+    scores: Scores,
+    truth: Truth,
+    out: OutTable,
+    logits: options.Logits = False,
+    top: Annotated[int, Option(metavar="K", min=1, help="How many entries to list at most.")] = 1000,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = None,
+) -> None:
+    """List the labels most worth a second look: probably wrong, or unknown and probably true."""
+    from mlcc.data import check_table_path, read_pair
+    from mlcc.posthoc.inputs import sample_of
+    from mlcc.posthoc.suggestions import Suggestions, lists_only_positives
+    from mlcc.report.suggestions import describe_suggestions, write_suggestions
+
+    check_table_path(out)
+    check_not_input(out, scores, truth)
+    table, labels = read_pair(scores, truth, options.read_options(id, ignore, unknown), logits=logits)
+    sample = sample_of(table, labels, logits=logits)
+    if not sample.counts()[1].any():
+        raise InputError(f"{truth} has no positive, so nothing shows what a true label's score looks like.")
+    if lists_only_positives(sample):
+        note("With no negatives to learn from, the unknown entries are taken as 0s that may be wrong.")
+    every = Suggestions.of(sample)
+    listed = every.first(top)
+    write_suggestions(out, listed, table)
+    print(describe_suggestions(every, listed, table), flush=True)
+    note(
+        "\nWarning: the scores must come from rows that the model was not trained on, since a model learns "
+        "its own wrong labels. `mlcc train --out-of-fold` writes such scores for the training rows."
+    )
+    note(f"Wrote {out}.")

@@ -1,5 +1,6 @@
 """A calibrator, and what it does on rows that it did not see."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -38,16 +39,15 @@ class Assessment:
     keeps_ranking: bool
 
     @classmethod
-    def of(cls, sample: Sample, record: Record) -> Self:
+    def of(cls, sample: Sample, record: Record, advance: Callable[[int], None]) -> Self:
         calibrated, decisions = np.empty(sample.scores.shape), np.empty(sample.scores.shape, np.float16)
-        with progress("Cross-fitting", min(FOLDS, sample.n_independent)) as advance:
-            for rows, fitted in held_out_fits(sample, record.curve_name, record.fitted.goal):
-                for block in blocks(len(rows), sample.n_labels):
-                    scores = sample.scores[rows[block]]
-                    p = fitted.probabilities(scores)
-                    calibrated[rows[block]] = to_logits(p, logits=False) if sample.logits else p
-                    decisions[rows[block]] = fitted.decisions(scores)
-                advance(1)
+        for rows, fitted in held_out_fits(sample, record.curve_name, record.fitted.goal):
+            for block in blocks(len(rows), sample.n_labels):
+                scores = sample.scores[rows[block]]
+                p = fitted.probabilities(scores)
+                calibrated[rows[block]] = to_logits(p, logits=False) if sample.logits else p
+                decisions[rows[block]] = fitted.decisions(scores)
+            advance(1)
         decisions[:, np.isnan(record.fitted.thresholds.values)] = np.nan
         return cls(sample, record.labels, calibrated, decisions, record.fitted.curve.keeps_ranking)
 
@@ -120,8 +120,10 @@ class Calibration:
 
     @classmethod
     def of(cls, sample: Sample, table: Table, curve: str, goal: Goal) -> Self:
-        record = Record.of(sample, table, curve, goal)
-        assessment = Assessment.of(sample, record) if sample.n_independent > 1 else None
+        with progress("Fitting, then cross-fitting", 1 + min(FOLDS, sample.n_independent)) as advance:
+            record = Record.of(sample, table, curve, goal)
+            advance(1)
+            assessment = Assessment.of(sample, record, advance) if sample.n_independent > 1 else None
         return cls(record, sample.counts()[1].tolist(), assessment)
 
     @cached_property

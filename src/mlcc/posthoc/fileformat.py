@@ -50,10 +50,11 @@ class Record:
         thresholds = self.fitted.thresholds
         value = thresholds.values[label]
         if np.isnan(value):
-            return f"none: {thresholds.reasons[label]}"
+            return "–"
         if value == (LOGIT_RANGE if self.fitted.logits else PROBABILITY_RANGE)[1]:
             return "never"
-        return f"{value:.4g}"
+        near_one = not self.fitted.logits and 0.999 < value < 1
+        return f"{value:.{min(16, 2 - int(np.log10(1 - value))) if near_one else 4}g}"
 
     def to_dict(self) -> dict[str, Any]:
         fitted, thresholds = self.fitted, self.fitted.thresholds

@@ -60,9 +60,9 @@ class Fitted:
         """0 or 1, and NaN for a label with no threshold."""
         if self.goal.name == "precision" and np.any(self.shift):
             raise InputError(
-                "These thresholds guarantee a precision, which does not survive a change in prevalence: where a "
-                "label is rarer, the same threshold lets more false alarms through for each true one. Fit "
-                "again on rows with the new prevalence, or ask for probabilities instead of decisions."
+                "These thresholds guarantee a precision, which does not survive a change in prevalence: "
+                "where a label is rarer, the same threshold lets more false alarms through for each true "
+                "one. Fit again on rows with the new prevalence, or ask for probabilities instead."
             )
         compared = self.probabilities(scores) if self.thresholds.on_calibrated else scores
         decisions = (compared >= self.thresholds.values).astype(np.float32)  # the comparison is in float64

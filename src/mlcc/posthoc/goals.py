@@ -66,7 +66,7 @@ class Goal:
 def _share(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise InputError(
-            f"The {name.replace('_', ' ')} is {value!r}. Give a fraction strictly between 0 and 1, such as 0.9."
+            f"The {name.replace('_', ' ')} is {value!r}. Give a share strictly between 0 and 1, as in 0.9."
         )
     return float(value)
 
@@ -90,16 +90,16 @@ _WORDING = {
     ),
     "recall": (
         "Find at least {target} of each label's positives.",
-        "For each label with a threshold, with {confidence} confidence: recall on new rows like these is at "
-        "least {target}.",
+        "For each label with a threshold, with {confidence} confidence: recall on new rows like these "
+        "is at least {target}.",
         "Any precision; or that every label holds at once, as the confidence is for one label at a time.",
     ),
     "precision": (
         "At least {target} of each label's alarms are true.",
-        "For each label with a threshold, with {confidence} confidence: precision on new rows like these is at "
-        "least {target}.",
-        "Any recall; that every label holds at once, as the confidence is for one label at a time; or anything "
-        "once a label becomes rarer than it is here.",
+        "For each label with a threshold, with {confidence} confidence: precision on new rows like these "
+        "is at least {target}.",
+        "Any recall; that every label holds at once, as the confidence is for one label at a time; or "
+        "anything once a label becomes rarer than it is here.",
     ),
     "row_recall": (
         "Find {target} of a row's true labels, on average.",

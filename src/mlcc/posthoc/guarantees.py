@@ -23,7 +23,7 @@ def fewest_draws(target: float, confidence: float) -> int:
 
 
 def recall_threshold(sample: Sample, label: int, target: float, confidence: float) -> float:
-    """The highest of the positives' scores that has, with that confidence, `target` of all positives above."""
+    """The highest positive's score that, with that confidence, `target` of all positives reach."""
     scores, y, rows = sample.label(label)
     positives = scores[y == 1]
     if sample.groups is not None:
@@ -60,7 +60,7 @@ def precision_threshold(sample: Sample, label: int, target: float, confidence: f
 
 
 def row_recall_threshold(sample: Sample, target: float) -> float:
-    """Conformal risk control: one threshold under which a row is expected to lose 1 − `target` of its labels."""
+    """Conformal risk control: one threshold at which a row is expected to keep `target` of its labels."""
     rows, labels = np.nonzero(sample.y == 1)
     per_row = np.bincount(rows, minlength=len(sample))
     weight, n = 1 / per_row[rows], np.count_nonzero(per_row)

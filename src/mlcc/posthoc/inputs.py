@@ -1,12 +1,11 @@
 """What users hand to a calibrator, checked."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from mlcc.data import Table, align, as_labels, as_scores, read_scores, select_labels
+from mlcc.data import Table, align, as_labels, as_scores, select_labels
 from mlcc.errors import InputError, did_you_mean
 from mlcc.posthoc.fileformat import Record
 from mlcc.posthoc.sample import Floats, Rows, Sample
@@ -20,10 +19,15 @@ def checked_sample(
         raise InputError("A calibrator needs the true labels too: call fit(scores, y).")
     table = as_scores(scores, labels, logits=logits)
     truth = align(table, as_labels(y))
+    names = truth if truth.named and not table.named else table
+    return sample_of(table, truth, logits=logits, groups=groups), names
+
+
+def sample_of(scores: Table, truth: Table, *, logits: bool, groups: Any = None) -> Sample:
+    """From tables that are checked and aligned."""
     if np.isnan(truth.values).all():
         raise InputError(f"Every entry of {truth.source} is unknown, so there is nothing to learn from.")
-    sample = Sample(table.values, truth.values, bool(logits), _group_numbers(groups, len(table)))
-    return sample, truth if truth.named and not table.named else table
+    return Sample(scores.values, truth.values, bool(logits), _group_numbers(groups, len(scores)))
 
 
 def _group_numbers(groups: Any, n_rows: int) -> Rows | None:
@@ -35,22 +39,22 @@ def _group_numbers(groups: Any, n_rows: int) -> Rows | None:
     return np.unique(names.astype(str), return_inverse=True)[1]
 
 
-def matched(scores: Table, record: Record) -> Table:
-    """The calibrator's columns of any finite scores: by name where both sides have names, else by position."""
+def matched(scores: Table, record: Record, first_row: int = 0) -> Table:
+    """The calibrator's columns of any finite scores: by name where both have names, else by position."""
     if scores.named and (record.named or set(record.labels) <= set(scores.labels)):
         scores = select_labels(scores, record.labels)
     elif len(scores.labels) != len(record.labels):
         raise InputError(
-            f"The calibrator was fitted on {len(record.labels):,} labels, but there are {len(scores.labels):,} "
-            f"in {scores.source}. With no names to match, give a row per sample and the same columns in the same order."
+            f"The calibrator was fitted on {len(record.labels):,} labels, but there are "
+            f"{len(scores.labels):,} in {scores.source}. With no names to match, give a row per sample, and "
+            "the same columns in the same order."
         )
     if not record.fitted.logits and not looks_like_probabilities(scores.values):
         row, label = np.argwhere((scores.values < 0) | (scores.values > 1))[0]
-        place = f"row {row + 1:,}" if scores.ids is None else f"id {scores.ids[row]!r}"
+        place = f"{scores.source}: {scores.row_name(row, first_row)}, column {scores.labels[label]!r}"
         raise InputError(
-            f"{scores.source}: {place}, column {scores.labels[label]!r} is {scores.values[row, label]:g}, but "
-            "the calibrator was fitted on probabilities. Give it probabilities, or fit one on logits with "
-            "--logits (logits=True in Python)."
+            f"{place} is {scores.values[row, label]:g}, but the calibrator was fitted on probabilities. Give "
+            "it probabilities, or fit one on logits with --logits (logits=True in Python)."
         )
     return scores
 
@@ -75,16 +79,8 @@ def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "pr
             )
         if not (isinstance(value, int | float | np.floating) and 0 < value < 1):
             raise InputError(
-                f"{source} gives {name!r} a prevalence of {value}. Give the share of rows that have the label, "
-                "strictly between 0 and 1, or leave the label out to keep it as it was fitted."
+                f"{source} gives {name!r} a prevalence of {value}. Give the share of rows that have the "
+                "label, strictly between 0 and 1, or leave the label out to keep it as it was fitted."
             )
         values[places[name]] = value
     return values
-
-
-def read_prevalence(path: Path, labels: Sequence[str]) -> Mapping[str, float]:
-    """A table with a row for each label (name, share), or with a column for each, whose mean is the share."""
-    table = read_scores(path, logits=True)  # the range is checked later, in the words of prevalence
-    if table.ids is not None and len(table.labels) == 1 and table.labels[0] not in labels:
-        return dict(zip(table.ids, table.values[:, 0].tolist(), strict=True))
-    return dict(zip(table.labels, table.values.mean(axis=0, dtype=np.float64).tolist(), strict=True))

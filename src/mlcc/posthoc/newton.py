@@ -105,7 +105,7 @@ def logistic_terms(z: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def exact_loss(entries: Callable[[], Iterable[tuple[Floats, Floats]]]) -> Loss:
-    """`entries()` yields each label's features (K × n) and targets (n), so one label at a time is in memory."""
+    """`entries()` yields each label's features (K × n) and targets (n), so few are in memory at once."""
 
     def derivatives(theta: Floats) -> Derivatives:
         value, gradient, hessian = 0.0, np.empty_like(theta), np.empty((*theta.shape, theta.shape[1]))

@@ -41,7 +41,7 @@ def fit_pooled_beta(sample: Sample, kappa: float | None = None) -> BetaCurve:
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
-    """Each entry is split between the two nodes around its logit, which keeps a smooth loss to second order."""
+    """An entry is split between the two nodes around its logit, so a smooth loss is right to second order."""
 
     features: Floats  # 3 × nodes
     entries: Floats  # [folds ×] C × nodes

@@ -1,0 +1,81 @@
+"""What `mlcc suggest` writes and says."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from mlcc.data import Table
+from mlcc.data.names import escape_formula
+from mlcc.files import atomic_path
+from mlcc.posthoc.suggestions import Suggestions
+from mlcc.report import terminal
+from mlcc.report.numbers import counted, number
+
+_SHOWN = 10
+_ID_WIDTH = 38
+
+
+def write_suggestions(path: Path, found: Suggestions, scores: Table) -> None:
+    as_csv = path.suffix.lower() == ".csv"
+    texts = {"id": _ids(found, scores), "label": [scores.labels[label] for label in found.labels]}
+    unknown = np.isnan(found.given)
+    table = pa.table(
+        {
+            **{
+                name: pa.array(map(escape_formula, cells) if as_csv else cells, pa.string())
+                for name, cells in texts.items()
+            },
+            "given": pa.array((found.given == 1).astype(np.int8), mask=unknown),
+            "suggested": (found.given != 1).astype(np.int8),
+            "probability": found.probability,
+            "expected_real": np.cumsum(found.probability),
+            "score": scores.values[found.rows, found.labels].astype(np.float64),
+        }
+    )
+    with atomic_path(path) as partial:
+        (csv.write_csv if as_csv else parquet.write_table)(table, partial)
+
+
+def describe_suggestions(every: Suggestions, listed: Suggestions, scores: Table) -> str:
+    if not len(listed):
+        return "No entry is worth a second look: none has even one chance in a thousand of being wrong."
+    expected, unknown = np.cumsum(listed.probability), np.isnan(listed.given)
+    kinds = {"unknown": unknown, "given as 0": listed.given == 0, "given as 1": listed.given == 1}
+    said = [
+        f"Of the {len(listed):,} listed, expect about {expected[-1]:,.0f} to be real: a wrong label, or an "
+        "unknown one that is true.",
+        f"They are {', '.join(f'{kind.sum():,} {name}' for name, kind in kinds.items() if kind.any())}.",
+    ]
+    if likely := np.count_nonzero(every.probability[len(listed) :] >= 0.5):
+        said.append(f"The list leaves out {counted(likely, 'likely one')}: raise --top to see them.")
+    counts = [k for k in (10, 50, 100, 500, 1000, 5000, 10_000) if k < len(listed)] + [len(listed)]
+    yields = [[f"{k:,}", f"{expected[k - 1]:,.1f}"] for k in counts]
+    top = listed.first(_SHOWN)
+    entries = [
+        [
+            _ending(key),
+            scores.labels[label],
+            "unknown" if np.isnan(given) else f"{given:.0f}",
+            f"{given != 1:d}",
+            number(p, 3),
+        ]
+        for key, label, given, p in zip(
+            _ids(top, scores), top.labels, top.given.tolist(), top.probability, strict=True
+        )
+    ]
+    tables = (
+        [["Look at the first", "Expect to be real"], *yields],
+        [["Id", "Label", "Given", "Suggested", "Probability"], *entries],
+    )
+    return "\n\n".join([terminal.paragraphs(said), *map(terminal.table, tables)])
+
+
+def _ids(found: Suggestions, scores: Table) -> list[str]:
+    return [str(row) if scores.ids is None else scores.ids[row] for row in found.rows]
+
+
+def _ending(key: str) -> str:
+    """Paths differ at their ends."""
+    return key if len(key) <= _ID_WIDTH else "…" + key[1 - _ID_WIDTH :]
