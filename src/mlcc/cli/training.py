@@ -1,3 +1,211 @@
-import typer
+"""The commands that need PyTorch."""
 
-app = typer.Typer()
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from mlcc.cli.options import Group, Id, Ignore, Images, Unknown, read_options
+from mlcc.console import note, printable
+from mlcc.errors import InputError
+from mlcc.files import check_not_input
+
+if TYPE_CHECKING:
+    from mlcc.data import Table
+
+app = Typer()
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A table or annotations that give each image's labels.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder of a finished run.")]
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    images: Images = None,
+    val: Annotated[Path | None, Option(metavar="DATA", help="Held-out rows. Default: 15% of DATA.")] = None,
+    group: Group = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="attention (default), ssgrl, mlgcn, ctran or linear.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="dclr (default), nll, ls, or another loss of the benchmark.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="A timm or Hugging Face model, or a folder that holds one.")
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="frozen (default), finetune or paper.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Default: suited to the number of rows.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    teacher: Annotated[Path | None, Option(metavar="RUN", help="Learn from this run's soft targets.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.")] = None,
+    out_of_fold: Annotated[
+        bool,
+        Option("--out-of-fold", help="Score every row by five-fold cross-validation, then train on all."),
+    ] = False,
+    skip_bad_images: Annotated[
+        bool, Option("--skip-bad-images", help="Leave out images that are missing or unreadable.")
+    ] = False,
+    resume: Annotated[bool, Option("--resume", help="Finish an interrupted run.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    id: Id = None,
+    ignore: Ignore = None,
+    unknown: Unknown = None,
+) -> None:
+    """Train a calibrated model on labelled images."""
+    import mlcc
+
+    try:
+        mlcc.train(
+            data,
+            out,
+            images=images,
+            val=val,
+            group=group,
+            teacher=teacher,
+            config=config,
+            resume=resume,
+            overwrite=overwrite,
+            id=id,
+            ignore=ignore or (),
+            unknown=unknown,
+            model=model,
+            method=method,
+            backbone=backbone,
+            preset=preset,
+            epochs=epochs,
+            seed=seed,
+            out_of_fold=out_of_fold or None,
+            skip_bad_images=skip_bad_images or None,
+        )
+    except KeyboardInterrupt:
+        note("Stopped. The same command with --resume finishes the run.")
+        raise
+    note(f"Report: {out / 'report.html'}\nScore new images with: mlcc predict {out} IMAGE...")
+
+
+@app.command()
+def predict(
+    run: RunPath,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Images, folders, tables or annotations.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="TABLE", help="Default: print each image's top labels.")
+    ] = None,
+    images: Images = None,
+    raw: Annotated[bool, Option("--raw", help="Skip the calibrator.")] = False,
+    decisions: Annotated[bool, Option("--decisions", help="Give 0 or 1, by the run's thresholds.")] = False,
+    known: Annotated[Path | None, Option(metavar="TABLE", help="For ctran: labels known already.")] = None,
+    attention: Annotated[
+        Path | None, Option(metavar="DIR", help="Draw where each image's top labels were seen.")
+    ] = None,
+    id: Id = None,
+    ignore: Ignore = None,
+    unknown: Unknown = None,
+) -> None:
+    """Score images with a trained run."""
+    from mlcc.data import check_table_path, read_labels, write_tables
+    from mlcc.data.images import list_images
+    from mlcc.training.devices import Devices
+    from mlcc.training.predict import Prediction
+    from mlcc.training.predictor import Predictor
+
+    options = read_options(id, ignore, unknown)
+    if out:
+        check_table_path(out)
+        check_not_input(out, *inputs, known)
+    found = [list_images(each, images, options) for each in inputs]
+    ids, paths = [key for keys, _ in found for key in keys], [path for _, files in found for path in files]
+    devices = Devices.join()
+    predictor = Predictor(run, device=devices.device)
+    prediction = Prediction(
+        predictor, ids, paths, raw, decisions, known and read_labels(known, options), attention
+    )
+    if out and devices.is_main:
+        write_tables(out, prediction.tables(devices))
+        note(f"Wrote {len(ids) - len(prediction.failures):,} rows to {out}.")
+    else:
+        for table in prediction.tables(devices):
+            if devices.is_main:
+                _print_top_labels(table, decisions)
+    devices.wait()
+    if prediction.failures:
+        causes = "".join(f"\n  {failure}" for failure in prediction.failures)
+        raise InputError(
+            f"{len(prediction.failures):,} images could not be read; the rest are scored.{causes}"
+        )
+
+
+def _print_top_labels(table: "Table", decisions: bool) -> None:
+    for key, row in zip(table.ids or [], table.values.tolist(), strict=True):
+        ranked = sorted(zip(row, table.labels, strict=True), key=lambda pair: -pair[0])
+        if decisions:
+            shown = [label for value, label in ranked if value == 1] or ["(no label)"]
+        else:
+            shown = [f"{label} {p:.2f}" for rank, (p, label) in enumerate(ranked) if rank < 3 or p >= 0.1]
+        print(printable(f"{key}: {', '.join(shown)}"))
+
+
+@app.command()
+def soften(
+    run: RunPath,
+    data: Data,
+    out: Annotated[Path, Option(metavar="TABLE", help="Where to write the soft targets.")],
+    images: Images = None,
+    id: Id = None,
+    ignore: Ignore = None,
+    unknown: Unknown = None,
+) -> None:
+    """Write a DCLR run's soft targets, to train any other model on."""
+    from mlcc.data import Table, check_table_path, write_table
+    from mlcc.training.devices import Devices
+    from mlcc.training.image_set import read_image_set
+    from mlcc.training.predictor import Predictor
+
+    check_table_path(out)
+    check_not_input(out, data)
+    devices = Devices.join()
+    teacher = Predictor(run, device=devices.device)
+    teacher.check_teaches()
+    rows = teacher.with_own_labels(read_image_set(data, images, read_options(id, ignore, unknown)))
+    targets = teacher.soft_targets(rows, devices)
+    if devices.is_main:
+        write_table(out, Table(rows.table.ids, rows.labels, targets))
+    note(f"Wrote soft targets for {len(rows):,} images to {out}.")
+
+
+@app.command()
+def export(
+    run: RunPath, out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")]
+) -> None:
+    """Write a run as one ONNX file: pixels in, probabilities and decisions out."""
+    from mlcc.training.export import export_onnx
+
+    export_onnx(run, out)
+    note(f"Wrote {out}.")
+
+
+@app.command()
+def benchmark(
+    grid: Annotated[Path, Argument(metavar="GRID.toml", help="Data sets, models, methods and seeds.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write, or to carry on in.")],
+) -> None:
+    """Train a grid of models and methods, and write its tables."""
+    from mlcc.benchmark.runner import run_benchmark
+
+    if failed := run_benchmark(grid, out):
+        note(f"{failed} runs failed. The same command tries them again.")
+        raise SystemExit(1)
+
+
+@app.command()
+def demo(
+    context: Context,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")] = Path("runs/demo"),
+) -> None:
+    """Train, predict and evaluate on composed images, with no download."""
+    from mlcc.cli.demo import run_demo
+
+    run_demo(out, context.find_root().command)

@@ -42,8 +42,8 @@ def label_vectors(names: list[str], source: str) -> Tensor | None:
     """`source` is "learned", the path of a file in GloVe's format, or a sentence encoder."""
     if source == LEARNED:
         return None
-    if Path(source).is_file() or source.endswith((".txt", ".vec")):
-        return _from_word_vectors(names, Path(source))
+    if Path(source).expanduser().is_file() or source.endswith((".txt", ".vec")):
+        return _from_word_vectors(names, Path(source).expanduser())
     with loading("sentence encoder", source):
         transformers = quiet_transformers()
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)

@@ -34,7 +34,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _backbone_digest(backbone: Backbone) -> str:
+def backbone_digest(backbone: Backbone) -> str:
     spec = backbone.spec
     settings = [_LAYOUT_VERSION, spec.image_size, spec.mean, spec.std]
     digest = hashlib.sha256(json.dumps(settings).encode())
@@ -46,7 +46,7 @@ def _backbone_digest(backbone: Backbone) -> str:
 class FeatureCache:
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self.folder = cache_root() / "features" / _backbone_digest(backbone)
+        self.folder = cache_root() / "features" / backbone_digest(backbone)
         self.shape = (1 + backbone.num_cells, backbone.dim)  # the pooled vector, then the cells
 
     def fill(self, images: dict[str, Path], batch_size: int, workers: int) -> None:

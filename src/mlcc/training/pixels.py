@@ -20,9 +20,10 @@ Loaded = TypeVar("Loaded")
 _CROP_SHARES = np.array([512, 448, 384, 320, 256]) / 512
 
 
-def plain_view(path: Path, size: int) -> Tensor:
+def plain_view(source: Path | Image.Image, size: int) -> Tensor:
     """The whole image, squeezed into a square: a centre crop would cut labelled objects off."""
-    return _as_tensor(load_image(path).resize((size, size), Image.Resampling.BICUBIC))
+    image = source.convert("RGB") if isinstance(source, Image.Image) else load_image(source)
+    return _as_tensor(image.resize((size, size), Image.Resampling.BICUBIC))
 
 
 def augmented_view(path: Path, size: int, rng: np.random.Generator) -> Tensor:

@@ -1,0 +1,117 @@
+"""DCLR's fast forms beside the plain ones, and what DCLR adds to a training step.
+
+Run from the repository's root: python -m benchmarks.dclr_speed
+"""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.profiler import profile
+
+from benchmarks.steps import random_batch, trainer_for
+from mlcc.nn import DCLRLoss
+from mlcc.nn.dclr.memory import InstanceBank, find_positives
+from mlcc.nn.dclr.targets import level_targets, unit
+from mlcc.nn.heads.semantic_attention import SemanticAttention
+from tests.nn.plain import UnfoldedAttention, full_product_targets
+
+
+def seconds(work: Callable[[], Any], repeats: int) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def peak_megabytes(work: Callable[[], Any]) -> float:
+    """Of tensors, from the allocator's own record."""
+    with profile(profile_memory=True) as record:
+        work()
+    events = [event for event in record.profiler.kineto_results.events() if event.name() == "[memory]"]
+    return np.cumsum([event.nbytes() for event in sorted(events, key=lambda e: e.start_ns())]).max() / 1e6
+
+
+def soft_targets() -> None:
+    bank, everything = InstanceBank(80, 2048, 100), find_positives(torch.ones(100, 80, dtype=torch.bool))
+    bank.add(unit(torch.randn(8000, 2048)), everything)
+    units, y = unit(torch.randn(16, 80, 2048)), random_batch(16, 80, 1).y
+
+    def fast(update: bool = True) -> torch.Tensor:
+        at = find_positives(y == 1)
+        positives = units[at.images, at.labels]
+        if update:
+            bank.add(positives, at)
+        return level_targets(positives, at, y, ~y.isnan(), bank, 10, 0.05)
+
+    def full() -> torch.Tensor:
+        return full_product_targets(units, y, stored, torch.ones(80, 100, dtype=torch.bool))
+
+    stored = bank.entries[:, :100].clone()
+    torch.testing.assert_close(fast(update=False), full())
+    plain, alone, updating = seconds(full, 3), seconds(lambda: fast(update=False), 200), seconds(fast, 200)
+    print(
+        f"Soft targets: {plain * 1e3:.0f} ms for the full product, {alone * 1e3:.2f} ms fast "
+        f"({plain / alone:.0f}×), {updating * 1e3:.2f} ms with the bank's update ({plain / updating:.0f}×)"
+    )
+
+
+def attention() -> None:
+    folded = SemanticAttention(2048, 300, 1024)
+    unfolded, cells, vectors = UnfoldedAttention(folded), torch.randn(16, 49, 2048), torch.randn(80, 300)
+    cells.requires_grad_()
+    torch.testing.assert_close(folded(cells, vectors), unfolded(cells, vectors))
+    steps = [lambda form=form: form(cells, vectors)[0].sum().backward() for form in (unfolded, folded)]
+    (plain, fast), (plain_peak, fast_peak) = [seconds(step, 3) for step in steps], map(peak_megabytes, steps)
+    print(
+        f"Semantic attention: {plain:.2f} s unfolded, {fast:.2f} s folded ({plain / fast:.1f}×); "
+        f"{plain_peak:.0f} MB and {fast_peak:.0f} MB ({fast_peak / plain_peak:.2f})"
+    )
+
+
+def paper_step(batch_size: int = 4) -> None:
+    """Whole steps vary by more than DCLR costs, so its loss is also timed alone, at batch 16."""
+    batch = random_batch(batch_size, 80, 448)
+    trainers = {method: trainer_for(80, preset="paper", method=method) for method in ("nll", "dclr")}
+    times: dict[str, list[float]] = {method: [] for method in trainers}
+    for _ in range(4):
+        for method, trainer in trainers.items():
+            times[method].append(seconds(lambda trainer=trainer: trainer.step(batch, 0.4), 1))
+    nll, dclr = (float(np.median(each[1:])) for each in times.values())
+    print(f"Paper step, batch {batch_size}: nll {nll:.2f} s, dclr {dclr:.2f} s ({dclr / nll - 1:+.1%})")
+
+    loss, y = DCLRLoss(80, 2048, 1000, warmup=0), random_batch(16, 80, 1).y
+    logits, features = torch.randn(16, 80, requires_grad=True), torch.randn(16, 80, 2048, requires_grad=True)
+    alone = seconds(lambda: loss(logits, y, features).backward(), 5)
+    print(f"DCLR's loss alone: {alone:.2f} s, {alone / (nll * 16 / batch_size):.1%} of 16 images' step")
+
+
+def many_labels() -> None:
+    for model in ("ssgrl", "attention"):
+        trainer = trainer_for(500, model=model, backbone="facebook/dinov2-small")
+        with torch.no_grad():
+            batch = random_batch(32, 500, 224)
+            batch = batch._replace(inputs=trainer.task.model.encode(batch.inputs))
+        for _ in range(2):
+            trainer.step(batch, 0.4)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"DCLR at 500 labels, batch 32, narrow ssgrl and attention: peak {peak:.1f} GB for the process")
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    if sys.argv[1:] == ["memory"]:
+        many_labels()
+    else:
+        subprocess.run([sys.executable, "-m", "benchmarks.dclr_speed", "memory"], check=True)
+        soft_targets()
+        attention()
+        paper_step()

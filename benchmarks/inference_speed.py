@@ -1,0 +1,89 @@
+"""`predict` and filling the feature cache beside the bare backbone, and the time to start.
+
+Run: python benchmarks/inference_speed.py RUN IMAGES [COUNT]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mlcc.data import write_tables
+from mlcc.data.images import list_images
+from mlcc.training.cache import FeatureCache, file_digest
+from mlcc.training.devices import Devices
+from mlcc.training.pixels import plain_view
+from mlcc.training.predict import Prediction
+from mlcc.training.predictor import Predictor
+
+
+def median_seconds(works: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """The sides take turns, so that a change in the machine's speed meets all alike."""
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(repeats):
+        for name, work in works.items():
+            start = time.perf_counter()
+            work()
+            times[name].append(time.perf_counter() - start)
+    return {name: float(np.median(each)) for name, each in times.items()}
+
+
+def throughput(run: Path, images: Path, count: int, scratch: Path) -> None:
+    predictor, (ids, paths) = Predictor(run), (part[:count] for part in list_images(images))
+    backbone, devices = predictor.task.model.backbone, Devices(predictor.device)
+    ready = (
+        torch.stack([plain_view(path, backbone.spec.image_size) for path in paths]).to(devices.device) / 255
+    )
+    os.environ["MLCC_CACHE"] = str(scratch)
+    cache = FeatureCache(backbone)
+
+    @torch.inference_mode()
+    def bare(pixels: torch.Tensor = ready) -> torch.Tensor:
+        return torch.cat([backbone(batch).pooled for batch in pixels.split(devices.inference_batch)]).cpu()
+
+    def fill() -> None:
+        cache.folder = Path(tempfile.mkdtemp(dir=scratch))
+        cache.fill({file_digest(path): path for path in paths}, devices.inference_batch, devices.workers())
+
+    def predict() -> None:
+        write_tables(scratch / "scores.csv", Prediction(predictor, ids, paths).tables(devices))
+
+    first = bare(ready[:1])
+    times = median_seconds({"bare backbone": bare, "predict": predict, "filling the cache": fill}, 3)
+    torch.testing.assert_close(
+        cache.read([file_digest(paths[0])]).pooled.float(), first, rtol=2e-3, atol=1e-3
+    )
+    print(f"{predictor.settings.model} on {predictor.settings.backbone}, {len(paths)} images")
+    for name, seconds in times.items():
+        print(
+            f"  {name}: {len(paths) / seconds:.2f} images a second ({times['bare backbone'] / seconds:.0%})"
+        )
+
+
+def start_up() -> None:
+    commands = {
+        "import numpy": [sys.executable, "-c", "import numpy"],
+        "import mlcc": [sys.executable, "-c", "import mlcc"],
+        "mlcc --help": [str(Path(sys.executable).with_name("mlcc")), "--help"],
+    }
+    works = {
+        name: lambda c=c: subprocess.run(c, check=True, capture_output=True) for name, c in commands.items()
+    }
+    times = median_seconds(works, 11)
+    for name, seconds in times.items():
+        print(f"{name}: {seconds * 1e3:.0f} ms ({seconds / times['import numpy']:.1f}×)")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        throughput(
+            Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 48, Path(folder)
+        )
+    start_up()

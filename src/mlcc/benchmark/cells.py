@@ -1,0 +1,89 @@
+"""One cell of a grid on disk: its run, and its scores on the test set."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcc.benchmark.datasets import Split
+from mlcc.benchmark.grid import Cell, Grid
+from mlcc.data import Table, read_pair, read_scores, write_table
+from mlcc.errors import check_format_version
+from mlcc.files import write_text
+from mlcc.metrics import Evaluation
+from mlcc.posthoc import Calibrator
+from mlcc.training.devices import Devices
+from mlcc.training.folder import RunFolder
+from mlcc.training.pipeline import Job, train_run
+from mlcc.training.predictor import Predictor, probabilities
+
+FORMAT_VERSION = 1
+
+
+class StoredCell:
+    """The cell's folder is its run, or with tuning holds a run for each candidate."""
+
+    def __init__(self, cell: Cell, grid: Grid, split: Split, out: Path) -> None:
+        self.cell, self.split, self.out = cell, split, out
+        self.folder = out / "runs" / str(cell)
+        self._record = self.folder / "cell.json"
+        self._scores = self.folder / "test_scores.parquet"
+        self.candidates = grid.candidates(cell)
+        teacher = grid.teacher_of(cell)
+        self.teacher = StoredCell(teacher, grid, split, out) if teacher else None
+
+    @cached_property
+    def _wanted(self) -> dict[str, Any]:
+        return {
+            "candidates": self.candidates,
+            "teacher": self.teacher and self.teacher._wanted,
+            "train": self.split.train.fingerprint(),
+            "test": self.split.test.fingerprint(),
+        }
+
+    def _stored(self) -> dict[str, Any]:
+        record = json.loads(self._record.read_bytes())
+        check_format_version(self._record, record.get("format_version"), FORMAT_VERSION)
+        return record
+
+    @property
+    def done(self) -> bool:
+        return self._record.exists() and self._scores.exists() and self._stored()["made_from"] == self._wanted
+
+    @property
+    def run(self) -> Path:
+        return self.folder / self._stored()["run"]
+
+    def make(self, devices: Devices) -> None:
+        """Train what is missing, choose on the held-out rows, and only then look at the test set."""
+        names = (
+            ["."] if len(self.candidates) == 1 else [f"candidate-{i}" for i in range(len(self.candidates))]
+        )
+        for name, given in zip(names, self.candidates, strict=True):
+            teacher = self.teacher.run if self.teacher else None
+            train_run(Job(self.split.train, self.folder / name, given, teacher=teacher, resume=True), devices)
+        chosen = min(names, key=lambda name: _held_out_log_loss(RunFolder(self.folder / name)))
+        predictor = Predictor(self.folder / chosen, device=devices.device)
+        test = self.split.test
+        logits = predictor.loader(test, devices).apply(
+            lambda batch: predictor.task.logits(batch.inputs), test, "Scoring the test set"
+        )
+        write_table(self._scores, Table(test.table.ids, test.labels, probabilities(logits)))
+        record = {"format_version": FORMAT_VERSION, "run": chosen, "made_from": self._wanted}
+        write_text(self._record, json.dumps(record, indent=1) + "\n")
+
+    def scores(self, *, calibrated: bool = False) -> np.ndarray:
+        raw = read_scores(self._scores)
+        return (
+            Calibrator.load(RunFolder(self.run).calibrator).predict_proba(raw) if calibrated else raw.values
+        )
+
+    def evaluation(self, *, calibrated: bool = False) -> Evaluation:
+        return Evaluation(self.split.test.y, self.scores(calibrated=calibrated), self.split.test.labels)
+
+
+def _held_out_log_loss(folder: RunFolder) -> float:
+    scores, truth = read_pair(folder.held_out_scores, folder.held_out_labels)
+    return Evaluation(truth.values, scores.values, scores.labels).log_loss

@@ -1,0 +1,63 @@
+"""A grid's data sets, as training and test images."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcc.benchmark.digits import compose
+from mlcc.benchmark.grid import Dataset
+from mlcc.data import ReadOptions
+from mlcc.data.coco2014 import read_coco2014
+from mlcc.data.visual_genome import read_visual_genome
+from mlcc.errors import InputError
+from mlcc.training.image_set import ImageSet, check_apart, checked_images, read_image_set
+
+_DIGIT_ROWS = 600
+
+
+class Split(NamedTuple):
+    train: ImageSet
+    test: ImageSet
+
+
+def load_dataset(name: str, spec: Dataset, base: Path, out: Path) -> Split:
+    """Paths in `spec` are relative to `base`, the grid file's folder."""
+
+    def path(key: str) -> Path:
+        if getattr(spec, key) is None:
+            raise InputError(f"The data set {name!r} has the format {spec.format!r}, and so needs `{key}`.")
+        return base / Path(getattr(spec, key)).expanduser()
+
+    def table(file: Path) -> ImageSet:
+        return read_image_set(file, path("images") if spec.images else None, ReadOptions(), group=spec.group)
+
+    if spec.format == "digits":
+        rows = spec.rows or _DIGIT_ROWS
+        train, test = map(table, compose(out / "data" / name, rows, rows // 2))
+    elif spec.format == "table" and spec.test is None:
+        train, test = table(path("train")).split(spec.test_share, seed=0)
+    elif spec.format == "table":
+        train, test = table(path("train")), table(path("test"))
+        check_apart(train, test)
+    else:  # the published protocols: damaged files are skipped, and the test set is taken as it is
+        folder = path("folder")
+        split = path("split") if spec.split else None
+        tables = read_coco2014(folder) if spec.format == "coco2014" else read_visual_genome(folder, split)
+        train, test = (
+            checked_images(part, [folder / key for key in part.ids or []], group=None, skip_bad=True)
+            for part in tables
+        )
+    return Split(_thinned(train, spec), test.with_labels(train.labels))
+
+
+def _thinned(train: ImageSet, spec: Dataset) -> ImageSet:
+    """Fewer rows or fewer known labels, drawn at random. A smaller draw lies within a larger one."""
+    rng = np.random.default_rng(0)
+    order, draws = rng.permutation(len(train)), rng.random(train.y.shape, np.float32)
+    if spec.known < 1:
+        train = replace(
+            train, table=replace(train.table, values=np.where(draws < spec.known, train.y, np.nan))
+        )
+    return train.take(np.sort(order[: spec.rows])) if spec.rows else train

@@ -1,0 +1,151 @@
+"""A grid file, checked whole before any run starts. docs/benchmark.md describes it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from mlcc.errors import InputError, check_choice
+from mlcc.nn.methods import METHODS
+from mlcc.training.settings import describe, read_toml, resolve
+from mlcc.training.task import needs_teacher
+
+Name = Annotated[str, Field(pattern=r"^\w[\w.+=-]*$")]  # names become folders
+TEACHER_MODEL = "ssgrl"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, fields: Any) -> Any:
+        for key in fields if isinstance(fields, dict) else ():
+            check_choice("key", key, cls.model_fields)
+        return fields
+
+
+class Dataset(_Part):
+    format: Literal["table", "coco2014", "visual-genome", "digits"] = "table"
+    train: str | None = None
+    test: str | None = None
+    images: str | None = None
+    group: str | None = None
+    folder: str | None = None
+    split: str | None = None
+    test_share: float = Field(0.2, gt=0, lt=1)
+    rows: int | None = Field(None, ge=10)
+    known: float = Field(1.0, gt=0, le=1)
+    settings: dict[str, Any] = {}
+
+
+class Variant(_Part):
+    method: str
+    options: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    teacher: str | None = None
+
+
+class Cell(NamedTuple):
+    dataset: str
+    model: str
+    method: str  # a method's name, or a variant's
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.dataset}/{self.model}/{self.method}/seed-{self.seed}"
+
+
+class TableSpec(_Part):
+    title: str = "Results"
+    datasets: list[str] | None = None
+    models: list[str] = Field(min_length=1)
+    methods: list[str] = Field(min_length=1)
+    seeds: list[int] = Field([0], min_length=1)
+    more_seeds: dict[str, list[int]] = {}
+
+    def cells(self, dataset: str, model: str, method: str) -> list[Cell]:
+        seeds = dict.fromkeys(self.seeds + self.more_seeds.get(method, []))
+        return [Cell(dataset, model, method, seed) for seed in seeds]
+
+
+class Grid(_Part):
+    title: str = "Benchmark"
+    settings: dict[str, Any] = {}
+    datasets: dict[Name, Dataset] = Field(min_length=1)
+    variants: dict[Name, Variant] = {}
+    tuning: dict[str, list[dict[str, Any]]] = {}
+    tables: list[TableSpec] = Field(min_length=1)
+
+    def datasets_of(self, table: TableSpec) -> list[str]:
+        return table.datasets or list(self.datasets)
+
+    def cells(self) -> list[Cell]:
+        """Every cell once, each teacher before its students."""
+        ordered: list[Cell] = []
+        for table in self.tables:
+            for cell in self._cells_of(table):
+                ordered += filter(None, (self.teacher_of(cell), cell))
+        return list(dict.fromkeys(ordered))
+
+    def teacher_of(self, cell: Cell) -> Cell | None:
+        variant = self._variant(cell.method)
+        if variant.teacher:
+            return cell._replace(model=TEACHER_MODEL, method=variant.teacher)
+        return cell._replace(model=TEACHER_MODEL) if needs_teacher(resolve(self._given(cell))) else None
+
+    def candidates(self, cell: Cell) -> list[dict[str, Any]]:
+        """The settings to try for a cell. A student has one: the options were its teacher's to use."""
+        given = self._given(cell)
+        if self.teacher_of(cell):
+            return [given | {"options": {}}]
+        return [given | {"options": given["options"] | tried} for tried in self.tuning.get(cell.method, [{}])]
+
+    def _cells_of(self, table: TableSpec) -> Iterator[Cell]:
+        for dataset in self.datasets_of(table):
+            for model in table.models:
+                for method in table.methods:
+                    yield from table.cells(dataset, model, method)
+
+    def _variant(self, name: str) -> Variant:
+        check_choice("method or variant", name, [*METHODS, *self.variants])
+        return self.variants.get(name) or Variant(method=name)
+
+    def _given(self, cell: Cell) -> dict[str, Any]:
+        check_choice("data set", cell.dataset, self.datasets)
+        variant = self._variant(cell.method)
+        shared = self.settings | self.datasets[cell.dataset].settings | variant.settings
+        own = {"model": cell.model, "method": variant.method, "options": variant.options, "seed": cell.seed}
+        if clash := own.keys() & shared.keys():
+            raise InputError(f"{min(clash)!r} belongs in a table or a variant, not among the settings.")
+        return shared | own
+
+    def check(self) -> None:
+        if len({len(candidates) for candidates in self.tuning.values()}) > 1 or [] in self.tuning.values():
+            raise InputError("Every method under [tuning] needs the same number of candidates, to be fair.")
+        for name in [*self.tuning, *(name for table in self.tables for name in table.more_seeds)]:
+            self._variant(name)
+        for cell in self.cells():
+            if (teacher := self.teacher_of(cell)) and (
+                self.teacher_of(teacher)
+                or {self._given(each)["method"] for each in (cell, teacher)} != {"dclr"}
+            ):
+                raise InputError(
+                    f"{cell.method!r} and its teacher must both be dclr, and the teacher no student."
+                )
+            for given in self.candidates(cell):
+                resolve(given)
+
+
+def read_grid(path: Path) -> Grid:
+    fields = read_toml(path)
+    try:
+        grid = Grid(**fields)
+        grid.check()
+    except ValidationError as error:
+        cause = error.errors()[0].get("ctx", {}).get("error") or f"{describe(error)}."
+        raise InputError(f"{path}: {cause}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return grid

@@ -1,0 +1,116 @@
+"""Labelled images, checked before any long work starts."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.console import note, progress
+from mlcc.data import ReadOptions, Table, read_labels, select_labels
+from mlcc.data.images import find_bad_images, locate_images
+from mlcc.data.splits import holdout
+from mlcc.errors import InputError, listed
+from mlcc.training.cache import file_digest
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    table: Table
+    paths: list[Path]
+    digests: list[str]  # of each file's content
+    groups: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.table.labels
+
+    @property
+    def y(self) -> NDArray[np.float32]:
+        return self.table.values.astype(np.float32, copy=False)
+
+    @property
+    def split_groups(self) -> list[str] | None:
+        """What a split keeps whole: the user's groups, or else the copies of one image."""
+        return self.groups or (self.digests if len(set(self.digests)) < len(self) else None)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        def taken(items: Sequence) -> list:
+            return [items[row] for row in rows]
+
+        groups = self.groups and taken(self.groups)
+        return type(self)(self.table.take(rows), taken(self.paths), taken(self.digests), groups)
+
+    def with_labels(self, labels: list[str]) -> Self:
+        return replace(self, table=select_labels(self.table, labels))
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        kept, held = holdout(self.y, share, groups=self.split_groups, seed=seed)
+        return self.take(kept), self.take(held)
+
+    def fingerprint(self) -> dict[str, int | str]:
+        """Tells whether a resumed run has the same data, wherever its files now lie."""
+        parts = {
+            "images": json.dumps(self.digests).encode(),
+            "labels": np.nan_to_num(self.y, nan=-1).tobytes(),
+            "groups": json.dumps(self.groups).encode(),
+        }
+        return {"rows": len(self)} | {
+            name: hashlib.sha256(part).hexdigest()[:16] for name, part in parts.items()
+        }
+
+
+def read_image_set(
+    path: str | Path,
+    images_dir: str | Path | None,
+    options: ReadOptions,
+    *,
+    group: str | None = None,
+    skip_bad: bool = False,
+) -> ImageSet:
+    table = read_labels(path, replace(options, keep=(group,)) if group else options)
+    return checked_images(table, locate_images(table, path, images_dir), group=group, skip_bad=skip_bad)
+
+
+def checked_images(table: Table, paths: list[Path], *, group: str | None, skip_bad: bool) -> ImageSet:
+    if group:
+        table.column(group)  # a slip here should not wait for the images
+    if bad := find_bad_images(paths):
+        heading = f"{len(bad):,} of the {len(paths):,} images of {table.source} cannot be read"
+        if len(bad) == len(paths):
+            raise InputError(
+                f"{heading}, such as {paths[0]}: {bad[0]}. Say where they are with --images DIR."
+            )
+        causes = "".join(f"\n  {paths[row]}: {cause}" for row, cause in bad.items())
+        if not skip_bad:
+            raise InputError(f"{heading}:{causes}\nMend them, or leave them out with --skip-bad-images.")
+        note(f"{heading}, and are left out:{causes}")
+        good = np.array([row for row in range(len(paths)) if row not in bad])
+        table, paths = table.take(good), [paths[row] for row in good]
+    digests = []
+    with progress("Reading images", len(paths)) as advance:
+        for path in paths:
+            digests.append(file_digest(path))
+            advance(1)
+    return ImageSet(table, paths, digests, table.column(group) if group else None)
+
+
+def check_apart(train: ImageSet, val: ImageSet) -> None:
+    """Rows that the model has learned would make its calibration look better than it is."""
+    trained_on = dict(zip(train.digests, train.paths, strict=True))
+    both = [
+        (path, trained_on[key]) for key, path in zip(val.digests, val.paths, strict=True) if key in trained_on
+    ]
+    places = f"both {train.table.source} and {val.table.source}"
+    if both:
+        names = [str(path) if path == twin else f"{path} (a copy of {twin})" for path, twin in both]
+        raise InputError(f"Images are in {places}: {listed(names)}. Take them out of one of the two.")
+    if shared := sorted(set(train.groups or ()) & set(val.groups or ())):
+        raise InputError(f"Groups are in {places}: {listed(shared)}. Keep each group on one side.")

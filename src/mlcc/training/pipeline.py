@@ -1,0 +1,202 @@
+"""From labelled images to a finished run."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlcc.console import note
+from mlcc.data import Table, read_scores, write_table
+from mlcc.data.splits import folds
+from mlcc.errors import InputError, check_choice, listed
+from mlcc.metrics import Evaluation
+from mlcc.training import summary
+from mlcc.training.cache import backbone_digest, file_digest
+from mlcc.training.devices import Devices, accelerator
+from mlcc.training.folder import RunFolder, locked
+from mlcc.training.image_set import ImageSet, check_apart
+from mlcc.training.loader import Loader
+from mlcc.training.loop import Trainer, diverged
+from mlcc.training.predictor import Predictor, probabilities, run_config
+from mlcc.training.recipe import Recipe, check_learnable
+from mlcc.training.settings import Settings, resolve
+from mlcc.training.task import Task, needs_teacher
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Job:
+    data: ImageSet
+    out: Path
+    given: dict[str, Any]  # the user's settings
+    val: ImageSet | None = None
+    teacher: Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+
+def train_run(job: Job, devices: Devices) -> None:
+    settings, folder = resolve(job.given), RunFolder(job.out)
+    _check_trackers(settings.trackers)
+    teacher = _given_teacher(job, settings, devices)
+    if teacher is not None:
+        job = replace(job, data=teacher.with_own_labels(job.data))
+    train, held = _split(job, settings)
+    recipe = Recipe(settings, train, devices, student=teacher is not None or needs_teacher(settings))
+    config = run_config(
+        train.labels, recipe.settings, recipe.wiring, recipe.backbone.spec, _inputs(job, recipe)
+    )
+
+    with locked(folder.path) if devices.is_main else nullcontext():
+        if devices.is_main:
+            folder.start(config, resume=job.resume, overwrite=job.overwrite)
+        if devices.gather([folder.finished])[0]:
+            note(f"{folder.path} is finished already.")
+            return
+        _announce(recipe.settings, train, held, devices)
+        if recipe.wiring.student and teacher is None:
+            teacher = _own_teacher(job, settings, folder, devices)
+        recipe.loader.prepare(train, *([] if held is None else [held]))
+        if settings.out_of_fold and not devices.gather([folder.out_of_fold_scores.exists()])[0]:
+            scores = _out_of_fold(recipe, train, teacher)
+            if devices.is_main:
+                write_table(folder.out_of_fold_scores, _scores_table(train, scores))
+        task, targets = recipe.new_task(train, teacher)
+        _fit(Trainer(task, recipe.loader), train, targets, held, folder)
+        held_scores = None if held is None else probabilities(_logits(task, recipe.loader, held))
+        if devices.is_main:
+            if held is None or held_scores is None:
+                summary.write(folder, train, read_scores(folder.out_of_fold_scores), task, recipe, teacher)
+            else:
+                summary.write(folder, held, _scores_table(held, held_scores), task, recipe, teacher)
+            folder.finish(task.own_state())
+    devices.wait()
+
+
+def _check_trackers(names: list[str]) -> None:
+    if names:
+        from accelerate.tracking import get_available_trackers
+
+        for name in names:
+            check_choice("or uninstalled tracker", name, [str(each) for each in get_available_trackers()])
+
+
+def _given_teacher(job: Job, settings: Settings, devices: Devices) -> Predictor | None:
+    if job.teacher is None:
+        return None
+    if settings.method != "dclr" or settings.options:
+        raise InputError("With --teacher the method is dclr, and its options are those of the teacher's run.")
+    if job.teacher.resolve().is_relative_to(job.out.resolve()):
+        raise InputError(f"The teacher {job.teacher} lies in --out, where this run would replace it.")
+    teacher = Predictor(job.teacher, device=devices.device)
+    teacher.check_teaches()
+    return teacher
+
+
+def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devices) -> Predictor:
+    note(f"{settings.model} has no per-label features, so an SSGRL teacher is trained first.")
+    given = job.given | {"model": "ssgrl", "out_of_fold": False}
+    train_run(replace(job, out=folder.teacher, given=given, resume=True, overwrite=False), devices)
+    return Predictor(folder.teacher, device=devices.device)
+
+
+def _split(job: Job, settings: Settings) -> tuple[ImageSet, ImageSet | None]:
+    """Training and held-out rows. None where the out-of-fold scores stand in for those."""
+    train, held = job.data, None
+    if job.val is not None:
+        check_apart(train, job.val)
+        held = job.val.with_labels(train.labels)
+    elif not settings.out_of_fold:
+        train, held = train.split(settings.holdout, settings.split_seed)
+    elif len(set(train.split_groups or train.digests)) < _FOLDS:
+        raise InputError(f"--out-of-fold needs at least {_FOLDS} images, or groups where those are given.")
+    check_learnable(train)
+    if held is not None and np.isnan(held.y).all():
+        raise InputError(f"The held-out rows of {held.table.source} have no known label to calibrate on.")
+    return train, held
+
+
+def _inputs(job: Job, recipe: Recipe) -> dict[str, Any]:
+    """What a resumed run must still have."""
+    inputs: dict[str, Any] = {
+        "backbone_weights": backbone_digest(recipe.backbone) if recipe.settings.pretrained else None,
+        "teacher": job.teacher and file_digest(RunFolder(job.teacher).weights),
+        "validation_rows": 0,
+    }
+    for name, images in (("training", job.data), ("validation", job.val)):
+        if images is not None:
+            inputs |= {f"{name}_{part}": value for part, value in images.fingerprint().items()}
+    return inputs
+
+
+def _announce(settings: Settings, train: ImageSet, held: ImageSet | None, devices: Devices) -> None:
+    held_rows = "each held out in turn" if held is None else f"{len(held):,} held out"
+    where = f"{devices.device.type}, {devices.count} processes" if devices.count > 1 else devices.device.type
+    note(
+        f"Training {settings.model} with {settings.method} on {settings.backbone} "
+        f"({settings.preset}, {where}): {len(train):,} images, {held_rows}, {len(train.labels)} labels."
+    )
+    for images, rows in ((train, "training"), (held, "held-out")):
+        if images is not None and (absent := np.array(images.labels)[~(images.y == 1).any(0)].tolist()):
+            note(f"No positive among the {rows} rows for {listed(absent)}.")
+
+
+def _fit(
+    trainer: Trainer, train: ImageSet, targets: np.ndarray, held: ImageSet | None, folder: RunFolder
+) -> None:
+    settings, is_main = trainer.settings, trainer.loader.devices.is_main
+    history: list[dict[str, Any]] = []
+    if checkpoint := folder.load_checkpoint():
+        trainer.load_state_dict(checkpoint)
+        history = checkpoint["history"]
+        note(f"Resuming after epoch {len(history)}.")
+    trackers = accelerator(log_with=settings.trackers, project_dir=folder.logs)
+    trackers.init_trackers("mlcc")
+    start = time.monotonic()
+    for loss in trainer.epochs(train, targets, "Epoch", first=len(history)):
+        figures = {"loss": loss}
+        line = f"Epoch {len(history) + 1} of {settings.epochs}: loss {loss:.4f}"
+        if held is not None:
+            logits = _logits(trainer.task, trainer.loader, held)
+            if not np.isfinite(logits).all():
+                raise diverged(len(history))
+            result = Evaluation(held.y, logits, held.labels, logits=True)
+            figures |= {name: float(getattr(result, name)) for name in ("map", "ece", "log_loss")}
+            line += f", held-out mAP {result.map:.3f}, ECE {result.ece:.4f}"
+        history.append({"epoch": len(history) + 1, **figures, "seconds": round(time.monotonic() - start, 1)})
+        if is_main:
+            folder.save_checkpoint(trainer.state_dict() | {"history": history})
+            folder.write_history(history)
+        trackers.log(figures, step=len(history))
+        note(line)
+        start = time.monotonic()
+    if is_main:
+        folder.write_history(history)  # a kill may have come between the last checkpoint and its row
+        for tracker in trackers.trackers:
+            tracker.finish()
+
+
+def _out_of_fold(recipe: Recipe, train: ImageSet, teacher: Predictor | None) -> np.ndarray:
+    """Each row's probabilities from a model that never saw it."""
+    fold_of = folds(len(train), _FOLDS, groups=train.split_groups, seed=recipe.settings.split_seed)
+    scores = np.empty(train.y.shape)
+    for fold in range(_FOLDS):
+        name = f"Fold {fold + 1} of {_FOLDS}"
+        rest, rows = train.take(np.flatnonzero(fold_of != fold)), np.flatnonzero(fold_of == fold)
+        task, targets = recipe.new_task(rest, teacher)
+        losses = list(Trainer(task, recipe.loader).epochs(rest, targets, f"{name}, epoch"))
+        scores[rows] = probabilities(_logits(task, recipe.loader, train.take(rows)))
+        note(f"{name}: loss {losses[-1]:.4f}")
+    return scores
+
+
+def _logits(task: Task, loader: Loader, images: ImageSet) -> np.ndarray:
+    return loader.apply(lambda batch: task.logits(batch.inputs), images, "Scoring held-out rows")
+
+
+def _scores_table(images: ImageSet, scores: np.ndarray) -> Table:
+    return Table(images.table.ids, images.labels, scores)

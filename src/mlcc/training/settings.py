@@ -1,0 +1,165 @@
+"""Every setting of a run, and the presets that fill them in."""
+
+import inspect
+import math
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from torch import nn
+
+from mlcc.errors import InputError, check_choice
+from mlcc.nn.backbones import Backbone
+from mlcc.nn.heads import HEADS
+from mlcc.nn.labels import LEARNED
+from mlcc.nn.methods import FACTS, arguments_of, create_loss_for_run
+
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Settings(BaseModel):
+    """The defaults are those of the `frozen` preset. None is settled by `fitted_to`. See docs/training.md."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    preset: str = "frozen"
+    model: str = "attention"
+    method: str = "dclr"
+    options: dict[str, Any] = {}
+
+    backbone: str = "google/siglip-base-patch16-224"
+    pretrained: bool = True
+    image_size: int | None = Field(None, ge=8)
+    grid: int | None = Field(None, ge=0)
+    width: int = Field(128, ge=0, multiple_of=4)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    label_vectors: str = SENTENCE_ENCODER
+    head_start: bool = True
+
+    epochs: int | None = Field(None, ge=1)
+    batch_size: int = Field(32, ge=1)
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = Field(2e-3, gt=0)
+    backbone_learning_rate: float | None = Field(None, ge=0)
+    weight_decay: float = Field(0.01, ge=0)
+    clip_norm: float = Field(0.0, ge=0)
+    schedule: Literal["one-cycle", "step"] = "one-cycle"
+    augment: bool = False
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    holdout: float = Field(0.15, gt=0, lt=1)
+    split_seed: int = Field(0, ge=0)
+    out_of_fold: bool = False
+    skip_bad_images: bool = False
+
+    bf16: bool = True
+    compile: bool = False
+    workers: int | None = Field(None, ge=0)
+    trackers: list[str] = []
+
+    @property
+    def frozen(self) -> bool:
+        return self.preset == "frozen"
+
+    def fitted_to(self, backbone: Backbone, rows: int) -> "Settings":
+        """Settle what depends on the backbone or on the number of training rows."""
+        side = math.isqrt(backbone.num_cells)
+        convolutional = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
+        settled = {
+            "image_size": backbone.spec.image_size,
+            "grid": side // math.ceil(side / 8) if self.model in ("ssgrl", "mlgcn", "ctran") else 0,
+            "epochs": min(max(round(8 * math.sqrt(4200 / rows)), 4), 30),
+            # Transformers forget their pretraining at the rate that suits a ResNet.
+            "backbone_learning_rate": 0.0 if self.frozen else 1e-4 if convolutional else 2e-5,
+        }
+        return self.model_copy(update={k: v for k, v in settled.items() if getattr(self, k) is None})
+
+
+# They change how a run is computed or watched, and not what it is, so a resumed run may differ in them.
+RUNTIME_SETTINGS = ("compile", "workers", "trackers")
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "frozen": {},
+    "finetune": {"backbone": "resnet50.a1_in1k", "learning_rate": 1e-3, "augment": True},
+    "paper": {
+        "model": "ssgrl",
+        "backbone": "resnet101.tv_in1k",
+        "image_size": 448,
+        "grid": 0,
+        "width": 0,
+        "dropout": 0.0,
+        "head_start": False,
+        "epochs": 20,
+        "batch_size": 16,
+        "optimizer": "adam",
+        "learning_rate": 1e-5,
+        "backbone_learning_rate": 1e-5,
+        "weight_decay": 0.0,
+        "schedule": "step",
+        "augment": True,
+        "holdout": 0.05,
+    },
+}
+_FOR_MODEL: dict[tuple[str, str], dict[str, Any]] = {
+    ("paper", "ssgrl"): {"grid": 7},
+    ("paper", "mlgcn"): {
+        "optimizer": "sgd",
+        "learning_rate": 0.1,
+        "backbone_learning_rate": 0.01,
+        "weight_decay": 1e-4,
+        "clip_norm": 10.0,
+    },
+}
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from error
+
+
+def describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place}: {first['msg']}" + ("" if first["type"] == "missing" else f" (got {first['input']!r})")
+
+
+def resolve(given: dict[str, Any]) -> Settings:
+    """The user's settings on top of their preset's."""
+    for key in given:
+        check_choice("setting", key, Settings.model_fields)
+    try:
+        own = Settings(**given)
+    except ValidationError as error:
+        raise InputError(f"Bad setting {describe(error)}.") from error
+    check_choice("preset", own.preset, _PRESETS)
+    preset = _PRESETS[own.preset]
+    model = given.get("model", preset.get("model", own.model))
+    check_choice("model", model, HEADS)
+    defaults = preset | _FOR_MODEL.get((own.preset, model), {})
+    if own.backbone == "tiny" or not own.pretrained:  # nothing to download, and nothing to preserve
+        rate = given.get("learning_rate", defaults.get("learning_rate", own.learning_rate))
+        defaults |= {"label_vectors": LEARNED, "head_start": False}
+        if own.preset == "finetune":
+            defaults["backbone_learning_rate"] = rate
+    settings = Settings(**defaults | given)
+    _check_options(settings.method, settings.options)
+    if settings.frozen and (settings.augment or settings.backbone_learning_rate):
+        raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
+    if settings.out_of_fold and not settings.frozen:
+        raise InputError("--out-of-fold trains five more models, and is offered on the frozen preset only.")
+    return settings
+
+
+def _check_options(method: str, options: dict[str, Any]) -> None:
+    arguments = {key: value for key, value in arguments_of(method).items() if key not in FACTS}
+    for key, value in options.items():
+        check_choice(f"option of {method}", key, arguments)
+        if arguments[key].annotation is not inspect.Parameter.empty:
+            try:
+                TypeAdapter(arguments[key].annotation).validate_python(value, strict=True)
+            except ValidationError as error:
+                raise InputError(f"Bad option {key}{describe(error)}.") from error
+    create_loss_for_run(method, options, counts=[1], num_labels=1, feature_dim=2, total_steps=1, seed=0)

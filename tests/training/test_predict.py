@@ -1,0 +1,158 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+import mlcc
+from mlcc.data import Table, read_labels, read_scores, write_table
+from mlcc.nn import create_loss
+from mlcc.nn.heads import HEADS
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def test_predict_is_the_calibrator_on_the_raw_scores(trained, digits, cli, tmp_path):
+    run, test = trained(), digits / "test.csv"
+    for name, flags in {"p": [], "raw": ["--raw"], "cut": ["--decisions"]}.items():
+        assert cli("predict", run.path, test, "--out", tmp_path / f"{name}.csv", *flags).returncode == 0
+    cli("apply", run.path / "calibrator.json", tmp_path / "raw.csv", "--out", tmp_path / "applied.csv")
+    p, raw, cut, applied = (read_scores(tmp_path / f"{name}.csv") for name in ("p", "raw", "cut", "applied"))
+    assert (p.ids, p.labels) == (read_labels(test).ids, run.labels)
+    assert p.values == pytest.approx(applied.values)
+    assert p.values == pytest.approx(run.predict(test))
+    assert p.values != pytest.approx(raw.values)
+    assert (cut.values == (p.values >= 0.5)).all()
+
+
+def test_spas_link_is_saved_with_the_model(trained, digits):
+    import torch
+
+    run = trained("linear", "spa")
+    pixels = torch.tensor(as_pixels([digits / "test/00000.png"], 16))
+    expected = create_loss("spa").link(run._predictor.task.model(pixels).logits).sigmoid()
+    assert run.predict(digits / "test/00000.png", raw=True) == pytest.approx(expected.numpy(), abs=1e-6)
+
+
+def test_top_labels_and_pictures_of_attention(trained, digits, cli, tmp_path):
+    run, image = trained("attention"), digits / "test/00000.png"
+    done = cli("predict", run.path, image, "--attention", tmp_path)
+    p = run.predict(Image.open(image))[0]
+    assert done.stdout.startswith(f"{image}: {run.labels[p.argmax()]} {p.max():.2f}, ")
+    assert Image.open(tmp_path / "1-00000.png").width > 500
+    assert cli("predict", trained("linear").path, image, "--attention", tmp_path).returncode == 2
+
+
+def test_bad_images_are_named_and_the_rest_scored(trained, digits, cli, tmp_path):
+    folder = shutil.copytree(digits / "test", tmp_path / "images")
+    (folder / "00004.png").write_bytes(b"")
+    (folder / "Thumbs.db").write_bytes(b"x")
+    done = cli("predict", trained().path, folder, "--out", tmp_path / "s.parquet")
+    assert done.returncode == 2
+    assert "00004.png" in done.stderr
+    assert "Thumbs" not in done.stderr
+    expected = np.delete(trained().predict(digits / "test"), 4, axis=0)
+    assert read_scores(tmp_path / "s.parquet").values == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_rotated_photo_scores_as_its_upright_copy(trained, digits, tmp_path):
+    upright, exif = Image.open(digits / "test/00001.png"), Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90).save(tmp_path / "phone.png", exif=exif)
+    expected = trained().predict(upright)
+    assert trained().predict(tmp_path / "phone.png") == pytest.approx(expected)
+    assert trained().predict(Image.open(tmp_path / "phone.png")) == pytest.approx(expected)
+
+
+def test_ctran_takes_known_labels(trained, digits, cli, tmp_path):
+    run, truth = trained("ctran"), read_labels(digits / "test.csv")
+    write_table(tmp_path / "known.csv", Table(truth.ids[::-1], ["one"], truth.values[::-1, 1:2]))
+    done = cli(
+        "predict",
+        run.path,
+        digits / "test.csv",
+        "--known",
+        tmp_path / "known.csv",
+        "--out",
+        tmp_path / "s.csv",
+    )
+    assert done.returncode == 0, done.stderr
+    scores, known = read_scores(tmp_path / "s.csv").values, np.where(np.arange(10) == 1, truth.values, np.nan)
+    assert (scores[:, 1] == truth.values[:, 1]).all()
+    assert scores == pytest.approx(run.predict(digits / "test.csv", known=known))
+    assert scores[:, 2:] != pytest.approx(run.predict(digits / "test.csv")[:, 2:])
+    with pytest.raises(mlcc.InputError, match="Only ctran"):
+        trained().predict(digits / "test.csv", known=known)
+
+
+def test_predict_never_writes_over_its_input(trained, digits, cli):
+    assert (
+        "would be lost"
+        in cli("predict", trained().path, digits / "test.csv", "--out", digits / "test.csv").stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        (
+            "config.json",
+            lambda data: data.replace(b'"format_version": 1', b'"format_version": 99'),
+            "Upgrade mlcc",
+        ),
+        ("config.json", lambda data: data[:100], "damaged"),
+        ("config.json", lambda data: data.replace(b'"width": 8', b'"width": 12'), "damaged"),
+        ("model.safetensors", lambda data: data[:-100], "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_run(trained, tmp_path, name, change, message):
+    file = shutil.copytree(trained().path, tmp_path / "run") / name
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(mlcc.InputError, match=message):
+        mlcc.load(file.parent)
+
+
+def as_pixels(paths, size):
+    images = [
+        Image.open(path).convert("RGB").resize((size, size), Image.Resampling.BICUBIC) for path in paths
+    ]
+    return np.stack(images).transpose(0, 3, 1, 2).astype(np.float32) / 255
+
+
+def assert_export_equals_predict(run, digits, cli, folder):
+    done = cli("export", run.path, "--out", folder / "out/model.onnx")
+    assert done.returncode == 0, done.stderr
+    assert [file.name for file in (folder / "out").iterdir()] == ["model.onnx"]
+    session = onnxruntime.InferenceSession(folder / "out/model.onnx")
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["labels"]) == run.labels
+    for count in (1, 3):
+        paths = sorted((digits / "test").iterdir())[:count]
+        p, decisions = session.run(
+            None, {"pixels": as_pixels(paths, json.loads(metadata["preprocessing"])["image_size"])}
+        )
+        assert p == pytest.approx(run.predict(paths), abs=1e-4)
+        np.testing.assert_array_equal(decisions, run.predict(paths, decisions=True))
+
+
+@pytest.mark.parametrize("model", HEADS)
+def test_export_of_every_head(trained, digits, cli, tmp_path, model):
+    assert_export_equals_predict(trained(model), digits, cli, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:No threshold")
+@pytest.mark.parametrize(
+    "options", [{"curve": "isotonic"}, {"curve": "joint"}, {"logits": True, "recall": 0.85}], ids=str
+)
+def test_export_with_spas_link_and_a_calibrator_of_ones_own(trained, digits, cli, tmp_path, options):
+    run, truth = trained("linear", "spa"), read_labels(digits / "train.csv")
+    p = run.predict(digits / "train.csv", raw=True)[:, ::-1]
+    scores = np.log(p / (1 - p)) if options.get("logits") else p
+    folder = shutil.copytree(run.path, tmp_path / "run")
+    mlcc.Calibrator(**options).fit(scores, truth.values[:, ::-1], labels=run.labels[::-1]).save(
+        folder / "calibrator.json"
+    )
+    assert_export_equals_predict(mlcc.load(folder), digits, cli, tmp_path)

@@ -1,0 +1,119 @@
+"""Nothing is lost: real processes are killed, starved of disk, and run side by side."""
+
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+import mlcc
+from mlcc.training.cache import cache_root
+from tests.training.quick import QUICK, config_file
+
+LONGER = {"epochs": 12, "model": "ssgrl"}
+
+
+def start(digits, out, **options):
+    command = [sys.executable, "-m", "mlcc", "train", digits / "train.csv", "--out", out, "--resume"]
+    command += ["--config", config_file(out.parent, **LONGER)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+
+
+def wait_for_epochs(process, out, count):
+    history = out / "history.csv"
+    while not history.exists() or len(history.read_text().splitlines()) <= count:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+
+
+def test_after_a_full_disk_ctrl_c_and_a_kill_resume_gives_the_very_same_weights(digits, tmp_path):
+    out, data = tmp_path / "run", digits / "train.csv"
+    unbroken = mlcc.train(data, tmp_path / "unbroken", **QUICK | LONGER)
+
+    process = start(
+        digits, out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+    )
+    assert "checkpoint.pt: File too large" in process.communicate()[1]
+    assert process.returncode == 2
+    assert {file.name for file in out.iterdir()} - {".lock"} == {"config.json"}
+
+    process = start(digits, out)
+    wait_for_epochs(process, out, 1)
+    process.send_signal(signal.SIGINT)
+    message = process.communicate()[1]
+    assert "--resume" in message
+    assert "Traceback" not in message
+
+    process = start(digits, out)
+    wait_for_epochs(process, out, 5)  # between two fits of the prototypes
+    process.send_signal(signal.SIGSTOP)
+    with pytest.raises(mlcc.InputError, match="Another command is writing"):
+        mlcc.train(data, out, resume=True, **QUICK | LONGER)
+    process.kill()
+    process.communicate()
+
+    with pytest.raises(mlcc.InputError, match="unfinished"):
+        mlcc.load(out)
+    with pytest.raises(mlcc.InputError, match="Add --resume"):
+        mlcc.train(data, out, **QUICK | LONGER)
+    with pytest.raises(mlcc.InputError, match="setting epochs was 12 and is now 2"):
+        mlcc.train(data, out, resume=True, **QUICK)
+    relabelled = tmp_path / "relabelled.csv"
+    relabelled.write_text(data.read_text().replace(",0", ",1", 1))
+    with pytest.raises(mlcc.InputError, match="the training labels changed"):
+        mlcc.train(relabelled, out, images=digits, resume=True, **QUICK | LONGER)
+
+    mlcc.train(data, out, resume=True, **QUICK | LONGER)
+    for name in ("model.safetensors", "calibrator.json", "held_out_scores.csv"):
+        assert (out / name).read_bytes() == (unbroken.path / name).read_bytes()
+
+
+def test_a_finished_run_is_replaced_only_when_asked(trained, digits, tmp_path):
+    out, data = shutil.copytree(trained("linear").path, tmp_path / "run"), digits / "train.csv"
+    (out / "notes.txt").write_text("mine")
+    written = (out / "model.safetensors").stat().st_mtime_ns
+    with pytest.raises(mlcc.InputError, match="--overwrite"):
+        mlcc.train(data, out, **QUICK)
+    mlcc.train(data, out, resume=True, model="linear", **QUICK)
+    assert (out / "model.safetensors").stat().st_mtime_ns == written
+    assert "attention" in repr(mlcc.train(data, out, overwrite=True, **QUICK))
+    assert (out / "notes.txt").exists()
+    assert not (out / "teacher").exists()
+    with pytest.raises(mlcc.InputError, match="is not a run"):
+        mlcc.train(data, tmp_path, overwrite=True, **QUICK)
+
+
+def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(digits, tmp_path):
+    # Weight decay at this rate multiplies the weights by about −1,000 a step, until they overflow.
+    settings = {"model": "linear", "method": "nll", "preset": "frozen", "schedule": "step", "epochs": 20}
+    with pytest.raises(mlcc.InputError, match=r"NaN.*checkpoint of epoch \d+ is kept"):
+        mlcc.train(digits / "train.csv", tmp_path / "run", learning_rate=1e5, **QUICK | settings)
+    checkpoint = torch.load(tmp_path / "run/checkpoint.pt", weights_only=True)
+    assert all(tensor.isfinite().all() for tensor in checkpoint["task"].values())
+    assert not (tmp_path / "run/model.safetensors").exists()
+
+
+def test_the_cache_is_reused_and_its_damage_mended(digits, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MLCC_CACHE", str(tmp_path / "cache"))
+
+    def train(name, **settings):
+        run = mlcc.train(digits / "train.csv", tmp_path / name, **QUICK | {"preset": "frozen"} | settings)
+        return run.predict(digits / "test.csv")
+
+    first = train("first")
+    entries = sorted(cache_root().rglob("*.f16"))
+    assert len(entries) == 120
+    entries[0].write_bytes(entries[0].read_bytes()[:-9])
+    entries[1].write_bytes(b"\xff\xff" + entries[1].read_bytes()[2:])
+    entries[2].unlink()
+    written = [entry.stat().st_mtime_ns for entry in entries[3:]]
+    np.testing.assert_array_equal(train("second"), first)
+    assert "2 entries of the feature cache were damaged" in capsys.readouterr().err
+    assert [entry.stat().st_mtime_ns for entry in entries[3:]] == written
+    train("other weights", seed=1)
+    assert len(list(cache_root().rglob("*.f16"))) == 240

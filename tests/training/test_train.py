@@ -1,0 +1,250 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import mlcc
+from mlcc.data import Table, read_labels, read_scores, write_table
+from mlcc.nn.heads import HEADS
+from mlcc.training.devices import Devices
+from mlcc.training.image_set import ImageSet
+from mlcc.training.loader import Batch
+from mlcc.training.loop import Trainer
+from mlcc.training.recipe import Recipe
+from mlcc.training.settings import resolve
+from tests.training.quick import QUICK, config_file
+
+
+def history(run):
+    return list(csv.DictReader((run / "history.csv").read_text().splitlines()))
+
+
+@pytest.mark.parametrize("model", HEADS)
+def test_a_loaded_run_repeats_its_held_out_scores(trained, digits, model):
+    run = trained(model)
+    files = {"config.json", "model.safetensors", "calibrator.json", "history.csv", "report.html"}
+    files |= {"held_out_scores.csv", "held_out_labels.csv"}
+    files |= set() if HEADS[model].has_label_features else {"teacher"}
+    assert {file.name for file in run.path.iterdir() if file.name != ".lock"} == files
+    assert [row["epoch"] for row in history(run.path)] == ["1", "2"]
+    assert "Learned label correlations" in (run.path / "report.html").read_text()
+    held = read_scores(run.path / "held_out_scores.csv")
+    assert run.predict([digits / key for key in held.ids], raw=True) == pytest.approx(held.values, abs=1e-5)
+
+
+def test_the_demo_learns_and_may_replace_only_its_own_output(cli, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert cli("demo", "--out", tmp_path).returncode == 2
+    done = cli("demo", "--out", tmp_path / "demo")
+    assert done.returncode == 0, done.stderr
+    assert "composed" in done.stdout
+    assert (tmp_path / "demo/report.html").exists()
+    scores, truth = read_scores(tmp_path / "demo/scores.csv"), read_labels(tmp_path / "demo/data/test.csv")
+    result = mlcc.evaluate(truth.values, scores.values)
+    assert result.map > 0.85
+    assert result.ece < 0.02
+
+
+def test_real_images_on_a_pretrained_backbone_and_the_run_moves(shared, tmp_path, mlcc_process):
+    table = read_labels(shared / "data/coco/train.csv").take(np.arange(40))
+    write_table(tmp_path / "train.csv", table)
+    settings = {"backbone": "facebook/dinov2-small", "model": "ssgrl", "image_size": 56, "epochs": 2}
+    run = mlcc.train(tmp_path / "train.csv", tmp_path / "run", images=shared / "data/coco", **settings)
+    image = shared / "data/coco" / table.ids[0]
+    expected = run.predict([image])
+    shutil.move(run.path, tmp_path / "moved")
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "a"), "MLCC_CACHE": str(tmp_path / "b")}
+    done = mlcc_process("predict", tmp_path / "moved", image, "--out", tmp_path / "s.csv", env=offline)
+    assert done.returncode == 0, done.stderr
+    assert read_scores(tmp_path / "s.csv").values == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["LandUse_Multilabeled.txt", "LandUse_Multilabeled.xlsx"])
+def test_uc_merced_trains_as_published(shared, cli, tmp_path, name):
+    folder, config = (
+        shared / "data/ucmerced",
+        config_file(tmp_path, preset="frozen", epochs=1, batch_size=256),
+    )
+    done = cli(
+        "train", folder / name, "--images", folder / "images", "--out", tmp_path / "run", "--config", config
+    )
+    assert done.returncode == 0, done.stderr
+    config = json.loads((tmp_path / "run/config.json").read_text())
+    assert (config["inputs"]["training_rows"], len(config["labels"])) == (2100, 17)
+
+
+def test_groups_stay_whole_and_most_labels_may_be_unknown(digits, tmp_path):
+    table, rng = read_labels(digits / "train.csv"), np.random.default_rng(0)
+    with (tmp_path / "train.csv").open("w", newline="") as file:
+        rows = [
+            [key, row // 6, *(int(value) if rng.random() < 0.2 else "" for value in values)]
+            for row, (key, values) in enumerate(zip(table.ids, table.values, strict=True))
+        ]
+        csv.writer(file).writerows([["image", "patient", *table.labels], *rows])
+    run = mlcc.train(
+        tmp_path / "train.csv", tmp_path / "run", images=digits, group="patient", model="ctran", **QUICK
+    )
+    held = read_scores(run.path / "held_out_scores.csv")
+    assert run.labels == table.labels
+    assert set(np.bincount([table.ids.index(key) // 6 for key in held.ids])) == {0, 6}
+
+
+def test_out_of_fold_scores_cover_every_row_and_did_not_see_it(digits, tmp_path):
+    """Random labels can be learned by heart, but not predicted."""
+    ids = read_labels(digits / "train.csv").ids[:40]
+    y = np.random.default_rng(0).integers(2, size=(40, 8)).astype(np.float32)
+    write_table(tmp_path / "noise.csv", Table(ids, list("abcdefgh"), y))
+    settings = {
+        "backbone": "tiny",
+        "method": "nll",
+        "dropout": 0.0,
+        "learning_rate": 0.3,
+        "epochs": 60,
+        "batch_size": 40,
+    }
+    run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, out_of_fold=True, **settings)
+    scores = read_scores(run.path / "out_of_fold_scores.csv")
+    assert scores.ids == ids
+    assert mlcc.evaluate(y, scores.values).auroc < 0.6
+    assert mlcc.evaluate(y, run.predict([digits / key for key in ids], raw=True)).auroc > 0.8
+
+
+def test_a_student_learns_the_targets_that_soften_writes(trained, digits, cli, tmp_path):
+    teacher, table = trained("attention"), read_labels(digits / "train.csv")
+    assert cli("soften", teacher.path, digits / "train.csv", "--out", tmp_path / "soft.csv").returncode == 0
+    soft, positives = read_scores(tmp_path / "soft.csv").values, table.values == 1
+    assert soft[positives] == pytest.approx(0.95)
+    assert (np.where(positives, 0, soft).sum(1) <= 0.05 * positives.sum(1) + 1e-6).all()
+    assert soft[~positives].max() > 0.005
+
+    settings = QUICK | {
+        "model": "linear",
+        "preset": "frozen",
+        "epochs": 1,
+        "learning_rate": 1e-12,
+        "batch_size": 120,
+    }
+    run = mlcc.train(
+        digits / "train.csv", tmp_path / "run", val=digits / "test.csv", teacher=teacher.path, **settings
+    )
+    p = run.predict(digits / "train.csv", raw=True)
+    expected = -(soft * np.log(p) + (1 - soft) * np.log(1 - p)).mean()
+    assert float(history(run.path)[0]["loss"]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_tracker_gets_each_epoch(digits, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = mlcc.train(digits / "train.csv", tmp_path / "run", trackers=["tensorboard"], **QUICK)
+    logged = [event.value for event in EventAccumulator(str(run.path / "logs/mlcc")).Reload().Scalars("map")]
+    assert logged == pytest.approx([float(row["map"]) for row in history(run.path)])
+
+
+@pytest.mark.parametrize("model", ["ssgrl", "mlgcn", "ctran"])
+def test_the_paper_preset_takes_steps_at_its_real_size(model):
+    torch.manual_seed(0)
+    y = (torch.rand(2, 80) < 0.2).float()
+    images = ImageSet(Table(["a", "b"], [f"label {i}" for i in range(80)], y.numpy()), ["a", "b"], ["a", "b"])
+    method = "dclr" if model == "ssgrl" else "ls"
+    settings = resolve({"preset": "paper", "model": model, "method": method, "pretrained": False})
+    recipe = Recipe(settings, images, Devices(torch.device("cpu")), student=False)
+    task = recipe.new_task(images, None)[0].train()
+    assert (recipe.backbone.num_cells, recipe.backbone.dim) == (14 * 14, 2048)
+    trainer, first_layer = Trainer(task, recipe.loader), recipe.backbone.trunk.net.conv1.weight
+    before = first_layer.clone()
+    for done in (0, 0.5):
+        assert trainer.step(Batch(torch.rand(1, 3, 448, 448), y[:1]), done).isfinite()
+    assert not first_layer.equal(before)
+    rates = [group["lr"] for group in trainer.optimizer.param_groups]
+    assert rates == pytest.approx([0.01, 0.001] if model == "mlgcn" else [1e-6, 1e-6])
+
+
+class TestSlips:
+    @pytest.fixture
+    def refused(self, cli, digits, tmp_path):
+        def train(*flags, data=digits / "train.csv", **settings):
+            done = cli(
+                "train",
+                data,
+                "--out",
+                tmp_path / "run",
+                "--config",
+                config_file(tmp_path, **settings),
+                *flags,
+            )
+            assert done.returncode == 2
+            assert not (tmp_path / "run").exists()
+            return done.stderr
+
+        return train
+
+    @pytest.mark.parametrize(
+        ("settings", "message"),
+        [
+            ({"method": "dlcr"}, "Did you mean 'dclr'"),
+            ({"model": "ssgr"}, "Did you mean 'ssgrl'"),
+            ({"preset": "fine"}, "Unknown preset"),
+            ({"learningrate": 0.1}, "Did you mean 'learning_rate'"),
+            ({"epochs": 0}, "epochs"),
+            ({"epochs": "3"}, "valid integer"),
+            ({"options.alfa": 0.1}, "Did you mean 'alpha'"),
+            ({"options.alpha": "high"}, "valid number"),
+            ({"options.alpha": 0.7}, "below 0.5"),
+            ({"trackers": ["tensorbord"]}, "Did you mean 'tensorboard'"),
+            ({"preset": "frozen", "augment": True}, "--preset finetune"),
+            ({"backbone": "resnet19"}, "could not be loaded"),
+        ],
+    )
+    def test_settings(self, refused, settings, message):
+        assert message in refused(**settings)
+
+    def test_a_backbone_that_cannot_be_downloaded(self, mlcc_process, digits, tmp_path):
+        offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+        done = mlcc_process("train", digits / "train.csv", "--out", tmp_path / "run", env=offline)
+        assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+        assert "could not be loaded" in done.stderr
+
+    def test_all_bad_images_are_listed_and_a_flag_skips_them(self, refused, digits, tmp_path):
+        data = shutil.copytree(digits, tmp_path / "data")
+        (data / "train/00003.png").unlink()
+        (data / "train/00005.png").write_bytes(b"")
+        (data / "train/00008.png").write_bytes((data / "train/00008.png").read_bytes()[:300])
+        message = refused(data=data / "train.csv")
+        assert all(f"0000{n}.png" in message for n in (3, 5, 8))
+        run = mlcc.train(data / "train.csv", tmp_path / "run", skip_bad_images=True, **QUICK)
+        assert json.loads((run.path / "config.json").read_text())["inputs"]["training_rows"] == 117
+
+    def test_a_bad_cell(self, refused, digits, tmp_path):
+        lines = (digits / "train.csv").read_text().splitlines()
+        lines[7] = lines[7].rsplit(",", 1)[0] + ",maybe"
+        (tmp_path / "bad.csv").write_text("\n".join(lines))
+        assert "maybe" in refused("--images", digits, data=tmp_path / "bad.csv")
+
+    def test_a_copy_of_a_training_image_among_the_validation_images(self, refused, digits, tmp_path):
+        data = shutil.copytree(digits, tmp_path / "data")
+        shutil.copy(data / "train/00002.png", data / "test/00009.png")
+        assert "00009.png (a copy of" in refused("--val", data / "test.csv", data=data / "train.csv")
+
+    def test_a_teacher_that_cannot_teach(self, refused, trained, digits, tmp_path):
+        assert "no label correlations" in refused("--teacher", trained("linear").path)
+        (tmp_path / "other.csv").write_text((digits / "train.csv").read_text().replace("zero", "nought"))
+        assert "'nought'" in refused(
+            "--teacher", trained().path, "--images", digits, data=tmp_path / "other.csv"
+        )
+
+
+def test_augmentation_follows_its_seed(tmp_path):
+    from mlcc.training.pixels import augmented_view
+
+    Image.linear_gradient("L").rotate(90).save(tmp_path / "ramp.png")
+    views = [
+        augmented_view(tmp_path / "ramp.png", 28, np.random.default_rng(seed)) for seed in [0, *range(30)]
+    ]
+    assert views[0].equal(views[1])
+    spans = [int(view[0, 0, -1]) - int(view[0, 0, 0]) for view in views]
+    assert min(spans) < -200 < 200 < max(spans)  # flipped and not
+    assert 110 < min(map(abs, spans)) < 135  # the smallest crop is half the image
