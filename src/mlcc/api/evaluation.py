@@ -64,7 +64,7 @@ def evaluate(
     by : N values that cut the rows into `slices`.
     thresholds : where precision, recall and F1 cut, on the scores' scale: one number, C numbers, or a
         mapping from label to number. By default a probability of 0.5.
-    calibrator : a fitted `Calibrator`, whose probabilities and decisions are evaluated in place of the scores.
+    calibrator : a fitted `Calibrator`, whose probabilities and decisions are evaluated instead.
     """
     inputs.check_bins(bins)
     if calibrator is not None:

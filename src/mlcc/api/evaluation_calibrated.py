@@ -26,11 +26,13 @@ class CalibratorEffect:
     same_rows: bool
 
     def describe(self, after: Evaluation) -> str:
+        ece, loss = (
+            f"{number(self.before[name])} to {number(getattr(after, name))}" for name in ("ece", "log_loss")
+        )
         sentences = [
-            f"These figures are after the calibrator. It takes ECE from {number(self.before['ece'])} to "
-            f"{number(after.ece)} and log loss from {number(self.before['log_loss'])} to {number(after.log_loss)}.",
-            f"Its thresholds give {percent(after.micro_precision)} precision and {percent(after.micro_recall)} "
-            "recall over all entries.",
+            f"These figures are after the calibrator. It takes ECE from {ece} and log loss from {loss}.",
+            f"Over all entries its thresholds give {percent(after.micro_precision)} precision and "
+            f"{percent(after.micro_recall)} recall.",
             *self._about_goal(after),
         ]
         if self.same_rows:

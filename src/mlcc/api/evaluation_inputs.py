@@ -36,11 +36,11 @@ def checked_pair(
     if np.isnan(truth.values).all():
         raise InputError(f"Every entry of {truth.source} is unknown, so there is nothing to evaluate.")
     scores = replace(scores, labels=truth.labels, named=scores.named or truth.named)
-    return snapshot(scores, y_score), snapshot(truth, y_true)
+    return snapshot(scores, y_score), truth
 
 
 def snapshot(table: Table, given: Any) -> Table:
-    """Metrics are computed later, when the caller may have written over the array that it gave."""
+    """Metrics are computed later, when the caller may have written over the scores that it gave."""
     borrowed = table.values is given or not table.values.flags.owndata
     return replace(table, values=table.values.copy()) if borrowed and not isinstance(given, Table) else table
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +69,19 @@ class Bins:
         poisson = 2 * np.exp(-rate) * rate ** (whole + 1) / _FACTORIALS[whole]  # E|K − λ|
         return ratio(np.where(self.variance < _POISSON_BELOW, poisson, normal).sum(-1), self.count.sum(-1))
 
+    def merged(self, edges: Floats, fewest: int) -> tuple["Bins", Floats]:
+        """Neighbouring bins joined until each holds `fewest` entries, with their edges."""
+        starts, held = [0], 0
+        for index, count in enumerate(self.count.tolist()):
+            if held >= fewest:
+                starts.append(index)
+                held = 0
+            held += count
+        if held < fewest / 2 and len(starts) > 1:
+            starts.pop()
+        sums = (np.add.reduceat(field, starts) for field in vars(self).values())
+        return Bins(*sums), edges[[*starts, -1]]
+
     def reliability(self, edges: Floats, design_effect: Floats | float = 1.0) -> Reliability:
         """With Wilson bands, for a sample that dependence makes `design_effect` times smaller."""
         filled = self.count > 0
@@ -100,6 +114,14 @@ def sum_between(values: Floats, bounds: Indices) -> Floats:
 
 
 def sorted_bin_sums(p: Floats, bins: int) -> Floats:
-    """Count, Σ p and Σ p(1 − p) per bin (3 × bins), from sorted probabilities."""
-    bounds = np.append(np.searchsorted(p * bins, np.arange(bins)), len(p))
-    return np.array([np.diff(bounds), sum_between(p, bounds), sum_between(p * (1 - p), bounds)])
+    """Count, Σ p and Σ p² per bin (3 × bins), from sorted probabilities."""
+    bounds = np.searchsorted(p, _exact_edges(bins))
+    return np.array([bounds[1:] - bounds[:-1], sum_between(p, bounds), sum_between(np.square(p), bounds)])
+
+
+@cache
+def _exact_edges(bins: int) -> Floats:
+    """The least float that `bin_of` puts in each bin, which rounding can move off k / bins."""
+    k = np.arange(bins)
+    near = np.array([np.nextafter(k / bins, -1), k / bins, np.nextafter(k / bins, 2)])
+    return np.append(np.where(near * bins >= k, near, np.inf).min(0), np.inf)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.metrics.bins import Z_95
-from mlcc.metrics.entries import Entries, Floats, Indices
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, Indices
 
 RESAMPLES = 200
 # Beyond this, rows or groups are dealt at random into bundles. Bundles of independent units are
@@ -64,7 +64,7 @@ def row_keys(models: Sequence[Entries], label_keys: Floats) -> Floats:
     for entries in models:
         for rows in entries.row_blocks():
             y = entries.y[rows]
-            known = ~np.isnan(y)
+            known = y != UNKNOWN
             p = entries.probability(entries.scores[rows])
             keys[rows] += np.where(known, p, -1) @ mixing[0] + (y == 1) @ mixing[1]
     return keys

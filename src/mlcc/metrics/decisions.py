@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.entries import Entries, Floats, defined_mean, ratio
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, defined_mean, ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,4 +60,4 @@ def outcomes(entries: Entries, decisions: NDArray | None, rows: slice) -> tuple[
         yes, positive = entries.says_yes(entries.scores[rows]), y == 1
     else:
         yes, positive = decisions[rows] == 1, (y == 1) & ~np.isnan(decisions[rows])
-    return yes & positive, yes & ~np.isnan(y), positive
+    return yes & positive, yes & (y != UNKNOWN), positive

@@ -5,6 +5,7 @@ No step holds a float64 copy of the whole matrix, which keeps memory near the si
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+UNKNOWN = -1
 CLIP = 1e-15
 _LABELS_PER_BLOCK = 16  # one cache line of float32, so that transposing reads each line once
 _ENTRIES_PER_BLOCK = 1 << 17
@@ -19,9 +21,16 @@ _ENTRIES_PER_BLOCK = 1 << 17
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    y: NDArray  # N × C of 0, 1 and NaN for unknown
-    scores: NDArray  # N × C
+    y: NDArray[np.int8]  # N × C of 0, 1 and UNKNOWN
+    scores: NDArray  # N × C, float32 at least: numpy sorts float16 slowly
     logits: bool
+
+    @classmethod
+    def of(cls, y: NDArray, scores: NDArray, logits: bool) -> Self:
+        """`y` has NaN where it is unknown."""
+        codes = np.empty(y.shape, np.int8)
+        np.fmax(y, np.int8(UNKNOWN), out=codes, casting="unsafe")
+        return cls(codes, scores.astype(np.promote_types(scores.dtype, np.float32), copy=False), logits)
 
     def columns(self) -> Iterator[tuple[NDArray, NDArray]]:
         """Each label's true values and scores, contiguous."""
@@ -44,18 +53,27 @@ class Entries:
     def says_yes(self, scores: NDArray) -> NDArray[np.bool_]:
         return scores >= (0 if self.logits else 0.5)
 
-    def log_loss(self, scores: NDArray, positive: bool | NDArray[np.bool_]) -> Floats:
-        scores = np.asarray(scores, dtype=np.float64)
+    def log_loss(self, scores: NDArray, positive: bool) -> Floats:
         if self.logits:
-            against = np.where(positive, -scores, scores)
+            against = np.multiply(scores, -1 if positive else 1, dtype=np.float64)
             return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-        p = np.clip(scores, CLIP, 1 - CLIP)
-        return -np.log(np.where(positive, p, 1 - p))
+        p = np.clip(scores, CLIP, 1 - CLIP, dtype=np.float64)
+        return -np.log(p if positive else 1 - p)
+
+    def summed_log_loss(self, scores: NDArray, positive: bool) -> float:
+        if self.logits:
+            return self.log_loss(scores, positive).sum()
+        q = np.clip(scores, CLIP, 1 - CLIP, dtype=np.float64)
+        if not positive:
+            np.subtract(1, q, out=q)
+        # One logarithm for 16 entries, whose product is at least CLIP¹⁶ and so cannot underflow.
+        whole = len(q) - len(q) % 16
+        return -np.log(q[:whole].reshape(16, -1).prod(0)).sum() - np.log(q[whole:]).sum()
 
 
 def _transposed(block: NDArray) -> NDArray:
-    """Copied in tiles that fit the cache, and as float32 at least, which numpy sorts far faster."""
-    out = np.empty(block.shape[::-1], dtype=np.promote_types(block.dtype, np.float32))
+    """Copied in tiles that fit the cache."""
+    out = np.empty(block.shape[::-1], block.dtype)
     for start in range(0, len(block), 1024):
         out[:, start : start + 1024] = block[start : start + 1024].T
     return out
@@ -63,8 +81,8 @@ def _transposed(block: NDArray) -> NDArray:
 
 def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) -> Floats:
     """top / bottom, and `empty` where there is nothing to divide by."""
-    top, bottom = np.broadcast_arrays(top, bottom)
-    return np.divide(top, bottom, out=np.full(top.shape, empty, np.float64), where=bottom != 0)
+    out = np.full(np.broadcast(top, bottom).shape, empty, np.float64)
+    return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
 def defined_mean(values: Floats) -> Floats:

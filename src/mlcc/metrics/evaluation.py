@@ -140,14 +140,14 @@ class Evaluation(Figures):
         """Pooled bins that narrow towards 0 and 1, where most scores lie."""
         return self._reliability(_TAIL_EDGES, lambda p: np.searchsorted(_TAIL_EDGES[1:-1], p, "right"))
 
-    def label_reliability(self, label: int | str) -> Reliability:
-        """The bins of one label, given by position or by name."""
+    def label_reliability(self, label: int | str, *, fewest: int = 0) -> Reliability:
+        """The bins of one label, by position or by name. Those under `fewest` entries join a neighbour."""
         index = self._position(label)
-        effect: Floats | float = 1.0
-        if self._groups is not None:
-            high, low = self._verdicts.high, self._verdicts.low
-            effect = np.where(self._edges[1:] > 0.5, high.design_effect[index], low.design_effect[index])
-        return self._sums.bins[index].reliability(self._edges, effect)
+        bins, edges = self._sums.bins[index].merged(self._edges, fewest)
+        if self._groups is None:
+            return bins.reliability(edges)
+        high, low = self._verdicts.high.design_effect[index], self._verdicts.low.design_effect[index]
+        return bins.reliability(edges, np.where(edges[1:] > 0.5, high, low))
 
     def mistakes(self, *, truth: int, most: int = 10) -> list[Mistake]:
         """The most confident false alarms (`truth=0`) or misses (`truth=1`)."""

@@ -81,7 +81,7 @@ class Figures:
         self.labels = list(labels)
         self.rows = len(y)
         self.bins = bins
-        self._entries = Entries(y, scores, logits)
+        self._entries = Entries.of(y, scores, logits)
         self._decisions = decisions
 
     @property
@@ -92,6 +92,11 @@ class Figures:
     def labels_without_positives(self) -> list[str]:
         """Left out of mAP and the macro means."""
         return [self.labels[index] for index in np.flatnonzero(self._sums.positives == 0)]
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether precision, recall and F1 rest on given thresholds, and not on the cut at 0.5."""
+        return self._decisions is not None
 
     @property
     def labels_without_decisions(self) -> list[str]:

@@ -35,16 +35,19 @@ def sum_labels(entries: Entries, bins: int) -> LabelSums:
     figures = np.empty((5, n_labels))
     for label, (y, scores) in enumerate(entries.columns()):
         # Ranked as given: a sigmoid would round large logits into ties.
-        negatives, positives = np.sort(scores[y == 0]), np.sort(scores[y == 1])
+        negatives, positives = scores[y == 0], scores[y == 1]
+        negatives.sort()
+        positives.sort()
         counts = ranking.step_counts(negatives, positives)
-        p_negative, p_positive = entries.probability(negatives), entries.probability(positives)
+        p_positive = entries.probability(positives)
+        of_negatives = sorted_bin_sums(entries.probability(negatives), bins)
         of_positives = sorted_bin_sums(p_positive, bins)
-        count, claimed, variance = sorted_bin_sums(p_negative, bins) + of_positives
-        binned[:, label] = count, claimed, of_positives[0], variance
+        count, claimed, squares = of_negatives + of_positives
+        binned[:, label] = count, claimed, of_positives[0], np.maximum(0, claimed - squares)
         figures[:, label] = (
             *ranking.average_precisions(*counts),
             ranking.auroc(*counts, len(negatives)),
-            entries.log_loss(negatives, False).sum() + entries.log_loss(positives, True).sum(),
-            np.square(p_negative).sum() + np.square(1 - p_positive).sum(),
+            entries.summed_log_loss(negatives, False) + entries.summed_log_loss(positives, True),
+            of_negatives[2].sum() + np.square(1 - p_positive).sum(),
         )
     return LabelSums(Bins(*binned), *figures)

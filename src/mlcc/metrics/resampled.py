@@ -5,18 +5,22 @@ one `Bootstrap` give paired draws.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.console import progress
 from mlcc.metrics import ranking
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.decisions import Counts, outcomes
-from mlcc.metrics.entries import Entries, Floats, Indices, defined_mean, ratio
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, Indices, defined_mean, ratio
+from mlcc.metrics.labels import LabelSums
 
-_CELLS_AT_ONCE = 1 << 21
-_NOISE_BELOW = 2.0  # standard errors
+_CELLS_AT_ONCE = 1 << 19
+_CLEAR_OF_NOISE = 3.2  # standard errors; the largest of 15 calibrated bins passes it 2% of the time
+_PROGRESS_FROM = 10_000_000  # entries
 
 
 def bins_per_unit(
@@ -25,7 +29,7 @@ def bins_per_unit(
     """Sums as units × bins."""
     sums = np.zeros((4, len(bootstrap) * size))
     for rows in entries.row_blocks():
-        known = ~np.isnan(entries.y[rows])
+        known = entries.y[rows] != UNKNOWN
         p = entries.probability(entries.scores[rows])
         cell = bootstrap.unit[rows, None] * size + bin_of(p)
         block = Bins.of(cell[known], p[known], entries.y[rows][known], sums.shape[1])
@@ -45,13 +49,14 @@ def binned_errors(excess: Floats, total: Bins, bootstrap: Bootstrap, *, worst: b
     """For a mean of absolute gaps (ECE, ACE) or, with `worst`, the largest gap (MCE).
 
     Noise inflates these, the more so the nearer the true gaps are to zero, and the observed gaps cannot
-    show how near. So the noise is added to two truths: the observed gaps, and only the significant ones.
+    show how near. So the noise is added to two truths: one with every gap a standard error wider than
+    observed, and one with only the gaps that are clear of noise.
     """
     filled = total.count > 0
     if not filled.any():
         return np.full((1, RESAMPLES), np.nan)
     gaps = excess.sum(0)[:, None]
-    noise = bootstrap.resample(excess) - gaps
+    noise = gaps - bootstrap.resample(excess)  # reflected, as in a percentile interval
     # A sparse bin with no surprise in it resamples to almost no noise: give it what its scores imply.
     missing = np.maximum(0, total.variance - noise.var(1))
     noise += np.sqrt(missing)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)
@@ -61,27 +66,28 @@ def binned_errors(excess: Floats, total: Bins, bootstrap: Bootstrap, *, worst: b
     def size(values: Floats) -> Floats:
         return np.abs(values).max(0) if worst else np.abs(values).sum(0)
 
-    significant = np.where(np.abs(gaps) > _NOISE_BELOW * noise.std(1, keepdims=True), gaps, 0)
-    return np.array([size(truth + noise) - size(truth) for truth in (gaps, significant)])
+    error = noise.std(1, keepdims=True)
+    truths = gaps + np.sign(gaps) * error, np.where(np.abs(gaps) > _CLEAR_OF_NOISE * error, gaps, 0)
+    return np.array([size(truth + noise) - size(truth) for truth in truths])
 
 
 def percentile_errors(estimate: float, resampled: Floats) -> Floats:
-    """For an unbiased metric: these give the percentile interval."""
-    return (estimate - resampled)[None]
+    """The percentile interval's shape, with no bias and with the bias that the resamples show.
 
-
-def biased_errors(estimate: float, resampled: Floats) -> Floats:
-    """The percentile interval's shape, moved by the bias that the resamples show."""
-    bias = defined_mean(resampled) - estimate
-    return (estimate - resampled + 2 * bias)[None]
+    Few positives bias mAP up and F1 down, and the bootstrap measures that only roughly.
+    """
+    centre = defined_mean(resampled)
+    return np.array([centre - resampled + bias for bias in (0, centre - estimate)])
 
 
 def losses(entries: Entries, bootstrap: Bootstrap) -> dict[str, Floats]:
     sums = np.zeros((len(bootstrap), 3))
     for rows in entries.row_blocks():
         y, scores = entries.y[rows], entries.scores[rows]
-        known = ~np.isnan(y)
-        terms = known, entries.log_loss(scores, y == 1), np.square(entries.probability(scores) - y)
+        known = y != UNKNOWN
+        log_loss = entries.log_loss(scores, False)
+        log_loss[y == 1] = entries.log_loss(scores[y == 1], True)
+        terms = known, log_loss, np.square(entries.probability(scores) - y)
         np.add.at(sums, bootstrap.unit[rows], np.transpose([term.sum(1, where=known) for term in terms]))
     count, log_loss, brier = bootstrap.resample(sums)
     return {"log_loss": ratio(log_loss, count), "brier": ratio(brier, count)}
@@ -96,12 +102,23 @@ def decision_averages(entries: Entries, decisions: NDArray | None, bootstrap: Bo
     return Counts(*((per_unit.T @ bootstrap.weights).astype(np.float64) for per_unit in sums)).averages()
 
 
-def rankings(entries: Entries, bootstrap: Bootstrap) -> dict[str, Floats]:
+def rankings(entries: Entries, sums: LabelSums, bootstrap: Bootstrap) -> dict[str, Floats]:
     per_label = np.full((3, entries.y.shape[1], RESAMPLES), np.nan)
-    for label, (y, scores) in enumerate(entries.columns()):
-        if (y == 1).any():
-            per_label[:, label] = _label_rankings(y, scores, bootstrap)
+    long = entries.y.size >= _PROGRESS_FROM
+    with progress("Resampling", entries.y.shape[1]) if long else nullcontext(lambda _: None) as advance:
+        for label, (y, scores) in enumerate(entries.columns()):
+            if (y == 1).any():
+                estimates = np.array([[sums.ap[label]], [sums.ap_voc[label]], [sums.auroc[label]]])
+                deviations = _label_rankings(y, scores, bootstrap) - estimates
+                per_label[:, label] = estimates + deviations * _small_sample_factor(y, bootstrap)
+            advance(1)
     return dict(zip(("map", "map_voc", "auroc"), map(defined_mean, per_label), strict=True))
+
+
+def _small_sample_factor(y: NDArray, bootstrap: Bootstrap) -> float:
+    """Resampling a few positives understates how much their ranks vary. The 2 was set by simulation."""
+    per_unit = np.bincount(bootstrap.unit[y == 1])
+    return 1 + 2 * np.square(per_unit).sum() / per_unit.sum() ** 2
 
 
 def _label_rankings(y: NDArray, scores: NDArray, bootstrap: Bootstrap) -> Floats:
@@ -110,7 +127,7 @@ def _label_rankings(y: NDArray, scores: NDArray, bootstrap: Bootstrap) -> Floats
 
     steps = np.unique(-scores[y == 1])
     n_steps = len(steps)
-    ranked = np.flatnonzero((-scores <= steps[-1]) & ~np.isnan(y))
+    ranked = np.flatnonzero((-scores <= steps[-1]) & (y != UNKNOWN))
     step = np.searchsorted(steps, -scores[ranked])
     kind = np.where(y[ranked] == 1, 0, np.where(steps[step] == -scores[ranked], 1, 2))  # hit, tied, above
     cells = coo_array(

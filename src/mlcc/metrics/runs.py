@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.metrics.bins import sum_between
-from mlcc.metrics.entries import Entries, Floats, Indices
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, Indices
 
 _CHUNK = 1 << 18
 
@@ -14,15 +14,15 @@ _CHUNK = 1 << 18
 def adaptive_error(entries: Entries, bins: int) -> tuple[float, Floats]:
     """ACE, and the probability at which each run after the first starts."""
     # Unknown entries become NaN, which sorts last, so the sort needs just this one copy.
-    ranked = np.array(entries.scores, dtype=np.promote_types(entries.scores.dtype, np.float32), order="C")
-    ranked[np.isnan(entries.y)] = np.nan
+    ranked = entries.scores.copy()
+    ranked[entries.y == UNKNOWN] = np.nan
     ranked = ranked.ravel()
     ranked.sort()
     ranked = ranked[: np.searchsorted(ranked, ranked.dtype.type(np.nan))]
     n = len(ranked)
     if n == 0:
         return np.nan, np.empty(0)
-    positives = np.sort(entries.scores[entries.y == 1]).astype(ranked.dtype, copy=False)
+    positives = np.sort(entries.scores[entries.y == 1])
 
     size = max(1, n // bins)
     # Confidence minus accuracy is p − y from 0.5 up and y − p below, so each piece lies on one side.
@@ -37,7 +37,7 @@ def adaptive_error(entries: Entries, bins: int) -> tuple[float, Floats]:
 def ece_ml_per_label(entries: Entries) -> Floats:
     errors = np.full(entries.y.shape[1], np.nan)
     for label, (y, scores) in enumerate(entries.columns()):
-        ranked = np.sort(scores[~np.isnan(y)])
+        ranked = np.sort(scores[y != UNKNOWN])
         if len(ranked):
             high = int(entries.says_yes(ranked).sum())
             sizes = _run_sizes(len(ranked) - high, high)

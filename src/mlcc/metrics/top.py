@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mlcc.metrics.bins import Bins, bin_of
 from mlcc.metrics.decisions import Counts
-from mlcc.metrics.entries import Entries, Floats, Indices
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, Indices
 
 DEEPEST = 5
 
@@ -19,30 +19,30 @@ class Top:
 
     label: Indices
     p: Floats
-    y: NDArray  # NaN where the row has run out of known entries
+    y: NDArray  # UNKNOWN where the row has run out of known entries
 
     @classmethod
     def of(cls, entries: Entries) -> Self:
         n_rows, n_labels = entries.y.shape
         shape = (n_rows, min(DEEPEST, n_labels))
-        label, p, y = np.empty(shape, np.intp), np.empty(shape), np.empty(shape, np.float32)
+        label, p, y = np.empty(shape, np.intp), np.empty(shape), np.empty(shape, np.int8)
         for rows in entries.row_blocks():
-            left = np.where(np.isnan(entries.y[rows]), -np.inf, entries.scores[rows])
+            left = np.where(entries.y[rows] == UNKNOWN, -np.inf, entries.scores[rows])
             for rank in range(shape[1]):
                 best = (np.arange(len(left)), left.argmax(1))
                 label[rows, rank], p[rows, rank] = best[1], entries.probability(left[best])
-                y[rows, rank] = np.where(left[best] > -np.inf, entries.y[rows][best], np.nan)
+                y[rows, rank] = np.where(left[best] > -np.inf, entries.y[rows][best], UNKNOWN)
                 left[best] = -np.inf
         return cls(label, p, y)
 
     def ece(self, k: int, bins: int) -> float:
-        known = ~np.isnan(self.y[:, :k])
+        known = self.y[:, :k] != UNKNOWN
         p = self.p[:, :k][known]
         return float(Bins.of(bin_of(p, bins), p, self.y[:, :k][known], bins).ece)
 
     def counts(self, k: int, positives: Floats) -> Counts:
         """Decisions that say yes to those of a row's k highest scores that reach 0.5."""
-        yes = ~np.isnan(self.y[:, :k]) & (self.p[:, :k] >= 0.5)
+        yes = (self.y[:, :k] != UNKNOWN) & (self.p[:, :k] >= 0.5)
         label, y = self.label[:, :k][yes], self.y[:, :k][yes]
         hits, predicted = (np.bincount(label, w, len(positives)).astype(np.float64) for w in (y, None))
         return Counts(hits, predicted, positives)

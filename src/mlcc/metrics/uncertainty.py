@@ -23,19 +23,15 @@ class Uncertainty:
     def errors(self) -> dict[str, Floats]:
         """By metric, draws of (estimate − truth) as scenarios × resamples."""
         figures, entries, bootstrap = self.figures, self.figures._entries, self.bootstrap
-        errors = {
-            name: resampled.biased_errors(getattr(figures, name), values)
-            for name, values in resampled.rankings(entries, bootstrap).items()
-        }
+        values = resampled.rankings(entries, figures._sums, bootstrap) | resampled.losses(entries, bootstrap)
+        values |= resampled.decision_averages(entries, figures._decisions, bootstrap)
         bins = resampled.bins_per_unit(entries, bootstrap, lambda p: bin_of(p, figures.bins), figures.bins)
-        errors["ece"] = resampled.binned_errors(bins.excess, bins.pooled(), bootstrap)
-        errors["ace"] = self._ace_errors()
-        errors["mce"] = resampled.binned_errors(bins.excess, bins.pooled(), bootstrap, worst=True)
-        means = resampled.losses(entries, bootstrap)
-        means |= resampled.decision_averages(entries, figures._decisions, bootstrap)
-        for name, values in means.items():
-            errors[name] = resampled.percentile_errors(getattr(figures, name), values)
-        return errors
+        return {
+            "ece": resampled.binned_errors(bins.excess, bins.pooled(), bootstrap),
+            "ace": self._ace_errors(),
+            "mce": resampled.binned_errors(bins.excess, bins.pooled(), bootstrap, worst=True),
+            **{name: resampled.percentile_errors(getattr(figures, name), values[name]) for name in values},
+        }
 
     def _ace_errors(self) -> Floats:
         starts = self.figures._adaptive[1]

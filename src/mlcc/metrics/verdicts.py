@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.entries import Entries, Floats, Indices, ratio
+from mlcc.metrics.entries import UNKNOWN, Entries, Floats, Indices, ratio
 
 OVERCONFIDENT = "overconfident"
 UNDERCONFIDENT = "underconfident"
@@ -18,6 +18,7 @@ _RISK_HIGH, _RISK_LOW = 0.04, 0.01
 GAP_THAT_MATTERS = 0.05
 _FACTOR_THAT_MATTERS, _SHARE_THAT_MATTERS = 2.0, 0.2
 FEWEST_POSITIVES = 20
+_FEWEST_TO_NAME = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Verdicts:
         )
 
         # Scores that are too extreme are too low below 0.5, so the high side names the fault if it can.
-        high_decides = high_fault | ((np.abs(gap) >= GAP_THAT_MATTERS) & (high.count >= 5))
+        high_decides = high_fault | (high.count >= _FEWEST_TO_NAME)
         too_high = np.where(high_decides, gap > 0, low.expected > low.positives)
         flagged, enough = high_fault | low_fault, positives >= FEWEST_POSITIVES
         names = np.select(
@@ -90,7 +91,7 @@ class Verdicts:
 def _sides(entries: Entries, groups: Indices | None) -> tuple[Side, Side]:
     sums = np.ones((2, 4, entries.y.shape[1]))
     for label, (y, scores) in enumerate(entries.columns()):
-        known, yes = ~np.isnan(y), entries.says_yes(scores)
+        known, yes = (y != UNKNOWN), entries.says_yes(scores)
         for side, chosen in enumerate((known & yes, known & ~yes)):
             p, truth = entries.probability(scores[chosen]), y[chosen]
             sums[side, :3, label] = len(p), p.sum(), np.count_nonzero(truth)

@@ -7,11 +7,15 @@ from mlcc.metrics import Comparison
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
 from mlcc.report import tables, terminal
 from mlcc.report.answer import caveats, scope
-from mlcc.report.numbers import number, shortened
+from mlcc.report.numbers import named, number, shortened
 from mlcc.report.page import drawn, render
 from mlcc.report.plots import plot_differences, plot_reliability
 
-_ASPECTS = {"map": "ranking (mAP", "ece": "calibration (ECE", "log_loss": "overall quality (log loss"}
+_ASPECTS = {
+    "map": ("ranking", "mAP"),
+    "ece": ("calibration", "ECE"),
+    "log_loss": ("overall quality", "log loss"),
+}
 _HOW_TO_READ = "A difference is within noise where its paired 95% interval includes zero."
 
 
@@ -59,24 +63,21 @@ def _answer(comparison: Comparison) -> tuple[str, list[str]]:
     """Log loss picks the winner, since it rewards both ranking and calibration."""
     best, *others = sorted(comparison.models, key=lambda name: comparison.models[name].log_loss)
     close = [name for name in others if comparison.between(best, name)["log_loss"].verdict != BETTER]
+    winner = shortened(best, 40)
     if close:
-        headline = f"No clear winner: {shortened(best, 40)} and {shortened(close[0], 40)} are within noise in log loss."
+        headline = f"No clear winner: {winner} and {shortened(close[0], 40)} are within noise in log loss."
     else:
-        headline = (
-            f"{shortened(best, 40)} gives the best probabilities: its log loss is lowest, beyond noise."
-        )
+        headline = f"{winner} gives the best probabilities, by log loss."
     return headline, [_finding(comparison, name) for name in comparison.differences]
 
 
 def _finding(comparison: Comparison, name: str) -> str:
-    clauses = []
-    for verdict in (BETTER, WORSE, WITHIN_NOISE):
-        aspects = [
-            f"{words} {number(found.value, signed=True)})"
-            for metric, words in _ASPECTS.items()
-            if (found := comparison.differences[name][metric]).verdict == verdict
-        ]
-        if aspects:
-            joined = " and ".join(filter(None, [", ".join(aspects[:-1]), aspects[-1]]))
-            clauses.append(f"{verdict} in {joined}")
+    aspects: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], tables.SAME: []}
+    for metric, (aspect, title) in _ASPECTS.items():
+        found = comparison.differences[name][metric]
+        if tables.is_same(found):
+            aspects[tables.SAME].append(aspect)
+        else:
+            aspects[found.verdict].append(f"{aspect} ({title} {number(found.value, signed=True)})")
+    clauses = [f"{verdict} in {named(those)}" for verdict, those in aspects.items() if those]
     return f"Beside {shortened(comparison.baseline, 40)}, {shortened(name, 40)} is {'; '.join(clauses)}."

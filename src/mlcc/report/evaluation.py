@@ -1,12 +1,13 @@
 """An evaluation as terminal text, as a page and as a notebook cell."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from mlcc.files import write_text
-from mlcc.metrics import Evaluation, Reliability
+from mlcc.metrics import Evaluation
 from mlcc.metrics.verdicts import FEWEST_POSITIVES, GAP_THAT_MATTERS
 from mlcc.report import tables, terminal
 from mlcc.report.answer import answer, caveats, fault, scope
@@ -16,6 +17,8 @@ from mlcc.report.plots import plot_claims, plot_rarity, plot_reliability
 
 _LABELS_IN_BRIEF = 10
 _FEWEST_FOR_THIRDS = 6
+_LONGEST_ID = 27
+_ENTRIES_PER_POINT = 40
 
 
 def evaluation_text(evaluation: Evaluation, *, calibrated: bool = False, lead: str = "") -> str:
@@ -66,14 +69,15 @@ def write_evaluation(
         scope=scope(evaluation),
         caveats=caveats(evaluation),
         intervals={name: span(*ends) for name, ends in evaluation.intervals.items()},
-        claims=drawn(plot_claims, evaluation, height=1.1 + 0.25 * min(claiming, 10), most=10)
+        claims=drawn(plot_claims, evaluation, height=1.1 + 0.25 * min(claiming, 12), most=12)
         if claiming
         else None,
         pooled=drawn(plot_reliability, evaluation.reliability),
         tails=drawn(plot_reliability, evaluation.tail_reliability, tails=True),
         rarity=drawn(plot_rarity, evaluation, height=3.2) if thirds else None,
-        diagram=lambda name: _diagram(evaluation.label_reliability(position[name])),
+        diagram=lambda name: _diagram(evaluation, position[name]),
         fault=fault,
+        tail_of=_tail_of,
         tables=tables,
         fewest_positives=FEWEST_POSITIVES,
         gap_that_matters=GAP_THAT_MATTERS,
@@ -81,8 +85,10 @@ def write_evaluation(
     write_text(path, page)
 
 
-def _diagram(bins: Reliability) -> dict[str, str]:
+def _diagram(evaluation: Evaluation, index: int) -> dict[str, str]:
     """SVG points on a 100 × 100 square: a matplotlib figure for each of 1,000 labels would take a minute."""
+    positives = evaluation.per_label[evaluation.labels[index]]["positives"]
+    bins = evaluation.label_reliability(index, fewest=min(_ENTRIES_PER_POINT, positives // 5))
     x = np.rint(100 * bins.claimed).astype(int)
 
     def points(shares: np.ndarray) -> list[str]:
@@ -93,3 +99,10 @@ def _diagram(bins: Reliability) -> dict[str, str]:
         "band": " ".join(points(bins.high) + points(bins.low)[::-1]),
         "counts": " ".join(map(str, bins.count)),
     }
+
+
+def _tail_of(row_id: str) -> str:
+    """A long path loses its outer folders, since its end is what tells rows apart."""
+    if len(row_id) > _LONGEST_ID and (end := re.search(rf"[/\\].{{1,{_LONGEST_ID - 2}}}$", row_id)):
+        return "…" + end.group()
+    return row_id

@@ -25,8 +25,12 @@ def number(value: float | None, digits: int = 4, *, signed: bool = False) -> str
     return f"{value:{'+' if signed else ''}z.{digits}f}"
 
 
-def span(low: float, high: float, *, signed: bool = False) -> str:
-    return UNDEFINED if math.isnan(low) else f"{number(low, signed=signed)} to {number(high, signed=signed)}"
+def span(low: float, high: float, digits: int = 4, *, signed: bool = False) -> str:
+    return (
+        UNDEFINED
+        if math.isnan(low)
+        else " to ".join(number(end, digits, signed=signed) for end in (low, high))
+    )
 
 
 def percent(share: float | None) -> str:

@@ -37,12 +37,19 @@ def plot_reliability(bins: Reliability, *, ax: "Axes | None" = None, tails: bool
         axis.set_ticks(list(ticks), list(ticks.values()))
     ax.minorticks_off()
     ax.plot([end, 1 - end], [end, 1 - end], color=MUTED, linewidth=1, linestyle=(0, (4, 3)))
-    ax.fill_between(claimed, low, high, color=ACCENT, alpha=0.16, linewidth=0)
+    if tails:
+        ax.vlines(claimed, low, high, color=ACCENT, alpha=0.2, linewidth=7)
+        # A share of exactly 0 or 1 lies off this scale, so only its band is drawn.
+        observed = np.where(bins.observed % 1 == 0, np.nan, observed)
+    else:
+        ax.fill_between(claimed, low, high, color=ACCENT, alpha=0.16, linewidth=0)
     ax.plot(claimed, observed, "o-", color=ACCENT, markersize=4, linewidth=1.6)
     for x, y, words, side in ((0.04, 0.96, "too low", "left"), (0.96, 0.04, "too high", "right")):
         ax.text(x, y, f"scores {words}", ha=side, va="center", transform=ax.transAxes, color=MUTED, size=9)
     if len(claimed) <= _MOST_COUNTS:
-        middles = claimed if tails else (bins.left + bins.right) / 2
+        left, right = np.clip([bins.left, bins.right], end, 1 - end)
+        odds = np.sqrt(left * right / (1 - left) / (1 - right)) if tails else None
+        middles = (left + right) / 2 if odds is None else odds / (1 + odds)
         above = {"transform": ax.get_xaxis_transform(), "rotation": 90, "ha": "center", "va": "bottom"}
         for x, count in zip(middles, bins.count, strict=True):
             ax.text(x, 1.015, compact(count), color=MUTED, size=8, **above)

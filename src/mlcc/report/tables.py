@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from mlcc.metrics import Comparison, Evaluation, Reliability
-from mlcc.metrics.comparison import WITHIN_NOISE
+from mlcc.metrics import Comparison, Difference, Evaluation, Reliability
 from mlcc.report.numbers import METRIC_TITLES, UNDEFINED, named, number, percent, span
 
 Rows = list[list[str]]
 
+SAME = "the same"
 HEADLINE_METRICS = ("map", "ece", "ace", "mce", "log_loss", "brier", "macro_f1")
 _MEANINGS = {
     "map": "Mean average precision: how well each label's scores rank its positives first",
@@ -51,7 +51,7 @@ def all_metrics(evaluation: Evaluation) -> Rows:
 
 
 def worst_labels(evaluation: Evaluation, most: int) -> Rows:
-    return [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP", "Precision", "Recall"]] + [
+    rows = [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP", "Precision", "Recall"]] + [
         [
             name,
             row["verdict"] + (" (below 0.5)" if row["fault"] == "low" else ""),
@@ -64,6 +64,8 @@ def worst_labels(evaluation: Evaluation, most: int) -> Rows:
         ]
         for name, row in list(evaluation.per_label.items())[:most]
     ]
+    # At the cut of 0.5, precision only repeats "Delivers".
+    return rows if evaluation.has_thresholds else [row[:-2] for row in rows]
 
 
 def slices(evaluation: Evaluation) -> Rows:
@@ -123,14 +125,14 @@ def differences(comparison: Comparison, model: str) -> Rows:
     rows = [["Metric", "Difference", "95% interval", "Verdict"]]
     for metric in HEADLINE_METRICS:
         found = comparison.differences[model][metric]
-        same = found.verdict == WITHIN_NOISE and found.low == found.high == 0
-        interval = span(found.low, found.high, signed=True)
-        rows.append(
-            [
-                METRIC_TITLES[metric],
-                number(found.value, signed=True),
-                interval,
-                "same" if same else found.verdict,
-            ]
-        )
+        cells = [
+            number(found.value, 5, signed=True),
+            span(found.low, found.high, 5, signed=True),
+            found.verdict,
+        ]
+        rows.append([METRIC_TITLES[metric], *(["0", "", SAME] if is_same(found) else cells)])
     return rows
+
+
+def is_same(difference: Difference) -> bool:
+    return difference.value == difference.low == difference.high == 0
