@@ -106,6 +106,7 @@ edits = st.lists(
 @pytest.mark.parametrize("kind", EVERY_FILE)
 def test_damaged_bytes_give_our_error_and_no_other(tmp_path, kind):
     path = EVERY_FILE[kind](tmp_path, samples.IDS, samples.LABELS, samples.TRUTH)
+    assert read_labels(path).values.sum() == samples.TRUTH.sum()
     files = {file: file.read_bytes() for file in sorted(tmp_path.rglob("*.*")) if file.stat().st_size}
 
     @settings(max_examples=30)

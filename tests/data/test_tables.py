@@ -40,8 +40,10 @@ FORMS = {
     "slots": "image,label1,label2\na.jpg,cat,\nb.jpg,cat,dog\nc.jpg,dog,",
     "list with no header": "a.jpg,cat\nb.jpg,cat|dog\nc.jpg,dog",
     "list under a title": "My photos,\nimage,animals\na.jpg,cat\nb.jpg,cat|dog\nc.jpg,dog",
-    "boxes": "filename,width,class,xmin\na.jpg,9,cat,0\nb.jpg,9,cat,1\nb.jpg,9,dog,0\nb.jpg,9,dog,1\nc.jpg,9,dog,0",
-    "melted": "scan,variable,value\na.jpg,cat,1\nb.jpg,cat,1\nc.jpg,cat,0\na.jpg,dog,0\nb.jpg,dog,1\nc.jpg,dog,1",
+    "boxes": "filename,width,class,xmin\n"
+    "a.jpg,9,cat,0\nb.jpg,9,cat,1\nb.jpg,9,dog,0\nb.jpg,9,dog,1\nc.jpg,9,dog,0",
+    "melted": "scan,variable,value\n"
+    "a.jpg,cat,1\nb.jpg,cat,1\nc.jpg,cat,0\na.jpg,dog,0\nb.jpg,dog,1\nc.jpg,dog,1",
     "long": "scan,animal,seen\na.jpg,cat,y\na.jpg,dog,n\nb.jpg,cat,y\nb.jpg,dog,y\nc.jpg,cat,n\nc.jpg,dog,y",
 }
 
@@ -194,7 +196,7 @@ def test_whole_numbers_may_be_logits(write):
 
 
 def test_scores_stream_in_chunks_that_add_up(write, monkeypatch):
-    monkeypatch.setattr(text_reader, "_BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr(text_reader, "_BLOCK_CHARACTERS", 50)
     rows = [f'{row}.jpg,"two\nlines",{row / 1000}' for row in range(300)]
     path = write("\n".join(["image,note,cat", *rows]))
     assert len(list(iter_scores(path))) > 5

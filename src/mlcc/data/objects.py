@@ -111,7 +111,7 @@ def _unwrapped(obj: Any) -> Any:
     if hasattr(obj, "toarray"):
         return obj.toarray()
     if isinstance(obj, np.ma.MaskedArray):
-        return obj.astype(np.float64).filled(np.nan)
+        return np.ma.filled(obj.astype(np.float64), np.nan)
     if hasattr(obj, "isna") and obj.isna().any():  # numpy cannot convert pandas' NA
         return obj.to_numpy(dtype=np.float64, na_value=np.nan)
     if isinstance(obj, list | tuple) and obj and hasattr(obj[0], "detach"):

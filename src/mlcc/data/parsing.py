@@ -13,7 +13,7 @@ from mlcc.data import limits
 from mlcc.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAMPLE_BYTES = 4 * 1024**2
+_SAMPLE_BYTES = 2 * 1024**2
 
 
 @contextmanager
@@ -80,13 +80,13 @@ def read_json(path: Path, drop: tuple[str, ...] = ()) -> Any:
 
 
 def check_nesting(path: Path, document: Any) -> None:
-    level = [[document]]
+    level: list[Any] = [[document]]
     for _ in range(limits.NESTING + 1):
         level = [
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))  # type: ignore[misc]
+            if isinstance(child, (dict, list))
         ]
         if not level:
             return

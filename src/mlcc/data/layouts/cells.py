@@ -39,7 +39,8 @@ def parse_scores(column: pa.Array) -> Parsed:
         return _to_numpy(column), none_bad
     text = as_text(column)
     with suppress(pa.ArrowInvalid):
-        text[:64].cast(pa.float64())  # fails quickly, where casting the whole would fail slowly
+        if len(text) > 10_000:
+            text[:64].cast(pa.float64())  # fails quickly, where casting the whole would fail slowly
         return _to_numpy(text.cast(pa.float64())), none_bad
     with suppress(pa.ArrowInvalid):
         return _to_numpy(
@@ -48,7 +49,7 @@ def parse_scores(column: pa.Array) -> Parsed:
     return _parse_distinct(text, {})
 
 
-def distinct(text: pa.Array) -> tuple[list[str], NDArray[np.integer]]:
+def distinct(text: pa.Array) -> tuple[list[str], np.ndarray]:
     """The distinct cells, and each cell's position among them."""
     encoded = pc.dictionary_encode(text, null_encoding="encode")
     return [cell or "" for cell in encoded.dictionary.to_pylist()], np.from_dlpack(encoded.indices)
@@ -71,11 +72,10 @@ def _is_numeric(column: pa.Array) -> bool:
 
 
 def _to_numpy(column: pa.Array) -> NDArray[np.floating]:
-    column = column.cast(
-        pa.float32() if column.type in (pa.float16(), pa.float32()) else pa.float64(), safe=False
-    )
+    if column.type not in (pa.float32(), pa.float64()):
+        column = column.cast(pa.float32() if column.type == pa.float16() else pa.float64(), safe=False)
     # Array.to_numpy imports pandas, which takes longer than reading most files.
-    values: NDArray[np.floating] = (
+    values: np.ndarray = (
         column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
     )
     return values

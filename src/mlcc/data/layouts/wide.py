@@ -1,6 +1,7 @@
 """A column per label. This layout streams."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -46,9 +47,9 @@ def _labels(sheet: Sheet, roles: Roles) -> list[str]:
 
 def _end_to_end(columns: list[pa.Array]) -> pa.Array:
     """One array, so that thousands of columns are parsed in one call."""
-    kinds = {column.type for column in columns}
-    if len(kinds) == 1:
+    with suppress(pa.ArrowInvalid):  # unless their types differ
         return pa.concat_arrays(columns)
+    kinds = {column.type for column in columns}
     if all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in kinds):
         return pa.concat_arrays([column.cast(pa.float64(), safe=False) for column in columns])
     return pa.concat_arrays([as_text(column) for column in columns])

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mlcc.data import limits
 from mlcc.data.parsing import check_nesting, open_text
-from mlcc.data.sheets.sheet import CELLS_PER_BATCH, batches_of_rows
+from mlcc.data.sheets.sheet import batches_of_rows, rows_per_batch
 from mlcc.errors import InputError, listed
 
 _RECORDS_TO_SEE = 10_000
@@ -41,7 +41,7 @@ def batches_of_records(records: Iterable[Any], path: Path) -> Iterator[pa.Record
     """The first records say which columns there are. A key that a record lacks is an empty cell."""
     cells = (_cells(record, path, number) for number, record in enumerate(records, 1))
     first = list(islice(cells, 1))
-    first += islice(cells, min(_RECORDS_TO_SEE, CELLS_PER_BATCH // max([1, *map(len, first)])))
+    first += islice(cells, min(_RECORDS_TO_SEE, rows_per_batch(max([1, *map(len, first)]))))
     header = dict.fromkeys(chain.from_iterable(first))
     limits.check_shape(path, len(first), len(header))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from mlcc.data import limits
-from mlcc.data.sheets.sheet import CELLS_PER_BATCH
+from mlcc.data.sheets.sheet import rows_per_batch
 
 
 def read(path: Path) -> Iterator[pa.RecordBatch]:
@@ -15,8 +15,12 @@ def read(path: Path) -> Iterator[pa.RecordBatch]:
     with ParquetFile(path, pre_buffer=False, buffer_size=16_384) as file:
         width = max(1, file.metadata.num_columns)
         limits.check_shape(path, file.metadata.num_rows, width)
-        for batch in file.iter_batches(max(1, CELLS_PER_BATCH // width), use_threads=False):
+        is_plain = not any(_is_raw(kind) or _is_wrapped(kind) for kind in file.schema_arrow.types)
+        for batch in file.iter_batches(rows_per_batch(width), use_threads=False):
             batch.validate(full=True)
+            if is_plain:
+                yield batch
+                continue
             columns = list(_plain(batch.schema.names, batch.columns))
             yield pa.RecordBatch.from_arrays([cells for _, cells in columns], [name for name, _ in columns])
 
@@ -30,6 +34,10 @@ def _plain(names: list[str], columns: list[pa.Array]) -> Iterator[tuple[str, pa.
             yield from _plain([field.name for field in column.type], column.flatten())
         elif not _is_raw(column.type):
             yield name, column
+
+
+def _is_wrapped(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) or pa.types.is_struct(kind))
 
 
 def _is_raw(kind: pa.DataType) -> bool:

@@ -11,7 +11,12 @@ from mlcc.data import limits
 from mlcc.data.names import unescape_formula
 from mlcc.errors import InputError, listed
 
-CELLS_PER_BATCH = 1_000_000
+_PADDING = " \t\r\n\xa0\u200b\ufeff"
+
+
+def rows_per_batch(width: int) -> int:
+    """Few enough for the memory to stay small, and enough that each column's fixed cost does too."""
+    return max(250_000 // width, min(400, 4_000_000 // width), 1)
 
 
 class Sheet:
@@ -21,9 +26,10 @@ class Sheet:
         self.source = source
         self._escaped = escaped  # whether an apostrophe may guard text from a spreadsheet
         self._rest = (batch for batch in batches if batch.num_rows)
-        self.head = next(self._rest, None)
-        if self.head is None or not self.head.num_columns:
+        head = next(self._rest, None)
+        if head is None or not head.num_columns:
             raise InputError(f"{source} has no rows of data.")
+        self.head: pa.RecordBatch = head
         limits.check_shape(source, 0, self.head.num_columns)
         self.header = [
             self.clean(name) or f"Unnamed: {position}" for position, name in enumerate(self.head.schema.names)
@@ -46,14 +52,17 @@ class Sheet:
         return [column.combine_chunks() for column in pa.Table.from_batches(batches).columns]
 
     def clean(self, text: str) -> str:
-        text = text.strip(" \t\r\n\xa0\u200b\ufeff")
+        text = text.strip(_PADDING)
         return unescape_formula(text) if self._escaped else text
 
     def texts(self, column: pa.Array) -> list[str]:
-        return [self.clean(cell) if cell else "" for cell in as_text(column).to_pylist()]
+        cells = pc.utf8_trim(as_text(column), _PADDING).to_pylist()
+        return ["" if not cell else self.clean(cell) if cell[0] == "'" else cell for cell in cells]
 
 
 def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_string(column.type):
+        return column
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     return column.cast(pa.string())
@@ -62,7 +71,7 @@ def as_text(column: pa.Array) -> pa.Array:
 def batches_of_rows(header: list[str], rows: Iterable[Sequence[str]]) -> Iterator[pa.RecordBatch]:
     """For the formats that Python parses. Every row is as long as the header."""
     rows = iter(rows)
-    while block := list(islice(rows, max(1, CELLS_PER_BATCH // len(header)))):
+    while block := list(islice(rows, rows_per_batch(len(header)))):
         columns = [
             pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*block, strict=True)
         ]
@@ -77,7 +86,7 @@ def without_filler(batch: pa.RecordBatch) -> pa.RecordBatch:
             continue  # a row of data may well be the same numbers
         fits = None
         for position, name in enumerate(filler):
-            cells = pc.utf8_trim(batch.column(position), " \t\xa0\ufeff")
+            cells = pc.utf8_trim(batch.column(position), _PADDING)
             length = pc.binary_length(cells)
             if name:
                 same = pc.and_kleene(pc.starts_with(cells, name), cells.is_valid())

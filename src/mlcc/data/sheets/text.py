@@ -18,7 +18,8 @@ from mlcc.data.sheets.header import ROWS_TO_SEE, find_header
 from mlcc.data.sheets.sheet import batches_of_rows, without_filler
 from mlcc.errors import InputError
 
-_BLOCK_CHARACTERS = 4_000_000
+_BLOCK_CHARACTERS = 1_000_000
+_BLOCK_LINES = 200  # each column of a block has a fixed cost, so long lines get larger blocks
 
 
 def read(path: Path) -> Iterator[pa.RecordBatch]:
@@ -28,6 +29,7 @@ def read(path: Path) -> Iterator[pa.RecordBatch]:
         if "\0" in first:
             raise InputError(f"{path} is not a text table. Check its extension, or save it as UTF-8 CSV.")
         lines = first.split("\n", ROWS_TO_SEE)[:ROWS_TO_SEE]
+        limits.check_limit(path, max(map(len, lines)), limits.LINE_CHARACTERS, "characters in one line")
         separator = _separator(lines)
         source = io.StringIO(first)
         reader = _rows(source, separator)
@@ -39,7 +41,9 @@ def read(path: Path) -> Iterator[pa.RecordBatch]:
         if header is None:
             return
         line, offset = ends[header.rows_above_data]
-        for block in chain([first[offset:]], blocks):
+        blocks = chain([first[offset:]], blocks)
+        del first, source, reader, first_rows, lines  # large, in a file of thousands of columns
+        for block in blocks:
             yield from _parse(block, header.names, separator, path, line)
             line += block.count("\n")
 
@@ -47,13 +51,15 @@ def read(path: Path) -> Iterator[pa.RecordBatch]:
 def _blocks(file: IO[str], path: Path) -> Iterator[str]:
     """Whole rows at a time: a block ends at a line break that is outside quotes."""
     while block := file.read(_BLOCK_CHARACTERS):
-        parts, quotes, extra = [block], block.count('"'), 0
+        growth = min(16, _BLOCK_LINES // (block.count("\n") + 1))
+        block += file.read(max(0, growth - 1) * _BLOCK_CHARACTERS)
+        parts, quotes, extra = [block], block.count('"') if '"' in block else 0, 0
         while line := file.readline(limits.LINE_CHARACTERS + 1):
             limits.check_limit(path, len(line), limits.LINE_CHARACTERS, "characters in one line")
             parts.append(line)
             quotes += line.count('"')
             extra += len(line)
-            if quotes % 2 == 0 or extra > _BLOCK_CHARACTERS:
+            if quotes % 2 == 0 or extra > limits.LINE_CHARACTERS:
                 break
         yield "".join(parts)
 
@@ -61,9 +67,10 @@ def _blocks(file: IO[str], path: Path) -> Iterator[str]:
 def _separator(lines: list[str]) -> str:
     from clevercsv import Sniffer
 
-    sample = "\n".join([line[:1000] for line in lines if line.strip() and not line.startswith("# ")][:15])
-    # Apostrophes, as in ['cat'], and the backslashes of paths would be tried as quotes and escapes.
-    dialect = Sniffer().sniff(re.sub(r"['\\]", "", sample), delimiters=",;\t|")
+    # Only double quotes quote: what they hold, apostrophes and the backslashes of paths would mislead.
+    plain = re.sub(r"""(?:"[^"]*")+|['\\]""", "x", "\n".join(lines)).split("\n")
+    sample = [line[:1000] for line in plain if line.strip() and not line.startswith("# ")][:15]
+    dialect = Sniffer().sniff("\n".join(sample), delimiters=",;\t|")
     if dialect and dialect.delimiter:
         return str(dialect.delimiter)
     # One column of file names may have spaces in it.
@@ -87,7 +94,9 @@ def _with_spaced_names(rows: list[list[str]], lines: list[str], separator: str) 
 
 def _parse(block: str, names: list[str], separator: str, path: Path, line: int) -> Iterator[pa.RecordBatch]:
     # pyarrow is quick, but would take an open quote or a padded one as part of a cell.
-    regular = separator != " " and block.count('"') % 2 == 0 and f'{separator} "' not in block
+    regular = separator != " " and (
+        '"' not in block or (block.count('"') % 2 == 0 and f'{separator} "' not in block)
+    )
     if regular and (table := _parse_quickly(block, len(names), separator)) is not None:
         yield from map(without_filler, table.rename_columns(names).to_batches())
     else:
@@ -97,11 +106,12 @@ def _parse(block: str, names: list[str], separator: str, path: Path, line: int) 
 def _parse_quickly(block: str, width: int, separator: str) -> pa.Table | None:
     """Every cell as text, so that the id `007` stays whole. None where the rows are irregular."""
     data, names = block.encode(), [str(position) for position in range(width)]
+    quoted = '"' in block
     try:
         return arrow_csv.read_csv(
             pa.py_buffer(data),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            arrow_csv.ParseOptions(delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
