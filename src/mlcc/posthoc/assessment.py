@@ -34,18 +34,21 @@ class Assessment:
 
     sample: Sample
     labels: list[str]
-    calibrated: Floats  # on the scale of the scores
+    calibrated: Floats  # on the scale of the scores, and in their precision
     decisions: Floats
     keeps_ranking: bool
 
     @classmethod
     def of(cls, sample: Sample, record: Record, advance: Callable[[int], None]) -> Self:
-        calibrated, decisions = np.empty(sample.scores.shape), np.empty(sample.scores.shape, np.float16)
+        calibrated, decisions = np.empty_like(sample.scores), np.empty(sample.scores.shape, np.float16)
+        below_one = 1 - np.finfo(calibrated.dtype).epsneg
         for rows, fitted in held_out_fits(sample, record.curve_name, record.fitted.goal):
             for block in blocks(len(rows), sample.n_labels):
                 scores = sample.scores[rows[block]]
                 p = fitted.probabilities(scores)
-                calibrated[rows[block]] = to_logits(p, logits=False) if sample.logits else p
+                calibrated[rows[block]] = (
+                    to_logits(p, logits=False) if sample.logits else np.minimum(p, below_one)
+                )
                 decisions[rows[block]] = fitted.decisions(scores)
             advance(1)
         decisions[:, np.isnan(record.fitted.thresholds.values)] = np.nan

@@ -48,7 +48,7 @@ def describe_suggestions(every: Suggestions, listed: Suggestions, scores: Table)
         "unknown one that is true.",
         f"They are {', '.join(f'{kind.sum():,} {name}' for name, kind in kinds.items() if kind.any())}.",
     ]
-    if likely := np.count_nonzero(every.probability[len(listed) :] >= 0.5):
+    if likely := int((every.probability[len(listed) :] >= 0.5).sum()):
         said.append(f"The list leaves out {counted(likely, 'likely one')}: raise --top to see them.")
     counts = [k for k in (10, 50, 100, 500, 1000, 5000, 10_000) if k < len(listed)] + [len(listed)]
     yields = [[f"{k:,}", f"{expected[k - 1]:,.1f}"] for k in counts]
