@@ -22,6 +22,8 @@ FORMS = {
     "R": '"cat" "dog"\n"a.jpg" TRUE FALSE\n"b.jpg" TRUE TRUE\n"c.jpg" FALSE TRUE\n',
     "Excel's hint": "sep=;\nimage;cat;dog\na.jpg;1,0;0,0\nb.jpg;1;1\nc.jpg;0;1",
     "remarks": "Exported,today,by me\n\nimage,cat,dog\na.jpg,1,0\n# checked\nb.jpg,1,1\nc.jpg,0,1",
+    "a form above": "Name,Anna,\nDate,2024,\n\nimage,cat,dog\na.jpg,1,0\nb.jpg,1,1\nc.jpg,0,1",
+    "frames joined": ",image,cat,dog\n0,a.jpg,1,0\n1,b.jpg,1,1\n0,c.jpg,0,1",
     "two header rows": ",pets,pets\nimage,cat,dog\na.jpg,1,0\nb.jpg,1,1\nc.jpg,0,1",
     "trailing commas": "image,cat,dog\na.jpg,1,0,\nb.jpg,1,1,\nc.jpg,0,1,",
     "empty margins": ",,,\n,image,cat,dog\n,a.jpg,1,0\n,b.jpg,1,1\n,,,\n,c.jpg,0,1",
@@ -128,6 +130,18 @@ def test_flags_settle_what_a_file_leaves_open(write):
     assert (table.ids, table.labels, table.columns["site"]) == (["q", "s"], ["cat"], ["0", "1"])
 
 
+def test_one_name_in_brackets_is_no_list(write):
+    assert read_labels(write("id,genres\n1,War|Drama\n2,(none listed)")).labels == [
+        "(none listed)",
+        "Drama",
+        "War",
+    ]
+
+
+def test_a_file_with_no_header_may_start_with_an_unknown(write):
+    np.testing.assert_equal(read_labels(write(",1,0\n0,1,1")).values, [[np.nan, 1, 0], [0, 1, 1]])
+
+
 def test_ids_stay_text(write):
     assert read_labels(write("id,cat\n007,1\n7,0\n1e3,1\nNA,0")).ids == ["007", "7", "1e3", "NA"]
 
@@ -165,6 +179,7 @@ def test_a_long_table_with_zeros_leaves_other_pairs_unknown(write):
         "0.25,0.5\n1,0",
         "2.5e-01 5e-01\n1.0e+00 0.0e+00",
         "0,25;0,5\n1;0",
+        "# a b\n0.25 0.5\n1 0",
         "id,a,b\nx,25%,50 %\ny,100%,0%",
         ",0,1\n0,0.25,0.5\n1,1,0",
         "id,width,model,a,b\nx,640,v1,0.25,0.5\ny,480,v1,1,0",

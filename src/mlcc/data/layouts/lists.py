@@ -66,7 +66,9 @@ def read_lists(sheet: Sheet, roles: Roles, request: Request, columns: list[Colum
 def _split(texts: list[str], place: str, request: Request, *, spaces: bool) -> tuple[list[list[str]], str]:
     """Each cell's names, and the words for how they were split: none if each cell is one name."""
     filled = [text for text in texts if text]
-    if any(text[0] + text[-1] in _BRACKETS for text in filled):
+    in_brackets = [text[0] + text[-1] in _BRACKETS or text == "set()" for text in filled]
+    # One `(no genres listed)` among plain cells is a name.
+    if filled and (all(in_brackets) or any(re.match(r"""\[(['"\]]|[0-9, ]+\])""", text) for text in filled)):
         return [_bracketed(text, place) for text in texts], "in brackets"
     everything = "".join(filled)
     separator = next((mark for mark in _SEPARATORS if mark in everything), None)

@@ -65,8 +65,9 @@ class Column:
 
     @property
     def may_be_logits(self) -> bool:
-        """Whole numbers are told from ids by their sign, or by being too few to tell."""
-        return self.request.logits and (self.filled < 20 or bool((self.numbers < 0).any()))
+        """Whole numbers are told from ids by their sign, or by being few and small."""
+        few_and_small = self.filled < 20 and (self.numbers <= 100).all()
+        return self.request.logits and bool(few_and_small or (self.numbers < 0).any())
 
     @property
     def distinct_share(self) -> float:
@@ -77,14 +78,15 @@ class Column:
         """Whether it is meant as one label's column. One with a slip in it is, so that the slip is named."""
         if not self.filled:
             return not self.name.startswith("Unnamed: ")
-        if names.heads_index(self.name) and self.position == 0 and self.distinct_share == 1:
+        is_index = self.name == "Unnamed: 0" or (names.heads_index(self.name) and self.distinct_share == 1)
+        if is_index and self.position == 0:
             return False
         return self._holds_truth() if self.request.truth else self._holds_scores()
 
     def _holds_truth(self) -> bool:
         if self.is_binary:
             return True
-        if self.is_metadata or names.heads_label_names(self.name):
+        if self.is_metadata or (names.heads_label_names(self.name) and not self.name[-1].isdigit()):
             return False
         valid = np.isin(self.numbers, (-1, 0, 1))
         strays = len(set(self.numbers[~valid])) + len({self.texts[row] for row in np.flatnonzero(self._bad)})
@@ -178,7 +180,7 @@ def _id_rank(column: Column, is_long: bool) -> int:
     if not (column.is_text or (column.is_whole and not column.is_binary)):
         # Ids such as 0 and 1 pass for values: only the header tells them apart.
         could_be = column.distinct_share == 1 and column.is_whole
-        return _COUNTER if leads and (names.heads_index(name) or (names.heads_ids(name) and could_be)) else 0
+        return _COUNTER if leads and could_be and (names.heads_index(name) or names.heads_ids(name)) else 0
     if names.heads_ids(name):
         if not (column.is_text or leads):
             return _LIKELY

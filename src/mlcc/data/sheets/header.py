@@ -42,13 +42,16 @@ def _first_of_table(rows: list[list[str]], width: int) -> int:
     most = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
     for at, row in enumerate(rows):
         full = 2 * filled[at] > most or (filled[at] == most - 1 and not row[0])
-        if _is_plain_header(row) or (full and len(row) == width and _is_data(row, rows[at + 1 :])):
+        later = [near for near in range(at + 1, min(at + 6, len(rows))) if heads_ids(rows[near][0])]
+        later = [near for near in later if _is_plain_header(rows[near])]
+        if _is_plain_header(row):
+            return next((near for near in later if filled[near] > filled[at]), at)
+        if full and len(row) == width and _is_data(row, rows[at + 1 :]):
             return at
         if split_suffix(row[0])[1] and " " not in row[0] and len(row) == width:
             return at
         if full and len(row) >= width - 1:
-            later = (near for near in range(at + 1, min(at + 6, len(rows))) if heads_ids(rows[near][0]))
-            return next((near for near in later if _is_plain_header(rows[near])), at)
+            return later[0] if later else at
     return 0
 
 
@@ -72,7 +75,9 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
     if len(numbers) == len(row):
         return not _are_class_numbers(row)
-    if not first or not below:
+    if not first:  # an unknown label, unless it is the place of a data frame's index
+        return set(row) <= {"", "0", "1", "-1", "0.0", "1.0"} and row[1:] != unnamed_labels(len(row) - 1)
+    if not below:
         return False
     if _NUMBER.fullmatch(first) and len(numbers) == sum(map(bool, row)):
         return True
@@ -91,7 +96,9 @@ def _are_class_numbers(cells: list[str], *, after_id: bool = False) -> bool:
 
 def _fitted(names: list[str], below: list[list[str]], width: int) -> list[str]:
     """The names, one for each cell of the rows below where that is certain."""
-    names = [names[0].removeprefix("# "), *names[1:]]  # as numpy.savetxt writes a header
+    if names[0] == "#" and len(names) == width + 1:  # as numpy.savetxt writes a header
+        names = names[1:]
+    names = [names[0].removeprefix("# "), *names[1:]]
     while len(names) > width and not names[-1]:
         names.pop()
     regular = [row for row in below if len(row) == width]
