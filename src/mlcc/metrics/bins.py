@@ -73,7 +73,7 @@ class Bins:
         """Neighbouring bins joined until each holds `fewest` entries, with their edges."""
         starts, held = [0], 0
         for index, count in enumerate(self.count.tolist()):
-            if held >= fewest:
+            if index and held >= fewest:
                 starts.append(index)
                 held = 0
             held += count

@@ -11,7 +11,7 @@ from mlcc.metrics.bootstrap import Bootstrap, row_keys
 from mlcc.metrics.entries import Floats
 from mlcc.metrics.evaluation import FORMAT_VERSION, Evaluation
 from mlcc.metrics.figures import plain
-from mlcc.metrics.uncertainty import Uncertainty
+from mlcc.metrics.uncertainty import Uncertainty, paired_errors
 
 LOWER_IS_BETTER = ("ece", "ace", "mce", "log_loss", "brier")
 BETTER, WORSE, WITHIN_NOISE = "better", "worse", "within noise"
@@ -55,7 +55,9 @@ class Comparison:
         differences = {}
         for metric, errors in self._errors[model].items():
             value = getattr(self.models[model], metric) - getattr(self.models[other], metric)
-            low, high = self._bootstrap.interval(value, errors - self._errors[other][metric])
+            low, high = self._bootstrap.interval(
+                value, paired_errors(metric, errors, self._errors[other][metric])
+            )
             verdict = WITHIN_NOISE
             if low > 0 or high < 0:
                 verdict = BETTER if (value < 0) == (metric in LOWER_IS_BETTER) else WORSE

@@ -12,6 +12,7 @@ from mlcc.metrics.entries import Floats, Indices
 from mlcc.metrics.figures import Figures
 
 UNBOUNDED = ("log_loss",)
+_BINNED = ("ece", "ace", "mce")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +45,11 @@ class Uncertainty:
         excess = bins.excess[:, runs:] - bins.excess[:, :runs]
         per_run = bins.pooled()[np.arange(2 * runs).reshape(2, runs)].pooled()
         return resampled.binned_errors(excess, per_run, self.bootstrap)
+
+
+def paired_errors(metric: str, first: Floats, second: Floats) -> Floats:
+    """The errors of a difference, from those of two models resampled with one bootstrap."""
+    if metric in _BINNED and not np.array_equal(first, second):
+        # One model may be calibrated and the other not, so every scenario meets every other.
+        return (first[:, None] - second).reshape(-1, first.shape[1])
+    return first - second

@@ -93,10 +93,15 @@ def _sides(entries: Entries, groups: Indices | None) -> tuple[Side, Side]:
     for label, (y, scores) in enumerate(entries.columns()):
         known, yes = (y != UNKNOWN), entries.says_yes(scores)
         for side, chosen in enumerate((known & yes, known & ~yes)):
-            p, truth = entries.probability(scores[chosen]), y[chosen]
-            sums[side, :3, label] = len(p), p.sum(), np.count_nonzero(truth)
+            some, truth = scores[chosen], y[chosen]
+            # Summed in sorted order, so that not even the last digit depends on the order of the rows.
+            sums[side, :3, label] = (
+                len(some),
+                entries.probability(np.sort(some)).sum(),
+                np.count_nonzero(truth),
+            )
             if groups is not None:
-                sums[side, 3, label] = _design_effect(p - truth, groups[chosen])
+                sums[side, 3, label] = _design_effect(entries.probability(some) - truth, groups[chosen])
     return Side(*sums[0]), Side(*sums[1])
 
 

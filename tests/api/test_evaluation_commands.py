@@ -1,0 +1,153 @@
+"""`mlcc evaluate` and `mlcc compare`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import mlcc
+from benchmarks.simulated_scores import World
+
+SAMPLES = Path(__file__).parent / "samples"
+NAMES = ["cat", "dog", "[red]\x1b[2J"]
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """Writes labels.csv, good.csv and sharp.csv into the working directory."""
+    monkeypatch.chdir(tmp_path)
+    world, rng = World(1500, 3, group_size=3, rarest=-3), np.random.default_rng(0)
+    y, logits, groups = world.draw(rng)
+    sharp = World(slope=2.5).scores(logits, rng)
+    ids = pd.Index([f"{row}.jpg" for row in range(len(y))], name="image")
+    pd.DataFrame(y, ids, NAMES).assign(patient=groups, site=np.where(groups < 200, "north", "south")).to_csv(
+        "labels.csv"
+    )
+    pd.DataFrame(world.scores(logits, rng), ids, NAMES).to_csv("good.csv")
+    pd.DataFrame(sharp, ids, NAMES)[::-1].to_csv("sharp.csv")
+    return y, sharp, groups
+
+
+def strict(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def test_the_text_answers_first_and_holds_no_control_code(cli, data):
+    sharp, good = cli("evaluate", "sharp.csv", "labels.csv"), cli("evaluate", "good.csv", "labels.csv")
+    assert sharp.stdout.startswith("Do not take these scores at face value for 3 of 3 labels.")
+    assert good.stdout.startswith("These scores can be read as probabilities")
+    assert "[red]\\x1b[2J" in sharp.stdout
+    assert "\x1b" not in sharp.stdout + sharp.stderr
+
+
+def test_json_holds_what_python_gives(mlcc_process, data):
+    y, p, groups = data
+    flags = "--group", "patient", "--by", "site", "--bins", 10, "--json", "--report", "out/report.html"
+    printed = strict(mlcc_process("evaluate", "sharp.csv", "labels.csv", *flags).stdout)
+    expected = mlcc.evaluate(y, p, labels=NAMES, groups=groups, bins=10)
+    assert (printed["format_version"], printed["rows"], printed["groups"]) == (1, 1500, 500)
+    assert printed["per_label"] == expected.per_label
+    assert printed["intervals"]["ece"] == approx(expected.intervals["ece"])
+    assert printed["slices"]["north"]["ece"] == approx(mlcc.evaluate(y[:600], p[:600], bins=10).ece)
+    assert printed["slices"]["north"]["groups"] == 200
+    assert "south" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["evaluate", "compare"])
+def test_the_json_keeps_all_that_version_1_had(cli, command):
+    def check(saved, printed):
+        if isinstance(saved, dict):
+            for key, value in saved.items():
+                # The ends of an interval depend on numpy's random streams, which may change.
+                if key in ("intervals", "low", "high"):
+                    assert type(printed[key]) is type(value)
+                else:
+                    check(value, printed[key])
+        else:
+            assert printed == approx(saved)
+
+    old, new, truth = (SAMPLES / f"{name}.csv" for name in ("old", "new", "truth"))
+    arguments = (old, truth) if command == "evaluate" else (old, new, "--truth", truth)
+    check(
+        strict((SAMPLES / f"{command}-1.json").read_text()), strict(cli(command, *arguments, "--json").stdout)
+    )
+
+
+def test_a_gate_exits_3_and_still_writes_its_output(cli, data):
+    gates = "--fail-if", "flagged>0", "--fail-if", "mAP < 0.2", "--json"
+    failed, passed = (cli("evaluate", name, "labels.csv", *gates) for name in ("sharp.csv", "good.csv"))
+    assert (failed.returncode, passed.returncode) == (3, 0)
+    assert "Failed: flagged is 3, which is > 0." in failed.stderr
+    assert "Failed: map" not in failed.stderr
+    assert len(strict(failed.stdout)["flagged"]) == 3
+
+
+def test_a_gate_on_an_undefined_metric_does_not_pass(cli, tmp_path):
+    (tmp_path / "s.csv").write_text("id,cat\na,0.2\nb,0.4\n")
+    (tmp_path / "y.csv").write_text("id,cat\na,0\nb,0\n")
+    done = cli("evaluate", tmp_path / "s.csv", tmp_path / "y.csv", "--fail-if", "map<0.5")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "undefined" in done.stderr
+
+
+def test_a_calibrator_remembers_logits_and_may_lack_a_threshold(cli, data):
+    y, p, _ = data
+    z = np.log(p) - np.log1p(-p)
+    pd.DataFrame(z, pd.Index([f"{row}.jpg" for row in range(1500)], name="image"), NAMES).to_csv("z.csv")
+    fitted_on = y[:700].copy()
+    fitted_on[10:, 1] = np.nan
+    with pytest.warns(UserWarning, match="No threshold"):
+        mlcc.Calibrator(logits=True, recall=0.9).fit(z[:700], fitted_on, labels=NAMES).save("c.json")
+    printed = strict(cli("evaluate", "z.csv", "labels.csv", "--calibrator", "c.json", "--json").stdout)
+    assert printed["uncalibrated"]["ece"] == approx(mlcc.evaluate(y, p).ece)
+    assert printed["ece"] < printed["uncalibrated"]["ece"] / 2
+    assert (printed["labels_without_decisions"], printed["per_label"]["dog"]["recall"]) == (["dog"], None)
+    text = " ".join(cli("evaluate", "z.csv", "labels.csv", "--calibrator", "c.json").stdout.split())
+    assert "The goal of 90% recall is met here for 2 of 2 labels." in text
+
+
+def test_compare_names_the_winner(cli, data):
+    arguments = "compare", "sharp.csv", "good.csv", "--truth", "labels.csv", "--group", "patient"
+    assert cli(*arguments).stdout.startswith("good gives the best probabilities")
+    printed = strict(cli(*arguments, "--json", "--report", "compare.html").stdout)
+    verdicts = {name: found["verdict"] for name, found in printed["differences"]["good"].items()}
+    assert (verdicts["ece"], verdicts["log_loss"], verdicts["map"]) == ("better", "better", "within noise")
+    assert "good gives the best" in Path("compare.html").read_text(encoding="utf-8")
+    assert cli("compare", "good.csv", "good.csv", "--truth", "labels.csv").stdout.startswith(
+        "No clear winner"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate good.csv labels.csv --fail-if ece", "in quotes"),
+        ("evaluate good.csv labels.csv --fail-if eec>0.1", "Did you mean 'ece'"),
+        ("evaluate good.csv labels.csv --fail-if map<80", "plain fractions"),
+        ("evaluate good.csv labels.csv --bins 0", "whole number"),
+        ("evaluate good.csv labels.csv --group patiant", "patient"),
+        ("evaluate good.csv labels.csv --by patient", "--group"),
+        ("evaluate good.csv labels.csv --calibrator good.csv", "not a calibrator"),
+        ("evaluate good.csv labels.csv --report labels.csv", "would be lost"),
+        ("evaluate absent.csv labels.csv", "absent.csv"),
+        ("compare good.csv --truth labels.csv", "two scores files"),
+        ("compare good.csv sharp.csv --truth labels.csv --report sharp.csv", "would be lost"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(cli, data, arguments, message):
+    done = cli(*arguments.split())
+    assert (done.returncode, done.stdout, done.stderr.count("Error:")) == (2, "", 1)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("scores", ["scores-excel-de.csv", "scores-pandas.csv"])
+def test_the_same_data_in_another_file_gives_the_same_result(cli, shared, scores):
+    expected, found = (
+        strict(cli("evaluate", shared / "cases" / name, shared / "cases/labels.csv", "--json").stdout)
+        for name in ("scores.csv", scores)
+    )
+    assert found["per_label"] == expected["per_label"]
+    assert all(found["intervals"][name] == approx(ends) for name, ends in expected["intervals"].items())

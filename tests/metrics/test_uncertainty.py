@@ -1,0 +1,125 @@
+"""Seeded simulations. benchmarks/intervals.py runs larger ones."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import mlcc
+from benchmarks.intervals import coverage, paired_coverage, share_flagged
+from benchmarks.simulated_scores import World
+from mlcc.metrics import Evaluation, resampled
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        World(600, 4, rarest=-4),
+        World(600, 4, slope=1.6, rarest=-4),
+        World(800, 4, 1.6, group_size=5, rarest=-4),
+    ],
+    ids=["calibrated", "overconfident", "grouped"],
+)
+def test_intervals_cover_about_95_percent_of_the_time(world):
+    covered = coverage(world, 150)
+    assert min(covered.values()) >= 0.9, covered  # three standard errors under 95%
+    assert 0.93 <= np.mean(list(covered.values())) <= 0.98, covered
+
+
+def test_paired_intervals_cover_the_true_difference():
+    covered = paired_coverage(World(500, 3, rarest=-4), World(500, 3, 1.3, noise=0.5, rarest=-4), 120)
+    assert min(covered.values()) >= 0.89, covered
+
+
+def test_pairing_finds_a_difference_that_separate_intervals_hide():
+    world, rng = World(1000, 5, noise=0.6), np.random.default_rng(0)
+    y, logits, _ = world.draw(rng)
+    result = mlcc.compare(y, {"clean": World().scores(logits, rng), "noisy": world.scores(logits, rng)})
+    clean, noisy = (model.intervals["log_loss"] for model in result.models.values())
+    assert noisy[0] < clean[1]
+    assert result.differences["noisy"]["log_loss"].verdict == "worse"
+    assert result.between("clean", "noisy")["log_loss"].verdict == "better"
+
+
+def test_weights_give_what_resampling_the_rows_gives():
+    rng = np.random.default_rng(0)
+    p = rng.random((120, 1)).round(1)
+    y = np.where(rng.random(p.shape) < 0.1, np.nan, rng.random(p.shape) < p)
+    result = Evaluation(y, p, ["a"], groups=np.arange(120) // 3)
+    entries, bootstrap = result._entries, result._uncertainty.bootstrap
+    rankings = resampled._label_rankings(entries.y[:, 0], p[:, 0], bootstrap)
+    weighted = dict(zip(("map", "map_voc", "auroc"), rankings, strict=True))
+    weighted |= resampled.losses(entries, bootstrap) | resampled.decision_averages(entries, None, bootstrap)
+    for draw in range(5):
+        rows = np.repeat(np.arange(120), bootstrap.weights[bootstrap.unit, draw].astype(int))
+        again = Evaluation(y[rows], p[rows], ["a"])
+        assert all(
+            values[draw] == approx(getattr(again, name), abs=1e-6) for name, values in weighted.items()
+        )
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        World(),
+        World(500, 30, rarest=-10),
+        World(group_size=10),
+        World(group_size=10, within=1),
+        World(group_size=100),
+    ],
+    ids=["plain", "many rare labels", "groups", "groups of copies", "ten groups"],
+)
+def test_calibrated_scores_are_flagged_in_at_most_5_percent_of_data_sets(world):
+    assert share_flagged(world, 200) <= 0.05
+
+
+def test_grouped_rows_get_false_flags_unless_the_groups_are_named():
+    assert share_flagged(World(group_size=10, within=1), 40, use_groups=False) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [
+        ({"slope": 2}, "overconfident"),
+        ({"shift": 1}, "overconfident"),
+        ({"slope": 2, "group_size": 5}, "overconfident"),
+        ({"slope": 0.5}, "underconfident"),
+        ({"shift": -1}, "underconfident"),
+        ({"shift": -12}, "underconfident"),  # no score reaches 0.5
+    ],
+)
+def test_real_faults_are_found_and_named(fault, verdict):
+    rng = np.random.default_rng(0)
+    results = [World(3000, **fault).evaluation(rng) for _ in range(5)]
+    verdicts = Counter(row["verdict"] for result in results for row in result.per_label.values())
+    assert verdicts[verdict] >= 42, verdicts
+    assert verdicts[verdict] + verdicts["no fault found"] >= 49, verdicts
+
+
+def test_verdicts_need_size_and_evidence_and_come_worst_first():
+    rates = {"slightly off": 0.88, "off": 0.7, "far off": 0.3, "rare": 0.0001}
+    y = np.arange(50_000)[:, None] < 50_000 * np.array(list(rates.values()))
+    result = mlcc.evaluate(y, np.broadcast_to([0.9, 0.9, 0.9, 0.0001], y.shape), labels=rates)
+    assert [(name, row["verdict"]) for name, row in result.per_label.items()] == [
+        ("far off", "overconfident"),
+        ("off", "overconfident"),
+        ("slightly off", "no fault found"),
+        ("rare", "too few positives to tell"),
+    ]
+
+
+def test_bands_cover_the_true_rate_in_grouped_rows():
+    rng, world = np.random.default_rng(0), World(2000, 4, group_size=5, within=0.9, rarest=-3)
+    diagrams = [world.evaluation(rng).reliability for _ in range(30)]
+    assert (
+        0.92
+        <= np.mean([(bins.low <= bins.claimed) & (bins.claimed <= bins.high) for bins in diagrams])
+        <= 0.98
+    )
+
+
+def test_one_group_gives_no_intervals():
+    result = mlcc.evaluate([0, 1, 1], [0.2, 0.7, 0.4], groups=["a"] * 3)
+    assert result.to_dict()["intervals"]["ece"] == [None, None]
+    assert "One group gives no intervals." in str(result)
