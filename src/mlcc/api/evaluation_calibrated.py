@@ -50,10 +50,8 @@ class CalibratorEffect:
                     (name for name in measured if measured[name] < target), key=measured.__getitem__
                 )
                 reached = f"{len(measured) - len(short):,} of {counted(len(measured), 'label')}"
-                others = (
-                    f"; {named(short, 3)} {'falls' if len(short) == 1 else 'fall'} short" if short else ""
-                )
-                return [f"The goal of {100 * target:g}% {goal} is met here for {reached}{others}."]
+                others = f" Short of it, perhaps by chance on these rows: {named(short, 3)}." if short else ""
+                return [f"The goal of {100 * target:g}% {goal} is met here for {reached}.{others}"]
         return []
 
 

@@ -35,6 +35,8 @@ def _top3_average(name: str) -> _Metric:
 
 
 class Figures:
+    bins: int
+
     map = _Metric(lambda self: defined_mean(self._sums.ap))
     map_voc = _Metric(lambda self: defined_mean(self._sums.ap_voc))
     auroc = _Metric(lambda self: defined_mean(self._sums.auroc))

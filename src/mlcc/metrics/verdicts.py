@@ -62,7 +62,7 @@ class Verdicts:
     def of(cls, entries: Entries, groups: Indices | None) -> Self:
         high, low = _sides(entries, groups)
         positives = high.positives + low.positives
-        tested = max(1, np.count_nonzero(high.count + low.count))
+        tested = max(1, int(np.count_nonzero(high.count + low.count)))
 
         gap = np.nan_to_num(high.claimed - high.observed)
         high_fault = (high.p_value() <= _RISK_HIGH / tested) & (np.abs(gap) >= GAP_THAT_MATTERS)

@@ -69,7 +69,7 @@ def write_evaluation(
         scope=scope(evaluation),
         caveats=caveats(evaluation),
         intervals={name: span(*ends) for name, ends in evaluation.intervals.items()},
-        claims=drawn(plot_claims, evaluation, height=1.1 + 0.25 * min(claiming, 12), most=12)
+        claims=drawn(plot_claims, evaluation, height=1.2 + 0.24 * min(claiming, 12), most=12)
         if claiming
         else None,
         pooled=drawn(plot_reliability, evaluation.reliability),

@@ -1,6 +1,6 @@
 """The report's plots. Each takes `ax` and returns it; without one it draws on a new pyplot figure."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,10 +47,15 @@ def plot_reliability(bins: Reliability, *, ax: "Axes | None" = None, tails: bool
     for x, y, words, side in ((0.04, 0.96, "too low", "left"), (0.96, 0.04, "too high", "right")):
         ax.text(x, y, f"scores {words}", ha=side, va="center", transform=ax.transAxes, color=MUTED, size=9)
     if len(claimed) <= _MOST_COUNTS:
-        left, right = np.clip([bins.left, bins.right], end, 1 - end)
-        odds = np.sqrt(left * right / (1 - left) / (1 - right)) if tails else None
-        middles = (left + right) / 2 if odds is None else odds / (1 + odds)
-        above = {"transform": ax.get_xaxis_transform(), "rotation": 90, "ha": "center", "va": "bottom"}
+        scale = ax.xaxis.get_transform()
+        edges = [scale.transform(np.clip(edge, end, 1 - end)) for edge in (bins.left, bins.right)]
+        middles = scale.inverted().transform(np.mean(edges, axis=0))
+        above: dict[str, Any] = {
+            "transform": ax.get_xaxis_transform(),
+            "rotation": 90,
+            "ha": "center",
+            "va": "bottom",
+        }
         for x, count in zip(middles, bins.count, strict=True):
             ax.text(x, 1.015, compact(count), color=MUTED, size=8, **above)
     ax.set(xlabel="Claimed probability", ylabel="Share that is true")
@@ -69,6 +74,8 @@ def plot_claims(evaluation: Evaluation, *, ax: "Axes | None" = None, most: int =
         ax.plot(ends[1], place, "o", color=colour)
     ax.plot([], [], "o", color=MUTED, markerfacecolor="white", markeredgewidth=1.4, label="claims")
     ax.plot([], [], "o", color=MUTED, label="delivers")
+    for verdict in dict.fromkeys(row["verdict"] for _, row in shown):
+        ax.plot([], [], color=COLOURS[verdict], linewidth=2.5, label=verdict)
     ax.set_yticks(range(len(shown)), [shortened(name, 18) for name, _ in shown], parse_math=False, color=INK)
     ax.set(ylim=(max(len(shown), 1) - 0.4, -0.6), xlabel="Among scores of 0.5 and above")
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
@@ -89,7 +96,8 @@ def plot_rarity(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
         ]
         if points:
             size = 30 if len(evaluation.labels) <= 200 else 10
-            ax.scatter(*np.transpose(points), s=size, color=colour, alpha=0.8, linewidths=0, label=verdict)
+            x, y = np.transpose(points)
+            ax.scatter(x, y, s=size, color=colour, alpha=0.8, linewidths=0, label=verdict)
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     counts = [row["positives"] for row in evaluation.per_label.values()]
     left, right = 0.7 * min(counts) - 0.3, 1.4 * max(counts) + 1
@@ -137,5 +145,5 @@ def _styled(ax: "Axes | None") -> "Axes":
 def _legend(ax: "Axes") -> None:
     if ax.get_legend_handles_labels()[0]:
         ax.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9, handletextpad=0
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9, handlelength=1
         )
