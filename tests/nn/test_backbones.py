@@ -85,7 +85,7 @@ def test_the_head_start_is_the_models_own_zero_shot_logit(kind, tmp_path):
         model, "logit_bias", 0
     )
     pooled = create_backbone(str(tmp_path)).eval()(pixels).pooled
-    torch.testing.assert_close(embed_names(str(tmp_path), ["Cat", "hot_dog"]).zero_shot(pooled), expected)
+    torch.testing.assert_close(embed_names(str(tmp_path), ("Cat", "hot_dog")).zero_shot(pooled), expected)
 
 
 def test_a_stored_architecture_cannot_name_code_to_fetch():

@@ -49,6 +49,8 @@ def load_dataset(name: str, spec: Dataset, base: Path, out: Path) -> Split:
             checked_images(part, [folder / key for key in part.ids or []], group=None, skip_bad=True)
             for part in tables
         )
+    if spec.spare_test:
+        train, test = train.split(spec.test_share, seed=1)
     return Split(_thinned(train, spec), test.with_labels(train.labels))
 
 

@@ -35,6 +35,7 @@ class Dataset(_Part):
     folder: str | None = None
     split: str | None = None
     test_share: float = Field(0.2, gt=0, lt=1)
+    spare_test: bool = False
     rows: int | None = Field(None, ge=10)
     known: float = Field(1.0, gt=0, le=1)
     settings: dict[str, Any] = {}

@@ -1,5 +1,6 @@
 """The `mlcc` command. Its modules import the library inside each command, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -33,6 +34,10 @@ def _mlcc(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a label's name may not fit the terminal's encoding
     try:
         app(prog_name="mlcc")
     except (InputError, MissingExtraError) as error:

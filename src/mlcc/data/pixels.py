@@ -62,7 +62,7 @@ def _decode(path: Path, *, small: bool) -> Image.Image:
                 raise too_large
             if small:
                 image.draft(None, (1, 1))
-            return _as_rgb(ImageOps.exif_transpose(image))
+            return upright_rgb(image)
     except (_BadImage, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -76,7 +76,8 @@ def _decode(path: Path, *, small: bool) -> Image.Image:
         raise _BadImage("cut off" if "truncated" in str(error).lower() else f"damaged ({error})") from None
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_as_8_bits(np.asarray(image)))
     elif image.mode == "P" and "transparency" in image.info:

@@ -1,5 +1,6 @@
 """A head start from the labels' names, for backbones that were trained on images and text together."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ class NameEmbeddings(NamedTuple):
         return F.normalize(pooled @ self.projection.T, dim=-1) @ self.texts.T
 
 
-def embed_names(backbone: str, names: list[str]) -> NameEmbeddings | None:
+@lru_cache(maxsize=4)  # a benchmark asks again for every run
+def embed_names(backbone: str, names: tuple[str, ...]) -> NameEmbeddings | None:
     """None where the backbone has no text side."""
     if backbone == "tiny" or timm_source(backbone):
         return None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note, progress
-from mlcc.data import ReadOptions, Table, read_labels, select_labels
+from mlcc.data import ReadOptions, Table, check_options, read_labels, select_labels
 from mlcc.data.images import find_bad_images, locate_images
 from mlcc.data.splits import holdout
 from mlcc.errors import InputError, listed
@@ -76,6 +76,7 @@ def read_image_set(
     skip_bad: bool = False,
 ) -> ImageSet:
     table = read_labels(path, replace(options, keep=(group,)) if group else options)
+    check_options(options, table)
     return checked_images(table, locate_images(table, path, images_dir), group=group, skip_bad=skip_bad)
 
 

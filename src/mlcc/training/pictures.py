@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
@@ -15,6 +16,7 @@ from mlcc.data.images import load_image
 
 _MOST_LABELS = 80
 _THUMBNAIL = 256
+_OUTLINE = 0.5**0.5  # around the cells with half of the largest attention, or more
 
 
 class Panel(NamedTuple):
@@ -38,7 +40,9 @@ def attention(panels: Sequence[Panel], columns: int = 4) -> Figure:
         cells = np.sqrt(panel.attention / panel.attention.max()).reshape(side, side).astype(np.float32)
         light = np.asarray(Image.fromarray(cells).resize(image.size, Image.Resampling.BICUBIC)).clip(0, 1)
         ax = figure.add_subplot(rows, columns, index + 1)
-        ax.imshow(np.asarray(image) / 255 * (0.25 + 0.75 * light[..., None]))
+        ax.imshow(np.asarray(image) / 255 * (0.45 + 0.55 * light[..., None]))
+        if light.min() < _OUTLINE < light.max() and min(light.shape) > 1:
+            ax.contour(light, [_OUTLINE], colors="#ffd23f", linewidths=1.2)
         ax.set_title(panel.title, fontsize=10, parse_math=False)
         ax.set_axis_off()
     return figure
@@ -53,7 +57,9 @@ def correlations(matrix: np.ndarray, labels: Sequence[str]) -> Figure:
     side = 4 + len(shown) / 13
     figure = Figure((side + 1, side), layout="constrained")
     ax = figure.add_subplot()
-    image = ax.imshow(matrix[np.ix_(shown, shown)], cmap="Blues", vmin=0, interpolation="none")
+    image = ax.imshow(
+        matrix[np.ix_(shown, shown)], cmap="Blues", norm=PowerNorm(0.6, vmin=0), interpolation="none"
+    )
     names, size = [labels[index][:30] for index in shown], 9 if len(shown) <= 40 else 6.5
     ax.set_xticks(range(len(shown)), names, rotation=90, fontsize=size, parse_math=False)
     ax.set_yticks(range(len(shown)), names, fontsize=size, parse_math=False)

@@ -154,7 +154,7 @@ def _fit(
         trainer.load_state_dict(checkpoint)
         history = checkpoint["history"]
         note(f"Resuming after epoch {len(history)}.")
-    trackers = accelerator(log_with=settings.trackers, project_dir=folder.logs)
+    trackers = accelerator(log_with=settings.trackers or None, project_dir=folder.logs)
     trackers.init_trackers("mlcc")
     start = time.monotonic()
     for loss in trainer.epochs(train, targets, "Epoch", first=len(history)):

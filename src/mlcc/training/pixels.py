@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from mlcc.data.images import load_image
+from mlcc.data.pixels import load_image, upright_rgb
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
@@ -22,7 +22,7 @@ _CROP_SHARES = np.array([512, 448, 384, 320, 256]) / 512
 
 def plain_view(source: Path | Image.Image, size: int) -> Tensor:
     """The whole image, squeezed into a square: a centre crop would cut labelled objects off."""
-    image = source.convert("RGB") if isinstance(source, Image.Image) else load_image(source)
+    image = upright_rgb(source) if isinstance(source, Image.Image) else load_image(source)
     return _as_tensor(image.resize((size, size), Image.Resampling.BICUBIC))
 
 

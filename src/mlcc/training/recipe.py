@@ -29,7 +29,7 @@ class Recipe:
         self.loader = Loader(self.backbone, self.settings, devices)
         uses_vectors = HEADS[settings.model].uses_label_vectors
         self.vectors = label_vectors(train.labels, settings.label_vectors) if uses_vectors else None
-        self.names = embed_names(settings.backbone, train.labels) if settings.head_start else None
+        self.names = embed_names(settings.backbone, tuple(train.labels)) if settings.head_start else None
         self.wiring = Wiring(
             None if self.vectors is None else self.vectors.shape[1],
             None if self.names is None else self.names.texts.shape[1],

@@ -49,7 +49,12 @@ def write(
         f"are for {len(held):,} held-out images, each calibrated by a fit that did not see it."
     )
     write_evaluation(
-        folder.report, after, title=f"Run {folder.path.resolve().name}", lead=lead, sections=sections
+        folder.report,
+        after,
+        title=f"Run {folder.path.resolve().name}",
+        lead=lead,
+        sections=sections,
+        calibrated=True,
     )
     note(
         f"On {len(held):,} held-out images: mAP {before.map:.3f}; ECE {before.ece:.4f} raw and "
@@ -95,5 +100,5 @@ def _mistakes(task: Task, loader: Loader, held: ImageSet, calibrated: np.ndarray
         )
         for (row, label), attention in zip(entries, maps, strict=True)
     ]
-    text = "The most confident mistakes, lit where the model looked. Some may be faults of the labels."
+    text = "The most confident mistakes, outlined where the model looked. Some may be faults of the labels."
     return [Section("Where the model looked", text, pictures.attention(panels))]

@@ -1,0 +1,81 @@
+"""The README's examples run as they are printed, and the docs point at things that exist."""
+
+import re
+import runpy
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from mlcc.benchmark.digits import compose
+from mlcc.benchmark.grid import Grid
+from mlcc.data import Table, read_scores, write_table
+from mlcc.nn.losses.base import Loss
+from mlcc.training.settings import Settings, resolve
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+def test_the_readme_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, ids = np.random.default_rng(0), [f"{row}.jpg" for row in range(600)]
+    p = rng.random((600, 2))
+    y = (rng.random(p.shape) < p**3).astype(float)
+    for name, values in {"scores": p, "new_scores": p[::-1], "labels": y}.items():
+        write_table(f"{name}.csv", Table(ids, ["cat", "dog"], values))
+    compose(tmp_path, 12, 1)
+    shutil.copy("test/00000.png", "photo.jpg")
+
+    for line in "".join(blocks("README.md", "sh")).splitlines():
+        smaller = ["--backbone", "facebook/dinov2-small", "--epochs", "2"] if " train " in line else []
+        done = cli(*shlex.split(line, comments=True)[1:], *smaller)
+        assert done.returncode == 0, done.stderr
+    assert read_scores("decisions.csv").values[::-1][y == 1].mean() >= 0.9
+
+    names = {"y_true": y, "y_score": p, "new_scores": p}
+    for code in blocks("README.md", "python"):
+        exec(code, names)
+    assert len(names["result"].flagged) == 2
+
+    exec(blocks("docs/deploy.md", "python")[0], names)
+    assert names["probabilities"] == pytest.approx(
+        names["mlcc"].load("runs/mine").predict("photo.jpg"), abs=1e-4
+    )
+
+
+def test_dclr_in_a_loop_of_ones_own():
+    assert runpy.run_path(str(ROOT / "examples/dclr_loop.py"))["result"].map > 0.85
+
+
+def test_the_example_of_a_new_method_is_a_loss():
+    names = {}
+    exec(blocks("docs/extending.md", "python")[0], names)
+    loss = names["ConfidencePenalty"](beta=0.5)
+    assert isinstance(loss, Loss)
+    assert loss(torch.zeros(1, 2), torch.tensor([[1, torch.nan]])).item() == pytest.approx(np.log(2) / 2)
+
+
+def test_the_example_files_are_valid_and_every_setting_is_documented():
+    Grid(**tomllib.loads(blocks("docs/benchmark.md", "toml")[0])).check()
+    assert resolve(tomllib.loads(blocks("docs/method.md", "toml")[0])).options
+    page = (ROOT / "docs/training.md").read_text()
+    assert [key for key in Settings.model_fields if not re.search(rf"`\[?{key}\]?`", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
