@@ -76,6 +76,23 @@ def test_folded_attention_equals_the_original_with_its_gradients():
     torch.testing.assert_close(plain.last.weight.T * of_score, of_third)
 
 
+def test_the_attention_head_is_its_formula_and_hidden_units_start_silent():
+    head, cells, y = make("attention")
+    for parameter in (head.cell_weights, head.pooled_weights):
+        torch.nn.init.normal_(parameter)
+    pooled = torch.randn(64, 12)
+    m = torch.einsum("cd,bsd->bcs", head.cell_weights, F.layer_norm(cells, [12]))
+    expected = F.layer_norm(pooled, [12]) @ head.pooled_weights.T + head.bias + (m.softmax(2) * m).sum(2)
+    torch.testing.assert_close(head.eval()(cells, pooled=pooled).logits, expected)
+    deeper = HEADS["attention"](HeadShape(12, 16, hidden=8), LabelFacts.from_rows(y))
+    deeper.load_state_dict(head.state_dict(), strict=False)
+    logits = deeper(cells, pooled=pooled).logits
+    torch.testing.assert_close(logits, expected)
+    logits.sum().backward()
+    assert deeper.cell_network[2].weight.grad.any()
+    assert deeper.pooled_network[2].weight.grad.any()
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
     x = torch.ones(301, 333, requires_grad=True)

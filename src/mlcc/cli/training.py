@@ -118,11 +118,10 @@ def predict(
         check_not_input(out, *inputs, known)
     found = [list_images(each, images, options) for each in inputs]
     ids, paths = [key for keys, _ in found for key in keys], [path for _, files in found for path in files]
+    given = None if known is None else read_labels(known, options)
     devices = Devices.join()
     predictor = Predictor(run, device=devices.device)
-    prediction = Prediction(
-        predictor, ids, paths, raw, decisions, known and read_labels(known, options), attention
-    )
+    prediction = Prediction(predictor, ids, paths, raw, decisions, given, attention)
     if out and devices.is_main:
         write_tables(out, prediction.tables(devices))
         note(f"Wrote {len(ids) - len(prediction.failures):,} rows to {out}.")

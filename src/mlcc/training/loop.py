@@ -32,7 +32,7 @@ def rate_factor(schedule: str, done: float) -> float:
 def create_optimizer(task: Task, settings: Settings) -> torch.optim.Optimizer:
     in_backbone = set(task.model.backbone.parameters())
     trained = [parameter for parameter in task.parameters() if parameter.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for p in trained if p not in in_backbone], "full_rate": settings.learning_rate},
         {"params": [p for p in trained if p in in_backbone], "full_rate": settings.backbone_learning_rate},
     ]

@@ -33,6 +33,7 @@ class Settings(BaseModel):
     image_size: int | None = Field(None, ge=8)
     grid: int | None = Field(None, ge=0)
     width: int = Field(128, ge=0, multiple_of=4)
+    hidden: int = Field(0, ge=0)
     dropout: float = Field(0.2, ge=0, lt=1)
     label_vectors: str = SENTENCE_ENCODER
     head_start: bool = True
@@ -66,10 +67,11 @@ class Settings(BaseModel):
         """Settle what depends on the backbone or on the number of training rows."""
         side = math.isqrt(backbone.num_cells)
         convolutional = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
+        epochs_at_4200_rows = 6 if self.frozen and self.model == "attention" else 8
         settled = {
             "image_size": backbone.spec.image_size,
             "grid": side // math.ceil(side / 8) if self.model in ("ssgrl", "mlgcn", "ctran") else 0,
-            "epochs": min(max(round(8 * math.sqrt(4200 / rows)), 4), 30),
+            "epochs": min(max(round(epochs_at_4200_rows * math.cbrt(4200 / rows)), 4), 30),
             # Transformers forget their pretraining at the rate that suits a ResNet.
             "backbone_learning_rate": 0.0 if self.frozen else 1e-4 if convolutional else 2e-5,
         }
@@ -102,6 +104,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 _FOR_MODEL: dict[tuple[str, str], dict[str, Any]] = {
+    ("frozen", "attention"): {"learning_rate": 1e-3},
     ("paper", "ssgrl"): {"grid": 7},
     ("paper", "mlgcn"): {
         "optimizer": "sgd",
@@ -148,6 +151,8 @@ def resolve(given: dict[str, Any]) -> Settings:
     _check_options(settings.method, settings.options)
     if settings.frozen and (settings.augment or settings.backbone_learning_rate):
         raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
+    if settings.hidden and settings.model != "attention":
+        raise InputError(f"The setting hidden belongs to the attention head, not to {settings.model}.")
     if settings.out_of_fold and not settings.frozen:
         raise InputError("--out-of-fold trains five more models, and is offered on the frozen preset only.")
     return settings

@@ -77,7 +77,9 @@ def build_task(
 ) -> Task:
     """`y` holds the training rows' labels."""
     labels = LabelFacts.from_rows(y, vectors)
-    head = HEADS[settings.model](HeadShape(backbone.dim, settings.width or None, settings.dropout), labels)
+    head = HEADS[settings.model](
+        HeadShape(backbone.dim, settings.width or None, settings.dropout, settings.hidden), labels
+    )
     head_start = (
         HeadStart(labels.count, wiring.head_start_dim, backbone.dim) if wiring.head_start_dim else None
     )

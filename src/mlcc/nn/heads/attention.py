@@ -21,11 +21,22 @@ class AttentionHead(Head):
         self.cell_weights = nn.Parameter(torch.zeros(labels.count, shape.dim))
         self.pooled_weights = nn.Parameter(torch.zeros(labels.count, shape.dim))
         self.bias = nn.Parameter(labels.prior_logits.clone())
+        self.cell_network = _silent_network(shape, labels.count) if shape.hidden else None
+        self.pooled_network = _silent_network(shape, labels.count) if shape.hidden else None
 
     def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
         whole = self.normalise(cells.mean(1) if pooled is None else pooled)
         cells = self.normalise(cells)
-        scores = (cells @ self.cell_weights.T).mT
-        attention = scores.softmax(-1)
-        logits = whole @ self.pooled_weights.T + self.bias + (attention * scores).sum(-1)
+        scores, logits = cells @ self.cell_weights.T, whole @ self.pooled_weights.T + self.bias
+        if self.cell_network and self.pooled_network:
+            scores, logits = scores + self.cell_network(cells), logits + self.pooled_network(whole)
+        attention = scores.mT.softmax(-1)
+        logits = logits + (attention * scores.mT).sum(-1)
         return Output(logits, self.narrow_features(attention @ cells), attention)
+
+
+def _silent_network(shape: HeadShape, outputs: int) -> nn.Sequential:
+    """Two layers that add nothing at first."""
+    last = nn.Linear(shape.hidden, outputs, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(nn.Linear(shape.dim, shape.hidden), nn.GELU(), last)

@@ -21,6 +21,7 @@ class HeadShape:
     dim: int  # the backbone's channels
     width: int | None = None  # None for the original's widths
     dropout: float = 0.0  # on the cells, in narrow heads and the attention head
+    hidden: int = 0  # units of the attention head's optional second layer
 
 
 class Head(nn.Module):
