@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -11,8 +10,6 @@ import mlcc
 from mlcc.data import Table, read_labels, read_scores, write_table
 from mlcc.nn import create_loss
 from mlcc.nn.heads import HEADS
-
-SAMPLES = Path(__file__).parent / "samples"
 
 
 def test_predict_is_the_calibrator_on_the_raw_scores(trained, digits, cli, tmp_path):

@@ -1,0 +1,35 @@
+"""Runs and benchmark folders that earlier releases wrote. The samples are never written again."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mlcc
+
+SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())
+pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+
+
+def test_each_run_predicts_what_it_did(sample):
+    expected = json.loads((sample / "predictions.json").read_text())
+    assert len(expected) == len(list(sample.rglob("config.json")))
+    for run, probabilities in expected.items():
+        predicted = mlcc.load(sample / run).predict(sample / "data/test.csv")
+        assert predicted == pytest.approx(np.array(probabilities), abs=1e-3)
+
+
+def test_the_benchmark_carries_on_with_nothing_to_train(sample, cli, tmp_path):
+    def log_losses(folder):
+        rows = csv.DictReader((folder / "out/results.csv").read_text().splitlines())
+        return {row["run"]: float(row["calibrated_log_loss"]) for row in rows}
+
+    copy = shutil.copytree(sample, tmp_path / "copy")
+    (copy / "out/results.csv").unlink()
+    done = cli("benchmark", copy / "grid.toml", "--out", copy / "out")
+    assert done.returncode == 0, done.stderr
+    assert "Epoch" not in done.stderr
+    assert log_losses(copy) == pytest.approx(log_losses(sample))
