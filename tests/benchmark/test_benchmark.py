@@ -94,8 +94,8 @@ more_seeds = { dclr = [1] }
     assert sorted(row["ece"] for row in results(out)) == sorted(row["ece"] for row in rows)
 
     grid.write_text(grid.read_text().replace("epochs = 2", "epochs = 3"))
-    assert "epochs was 2 and is now 3" in cli("benchmark", grid, "--out", out).stderr
-    assert results(out) == []
+    assert "differs in epochs" in cli("benchmark", grid, "--out", out).stderr
+    assert len(results(out)) == len(rows)
 
 
 def test_two_commands_share_one_grid_and_one_cache(tmp_path):

@@ -66,7 +66,7 @@ def test_a_rotated_photo_scores_as_its_upright_copy(trained, digits, tmp_path):
 
 def test_ctran_takes_known_labels(trained, digits, cli, tmp_path):
     run, truth = trained("ctran"), read_labels(digits / "test.csv")
-    write_table(tmp_path / "known.csv", Table(truth.ids[::-1], ["one"], truth.values[::-1, 1:2]))
+    write_table(tmp_path / "known.csv", Table(truth.ids[:0:-1], ["one"], truth.values[:0:-1, 1:2]))
     done = cli(
         "predict",
         run.path,
@@ -78,11 +78,28 @@ def test_ctran_takes_known_labels(trained, digits, cli, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     scores, known = read_scores(tmp_path / "s.csv").values, np.where(np.arange(10) == 1, truth.values, np.nan)
-    assert (scores[:, 1] == truth.values[:, 1]).all()
+    known[0] = np.nan  # the table has no row for the first image
+    assert (scores[1:, 1] == truth.values[1:, 1]).all()
     assert scores == pytest.approx(run.predict(digits / "test.csv", known=known))
     assert scores[:, 2:] != pytest.approx(run.predict(digits / "test.csv")[:, 2:])
     with pytest.raises(mlcc.InputError, match="Only ctran"):
         trained().predict(digits / "test.csv", known=known)
+
+
+def test_two_images_of_one_name_keep_apart_and_a_voc_folder_gives_no_masks(trained, digits, cli, tmp_path):
+    for name, source in {"a/x.png": 0, "b/x.png": 1, "voc/JPEGImages/y.png": 2, "voc/Masks/y.png": 3}.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        shutil.copy(digits / f"test/0000{source}.png", tmp_path / name)
+    for folder in "ab":
+        (tmp_path / folder / "list.csv").write_text("image,cat\nx.png,1\n")
+    (tmp_path / "voc/Annotations").mkdir()
+    xml = "<annotation><filename>y.png</filename><object><name>cat</name></object></annotation>"
+    (tmp_path / "voc/Annotations/y.xml").write_text(xml)
+    inputs = [tmp_path / name for name in ("a/list.csv", "b/list.csv", "voc")]
+    cli("predict", trained().path, *inputs, "--out", tmp_path / "s.csv")
+    scores = read_scores(tmp_path / "s.csv")
+    assert scores.ids == [f"{tmp_path}/a/x.png", f"{tmp_path}/b/x.png", "y.png"]
+    assert scores.values == pytest.approx(trained().predict(digits / "test")[:3], abs=1e-5)
 
 
 def test_predict_never_writes_over_its_input(trained, digits, cli):

@@ -93,6 +93,12 @@ def test_groups_stay_whole_and_most_labels_may_be_unknown(digits, tmp_path):
     assert set(np.bincount([table.ids.index(key) // 6 for key in held.ids])) == {0, 6}
 
 
+def test_groups_that_share_an_image_count_as_one():
+    table = Table(list("abcde"), ["cat"], np.ones((5, 1)))
+    groups = ImageSet(table, table.ids, list("xyyzw"), groups=list("11223")).split_groups
+    assert [group == groups[0] for group in groups] == [True, True, True, True, False]
+
+
 def test_out_of_fold_scores_cover_every_row_and_did_not_see_it(digits, tmp_path):
     """Random labels can be learned by heart, but not predicted."""
     ids = read_labels(digits / "train.csv").ids[:40]
@@ -193,6 +199,8 @@ class TestSlips:
             ({"epochs": "3"}, "valid integer"),
             ({"options.alfa": 0.1}, "Did you mean 'alpha'"),
             ({"options.alpha": "high"}, "valid number"),
+            ({"method": "spa", "options.k": -1}, "above 0"),
+            ({"method": "fl", "options.gamma": -1}, "0 or more"),
             ({"options.alpha": 0.7}, "below 0.5"),
             ({"trackers": ["tensorbord"]}, "Did you mean 'tensorboard'"),
             ({"preset": "frozen", "augment": True}, "--preset finetune"),
@@ -217,6 +225,15 @@ class TestSlips:
         assert all(f"0000{n}.png" in message for n in (3, 5, 8))
         run = mlcc.train(data / "train.csv", tmp_path / "run", skip_bad_images=True, **QUICK)
         assert json.loads((run.path / "config.json").read_text())["inputs"]["training_rows"] == 117
+
+    def test_ticks_and_blanks_are_refused_wherever_they_would_flatter(self, refused, cli, digits, tmp_path):
+        table, ticks, scores = read_labels(digits / "train.csv"), tmp_path / "ticks.csv", tmp_path / "s.csv"
+        write_table(ticks, Table(table.ids, table.labels, np.where(table.values == 1, 1, np.nan)))
+        write_table(scores, Table(table.ids, table.labels, 0.2 + 0.5 * table.values))
+        assert "Write 0" in refused("--images", digits, data=ticks)
+        assert cli("evaluate", scores, ticks).returncode == 2
+        assert cli("calibrate", scores, ticks, "--out", tmp_path / "c.json").returncode == 2
+        assert cli("suggest", scores, ticks, "--out", tmp_path / "review.csv").returncode == 0
 
     def test_a_bad_cell(self, refused, digits, tmp_path):
         lines = (digits / "train.csv").read_text().splitlines()

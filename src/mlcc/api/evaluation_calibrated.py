@@ -50,7 +50,11 @@ class CalibratorEffect:
                     (name for name in measured if measured[name] < target), key=measured.__getitem__
                 )
                 reached = f"{len(measured) - len(short):,} of {counted(len(measured), 'label')}"
-                others = f" Short of it, perhaps by chance on these rows: {named(short, 3)}." if short else ""
+                others = (
+                    f" Short of it: {named(short, 3)}, down to {percent(measured[short[0]])}."
+                    if short
+                    else ""
+                )
                 return [f"The goal of {100 * target:g}% {goal} is met here for {reached}.{others}"]
         return []
 
@@ -85,6 +89,7 @@ def _row_recall(y: NDArray, decisions: NDArray) -> float:
 
 def _fitted_on(saved: dict[str, Any], y: NDArray) -> bool:
     """A calibrator keeps no rows, but their number and each label's prevalence are a fair fingerprint."""
-    prevalence = (y == 1).sum(0) / np.maximum(1, (~np.isnan(y)).sum(0))
+    known = np.maximum(1, (~np.isnan(y)).sum(0))
+    prevalence = np.clip((y == 1).sum(0), 0.5, known - 0.5) / known  # as the calibrator stores it
     theirs = np.array(saved["prevalence"], dtype=np.float64)
     return saved["rows"] == len(y) and not (np.abs(theirs - prevalence) > 1e-9).any()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.data import Table, align, as_labels, as_scores
+from mlcc.data.checks import check_has_negatives
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def checked_pair(
     truth = align(scores, given)
     if np.isnan(truth.values).all():
         raise InputError(f"Every entry of {truth.source} is unknown, so there is nothing to evaluate.")
+    check_has_negatives(truth)
     scores = replace(scores, labels=truth.labels, named=scores.named or truth.named)
     return snapshot(scores, y_score), truth
 

@@ -53,6 +53,9 @@ class Run:
             images = list_images(images)[1]
         elif isinstance(images, Image.Image):
             images = [images]
+        images = list(images)
+        if not all(isinstance(image, str | Path | Image.Image) for image in images):
+            raise InputError("predict takes paths or Pillow images. For an array, use PIL.Image.fromarray.")
         sources = [image if isinstance(image, Image.Image) else Path(image) for image in images]
         predictor = self._predictor
         predictor.check_request(raw=raw, decisions=decisions, known=known is not None)
@@ -107,11 +110,7 @@ def train(
     from mlcc.training.settings import read_toml, resolve
 
     given = read_toml(config) if config else {}
-    given |= {
-        key: str(value) if isinstance(value, Path) else value
-        for key, value in settings.items()
-        if value is not None
-    }
+    given |= {key: _plain(value) for key, value in settings.items() if value is not None}
     skip_bad = resolve(given).skip_bad_images
     RunFolder(out).check_writable(resume=resume, overwrite=overwrite)
     options = ReadOptions(
@@ -124,3 +123,8 @@ def train(
         Job(rows, Path(out), given, val_rows, Path(teacher) if teacher else None, resume, overwrite), devices
     )
     return Run(out, device=str(devices.device))
+
+
+def _plain(value: Any) -> Any:
+    """A setting as a config file would hold it."""
+    return str(value) if isinstance(value, Path) else value.item() if isinstance(value, np.generic) else value

@@ -10,7 +10,7 @@ import numpy as np
 from mlcc.benchmark.datasets import Split
 from mlcc.benchmark.grid import Cell, Grid
 from mlcc.data import Table, read_pair, read_scores, write_table
-from mlcc.errors import check_format_version
+from mlcc.errors import InputError, check_format_version
 from mlcc.files import write_text
 from mlcc.metrics import Evaluation
 from mlcc.posthoc import Calibrator
@@ -50,7 +50,17 @@ class StoredCell:
 
     @property
     def done(self) -> bool:
-        return self._record.exists() and self._scores.exists() and self._stored()["made_from"] == self._wanted
+        return self._record.exists() and self._scores.exists()
+
+    def check_unchanged(self) -> None:
+        """One table must not mix runs of two versions of a grid."""
+        if self._record.exists():
+            before, now = _parts(self._stored()["made_from"]), _parts(self._wanted)
+            if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
+                raise InputError(
+                    f"{self.folder} was made from a grid that differs in {', '.join(changed)}. Choose "
+                    "another --out, or delete the runs that are to be made again."
+                )
 
     @property
     def run(self) -> Path:
@@ -82,6 +92,15 @@ class StoredCell:
 
     def evaluation(self, *, calibrated: bool = False) -> Evaluation:
         return Evaluation(self.split.test.y, self.scores(calibrated=calibrated), self.split.test.labels)
+
+
+def _parts(made_from: dict[str, Any]) -> dict[str, Any]:
+    candidates = made_from["candidates"]
+    settings = {key: [given.get(key) for given in candidates] for key in candidates[0]}
+    return settings | {
+        "the teacher": made_from["teacher"],
+        "the data": [made_from["train"], made_from["test"]],
+    }
 
 
 def _held_out_log_loss(folder: RunFolder) -> float:

@@ -9,8 +9,9 @@ from mlcc.benchmark import figures, tables
 from mlcc.benchmark.cells import StoredCell
 from mlcc.benchmark.grid import Cell, Grid
 from mlcc.console import progress
-from mlcc.files import atomic_path, write_text
+from mlcc.files import write_text
 from mlcc.report import Section, write_page
+from mlcc.training.pictures import save_png
 
 METRICS = (
     *("map", "map_voc", "auroc", "ace", "ece", "ece_floor", "mce", "classwise_ece", "ece_ml"),
@@ -60,7 +61,6 @@ class Results:
         for dataset in self.grid.datasets_of(first):
             for name, section in figures.of_table(first, dataset, done).items():
                 assert section.figure is not None
-                with atomic_path(self.out / "figures" / f"{dataset}-{name}.png") as partial:
-                    section.figure.savefig(partial, format="png", dpi=110)
+                save_png(section.figure, self.out / "figures" / f"{dataset}-{name}.png")
                 sections.append(section)
         write_page(self.out / "report.html", self.grid.title, sections)

@@ -33,6 +33,8 @@ def run_benchmark(grid_path: Path, out: Path) -> int:
     names = dict.fromkeys(cell.dataset for cell in cells)
     splits = {name: load_dataset(name, grid.datasets[name], grid_path.parent, out) for name in names}
     stored = {cell: StoredCell(cell, grid, splits[cell.dataset], out) for cell in cells}
+    for each in stored.values():
+        each.check_unchanged()
     results = Results(grid, stored, out)
     failures = _work_through([each for each in stored.values() if not each.done], results)
     results.write_all(failures)

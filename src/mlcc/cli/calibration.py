@@ -62,6 +62,7 @@ def calibrate(
     With no goal, a label is predicted where its calibrated probability reaches 0.5.
     """
     from mlcc.data import read_pair
+    from mlcc.data.checks import check_has_negatives
     from mlcc.posthoc.assessment import Calibration
     from mlcc.posthoc.curves import CURVES
     from mlcc.posthoc.goals import DEFAULT_CONFIDENCE, Goal
@@ -81,6 +82,7 @@ def calibrate(
         check_not_input(output, scores, truth)
 
     table, labels = read_pair(scores, truth, options.read_options(id, ignore, unknown, group), logits=logits)
+    check_has_negatives(labels)
     sample = sample_of(table, labels, logits=logits, groups=None if group is None else labels.column(group))
     calibration = Calibration.of(sample, table, curve, goal)
     text = (

@@ -62,8 +62,6 @@ def evaluate(
         logits = evaluation_inputs.scale_of(fitted, logits)
     reading = options.read_options(id, ignore, unknown, group, by)
     scored, true = read_pair(scores, truth, reading, logits=logits)
-    if logits and scored.values.min() >= 0 and scored.values.max() <= 1:
-        note(f"{scores}: read as logits, although every score lies between 0 and 1, as probabilities do.")
     result = evaluation.evaluate(
         true,
         scored,

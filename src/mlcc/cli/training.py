@@ -107,17 +107,15 @@ def predict(
 ) -> None:
     """Score images with a trained run."""
     from mlcc.data import check_table_path, read_labels, write_tables
-    from mlcc.data.images import list_images
     from mlcc.training.devices import Devices
-    from mlcc.training.predict import Prediction
+    from mlcc.training.predict import Prediction, find_inputs
     from mlcc.training.predictor import Predictor
 
     options = read_options(id, ignore, unknown)
     if out:
         check_table_path(out)
-        check_not_input(out, *inputs, known)
-    found = [list_images(each, images, options) for each in inputs]
-    ids, paths = [key for keys, _ in found for key in keys], [path for _, files in found for path in files]
+        check_not_input(out, *inputs, known, *run.glob("held_out_*"), run / "history.csv")
+    ids, paths = find_inputs(inputs, images, options)
     given = None if known is None else read_labels(known, options)
     devices = Devices.join()
     predictor = Predictor(run, device=devices.device)
@@ -133,7 +131,7 @@ def predict(
     if prediction.failures:
         causes = "".join(f"\n  {failure}" for failure in prediction.failures)
         raise InputError(
-            f"{len(prediction.failures):,} images could not be read; the rest are scored.{causes}"
+            f"Could not read {len(prediction.failures):,} of the images; the rest are scored.{causes}"
         )
 
 
@@ -195,7 +193,7 @@ def benchmark(
     from mlcc.benchmark.runner import run_benchmark
 
     if failed := run_benchmark(grid, out):
-        note(f"{failed} runs failed. The same command tries them again.")
+        note(f"{failed} of the runs failed. The same command tries them again.")
         raise SystemExit(1)
 
 

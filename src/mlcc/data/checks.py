@@ -10,6 +10,8 @@ from mlcc.data.names import counted
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 
+_TOO_MANY_FOR_CHANCE = 10  # positives, with no negative among the known labels
+
 
 def checked_labels(table: Table) -> Table:
     """The table with float32 values of 0, 1 and NaN."""
@@ -45,6 +47,16 @@ def checked_scores(table: Table, *, logits: bool, first_row: int = 0) -> Table:
             "not a label, --ignore it."
         )
     return table
+
+
+def check_has_negatives(truth: Table) -> None:
+    """A sheet of ticks and blanks reads as all true or unknown, against which any model looks perfect."""
+    values = truth.values
+    if not (values == 0).any() and np.isnan(values).any() and (values == 1).sum() >= _TOO_MANY_FOR_CHANCE:
+        raise InputError(
+            f"No label is marked as absent in {truth.source}: an empty cell means unknown, so every score "
+            "would seem too low. Write 0 where a label is absent."
+        )
 
 
 def without_repeats(table: Table) -> Table:

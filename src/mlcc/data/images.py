@@ -32,9 +32,10 @@ def list_images(
     """The ids and paths of an image, of the images in a folder, or of those that a table names."""
     path = Path(path)
     if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir():
-        return [path.as_posix()], [path]
+        return [path.as_posix()], [path if path.exists() or images_dir is None else images_dir / path]
     check_exists(path)
-    if path.is_dir() and (images_dir is None or not files_in(path, {".xml", ".txt"})):
+    is_voc = (path / "Annotations").is_dir()  # its other folders hold masks, which are images too
+    if path.is_dir() and not is_voc and (images_dir is None or not files_in(path, {".xml", ".txt"})):
         if paths := [path / name for name in files_in(path, IMAGE_SUFFIXES)]:
             return [file.as_posix() for file in paths], paths
         if not files_in(path, {".xml", ".txt", ".json", ".csv"}):

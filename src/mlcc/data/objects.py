@@ -70,7 +70,8 @@ def _from_frame(frame: Any, source: str) -> Table:
 def _as_matrix(obj: Any, source: str) -> NDArray[np.floating]:
     if isinstance(obj, list | tuple) and obj and all(getattr(part, "ndim", 0) == 2 for part in obj):
         return _positive_columns([_as_floats(part, source) for part in obj], source)
-    values = _as_floats(obj, source)
+    advice = " Give N rows of C numbers; scikit-learn's MultiLabelBinarizer makes them from lists of names."
+    values = _as_floats(obj, source, advice)
     if values.ndim not in (1, 2):
         raise InputError(f"{source} have shape {values.shape}. Pass a row per sample and a column per label.")
     return values[:, None] if values.ndim == 1 else values

@@ -32,7 +32,10 @@ def read_labels(path: str | Path, options: ReadOptions = DEFAULTS) -> Table:
 
 
 def read_scores(path: str | Path, options: ReadOptions = DEFAULTS, *, logits: bool = False) -> Table:
-    return without_repeats(_joined(iter_scores(path, options, logits=logits)))
+    table = without_repeats(_joined(iter_scores(path, options, logits=logits)))
+    if logits and table.values.min() >= 0 and table.values.max() <= 1:
+        note(f"Warning: {path} is read as logits, although every score lies between 0 and 1.")
+    return table
 
 
 def iter_scores(

@@ -1,5 +1,6 @@
 """A saved calibrator on a file of scores, a chunk at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mlcc.console import note
-from mlcc.data import ReadOptions, Table, check_options, iter_scores, read_scores
-from mlcc.errors import listed
+from mlcc.data import ReadOptions, Table, check_options, iter_scores
+from mlcc.errors import InputError, listed
 from mlcc.posthoc.fileformat import Record
 from mlcc.posthoc.inputs import checked_prevalence, looks_like_probabilities, matched
 
@@ -64,7 +65,11 @@ def with_prevalence(record: Record, path: Path) -> Record:
 
 def _read_prevalence(path: Path, labels: Sequence[str]) -> Mapping[str, float]:
     """A table with a row for each label (name, share), or with a column for each, whose mean is the share."""
-    table = read_scores(path, logits=True)  # the range is checked later, in the words of prevalence
-    if table.ids is not None and len(table.labels) == 1 and table.labels[0] not in labels:
-        return dict(zip(table.ids, table.values[:, 0].tolist(), strict=True))
-    return dict(zip(table.labels, table.values.mean(axis=0, dtype=np.float64).tolist(), strict=True))
+    chunks = list(iter_scores(path, logits=True))  # the range is checked later, in the words of prevalence
+    columns, values = chunks[0].labels, np.concatenate([chunk.values for chunk in chunks])
+    if chunks[0].ids is None or len(columns) > 1 or columns[0] in labels:
+        return dict(zip(columns, values.mean(axis=0, dtype=np.float64).tolist(), strict=True))
+    names = [name for chunk in chunks for name in chunk.ids or ()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} gives {listed(repeated)} more than once.")
+    return dict(zip(names, values[:, 0].tolist(), strict=True))

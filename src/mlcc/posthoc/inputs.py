@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from mlcc.data import Table, align, as_labels, as_scores, select_labels
+from mlcc.data.checks import check_has_negatives
+from mlcc.data.names import folded
 from mlcc.errors import InputError, did_you_mean
 from mlcc.posthoc.fileformat import Record
 from mlcc.posthoc.sample import Floats, Rows, Sample
@@ -19,6 +21,7 @@ def checked_sample(
         raise InputError("A calibrator needs the true labels too: call fit(scores, y).")
     table = as_scores(scores, labels, logits=logits)
     truth = align(table, as_labels(y))
+    check_has_negatives(truth)
     names = truth if truth.named and not table.named else table
     return sample_of(table, truth, logits=logits, groups=groups), names
 
@@ -69,11 +72,12 @@ def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "pr
         if np.shape(prevalence) != (len(labels),):
             raise InputError(f"{source} should map names to fractions, or hold {len(labels):,} fractions.")
         prevalence = dict(zip(labels, prevalence, strict=True))
-    places = {name: place for place, name in enumerate(labels)}
+    places = {spell(name): place for spell in (folded, str) for place, name in enumerate(labels)}
     values = np.full(len(labels), np.nan)
     for key, value in prevalence.items():
         name = str(key)
-        if name not in places:
+        place = places.get(name, places.get(folded(name)))
+        if place is None:
             raise InputError(
                 f"{source} names {name!r}, which the calibrator lacks.{did_you_mean(name, labels)}"
             )
@@ -82,5 +86,5 @@ def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "pr
                 f"{source} gives {name!r} a prevalence of {value}. Give the share of rows that have the "
                 "label, strictly between 0 and 1, or leave the label out to keep it as it was fitted."
             )
-        values[places[name]] = value
+        values[place] = value
     return values

@@ -35,11 +35,11 @@ def answer(evaluation: Evaluation, *, calibrated: bool = False) -> Answer:
     if _measurably_off(evaluation):
         headline = "No single label is shown to be at fault, but taken together the scores are off."
         return Answer("unsure", headline, findings, repair)
-    if not judged:
+    if 2 * len(judged) < n_labels:
         more = f"Evaluate more rows: a verdict needs about {FEWEST_POSITIVES} positives of a label."
-        return Answer(
-            "unsure", "There are too few positives to tell whether these scores hold.", findings, more
-        )
+        headline = "There are too few positives to tell whether these scores hold"
+        others = f", except for {counted(len(judged), 'label')} where no fault was found" if judged else ""
+        return Answer("unsure", f"{headline}{others}.", findings, more)
     which = (
         "" if len(judged) == n_labels else f" in the {counted(len(judged), 'label')} with enough positives"
     )

@@ -7,6 +7,7 @@ preprocessing. So runs, subsets and processes share entries with no index and no
 import hashlib
 import json
 import os
+import random
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,19 +57,23 @@ class FeatureCache:
             note(f"{damaged:,} entries of the feature cache were damaged, and are computed again.")
         size, device = self.backbone.spec.image_size, self.backbone.mean.device
 
-        def load(batch: Sequence[str]) -> Tensor:
+        def load(batch: Sequence[str]) -> Tensor | None:
+            if all(map(self._is_sound, batch)):
+                return None  # another command got there first
             views = [plain_view(images[digest], size) for digest in batch]
             # Kernels round by the batch's shape, and a resumed run must get the very same features.
             return torch.stack(views + views[:1] * (batch_size - len(views)))
 
         batches = chunks(missing, batch_size)
+        random.Random().shuffle(batches)  # so that commands that start together do different work
         self.backbone.eval()
         with progress("Extracting features", len(missing)) as advance, torch.inference_mode():
             for batch, pixels in zip(batches, prefetched(load, batches, workers), strict=True):
-                cells, pooled = self.backbone(pixels.to(device))
-                entries = torch.cat([pooled[:, None], cells], 1).half().cpu().numpy()
-                for digest, entry in zip(batch, entries, strict=False):
-                    self._write(digest, entry.tobytes())
+                if pixels is not None:
+                    cells, pooled = self.backbone(pixels.to(device))
+                    entries = torch.cat([pooled[:, None], cells], 1).half().cpu().numpy()
+                    for digest, entry in zip(batch, entries, strict=False):
+                        self._write(digest, entry.tobytes())
                 advance(len(batch))
 
     def read(self, digests: Sequence[str]) -> Features:

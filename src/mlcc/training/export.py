@@ -31,10 +31,6 @@ class Deployed(nn.Module):
         super().__init__()
         self.task = predictor.task
         stored = predictor.calibrator.to_dict()
-        if sorted(stored["labels"]) != sorted(predictor.labels):
-            raise InputError(
-                f"The calibrator in {predictor.path} was fitted on other labels than the model's."
-            )
         self.to_calibrator = torch.tensor([predictor.labels.index(name) for name in stored["labels"]])
         self.to_model = self.to_calibrator.argsort()
         self.takes_logits, self.form = stored["logits"], stored["curve"]["form"]

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
 
 from mlcc.console import note, progress
 from mlcc.data import ReadOptions, Table, check_options, read_labels, select_labels
@@ -38,8 +39,14 @@ class ImageSet:
 
     @property
     def split_groups(self) -> list[str] | None:
-        """What a split keeps whole: the user's groups, or else the copies of one image."""
-        return self.groups or (self.digests if len(set(self.digests)) < len(self) else None)
+        """What a split keeps whole: the user's groups, and the copies of one image."""
+        if len(set(self.digests)) == len(self):
+            return self.groups
+        linked = DisjointSet(self.groups or self.digests)
+        first_group: dict[str, str] = {}
+        for digest, group in zip(self.digests, self.groups or self.digests, strict=True):
+            linked.merge(first_group.setdefault(digest, group), group)
+        return [linked[group] for group in self.groups or self.digests]
 
     def take(self, rows: NDArray[np.integer]) -> Self:
         def taken(items: Sequence) -> list:

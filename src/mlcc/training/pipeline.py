@@ -10,6 +10,7 @@ import numpy as np
 
 from mlcc.console import note
 from mlcc.data import Table, read_scores, write_table
+from mlcc.data.names import counted
 from mlcc.data.splits import folds
 from mlcc.errors import InputError, check_choice, listed
 from mlcc.metrics import Evaluation
@@ -138,7 +139,8 @@ def _announce(settings: Settings, train: ImageSet, held: ImageSet | None, device
     where = f"{devices.device.type}, {devices.count} processes" if devices.count > 1 else devices.device.type
     note(
         f"Training {settings.model} with {settings.method} on {settings.backbone} "
-        f"({settings.preset}, {where}): {len(train):,} images, {held_rows}, {len(train.labels)} labels."
+        f"({settings.preset}, {where}): {len(train):,} images, {held_rows}, "
+        f"{counted(len(train.labels), 'label')}."
     )
     for images, rows in ((train, "training"), (held, "held-out")):
         if images is not None and (absent := np.array(images.labels)[~(images.y == 1).any(0)].tolist()):

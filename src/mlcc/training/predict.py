@@ -1,19 +1,33 @@
 """Scoring files as a stream, so that memory does not grow with the rows."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from mlcc.data import Table, align, select_labels
-from mlcc.errors import InputError
-from mlcc.files import atomic_path
+from mlcc.console import note
+from mlcc.data import ReadOptions, Table, select_labels
+from mlcc.data.ids import match_ids
+from mlcc.data.images import list_images
+from mlcc.errors import InputError, listed
 from mlcc.training.devices import Devices
 from mlcc.training.predictor import Predictor
 
 _LABELS_DRAWN = 4
+
+
+def find_inputs(
+    inputs: list[Path], images_dir: Path | None, options: ReadOptions
+) -> tuple[list[str], list[Path]]:
+    """Ids and paths. Where one id would stand for two files, their paths become their ids."""
+    found = [pair for each in inputs for pair in zip(*list_images(each, images_dir, options), strict=True)]
+    files_of_id = Counter(key for key, _ in set(found))
+    return [path.as_posix() if files_of_id[key] > 1 else key for key, path in found], [
+        path for _, path in found
+    ]
 
 
 @dataclass
@@ -34,6 +48,8 @@ class Prediction:
 
     def tables(self, devices: Devices) -> Iterator[Table]:
         """The readable images' scores, a batch at a time and in order."""
+        if self.decisions and (undecided := self.predictor.calibrator.no_threshold_):
+            note(f"There are no decisions for {listed(undecided)}: the calibrator has no threshold there.")
         known, any_scored = self._known_values(), False
         for scored in self.predictor.score(self.paths, known, devices, attention=self.attention is not None):
             self.failures += scored.failures
@@ -52,7 +68,7 @@ class Prediction:
             )
 
     def _known_values(self) -> np.ndarray | None:
-        """Labels that the table leaves out are unknown."""
+        """Labels and images that the table leaves out are unknown."""
         if self.known is None:
             return None
         labels = self.predictor.labels
@@ -62,8 +78,14 @@ class Prediction:
             given,
         )
         values = np.full((len(self.ids), len(labels)), np.nan, np.float32)
-        wanted = Table(self.ids, given, np.zeros((len(self.ids), len(given))), source="the images to score")
-        values[:, columns.values[0].astype(int)] = align(wanted, self.known).values
+        matches = match_ids(self.ids, self.known.ids or [], "the images to score", self.known.source)
+        found = {row: match for row, match in enumerate(matches) if match is not None}
+        if not found:
+            raise InputError(
+                f"{self.known.source} has a row for none of the images, such as {self.ids[0]!r}."
+            )
+        note(f"{self.known.source} has known labels for {len(found):,} of the {len(self.ids):,} images.")
+        values[np.ix_(list(found), columns.values[0].astype(int))] = self.known.values[list(found.values())]
         return values
 
     def _draw(self, folder: Path, row: int, values: np.ndarray, maps: np.ndarray) -> None:
@@ -76,5 +98,4 @@ class Prediction:
             for label in np.argsort(-values, kind="stable")[:_LABELS_DRAWN]
         ]
         name = re.sub(r"[^\w.-]", "_", self.paths[row].stem)[:100]
-        with atomic_path(folder / f"{row + 1}-{name}.png", durable=False) as partial:
-            pictures.attention(panels).savefig(partial, format="png")
+        pictures.save_png(pictures.attention(panels), folder / f"{row + 1}-{name}.png")

@@ -16,6 +16,7 @@ from scipy.special import expit
 from mlcc import __version__
 from mlcc.console import progress
 from mlcc.data import Table, select_labels
+from mlcc.data.names import folded
 from mlcc.errors import InputError, listed
 from mlcc.nn.backbones import Backbone, BackboneSpec
 from mlcc.posthoc import Calibrator
@@ -81,6 +82,8 @@ class Predictor:
             ) from error
         self.path = folder.path
         self.calibrator = Calibrator.load(folder.calibrator)
+        if sorted(self.calibrator.labels_) != sorted(self.labels):
+            raise InputError(f"{folder.calibrator} was fitted on other labels than those of its run's model.")
         self.device = torch.device(device) if device else best_device()
         self.task.to(self.device).eval().requires_grad_(False)
 
@@ -134,18 +137,9 @@ class Predictor:
 
     def calibrated(self, logits: np.ndarray, decisions: bool = False) -> np.ndarray:
         """The calibrator may be one that the user fitted later, on logits or in another column order."""
-        names = list(self.calibrator.labels_)
-        scores = Table(
-            None,
-            self.labels,
-            logits if self.calibrator.logits else probabilities(logits),
-            source=str(self.path),
-        )
+        scores = Table(None, self.labels, logits if self.calibrator.logits else probabilities(logits))
         values = self.calibrator.predict(scores) if decisions else self.calibrator.predict_proba(scores)
-        table = Table(
-            None, names, np.asarray(values, np.float64), source=str(RunFolder(self.path).calibrator)
-        )
-        return select_labels(table, self.labels).values
+        return select_labels(Table(None, self.calibrator.labels_, values), self.labels).values
 
     def loader(self, images: ImageSet, devices: Devices) -> Loader:
         loader = Loader(self.task.model.backbone, self.settings, devices)
@@ -161,7 +155,7 @@ class Predictor:
 
     def with_own_labels(self, images: ImageSet) -> ImageSet:
         """The images with their labels in this run's order."""
-        if differing := sorted(set(self.labels) ^ set(images.labels)):
+        if differing := sorted(set(map(folded, self.labels)) ^ set(map(folded, images.labels))):
             raise InputError(
                 f"The teacher {self.path} and {images.table.source} must have the same labels, "
                 f"but only one has {listed(differing)}."

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from mlcc.console import note
+from mlcc.data.checks import check_has_negatives
 from mlcc.errors import InputError
 from mlcc.nn.backbones import create_backbone
 from mlcc.nn.head_start import embed_names
@@ -58,6 +59,7 @@ class Recipe:
 
 
 def check_learnable(train: ImageSet) -> None:
+    check_has_negatives(train.table)
     if len(train) < 2 or not (train.y == 1).any():
         raise InputError(
             f"{train.table.source} leaves too little to train on: it takes two rows and a true label."

@@ -41,7 +41,7 @@ class Settings(BaseModel):
     epochs: int | None = Field(None, ge=1)
     batch_size: int = Field(32, ge=1)
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    learning_rate: float = Field(2e-3, gt=0)
+    learning_rate: float | None = Field(None, gt=0)
     backbone_learning_rate: float | None = Field(None, ge=0)
     weight_decay: float = Field(0.01, ge=0)
     clip_norm: float = Field(0.0, ge=0)
@@ -67,11 +67,15 @@ class Settings(BaseModel):
         """Settle what depends on the backbone or on the number of training rows."""
         side = math.isqrt(backbone.num_cells)
         convolutional = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
-        epochs_at_4200_rows = 6 if self.frozen and self.model == "attention" else 8
+        epochs_at_4200_rows, rate = 8, 2e-3
+        if self.frozen and self.model == "attention":
+            # Its weights act on all the channels at once, so a wider backbone needs smaller steps.
+            epochs_at_4200_rows, rate = 6, min(rate, 1e-3 * 768 / backbone.dim)
         settled = {
             "image_size": backbone.spec.image_size,
             "grid": side // math.ceil(side / 8) if self.model in ("ssgrl", "mlgcn", "ctran") else 0,
             "epochs": min(max(round(epochs_at_4200_rows * math.cbrt(4200 / rows)), 4), 30),
+            "learning_rate": rate,
             # Transformers forget their pretraining at the rate that suits a ResNet.
             "backbone_learning_rate": 0.0 if self.frozen else 1e-4 if convolutional else 2e-5,
         }
@@ -104,7 +108,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 _FOR_MODEL: dict[tuple[str, str], dict[str, Any]] = {
-    ("frozen", "attention"): {"learning_rate": 1e-3},
     ("paper", "ssgrl"): {"grid": 7},
     ("paper", "mlgcn"): {
         "optimizer": "sgd",
@@ -143,10 +146,9 @@ def resolve(given: dict[str, Any]) -> Settings:
     check_choice("model", model, HEADS)
     defaults = preset | _FOR_MODEL.get((own.preset, model), {})
     if own.backbone == "tiny" or not own.pretrained:  # nothing to download, and nothing to preserve
-        rate = given.get("learning_rate", defaults.get("learning_rate", own.learning_rate))
         defaults |= {"label_vectors": LEARNED, "head_start": False}
         if own.preset == "finetune":
-            defaults["backbone_learning_rate"] = rate
+            defaults["backbone_learning_rate"] = own.learning_rate or preset["learning_rate"]
     settings = Settings(**defaults | given)
     _check_options(settings.method, settings.options)
     if settings.frozen and (settings.augment or settings.backbone_learning_rate):

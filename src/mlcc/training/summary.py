@@ -6,6 +6,7 @@ import numpy as np
 
 from mlcc.console import note
 from mlcc.data import Table, write_table
+from mlcc.data.names import counted
 from mlcc.metrics import Evaluation
 from mlcc.posthoc import Calibrator, cross_fit
 from mlcc.report import Section, write_evaluation
@@ -18,6 +19,7 @@ from mlcc.training.recipe import Recipe
 from mlcc.training.task import Task
 
 _MISTAKES_OF_EACH_KIND = 4
+_FEW_POSITIVES = 50
 
 
 def write(
@@ -25,6 +27,9 @@ def write(
 ) -> None:
     """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows."""
     settings, groups = recipe.settings, held.split_groups
+    how = "cross-fitted" if len(held) > 1 else "not applied, as one image cannot assess it"
+    if groups and len(set(groups)) == 1 and len(held) > 1:
+        groups, how = None, "cross-fitted within one group, so it may do worse on others"
     write_table(folder.held_out_scores, scores)
     write_table(folder.held_out_labels, Table(scores.ids, held.labels, held.y))
     calibrator = Calibrator().fit(scores.values, held.y, labels=held.labels, groups=groups)
@@ -46,7 +51,7 @@ def write(
         sections += _mistakes(task, loader, held, calibrated)
     lead = (
         f"The {settings.model} model on {settings.backbone}, trained with {settings.method}. The figures "
-        f"are for {len(held):,} held-out images, each calibrated by a fit that did not see it."
+        f"are for {len(held):,} held-out images, after the calibrator ({how})."
     )
     write_evaluation(
         folder.report,
@@ -58,15 +63,19 @@ def write(
     )
     note(
         f"On {len(held):,} held-out images: mAP {before.map:.3f}; ECE {before.ece:.4f} raw and "
-        f"{after.ece:.4f} calibrated (cross-fitted), where chance alone gives {after.ece_floor:.4f}."
+        f"{after.ece:.4f} calibrated ({how}), where chance alone gives {after.ece_floor:.4f}."
     )
+    if (positives := int((held.y == 1).sum())) < _FEW_POSITIVES:
+        note(
+            f"Do not rely on the calibrator: the held-out rows have only {counted(positives, 'true label')}."
+        )
 
 
 def _calibration(before: Evaluation, after: Evaluation) -> Section:
     names = {"map": "mAP", "ece": "ECE", "ece_floor": "ECE floor", "log_loss": "Log loss", "brier": "Brier"}
     rows = [
         [title, *(f"{getattr(result, name):.4f}" for name in names)]
-        for title, result in (("Raw", before), ("Calibrated, cross-fitted", after))
+        for title, result in (("Raw", before), ("Calibrated", after))
     ]
     text = (
         "The calibrator keeps each label's ranking. Cross-fitted mAP can differ a little all the same, "

@@ -7,7 +7,7 @@ from mlcc.errors import InputError
 from mlcc.nn.dclr.contrastive import contrastive_loss
 from mlcc.nn.dclr.memory import InstanceBank, Memory, Positives, Prototypes, find_positives
 from mlcc.nn.dclr.targets import correlations, level_targets, unit
-from mlcc.nn.losses.base import Entries, Loss, check_smoothing
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative, check_smoothing
 from mlcc.nn.losses.smoothing import smoothed_targets
 
 
@@ -54,6 +54,7 @@ class DCLRLoss(Loss):
         self.shape = (num_labels, feature_dim)
         self.alpha, self.tau = check_smoothing(alpha), tau
         self.prototype_tau = tau if prototype_tau is None else prototype_tau
+        check_not_negative(tau=tau, prototype_tau=self.prototype_tau)
         self.contrastive, self.classification, self.seed = contrastive, classification, seed
         self.projection = nn.Sequential()
         if projection and contrastive:

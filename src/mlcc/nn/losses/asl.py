@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from mlcc.errors import InputError
 from mlcc.nn.losses.base import Entries, Loss
 
 
@@ -13,6 +14,8 @@ class ASL(Loss):
     def __init__(self, *, gamma: float = 4.0, shift: float = 0.05) -> None:
         super().__init__()
         self.gamma, self.shift = gamma, shift
+        if not (gamma >= 0 and 0 <= shift < 1):
+            raise InputError("ASL needs gamma at 0 or more, and shift from 0 to below 1.")
 
     def compute(self, batch: Entries) -> Tensor:
         s = (batch.z.sigmoid() - self.shift).clamp(min=1e-12)

@@ -66,3 +66,9 @@ def check_smoothing(alpha: float) -> float:
     if not 0 <= alpha < 0.5:
         raise InputError(f"alpha must be at least 0 and below 0.5, not {alpha}.")
     return alpha
+
+
+def check_not_negative(**options: float) -> None:
+    for name, value in options.items():
+        if not value >= 0:
+            raise InputError(f"{name} must be 0 or more, not {value}.")

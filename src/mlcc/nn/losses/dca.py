@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from mlcc.nn.losses.base import Entries, Loss
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative
 
 
 class DCA(Loss):
@@ -12,6 +12,7 @@ class DCA(Loss):
         super().__init__()
         self.beta = (0.05 if authors else 1.0) if beta is None else beta
         self.authors = authors
+        check_not_negative(beta=self.beta)
 
     def compute(self, batch: Entries) -> Tensor:
         gap = batch.z.sigmoid() - batch.y if self.authors else batch.confidence_gap

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mlcc.nn.losses.base import Entries, Loss
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative
 
 
 def _focal(batch: Entries, gamma: Tensor | float) -> Tensor:
@@ -17,6 +17,7 @@ class Focal(Loss):
     def __init__(self, *, gamma: float = 0.5) -> None:
         super().__init__()
         self.gamma = gamma
+        check_not_negative(gamma=gamma)
 
     def compute(self, batch: Entries) -> Tensor:
         return _focal(batch, self.gamma)
@@ -26,6 +27,7 @@ class SampleDependentFocal(Loss):
     def __init__(self, *, gamma: float = 0.5, hard_gamma: float = 1.0) -> None:
         super().__init__()
         self.gamma, self.hard_gamma = gamma, hard_gamma
+        check_not_negative(gamma=gamma, hard_gamma=hard_gamma)
 
     def compute(self, batch: Entries) -> Tensor:
         return _focal(batch, torch.where(batch.margin.sigmoid() <= 0.2, self.hard_gamma, self.gamma))

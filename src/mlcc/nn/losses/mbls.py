@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mlcc.nn.losses.base import Entries, Loss
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative
 
 
 class MbLS(Loss):
@@ -13,6 +13,7 @@ class MbLS(Loss):
         super().__init__()
         self.margin = (10.0 if authors else 6.0) if margin is None else margin
         self.beta, self.authors = beta, authors
+        check_not_negative(beta=beta, margin=self.margin)
 
     def compute(self, batch: Entries) -> Tensor:
         if self.authors:

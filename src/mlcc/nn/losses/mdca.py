@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from mlcc.nn.losses.base import Entries, Loss
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative
 
 
 class MDCA(Loss):
@@ -11,6 +11,7 @@ class MDCA(Loss):
     def __init__(self, *, beta: float | None = None, authors: bool = False) -> None:
         super().__init__()
         self.beta = (0.01 if authors else 0.1) if beta is None else beta
+        check_not_negative(beta=self.beta)
 
     def compute(self, batch: Entries) -> Tensor:
         counts = batch.counted.sum(0)

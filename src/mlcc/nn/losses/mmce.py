@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from mlcc.nn.losses.base import Entries, Loss
+from mlcc.nn.losses.base import Entries, Loss, check_not_negative
 
 _KERNEL_WIDTH = 0.4
 
@@ -11,6 +11,7 @@ class MMCE(Loss):
     def __init__(self, *, beta: float = 1.0) -> None:
         super().__init__()
         self.beta = beta
+        check_not_negative(beta=beta)
 
     def compute(self, batch: Entries) -> Tensor:
         count = batch.counted.sum()

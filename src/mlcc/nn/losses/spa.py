@@ -6,12 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from mlcc.errors import InputError
 from mlcc.nn.losses.base import Entries, Loss
 
 
 class SPA(Loss):
     def __init__(self, *, k: float = 3.0, b: float = 1.0, zeta: float = 5.0) -> None:
         super().__init__()
+        if not (k > 0 and zeta > 0):
+            raise InputError("SPA needs k and zeta above 0.")
         self.k, self.b, self.zeta = k, b, zeta
 
     def compute(self, batch: Entries) -> Tensor:
