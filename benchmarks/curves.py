@@ -24,13 +24,14 @@ def draw(results: Path) -> Figure:
         points = dict(sorted((points | {most: runs["all"]}).items()))
         for ax, metric in zip(column, METRICS, strict=True):
             values = [float(run[metric]) for run in points.values()]
+            offset = (-10, 7) if metric == "map" else (10, 7)  # clear of the line
             ax.plot(list(points), values, "o-", color="#0b6e75")
             for x, value in zip(points, values, strict=True):
-                ax.annotate(f"{value:.3f}", (x, value), (0, 7), textcoords="offset points", ha="center")
+                ax.annotate(f"{value:.3f}", (x, value), offset, textcoords="offset points", ha="center")
             ax.set_xscale("log")
             ax.set_xticks(list(points), [f"{x:,}" for x in points])
             ax.minorticks_off()
-            ax.margins(0.1, 0.15)
+            ax.margins(0.15, 0.15)
             ax.spines[["top", "right"]].set_visible(False)
         column[-1].set_xlabel(title)
     for ax, title in zip(axes[:, 0], METRICS.values(), strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import expit
@@ -79,6 +79,7 @@ def test_any_small_input_gives_probabilities_that_match_the_decisions(curve, dat
     z = data.draw(arrays(float, shape, elements=st.floats(-100, 100) | st.sampled_from([-1e9, 1e300])))
     y = data.draw(arrays(float, shape, elements=st.sampled_from([0, 1, np.nan])))
     y[0, 0] = data.draw(st.booleans())
+    assume((y == 0).any() or not np.isnan(y).any() or np.nansum(y) < 10)  # ticks and blanks are refused
     calibrator = Calibrator(curve, logits=True).fit(z, y)
     new = np.tile(np.linspace(-120.1, 120, 50)[:, None], shape[1])
     p = calibrator.predict_proba(new)

@@ -15,7 +15,17 @@ from tests.training.quick import QUICK, config_file
 
 def test_two_processes_match_one_and_give_each_row_once(tmp_path):
     train, test = compose(tmp_path, 701, 203)
-    config = config_file(tmp_path, image_size=32, epochs=6, learning_rate=0.01, augment=False, dropout=0.1)
+    # Long enough to level off: while the models still learn fast, any two runs differ widely.
+    config = config_file(
+        tmp_path,
+        image_size=32,
+        epochs=14,
+        batch_size=32,
+        width=32,
+        learning_rate=0.02,
+        augment=False,
+        dropout=0.1,
+    )
     command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command += ["--nproc-per-node=2", Path(__file__).with_name("two_processes.py"), tmp_path]
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "MLCC_CACHE": str(tmp_path / "cache")}
@@ -27,7 +37,7 @@ def test_two_processes_match_one_and_give_each_row_once(tmp_path):
     assert scores.values == pytest.approx(mlcc.load(tmp_path / "two").predict(test), abs=1e-5)
     one = mlcc.train(train, tmp_path / "one", config=config)
     alone, together = (mlcc.evaluate(truth.values, p).map for p in (one.predict(test), scores.values))
-    assert alone > 0.7
+    assert alone > 0.8
     assert together > alone - 0.04
 
     assert len(list((tmp_path / "cache").rglob("*.f16"))) == 701

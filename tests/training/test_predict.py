@@ -87,18 +87,18 @@ def test_ctran_takes_known_labels(trained, digits, cli, tmp_path):
 
 
 def test_two_images_of_one_name_keep_apart_and_a_voc_folder_gives_no_masks(trained, digits, cli, tmp_path):
-    for name, source in {"a/x.png": 0, "b/x.png": 1, "voc/JPEGImages/y.png": 2, "voc/Masks/y.png": 3}.items():
+    for name, source in {"a/x.png": 0, "b/x.png": 1, "voc/JPEGImages/y.jpg": 2, "voc/Masks/y.png": 3}.items():
         (tmp_path / name).parent.mkdir(parents=True)
         shutil.copy(digits / f"test/0000{source}.png", tmp_path / name)
     for folder in "ab":
         (tmp_path / folder / "list.csv").write_text("image,cat\nx.png,1\n")
     (tmp_path / "voc/Annotations").mkdir()
-    xml = "<annotation><filename>y.png</filename><object><name>cat</name></object></annotation>"
+    xml = "<annotation><filename>y.jpg</filename><object><name>cat</name></object></annotation>"
     (tmp_path / "voc/Annotations/y.xml").write_text(xml)
     inputs = [tmp_path / name for name in ("a/list.csv", "b/list.csv", "voc")]
     cli("predict", trained().path, *inputs, "--out", tmp_path / "s.csv")
     scores = read_scores(tmp_path / "s.csv")
-    assert scores.ids == [f"{tmp_path}/a/x.png", f"{tmp_path}/b/x.png", "y.png"]
+    assert scores.ids == [f"{tmp_path}/a/x.png", f"{tmp_path}/b/x.png", "y.jpg"]
     assert scores.values == pytest.approx(trained().predict(digits / "test")[:3], abs=1e-5)
 
 

@@ -42,7 +42,8 @@ def test_after_a_full_disk_ctrl_c_and_a_kill_resume_gives_the_very_same_weights(
     assert process.returncode == 2
     assert {file.name for file in out.iterdir()} - {".lock"} == {"config.json"}
 
-    process = start(digits, out)
+    # A shell's background job inherits a Ctrl-C that is ignored.
+    process = start(digits, out, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for_epochs(process, out, 1)
     process.send_signal(signal.SIGINT)
     message = process.communicate()[1]

@@ -28,11 +28,13 @@ def of_table(spec: TableSpec, dataset: str, done: dict[Cell, StoredCell]) -> dic
         "reliability": Section(
             f"Reliability by model and method: {dataset}",
             "The share that is true against the score, in 15 bins. Below the diagonal is overconfident. "
-            "A larger dot holds more entries.",
+            "A larger dot holds more entries. ECE is × 1,000.",
             _by_model_and_method(cells),
         ),
         "labels": Section(
-            f"Reliability of the commonest labels: {dataset}", f"With {model}.", _by_label(few)
+            f"Reliability of the commonest labels: {dataset}",
+            f"With {model}. ECE is × 1,000.",
+            _by_label(few),
         ),
         "examples": Section(
             f"Top scores of single images: {dataset}",
