@@ -56,7 +56,7 @@ class Results:
         if failures:
             rows = [["Run", "Cause"], *([str(cell), cause] for cell, cause in failures.items())]
             sections.append(Section("Runs that failed", "They are left out of the tables.", table=rows))
-        sections += [Section(table.title, table=table.cells(best="★ {}")) for table in made]
+        sections += [Section(table.title, table=table.cells("★{}", "≈{}")) for table in made]
         first = self.grid.tables[0]
         for dataset in self.grid.datasets_of(first):
             for name, section in figures.of_table(first, dataset, done).items():
