@@ -9,6 +9,7 @@ from mlcc.nn.dropout import Dropout
 from mlcc.nn.head_start import HeadStart, NameEmbeddings
 from mlcc.nn.heads import HEADS
 from mlcc.nn.heads.base import HeadShape
+from mlcc.nn.heads.encoder_layer import EncoderLayer
 from mlcc.nn.heads.mlgcn import normalised_adjacency
 from mlcc.nn.heads.semantic_attention import SemanticAttention
 from mlcc.nn.labels import LabelFacts, label_graph, label_vectors
@@ -111,6 +112,21 @@ def test_ssgrl_step_is_the_gated_update_as_written():
     u, reset = (w_u + u_u).sigmoid(), (w_r + u_r).sigmoid()
     expected = (1 - u) * h + u * (w + head.candidate_from_state(reset * h)).tanh()
     torch.testing.assert_close(head.propagate(h[None])[0], expected)
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("first", [0, 3])
+def test_the_encoder_layer_equals_torchs_own_and_loads_its_weights(training, first):
+    torch.manual_seed(0)
+    plain = torch.nn.TransformerEncoderLayer(8, 4, 8, dropout=0.0, batch_first=True).train(training)
+    for parameter in plain.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    layer = EncoderLayer(8, heads=4, dropout=0.0).train(training)
+    layer.load_state_dict(plain.state_dict())
+    tokens, weights = torch.randn(2, 7, 8, requires_grad=True), torch.randn(2, 7 - first, 8)
+    fast, slow = layer(tokens, first), plain(tokens)[:, first:]
+    torch.testing.assert_close(fast, slow)
+    torch.testing.assert_close(*(torch.autograd.grad(each, tokens, weights) for each in (fast, slow)))
 
 
 def test_ctran_reveals_up_to_three_quarters_of_the_known_labels_and_uses_them():

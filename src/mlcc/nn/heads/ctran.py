@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mlcc.nn.heads.base import Head, HeadShape, Output, PerLabelLinear, narrowing
+from mlcc.nn.heads.encoder_layer import EncoderLayer
 from mlcc.nn.labels import LabelFacts
 
 _MOST_REVEALED = 0.75
@@ -19,17 +20,18 @@ class CTran(Head):
         self.label_tokens = nn.Parameter(torch.randn(labels.count, width))
         self.states = nn.Parameter(torch.randn(2, width))  # negative, positive; unknown is zero
         self.norm = nn.LayerNorm(width)
-        self.layers = nn.Sequential(
-            *(nn.TransformerEncoderLayer(width, 4, width, dropout=0.1, batch_first=True) for _ in range(3))
-        )
+        self.layers = nn.ModuleList(EncoderLayer(width, heads=4, dropout=0.1) for _ in range(3))
         self.classifier = PerLabelLinear(labels, width)
 
     def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
         tokens = self.label_tokens.expand(cells.shape[0], -1, -1)
         if known is not None:
             tokens = tokens + torch.stack([known == 0, known == 1], -1).to(tokens.dtype) @ self.states
-        encoded = self.layers(self.norm(torch.cat([self.narrow(cells), tokens], 1)))
-        return Output(self.classifier(encoded[:, cells.shape[1] :]))
+        tokens = self.norm(torch.cat([self.narrow(cells), tokens], 1))
+        *inner, last = self.layers
+        for layer in inner:
+            tokens = layer(tokens)
+        return Output(self.classifier(last(tokens, first=cells.shape[1])))
 
     def reveal(self, y: Tensor) -> Tensor:
         """Up to three quarters of each image's known labels, so that some are always left to learn from."""
