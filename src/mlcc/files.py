@@ -39,6 +39,11 @@ def write_text(path: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
+def holds_files(folder: Path) -> bool:
+    """Hidden files, such as a lock or a `.gitkeep`, do not count."""
+    return folder.exists() and any(not file.name.startswith(".") for file in folder.iterdir())
+
+
 def check_not_input(output: str | Path | None, *inputs: str | Path | None) -> None:
     """A slip in a command line must not replace the user's data."""
     if output is not None and Path(output).exists():

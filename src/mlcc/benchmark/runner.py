@@ -16,7 +16,7 @@ from mlcc.benchmark.grid import Cell, read_grid
 from mlcc.benchmark.results import Results
 from mlcc.console import note
 from mlcc.errors import InputError, check_format_version
-from mlcc.files import write_text
+from mlcc.files import holds_files, write_text
 from mlcc.training.devices import Devices, best_device
 from mlcc.training.folder import BusyError
 
@@ -46,7 +46,7 @@ def _claim(out: Path) -> None:
     marker = out / "benchmark.json"
     if marker.exists():
         check_format_version(marker, json.loads(marker.read_bytes()).get("format_version"), FORMAT_VERSION)
-    elif out.exists() and any(not file.name.startswith(".") for file in out.iterdir()):
+    elif holds_files(out):
         raise InputError(f"{out} holds files and is not a benchmark. Choose a new or empty folder as --out.")
     else:
         write_text(marker, json.dumps({"format_version": FORMAT_VERSION}) + "\n")

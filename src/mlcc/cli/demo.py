@@ -9,7 +9,7 @@ import mlcc.training  # noqa: F401  (without the extra, this stops the demo befo
 from mlcc.benchmark.digits import compose
 from mlcc.console import note, printable
 from mlcc.errors import InputError
-from mlcc.files import write_text
+from mlcc.files import holds_files, write_text
 
 _SETTINGS = """\
 preset = "finetune"
@@ -23,7 +23,7 @@ epochs = 8
 
 def run_demo(out: Path, commands: Callable[..., Any]) -> None:
     config = out / "demo.toml"
-    if not config.exists() and out.exists() and any(not file.name.startswith(".") for file in out.iterdir()):
+    if not config.exists() and holds_files(out):
         raise InputError(
             f"{out} holds files that the demo did not write. Choose a new or empty folder as --out."
         )

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from mlcc.data.names import counted
 from mlcc.metrics import Evaluation, LabelResult
 from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT, OVERCONFIDENT, TOO_FEW, UNDERCONFIDENT
-from mlcc.report.numbers import counted, named, number, percent, shortened
+from mlcc.report.numbers import named, number, percent, shortened
 
 _FEW_GROUPS = 30
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from mlcc.data.names import counted
 from mlcc.metrics.comparison import BETTER, WORSE
 from mlcc.posthoc.assessment import Assessment, Calibration
 from mlcc.posthoc.curves import DEFAULT_CURVE
 from mlcc.report import terminal
-from mlcc.report.numbers import METRIC_TITLES, counted, named, number, percent, span
+from mlcc.report.numbers import METRIC_TITLES, named, number, percent, span
 from mlcc.report.page import Section, write_page
 from mlcc.report.plots import plot_reliability
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from mlcc.data.names import counted
 from mlcc.files import write_text
 from mlcc.metrics import Evaluation
 from mlcc.metrics.verdicts import FEWEST_POSITIVES, GAP_THAT_MATTERS
 from mlcc.report import tables, terminal
 from mlcc.report.answer import answer, caveats, fault, scope
-from mlcc.report.numbers import counted, span
+from mlcc.report.numbers import span
 from mlcc.report.page import Section, drawn, render
 from mlcc.report.plots import plot_claims, plot_rarity, plot_reliability
 

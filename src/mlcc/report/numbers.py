@@ -50,10 +50,6 @@ def compact(count: float) -> str:
     return str(int(count))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shortened(name: str, width: int) -> str:
     """On one line, with no control code."""
     name = " ".join(printable(name).split())

@@ -7,11 +7,11 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from mlcc.data import Table
-from mlcc.data.names import escape_formula
+from mlcc.data.names import counted, escape_formula
 from mlcc.files import atomic_path
 from mlcc.posthoc.suggestions import Suggestions
 from mlcc.report import terminal
-from mlcc.report.numbers import counted, number
+from mlcc.report.numbers import number
 
 _SHOWN = 10
 _ID_WIDTH = 38

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from safetensors.torch import save
 
 from mlcc.errors import InputError, check_format_version
-from mlcc.files import PARTIAL_SUFFIX, atomic_path, write_text
+from mlcc.files import PARTIAL_SUFFIX, atomic_path, holds_files, write_text
 from mlcc.training.settings import RUNTIME_SETTINGS
 
 FORMAT_VERSION = 1
@@ -76,7 +76,7 @@ class RunFolder:
                 raise InputError(
                     f"{self.path} holds an unfinished run. Add --resume to finish it, or --overwrite."
                 )
-        elif self.path.exists() and any(not file.name.startswith(".") for file in self.path.iterdir()):
+        elif holds_files(self.path):
             raise InputError(
                 f"{self.path} holds files and is not a run. Choose a new or empty folder as --out."
             )
