@@ -11,7 +11,7 @@ import sklearn
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -111,6 +111,21 @@ def test_works_in_a_pipeline_and_a_grid_search():
     )
     assert search.best_params_ == {"calibrator__miss_cost": 20}
     assert search.predict_proba(Z) == pytest.approx(Calibrator().fit_transform(P, Y))
+
+
+def test_works_in_cross_val_predict():
+    p = cross_val_predict(Calibrator(), P, Y, cv=2, method="predict_proba")
+    assert p[:100] == pytest.approx(Calibrator().fit(P[100:], Y[100:]).predict_proba(P[:100]))
+
+
+@pytest.mark.parametrize(
+    ("score", "truth", "warned"), [(-1e9, 1, True), (1e9, 0, True), (-1e9, 0, False), (-1e9, np.nan, False)]
+)
+def test_a_masking_logit_gets_a_warning_where_its_label_contradicts_it(score, truth, warned, capsys):
+    z, y = Z.copy(), Y.astype(float)
+    z[:2, 1], y[:2, 1] = score, truth
+    Calibrator(logits=True).fit(z, y, labels=list("abcd"))
+    assert ("contradict 2 logits of ±10,000 or beyond, for 'b'" in capsys.readouterr().err) == warned
 
 
 def test_groups_are_routed_through_a_pipeline():

@@ -131,6 +131,11 @@ class Calibrator(TransformerMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         return len(self.labels_)
 
+    @property
+    def classes_(self) -> NDArray[np.intp]:
+        """The columns' numbers, by which scikit-learn's `cross_val_predict` orders probabilities."""
+        return np.arange(self.n_features_in_)
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         return np.array(self.labels_, dtype=object)
 

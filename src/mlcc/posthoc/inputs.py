@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mlcc.console import note
 from mlcc.data import Table, align, as_labels, as_scores, select_labels
 from mlcc.data.checks import check_has_negatives
-from mlcc.data.names import folded
-from mlcc.errors import InputError, did_you_mean
+from mlcc.data.names import counted, folded
+from mlcc.errors import InputError, did_you_mean, listed
 from mlcc.posthoc.fileformat import Record
-from mlcc.posthoc.sample import Floats, Rows, Sample
+from mlcc.posthoc.sample import LARGEST_LOGIT, Floats, Rows, Sample
 
 
 def checked_sample(
@@ -30,7 +31,22 @@ def sample_of(scores: Table, truth: Table, *, logits: bool, groups: Any = None) 
     """From tables that are checked and aligned."""
     if np.isnan(truth.values).all():
         raise InputError(f"Every entry of {truth.source} is unknown, so there is nothing to learn from.")
+    if logits:
+        _warn_of_masks(scores, truth)
     return Sample(scores.values, truth.values, bool(logits), _group_numbers(groups, len(scores)))
+
+
+def _warn_of_masks(scores: Table, truth: Table) -> None:
+    """One logit of -1e9 on a true label outweighs thousands of ordinary rows."""
+    z, y = scores.values, truth.values
+    wrong = ((z <= -LARGEST_LOGIT) & (y == 1)) | ((z >= LARGEST_LOGIT) & (y == 0))
+    if wrong.any():
+        names = [scores.labels[label] for label in np.flatnonzero(wrong.any(axis=0))]
+        note(
+            f"Warning: the true labels contradict {counted(int(wrong.sum()), 'logit')} of "
+            f"±{LARGEST_LOGIT:,.0f} or beyond, for {listed(names)}. That flattens the curve. If such a value "
+            "stands for 'not scored', mark its true label as unknown."
+        )
 
 
 def _group_numbers(groups: Any, n_rows: int) -> Rows | None:
