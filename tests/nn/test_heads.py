@@ -104,6 +104,14 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert Dropout(0.2).eval()(x).equal(x)
 
 
+def test_mlgcns_dropout_leaves_the_mean_logit_as_it_is_at_prediction():
+    head, cells, _ = make("mlgcn")
+    cells = torch.randn_like(cells[:1]).expand(4000, -1, -1)
+    with torch.no_grad():
+        noisy, clean = head.train()(cells).logits, head.eval()(cells[:1]).logits[0]
+    assert ((noisy.mean(0) - clean).abs() < 4 * noisy.std(0) / len(noisy) ** 0.5).all()
+
+
 def test_ssgrl_step_is_the_gated_update_as_written():
     head, _, _ = make("ssgrl")
     h, p = torch.randn(4, 16), head.graph

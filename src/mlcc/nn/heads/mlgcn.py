@@ -1,9 +1,12 @@
 """ML-GCN (Chen et al., CVPR 2019): a graph network turns label vectors into the labels' classifiers."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mlcc.nn.dropout import Dropout
 from mlcc.nn.heads.base import Head, HeadShape, Output, narrowing, vectors_parameter
 from mlcc.nn.labels import LabelFacts
 
@@ -22,7 +25,9 @@ class MLGCN(Head):
 
     def __init__(self, shape: HeadShape, labels: LabelFacts) -> None:
         super().__init__(shape, labels)
-        self.narrow = narrowing(shape)
+        # Dropout before the pool would raise the maximum in training alone, and so shift every score.
+        self.narrow = narrowing(replace(shape, dropout=0.0))
+        self.dropout = Dropout(shape.dropout if shape.width else 0.0)
         self.vectors = vectors_parameter(labels)
         self.register_buffer("adjacency", normalised_adjacency(labels.graph))
         self.first = nn.Linear(self.vectors.shape[1], shape.width or 1024, bias=False)
@@ -31,4 +36,4 @@ class MLGCN(Head):
     def forward(self, cells: Tensor, known: Tensor | None = None, pooled: Tensor | None = None) -> Output:
         hidden = F.leaky_relu(self.adjacency @ self.first(self.vectors), 0.2)
         classifiers = self.adjacency @ self.second(hidden)
-        return Output(self.narrow(cells).amax(1) @ classifiers.T)
+        return Output(self.dropout(self.narrow(cells).amax(1)) @ classifiers.T)
