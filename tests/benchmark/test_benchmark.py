@@ -118,6 +118,7 @@ def test_two_commands_share_one_grid_and_one_cache(tmp_path):
             "same number",
         ),
         ('[variants."../x"]\nmethod = "nll"\n[[tables]]\nmodels = ["linear"]\nmethods = ["ls"]', "../x"),
+        ('[model_settings.ctrn]\n[[tables]]\nmodels = ["linear"]\nmethods = ["ls"]', "Did you mean 'ctran'"),
         ("", "tables"),
     ],
 )
@@ -126,6 +127,21 @@ def test_a_bad_grid_is_refused_before_any_work(cli, tmp_path, text, message):
     assert done.returncode == 2
     assert message in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_models_settings_reach_its_runs_alone_and_yield_to_a_variants(tmp_path):
+    text = """
+[model_settings]
+mlgcn = { width = 4 }
+[variants]
+wide = { method = "nll", settings = { width = 12 } }
+[[tables]]
+models = ["mlgcn"]
+methods = ["dclr", "wide"]
+"""
+    grid = read_grid(write_grid(tmp_path, text))
+    widths = {(cell.model, cell.method): grid.candidates(cell)[0]["width"] for cell in grid.cells()}
+    assert widths == {("ssgrl", "dclr"): 8, ("mlgcn", "dclr"): 4, ("mlgcn", "wide"): 12}
 
 
 @pytest.mark.parametrize("path", sorted(GRIDS.glob("*.toml")), ids=lambda path: path.name)

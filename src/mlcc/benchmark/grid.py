@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mlcc.errors import InputError, check_choice
+from mlcc.nn.heads import HEADS
 from mlcc.nn.methods import METHODS
 from mlcc.training.settings import describe, read_toml, resolve
 from mlcc.training.task import needs_teacher
@@ -74,6 +75,7 @@ class TableSpec(_Part):
 class Grid(_Part):
     title: str = "Benchmark"
     settings: dict[str, Any] = {}
+    model_settings: dict[str, dict[str, Any]] = {}
     datasets: dict[Name, Dataset] = Field(min_length=1)
     variants: dict[Name, Variant] = {}
     tuning: dict[str, list[dict[str, Any]]] = {}
@@ -116,7 +118,8 @@ class Grid(_Part):
     def _given(self, cell: Cell) -> dict[str, Any]:
         check_choice("data set", cell.dataset, self.datasets)
         variant = self._variant(cell.method)
-        shared = self.settings | self.datasets[cell.dataset].settings | variant.settings
+        shared = self.settings | self.model_settings.get(cell.model, {})
+        shared |= self.datasets[cell.dataset].settings | variant.settings
         own = {"model": cell.model, "method": variant.method, "options": variant.options, "seed": cell.seed}
         if clash := own.keys() & shared.keys():
             raise InputError(f"{min(clash)!r} belongs in a table or a variant, not among the settings.")
@@ -127,6 +130,8 @@ class Grid(_Part):
             raise InputError("Every method under [tuning] needs the same number of candidates, to be fair.")
         for name in [*self.tuning, *(name for table in self.tables for name in table.more_seeds)]:
             self._variant(name)
+        for name in self.model_settings:
+            check_choice("model", name, HEADS)
         for cell in self.cells():
             if (teacher := self.teacher_of(cell)) and (
                 self.teacher_of(teacher)
