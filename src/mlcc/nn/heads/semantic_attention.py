@@ -21,13 +21,14 @@ class SemanticAttention(nn.Module):
         if torch.compiler.is_compiling():  # a loop over images would fix the batch size
             scores = (x[:, None] * e[:, None]).tanh() @ self.score
         else:
-            scores = _Scores.apply(x, e, self.score.to(x.dtype), torch.is_grad_enabled())
+            # tanh u = 2 σ(2u) − 1, the softmax drops the constant, and a CPU's sigmoid is the faster.
+            scores = _Scores.apply(x, 2 * e, 2 * self.score.to(x.dtype), torch.is_grad_enabled())
         attention = scores.softmax(-1)
         return attention @ cells, attention
 
 
 class _Scores(torch.autograd.Function):
-    """vᵀ tanh(x_s ⊙ e_c), an image at a time.
+    """vᵀ σ(x_s ⊙ e_c), an image at a time.
 
     Autograd would hold several B × C × S × H tensors at once. This keeps one, in pieces that fit a cache.
     """
@@ -36,7 +37,7 @@ class _Scores(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, e: Tensor, v: Tensor, training: bool) -> Tensor:
         scores, kept = [], []
         for cells in x:
-            joint = (cells * e[:, None]).tanh_()
+            joint = (cells * e[:, None]).sigmoid_()
             scores.append(joint @ v)
             if training:
                 kept.append(joint)
@@ -49,7 +50,7 @@ class _Scores(torch.autograd.Function):
         dx, de, dv = torch.empty_like(x), torch.zeros_like(e).float(), torch.zeros_like(v).float()
         for image, (grad, joint) in enumerate(zip(grads[0], kept, strict=True)):
             dv = dv + grad.flatten() @ joint.flatten(0, 1)
-            inner = torch.ops.aten.tanh_backward(grad[..., None].expand_as(joint), joint)
+            inner = torch.ops.aten.sigmoid_backward(grad[..., None].expand_as(joint), joint)
             dx[image] = (inner * e[:, None]).sum(0)
             de = de + inner.mul_(x[image]).sum(1)
         return dx * v, de * v, dv, None
