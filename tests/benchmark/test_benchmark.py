@@ -44,15 +44,17 @@ method = "nll"
 settings = { backbone = "resnet19" }
 [tuning]
 ls = [{ alpha = 0.45 }, { alpha = 0.01 }]
+fl = [{}, {}]
 [[tables]]
 title = "100% & more"
 models = ["mlgcn", "ssgrl"]
 methods = ["broken", "ls", "dclr"]
-more_seeds = { dclr = [1] }
+more_seeds = { dclr = [1], nll = [1] }
 """
     grid, out = write_grid(tmp_path, tables), tmp_path / "out"
     done = cli("benchmark", grid, "--out", out)
     assert done.returncode == 1, done.stderr
+    assert "no run uses 'more_seeds.nll', 'tuning.fl'." in done.stderr
     rows = results(out)
     assert sorted((row["model"], row["method"], row["seed"]) for row in rows) == [
         (model, *rest) for model in ("mlgcn", "ssgrl") for rest in (("dclr", "0"), ("dclr", "1"), ("ls", "0"))
@@ -119,7 +121,13 @@ def test_two_commands_share_one_grid_and_one_cache(tmp_path):
         ),
         ('[variants."../x"]\nmethod = "nll"\n[[tables]]\nmodels = ["linear"]\nmethods = ["ls"]', "../x"),
         ('[model_settings.ctrn]\n[[tables]]\nmodels = ["linear"]\nmethods = ["ls"]', "Did you mean 'ctran'"),
-        ("", "tables"),
+        ('[variants.a]\nmethod = "ls"\nalpha = 0.1', "variants.a: Unknown key 'alpha'"),
+        (
+            '[model_settings.linear]\nseed = 1\n[[tables]]\nmodels = ["linear"]\nmethods = ["ls"]',
+            "`seeds` in",
+        ),
+        ('[tables]\nmodels = ["linear"]\nmethods = ["ls"]', "double brackets"),
+        ("", "[[tables]]"),
     ],
 )
 def test_a_bad_grid_is_refused_before_any_work(cli, tmp_path, text, message):
@@ -148,6 +156,7 @@ methods = ["dclr", "wide"]
 def test_the_shipped_grids_are_valid_and_put_teachers_first(path):
     grid = read_grid(path)
     cells = grid.cells()
+    assert not grid.idle_entries()
     assert all(grid.teacher_of(cell) in (None, *cells[:index]) for index, cell in enumerate(cells))
 
 

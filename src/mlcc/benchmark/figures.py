@@ -28,17 +28,17 @@ def of_table(spec: TableSpec, dataset: str, done: dict[Cell, StoredCell]) -> dic
         "reliability": Section(
             f"Reliability by model and method: {dataset}",
             "The share that is true against the score, in 15 bins. Below the diagonal is overconfident. "
-            "A larger dot holds more entries. ECE is × 1,000.",
+            "A larger dot holds more entries.",
             _by_model_and_method(cells),
         ),
         "labels": Section(
             f"Reliability of the commonest labels: {dataset}",
-            f"With {model}. ECE is × 1,000.",
+            f"With {model}. One label has far fewer entries than all, so chance alone gives a larger ECE.",
             _by_label(few),
         ),
         "examples": Section(
             f"Top scores of single images: {dataset}",
-            f"With {model}, on test images drawn at random. True labels are bold.",
+            f"With {model}, on test images drawn at random.",
             _examples(few),
         ),
     }
@@ -46,7 +46,7 @@ def of_table(spec: TableSpec, dataset: str, done: dict[Cell, StoredCell]) -> dic
 
 def _diagrams(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
     figure = Figure((1.6 * columns + 0.6, 1.7 * rows + 0.4), layout="constrained")
-    figure.supxlabel("score", fontsize=9)
+    figure.supxlabel("raw score of the first seed; ECE is × 1,000", fontsize=9)
     figure.supylabel("share that is true", fontsize=9)
     return figure, figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
 
@@ -91,6 +91,7 @@ def _examples(cells: dict[str, StoredCell]) -> Figure:
     test = next(iter(cells.values())).split.test
     rows = np.random.default_rng(0).permutation(len(test))[:_IMAGES]
     figure = Figure((2.3 * (len(cells) + 1), 1.6 * len(rows)), layout="constrained")
+    figure.supxlabel("raw scores of the first seed; true labels are bold and blue", fontsize=9)
     axes = figure.subplots(len(rows), len(cells) + 1, squeeze=False)
     for ax, row in zip(axes[:, 0], rows, strict=True):
         ax.imshow(thumbnail(test.paths[row]))

@@ -14,6 +14,12 @@ from mlcc.training.task import needs_teacher
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+=-]*$")]  # names become folders
 TEACHER_MODEL = "ssgrl"
+_PLACES = {
+    "model": "`models` in [[tables]]",
+    "method": "`methods` in [[tables]]",
+    "seed": "`seeds` in [[tables]]",
+    "options": "`options` in [variants]",
+}
 
 
 class _Part(BaseModel):
@@ -122,7 +128,7 @@ class Grid(_Part):
         shared |= self.datasets[cell.dataset].settings | variant.settings
         own = {"model": cell.model, "method": variant.method, "options": variant.options, "seed": cell.seed}
         if clash := own.keys() & shared.keys():
-            raise InputError(f"{min(clash)!r} belongs in a table or a variant, not among the settings.")
+            raise InputError(f"{min(clash)!r} cannot be among the settings. Use {_PLACES[min(clash)]}.")
         return shared | own
 
     def check(self) -> None:
@@ -143,6 +149,24 @@ class Grid(_Part):
             for given in self.candidates(cell):
                 resolve(given)
 
+    def idle_entries(self) -> list[str]:
+        """Entries that reach no run. They are harmless, but likely meant for another name."""
+        cells = self.cells()
+        idle = [f"tuning.{name}" for name in self.tuning.keys() - {cell.method for cell in cells}]
+        idle += [f"model_settings.{name}" for name in self.model_settings.keys() - {c.model for c in cells}]
+        for table in self.tables:
+            idle += [f"more_seeds.{name}" for name in table.more_seeds.keys() - set(table.methods)]
+        return sorted(set(idle))
+
+
+def _cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["loc"] == ("tables",):
+        return "It needs at least one table, each under a line [[tables]] with double brackets."
+    if own := first.get("ctx", {}).get("error"):
+        return f"{'.'.join(map(str, first['loc']))}: {own}" if first["loc"] else str(own)
+    return f"{describe(error)}."
+
 
 def read_grid(path: Path) -> Grid:
     fields = read_toml(path)
@@ -150,8 +174,7 @@ def read_grid(path: Path) -> Grid:
         grid = Grid(**fields)
         grid.check()
     except ValidationError as error:
-        cause = error.errors()[0].get("ctx", {}).get("error") or f"{describe(error)}."
-        raise InputError(f"{path}: {cause}") from error
+        raise InputError(f"{path}: {_cause(error)}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return grid

@@ -15,7 +15,7 @@ from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import Cell, read_grid
 from mlcc.benchmark.results import Results
 from mlcc.console import note
-from mlcc.errors import InputError, check_format_version
+from mlcc.errors import InputError, check_format_version, listed
 from mlcc.files import holds_files, write_text
 from mlcc.training.devices import Devices, best_device
 from mlcc.training.folder import BusyError
@@ -28,6 +28,8 @@ def run_benchmark(grid_path: Path, out: Path) -> int:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise InputError("Start one `mlcc benchmark` for each device, with one --out: they share the cells.")
     grid = read_grid(grid_path)
+    if idle := grid.idle_entries():
+        note(f"Warning: no run uses {listed(idle)}. A variant goes by its own name, not by its method's.")
     _claim(out)
     cells = grid.cells()
     names = dict.fromkeys(cell.dataset for cell in cells)
@@ -36,7 +38,10 @@ def run_benchmark(grid_path: Path, out: Path) -> int:
     for each in stored.values():
         each.check_unchanged()
     results = Results(grid, stored, out)
-    failures = _work_through([each for each in stored.values() if not each.done], results)
+    waiting = [each for each in stored.values() if not each.done]
+    if 0 < len(waiting) < len(cells):
+        note(f"Carrying on with {len(waiting)} of the {len(cells)} runs.")
+    failures = _work_through(waiting, results)
     results.write_all(failures)
     note(f"{len(cells) - len(failures)} of {len(cells)} runs are done. Results: {out / 'report.html'}")
     return len(failures)

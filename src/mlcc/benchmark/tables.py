@@ -24,9 +24,11 @@ class Column(NamedTuple):
 
 
 _ERRORS = {"ACE": "ace", "ECE": "ece", "floor": "ece_floor", "MCE": "mce", "log loss": "log_loss"}
+_UNMARKED = ("ece_floor", "classwise_ece")  # no interval tells their differences from noise
 COLUMNS = [
     Column("mAP", "map_voc"),
     *(Column(title, metric) for title, metric in _ERRORS.items()),
+    Column("label ECE", "classwise_ece"),
     *(Column(f"cal. {title}", metric, True) for title, metric in _ERRORS.items()),
 ]
 
@@ -55,9 +57,10 @@ class ResultTable:
 
 def legend(best: str) -> str:
     return (
-        "Test-set means over seeds. mAP is × 100 and interpolated as in Pascal VOC; all else is × 1,000, and "
-        "lower is better. 'cal.' is after the default calibrator, fitted on held-out rows. 'floor' is the "
-        f"ECE that perfectly calibrated scores would get. {best} marks a model's best, and ≈ a value within "
+        "Test-set means over seeds. mAP is × 100 and interpolated as in Pascal VOC (map_voc); all else is "
+        "× 1,000, and lower is better. The floor is the ECE that perfectly calibrated scores would get. "
+        "Label ECE is the mean of each label's own, whose floor is higher. Columns with cal. are after the "
+        f"default calibrator, fitted on held-out rows. {best} marks a model's best, and ≈ a value within "
         "noise of it: 95%, from a paired bootstrap over test images and, where there are several, the spread "
         "of seeds."
     )
@@ -95,7 +98,7 @@ def _marked(column: Column, values: dict[str, list[float]], comparison: Comparis
     is_map = column.metric == "map_voc"
     means = {name: float(np.mean(seeds)) for name, seeds in values.items()}
     texts = {name: f"{100 * mean:.1f}" if is_map else f"{1000 * mean:.2f}" for name, mean in means.items()}
-    if column.metric == "ece_floor" or len(means) == 1:
+    if column.metric in _UNMARKED or len(means) == 1:
         return {name: Entry(text) for name, text in texts.items()}
     best = (max if is_map else min)(means, key=means.__getitem__)
     entries = {best: Entry(texts[best], best=True)}

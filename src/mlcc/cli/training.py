@@ -192,7 +192,12 @@ def benchmark(
     """Train a grid of models and methods, and write its tables."""
     from mlcc.benchmark.runner import run_benchmark
 
-    if failed := run_benchmark(grid, out):
+    try:
+        failed = run_benchmark(grid, out)
+    except KeyboardInterrupt:
+        note("\nStopped. The same command carries on.")
+        raise
+    if failed:
         note(f"{failed} of the runs failed. The same command tries them again.")
         raise SystemExit(1)
 
