@@ -2,7 +2,7 @@
 
 python benchmarks/correlations.py benchmarks/coco.toml DIR
 
-It reads the SSGRL runs of nll, ls and dclr, and prints means over their seeds. No test score is read.
+It reads the first model's runs of nll, ls and dclr, and prints means over seeds. No test score is read.
 """
 
 import sys
@@ -16,6 +16,7 @@ from mlcc.benchmark.cells import StoredCell
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import read_grid
 from mlcc.data import read_scores
+from mlcc.nn.labels import label_graph
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.predictor import Predictor
@@ -63,6 +64,7 @@ def effects(y: np.ndarray, targets: np.ndarray, scores: dict[str, np.ndarray]) -
         own = {"ECE × 1,000": 1000 * result.ece}
         for zone, (first, last) in ZONES.items():
             own[f"… from the {zone}"] = 1000 * gap[(index >= first) & (index <= last)].sum()
+        own["scores above 0.5: mean minus share true"] = (p - y)[p > 0.5].mean()
         own["log loss × 1,000"] = 1000 * result.log_loss
         own["mean score of the absent label that DCLR favours"] = p[favoured].mean()
         own["median score of absent labels × 1,000"] = 1000 * np.median(p[y == 0])
@@ -74,11 +76,12 @@ def effects(y: np.ndarray, targets: np.ndarray, scores: dict[str, np.ndarray]) -
 def of_seed(cells: dict[str, StoredCell]) -> Figures:
     tables = {method: read_scores(RunFolder(cell.run).held_out_scores) for method, cell in cells.items()}
     scores, images = {method: table.values for method, table in tables.items()}, cells["dclr"].split.train
-    held = images.take(np.array([images.table.ids.index(key) for key in tables["dclr"].ids]))
+    rows = np.array([images.table.ids.index(key) for key in tables["dclr"].ids])
+    held = images.take(rows)
     teacher = Predictor(cells["dclr"].run)
     y, targets = held.y, teacher.soft_targets(held, Devices(teacher.device))
-    graph = teacher.task.model.head.graph
-    together = rows_summing_to_one((graph * (1 - torch.eye(len(graph)))).cpu().numpy())
+    graph = label_graph(torch.tensor(np.delete(images.y, rows, 0))).numpy()
+    together = rows_summing_to_one(graph * (1 - np.eye(len(graph))))
     wrong = (y == 0) & (scores["nll"] > 0.5)
     spreads = {"even (ls)": np.ones_like(y), "by co-occurrence": y @ together, "dclr": targets}
     return matches(y, wrong, spreads) | sizes(y, wrong, targets, scores["nll"]) | effects(y, targets, scores)
@@ -95,7 +98,7 @@ def main(grid_path: Path, out: Path) -> None:
     grid = read_grid(grid_path)
     for name, spec in grid.datasets.items():
         split = load_dataset(name, spec, grid_path.parent, out)
-        joint = [cell for cell in grid.cells() if cell[:3] == (name, "ssgrl", "dclr")]
+        joint = [cell for cell in grid.cells() if cell[:3] == (name, grid.tables[0].models[0], "dclr")]
         seeds = [
             of_seed(
                 {method: StoredCell(cell._replace(method=method), grid, split, out) for method in METHODS}
