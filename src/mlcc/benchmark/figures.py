@@ -11,7 +11,7 @@ from mlcc.report import Section
 from mlcc.training.pictures import thumbnail
 
 _COMPARED = ("nll", "ls", "dclr")
-_LABELS, _IMAGES, _TOP = 5, 4, 5
+_LABELS, _IMAGES, _TOP, _MOST_ACROSS = 5, 4, 5, 6
 _INK, _FAINT = "#2563a8", "#a9b4c0"
 
 
@@ -63,7 +63,9 @@ def _diagram(ax: Axes, bins: Reliability, title: str, ece: float) -> None:
 
 def _by_model_and_method(cells: dict[tuple[str, str], StoredCell]) -> Figure:
     models, methods = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    figure, axes = _diagrams(len(models), len(methods))
+    upright = len(methods) > _MOST_ACROSS  # a page can be long, but not wide
+    figure, axes = _diagrams(len(methods), len(models)) if upright else _diagrams(len(models), len(methods))
+    axes = axes.T if upright else axes
     for (model, method), cell in cells.items():
         result = cell.evaluation()
         _diagram(

@@ -56,7 +56,12 @@ class Results:
         if failures:
             rows = [["Run", "Cause"], *([str(cell), cause] for cell, cause in failures.items())]
             sections.append(Section("Runs that failed", "They are left out of the tables.", table=rows))
-        sections += [Section(table.title, table=table.cells("★{}", "≈{}")) for table in made]
+        for table in made:  # in two halves, as the whole is wider than the page
+            rows, split = table.cells("★{}", "≈{}"), -sum(column.calibrated for column in tables.COLUMNS)
+            sections += [
+                Section(table.title, table=[row[:split] for row in rows]),
+                Section(f"{table.title}, calibrated", table=[row[:3] + row[split:] for row in rows]),
+            ]
         first = self.grid.tables[0]
         for dataset in self.grid.datasets_of(first):
             for name, section in figures.of_table(first, dataset, done).items():
