@@ -14,7 +14,8 @@ import torch
 from benchmarks.timing import median_seconds
 from mlcc.data import write_tables
 from mlcc.data.images import list_images
-from mlcc.training.cache import FeatureCache, file_digest
+from mlcc.files import file_digest
+from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
 from mlcc.training.predict import Prediction
 from mlcc.training.predictor import Predictor

@@ -10,7 +10,7 @@ import torch
 
 import mlcc
 from mlcc.data import read_scores
-from mlcc.training.cache import cache_root
+from mlcc.files import cache_root
 from mlcc.training.predictor import Predictor
 from mlcc.training.tracing import traced
 from tests.training.colours import pictures

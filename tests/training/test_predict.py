@@ -8,7 +8,7 @@ from PIL import Image
 
 import mlcc
 from mlcc.data import Table, read_labels, read_scores, write_table
-from mlcc.files import check_output
+from mlcc.files import is_unedited_output
 from mlcc.nn import create_loss
 from mlcc.nn.heads import HEADS
 
@@ -177,7 +177,7 @@ def assert_export_equals_predict(run, digits, cli, folder):
     done = cli("export", run.path, "--out", folder / "out/model.onnx")
     assert done.returncode == 0, done.stderr
     assert [file.name for file in (folder / "out").iterdir()] == ["model.onnx"]
-    check_output(folder / "out/model.onnx", "model")  # a later export may replace it
+    assert is_unedited_output(folder / "out/model.onnx", "model")  # a later export may replace it
     session = onnxruntime.InferenceSession(folder / "out/model.onnx")
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["labels"]) == run.labels

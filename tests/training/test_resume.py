@@ -13,7 +13,7 @@ import torch
 
 import mlcc
 from mlcc.data import read_scores
-from mlcc.training.cache import cache_root
+from mlcc.files import cache_root
 from tests.training.quick import QUICK, config_file
 
 LONGER = {"epochs": 12, "model": "ssgrl"}

@@ -13,11 +13,11 @@ from mlcc.checking.estimation import Estimation, through
 from mlcc.checking.figures import CheckedFigures
 from mlcc.checking.fitting import CheckedFit
 from mlcc.console import note
+from mlcc.data.outputs import check_output
 from mlcc.data.population import Extras, Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
-from mlcc.files import check_output
 from mlcc.posthoc.fitting import Calibration
 from mlcc.posthoc.thresholds import Goal
 from mlcc.report.checking.plan import plan_text
@@ -52,17 +52,19 @@ class EstimateResult(Estimation):
     _fit: CheckedFit | None = None
     _command = ""
 
-    def to_html(self, path: str | Path, *, title: str = "Estimates") -> None:
+    def to_html(self, path: str | Path, *, title: str = "Estimates", overwrite: bool = False) -> None:
         """Write the report, one file that needs no network.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. It may replace an earlier report, and no other file.
+            The file to write. It may replace an earlier report that nobody has edited.
         title : str, default="Estimates"
             The page's title.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
         """
-        check_output(path, "report")
+        check_output(path, "report", overwrite=overwrite)
         self._shown().write(path, title, self._command)
 
     def to_dict(self) -> dict[str, Any]:

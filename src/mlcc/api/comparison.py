@@ -10,13 +10,13 @@ from mlcc.api.evaluation import EvaluationResult
 from mlcc.api.sparse import evaluate_sparse, training_table
 from mlcc.data import ScoredLabels, Table, as_labels, as_scores
 from mlcc.data.objects import label_names, owned
+from mlcc.data.outputs import check_output
 from mlcc.data.per_row import per_row
 from mlcc.data.scored import aligned_pair, scored_labels, with_scores
 from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.sparse.objects import as_sparse_labels, as_sparse_scores
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
-from mlcc.files import check_output
 from mlcc.metrics import Comparison
 from mlcc.report.commands import PythonCommands
 from mlcc.report.comparison import comparison_cell, comparison_text, write_comparison
@@ -55,20 +55,27 @@ class ComparisonResult(Comparison):
     _commands: Mapping[str, PythonCommands] | None = None  # by model
 
     def to_html(
-        self, path: str | Path, *, title: str = "Comparison", images: str | Path | None = None
+        self,
+        path: str | Path,
+        *,
+        title: str = "Comparison",
+        images: str | Path | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the report, one file that needs no network.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. It may replace an earlier report, and no other file.
+            The file to write. It may replace an earlier report that nobody has edited.
         title : str, default="Comparison"
             The page's title.
         images : str or Path, optional
             The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
         """
-        check_output(path, "report")
+        check_output(path, "report", overwrite=overwrite)
         thumbnails = Thumbnails.find(images, self.models[self.baseline].scored)
         write_comparison(path, self, title=title, commands=self._commands, thumbnails=thumbnails)
 

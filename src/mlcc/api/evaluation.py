@@ -11,11 +11,11 @@ from mlcc.api import options
 from mlcc.api.sparse import SparseEvaluationResult, evaluate_sparse, training_table
 from mlcc.data import ScoredLabels, Table, as_scored
 from mlcc.data.objects import label_names
+from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
 from mlcc.data.sparse.objects import as_sparse_scored
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
-from mlcc.files import check_output
 from mlcc.metrics import Evaluation
 from mlcc.report.answer import answer
 from mlcc.report.commands import PYTHON, PythonCommands
@@ -66,20 +66,27 @@ class EvaluationResult(Evaluation):
     _caution = ""  # of the rows; it stays with the figures, wherever they are shown
 
     def to_html(
-        self, path: str | Path, *, title: str = "Evaluation", images: str | Path | None = None
+        self,
+        path: str | Path,
+        *,
+        title: str = "Evaluation",
+        images: str | Path | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the report, one file that needs no network.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. It may replace an earlier report, and no other file.
+            The file to write. It may replace an earlier report that nobody has edited.
         title : str, default="Evaluation"
             The page's title.
         images : str or Path, optional
             The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
         """
-        check_output(path, "report")
+        check_output(path, "report", overwrite=overwrite)
         write_evaluation(
             path,
             self,

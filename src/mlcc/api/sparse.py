@@ -8,9 +8,9 @@ import numpy as np
 
 from mlcc.api import options
 from mlcc.data import Table
+from mlcc.data.outputs import check_output
 from mlcc.data.sparse.objects import as_sparse_labels
 from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.files import check_output
 from mlcc.metrics.evaluation import plain
 from mlcc.metrics.sparse import Frequencies, SparseEvaluation
 from mlcc.report.commands import PYTHON, PythonCommands
@@ -55,20 +55,27 @@ class SparseEvaluationResult(SparseEvaluation):
     _commands: PythonCommands = PYTHON
 
     def to_html(
-        self, path: str | Path, *, title: str = "Evaluation", images: str | Path | None = None
+        self,
+        path: str | Path,
+        *,
+        title: str = "Evaluation",
+        images: str | Path | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the report, one file that needs no network.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. It may replace an earlier report, and no other file.
+            The file to write. It may replace an earlier report that nobody has edited.
         title : str, default="Evaluation"
             The page's title.
         images : str or Path, optional
             The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
         """
-        check_output(path, "report")
+        check_output(path, "report", overwrite=overwrite)
         write_evaluation(
             path,
             self,

@@ -22,10 +22,10 @@ from mlcc.benchmark.trial import Cost, Trials
 from mlcc.console import note, printable, silenced, warn
 from mlcc.data.names import counted
 from mlcc.errors import InputError
+from mlcc.files import cache_root
 from mlcc.nn.methods import METHODS
 from mlcc.report import terminal
 from mlcc.report.numbers import UNDEFINED
-from mlcc.training.cache import cache_root
 from mlcc.training.devices import Devices
 
 _ROUGH = (

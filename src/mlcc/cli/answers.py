@@ -86,7 +86,7 @@ def show(
     gates = [Gate.parse(condition, estimating=True) for condition in conditions]
     failures = [failure for gate in gates if (failure := gate.of_estimate(result))]
     if report is not None:
-        result.to_html(report, title=title)
+        result.to_html(report, title=title, overwrite=True)  # checked before the work
     finish(result, as_json, report, failures)
 
 

@@ -11,7 +11,6 @@ from typer import Argument, Option
 from mlcc.cli import answers, goals, options
 from mlcc.console import note, warn
 from mlcc.errors import InputError
-from mlcc.files import check_output
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions
@@ -24,6 +23,7 @@ OutTable = Annotated[Path, Option("--out", metavar="TABLE", help="Where to write
 
 
 @app.command()
+@options.writes(out="calibrator", report="report")
 @options.reads(truth=True, scores=True)
 def calibrate(
     context: typer.Context,
@@ -97,10 +97,7 @@ def calibrate(
         )
     if out.suffix.lower() != ".json":
         raise InputError(f"Cannot write {out}: a calibrator's name must end in .json.")
-    if report is not None and report.resolve() == out.resolve():
-        raise InputError(f"--out and --report are both {out}. Give the report a name of its own.")
-    check_output(out, "calibrator", scores, truth, hierarchy, population)
-    options.check_report(report, images, scores, truth, population)
+    options.check_thumbnails(images, report)
 
     files, title = (
         answers.Files(scores, truth, population, bands, reading),
@@ -113,7 +110,7 @@ def calibrate(
 
         check_checked_request(curve, goal, group=group, hierarchy=hierarchy, images=images, rows=rows)
         estimate = calibrate_checked(files.checked(logits, sparse), curve, goal)
-        result, write = estimate, partial(estimate.to_html, title=title)
+        result, write = estimate, partial(estimate.to_html, title=title, overwrite=True)
     else:
         how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy)}
         scored = read_any_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)
@@ -133,6 +130,7 @@ def calibrate(
 
 
 @app.command()
+@options.writes(out="calibrated scores")
 @options.reads(scores=True)
 def apply(
     calibrator: Annotated[Path, Argument(metavar="FILE.json", help="A file from mlcc calibrate.")],
@@ -156,19 +154,18 @@ def apply(
     from mlcc.posthoc.stores import as_sparse
 
     check_table_path(out)
-    check_output(out, "table", calibrator, scores, prevalence, ids=len(reading.id))
     calibration = load_calibration(calibrator)
     if of_top_k := as_sparse(calibration, sparse):
         apply_to_sparse_file(of_top_k, scores, out, reading, decisions=decisions, prevalence=prevalence)
     else:
         declared = None if prevalence is None else declared_prevalence(calibration, prevalence)
-        write_tables(
-            out, apply_to_file(calibration, scores, reading, decisions=decisions, prevalence=declared)
-        )
+        applied = apply_to_file(calibration, scores, reading, decisions=decisions, prevalence=declared)
+        write_tables(out, applied, "calibrated scores")
     note(f"Wrote {out}.")
 
 
 @app.command()
+@options.writes(out="suggestions")
 @options.reads(truth=True, scores=True)
 def suggest(
     scores: Scores,
@@ -188,7 +185,6 @@ def suggest(
     from mlcc.report.suggestions import write_suggestions
 
     check_table_path(out)
-    check_output(out, "table", scores, truth)
     given = read_any_scored(
         scores, truth, reading, sparse=sparse, rows=rows, logits=logits, needs_negatives=False
     )

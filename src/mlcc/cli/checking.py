@@ -10,7 +10,6 @@ from typer import Argument, Option
 from mlcc.cli import answers, options
 from mlcc.console import note
 from mlcc.errors import InputError
-from mlcc.files import check_output
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions
@@ -65,6 +64,7 @@ def sample(
 
 
 @app.command()
+@options.writes(out="corrected labels")
 @options.reads(truth=True)
 def review(
     questions: Annotated[
@@ -96,7 +96,6 @@ def review(
     sheet = AnswerSheet(questions)
     corrections = None
     if truth is not None and out is not None:
-        check_output(out, "table", questions, truth, texts)
         corrections = Corrections(truth, reading, out, sheet)
     shown = media.of_questions(
         sheet.questions, images=images, audio=audio, texts=texts, column=text, reading=reading
@@ -105,6 +104,7 @@ def review(
 
 
 @app.command()
+@options.writes(report="report")
 @options.reads(truth=True, scores=True)
 def estimate(
     context: typer.Context,
@@ -142,7 +142,6 @@ def estimate(
     from mlcc.posthoc import Calibrator
     from mlcc.report.checking.answer import CHECK_A_SAMPLE
 
-    check_output(report, "report", scores, truth, calibrator, population)
     for condition in fail_if or ():
         Gate.parse(condition, estimating=True)
     files, calibration = answers.Files(scores, truth, population, bands, reading), None

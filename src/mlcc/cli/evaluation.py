@@ -23,6 +23,7 @@ _TRUTH = "The true labels: a table, or an annotation file or folder."
 
 
 @app.command()
+@options.writes(report="report")
 @options.reads(truth=True, scores=True)
 def evaluate(
     context: typer.Context,
@@ -66,9 +67,7 @@ def evaluate(
 
     check_bins(bins)
     is_run = (scores / "config.json").is_file()
-    options.check_report(
-        report, None if is_run else images, scores, truth, calibrator, train_labels, population, embeddings
-    )
+    options.check_thumbnails(None if is_run else images, report)
     for flag, given in {"--device": device, "--text": text, "--embeddings": embeddings}.items():
         if given is not None and not is_run:
             raise InputError(f"{flag} is for a run, and {scores} is not the folder of one.")
@@ -124,6 +123,7 @@ def evaluate(
 
 
 @app.command()
+@options.writes(report="report")
 @options.reads(truth=True, scores=True)
 def compare(
     context: typer.Context,
@@ -160,7 +160,7 @@ def compare(
 
     if len(scores) < 2:
         raise InputError("Give two scores files or more to compare. For one, use mlcc evaluate.")
-    options.check_report(report, images, *scores, truth, train_labels)
+    options.check_thumbnails(images, report)
     gates = [Gate.parse(condition, sparse=sparse, comparing=True) for condition in fail_if or ()]
     baseline, *names = _model_names(scores)
     check_rows(rows, sparse)
@@ -214,5 +214,5 @@ def _show(
     failures: list[str],
 ) -> None:
     if report is not None:
-        result.to_html(report, title=title, images=images)
+        result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
     answers.finish(result, as_json, report, failures)

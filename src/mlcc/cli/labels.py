@@ -8,7 +8,6 @@ import typer
 from mlcc.cli import options
 from mlcc.console import note, printable
 from mlcc.errors import InputError
-from mlcc.files import check_output
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions
@@ -17,6 +16,7 @@ app = typer.Typer()
 
 
 @app.command()
+@options.writes(out="converted labels")
 @options.reads(truth=True)
 def labels(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or an annotation file or folder.")],
@@ -35,7 +35,6 @@ def labels(
 
     if out is not None:
         check_table_path(out)
-        check_output(out, "table", data, ids=len(reading.id))
     table = read_labels(data, reading)
     check_options(reading, table)
     print(printable("\n".join(describe_labels(table))), flush=True)
@@ -49,5 +48,5 @@ def labels(
         else:
             note("\n" + "\n".join(describe_images(paths, find_bad_images(paths))))
     if out is not None:
-        write_table(out, table)
+        write_table(out, table, "converted labels")
         note(f"Wrote {out}.")

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from mlcc.errors import InputError
-from mlcc.files import check_output
+from mlcc.files import OutputKind
 
 Images = Annotated[
     Path | None, Option("--images", metavar="DIR", help="Where the images are. Default: beside the table.")
@@ -76,6 +77,11 @@ Thumbnails = Annotated[
     Option("--images", metavar="DIR", help="Where the rows' images are, to show the report's mistakes."),
 ]
 
+_OVERWRITE = Annotated[
+    bool | None, Option("--overwrite", help="Replace a file that is not an unedited, earlier output.")
+]
+_MEDIA_FOLDERS = ("images", "audio", "attention")  # a table or a report in one of these is no input
+
 Command = Callable[..., None]
 
 
@@ -114,8 +120,7 @@ _SCORES = {
 }
 
 
-def check_report(report: Path | None, images: Path | None, *inputs: Path | None) -> None:
-    check_output(report, "report", *inputs)
+def check_thumbnails(images: Path | None, report: Path | None) -> None:
     if images is not None and report is None:
         raise InputError("--images shows pictures in the report. Add --report FILE.html.")
     if images is not None and not images.is_dir():
@@ -156,13 +161,55 @@ def reads(*, truth: bool = False, scores: bool = False) -> Callable[[Command], C
             reading = ReadOptions.from_keywords(**{name: given.pop(name) for name in flags})
             command(**given, reading=reading)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
-            for name, flag in flags.items()
-        ]
-        with_flags.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
-        return with_flags
+        return _with_signature(with_flags, command, flags, without="reading")
 
     return decorate
+
+
+def writes(**outputs: OutputKind) -> Callable[[Command], Command]:
+    """Give a command --overwrite, and check its outputs before it runs.
+
+    Each keyword names a parameter that is an output. Every other path that the command gets is an input.
+    """
+
+    def decorate(command: Command) -> Command:
+        wants_flag = "overwrite" in inspect.signature(command).parameters
+
+        @functools.wraps(command)
+        def with_checks(*, overwrite: bool | None, **given: Any) -> None:
+            _check_outputs(outputs, given, bool(overwrite))
+            command(**given, **({"overwrite": bool(overwrite)} if wants_flag else {}))
+
+        return _with_signature(with_checks, command, {"overwrite": _OVERWRITE}, without="overwrite")
+
+    return decorate
+
+
+def _check_outputs(outputs: dict[str, OutputKind], given: dict[str, Any], overwrite: bool) -> None:
+    from mlcc.data.outputs import check_output
+
+    paths = {name: given[name] for name in outputs if given[name] is not None}
+    if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
+        raise InputError(
+            f"{' and '.join(f'--{name}' for name in paths)} are one file. Give each a name of its own."
+        )
+    inputs = [
+        each
+        for name, value in given.items()
+        for each in (value if isinstance(value, list) else [value])
+        if name not in (*outputs, *_MEDIA_FOLDERS) and (isinstance(each, Path) or (name == "names" and each))
+    ]
+    for name, path in paths.items():
+        check_output(path, outputs[name], *inputs, overwrite=overwrite)
+
+
+def _with_signature(wrapper: Command, command: Command, flags: dict[str, Any], *, without: str) -> Command:
+    """Typer reads a command's flags from its signature."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != without]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in flags.items()
+    ]
+    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
+    return wrapper

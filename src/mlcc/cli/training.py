@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 from mlcc.cli import goals
-from mlcc.cli.options import Device, Embeddings, Engine, Group, Images, Text, reads
+from mlcc.cli.options import Device, Embeddings, Engine, Group, Images, Text, reads, writes
 from mlcc.console import note, printable
 from mlcc.errors import InputError, listed
-from mlcc.files import check_output
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions, Table
@@ -134,6 +133,7 @@ def train(
 
 
 @app.command()
+@writes(out="predictions")
 @reads(truth=True)
 def predict(
     run: RunPath,
@@ -156,6 +156,7 @@ def predict(
     device: Device = None,
     engine: Engine = None,
     *,
+    overwrite: bool,
     reading: "ReadOptions",
 ) -> None:
     """Score images, texts or embeddings with a trained run."""
@@ -167,16 +168,15 @@ def predict(
 
     if out:
         check_table_path(out)
-        check_output(out, "table", *inputs, known, embeddings)
     source = InputSource(images, text, embeddings)
     given = None if known is None else read_labels(known, reading)
     devices = Devices.join(device)
     predictor = Predictor(run, device=devices.device, engine=engine)
     ids, sources, id_column = find_inputs(predictor, inputs, source, reading)
-    prediction = Prediction(predictor, ids, sources, raw, decisions, given, attention, id_column)
+    prediction = Prediction(predictor, ids, sources, raw, decisions, given, attention, id_column, overwrite)
     note(f"Scoring with {predictor.engine} on {devices.device.type}.")
     if out and devices.is_main:
-        write_tables(out, prediction.tables(devices))
+        write_tables(out, prediction.tables(devices), "predictions")
         note(f"Wrote {len(ids) - len(prediction.failures):,} rows to {out}.")
     else:
         texts = dict(zip(ids, sources, strict=True)) if predictor.settings.inputs == "texts" else {}
@@ -222,6 +222,7 @@ def _decisions_text(decisions: dict[str, float]) -> str:
 
 
 @app.command()
+@writes(out="soft targets")
 @reads(truth=True)
 def soften(
     run: RunPath,
@@ -242,18 +243,18 @@ def soften(
     from mlcc.training.predictor import Predictor
 
     check_table_path(out)
-    check_output(out, "table", data, embeddings)
     devices = Devices.join(device)
     teacher = Predictor(run, device=devices.device, engine=engine)
     teacher.check_teaches()
     rows = teacher.with_own_labels(InputSource(images, text, embeddings).read_for_run(teacher, data, reading))
     targets = teacher.soft_targets(rows, devices)
     if devices.is_main:
-        write_table(out, rows.table_of(targets))
+        write_table(out, rows.table_of(targets), "soft targets")
     note(f"Wrote soft targets for {len(rows):,} {rows.noun}s to {out}.")
 
 
 @app.command()
+@writes(out="model")
 def export(
     run: RunPath,
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
@@ -265,7 +266,6 @@ def export(
     """Write a run as one ONNX file: pixels, tokens or vectors in, probabilities and decisions out."""
     from mlcc.training.export import export_onnx
 
-    check_output(out, "model")
     export_onnx(run, out, engine)
     note(f"Wrote {out}.")
 

@@ -142,6 +142,17 @@ def check_questions_output(path: Path, after: Path | None) -> None:
     check_replaceable(path)
 
 
+def holds_answers(path: Path) -> bool:
+    """Whether it is a table of questions or suggestions in which somebody has answered."""
+    try:
+        with silenced():
+            if not set(QUESTION_COLUMNS[:3]) <= set(map(header_key, open_sheet(path, header=True).header)):
+                return False
+            return not all(map(is_blank, Questions.read(path).columns["answer"]))
+    except InputError:
+        return False  # it is no table
+
+
 def design_text(draws: list[Draw]) -> str:
     parts = (f"round {each.round} cells {each.low}-{each.high} of {each.entries}" for each in draws)
     return f"v{FORMAT_VERSION} {' and '.join(parts)}"

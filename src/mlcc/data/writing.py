@@ -14,7 +14,7 @@ from mlcc.data.names import escape_formula, folded
 from mlcc.data.sparse.matrix import row_blocks, rows_of
 from mlcc.data.table import ROW_NUMBERS, Table
 from mlcc.errors import InputError
-from mlcc.files import PARQUET_MARK, atomic_path
+from mlcc.files import OutputKind, atomic_path
 
 _CSV_CELLS_AT_ONCE = 250_000
 _ROW_GROUP_CELLS = 4_000_000
@@ -26,11 +26,11 @@ def check_table_path(path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: a table's name must end in {' or '.join(_WRITERS)}.")
 
 
-def write_table(path: str | Path, table: Table) -> None:
-    write_tables(path, [table])
+def write_table(path: str | Path, table: Table, kind: OutputKind | None = None) -> None:
+    write_tables(path, [table], kind)
 
 
-def write_tables(path: str | Path, chunks: Iterable[Table]) -> None:
+def write_tables(path: str | Path, chunks: Iterable[Table], kind: OutputKind | None = None) -> None:
     """Write chunks with the same labels as one table, whole or not at all."""
     check_table_path(path)
     tables = _with_ids(chunks)
@@ -41,11 +41,11 @@ def write_tables(path: str | Path, chunks: Iterable[Table]) -> None:
     header = list(first.id_parts or [first.id_column])
     while folded(header[0]) in taken:
         header[0] += "_"
-    with atomic_path(path) as partial:
+    with atomic_path(path, kind) as partial:
         _WRITERS[Path(path).suffix.lower()](partial, [*header, *first.labels], chain([first], tables))
 
 
-def write_sparse(path: str | Path, table: Table, header: str) -> None:
+def write_sparse(path: str | Path, table: Table, header: str, kind: OutputKind | None = None) -> None:
     """A row for each entry: its id, its label, and its value under `header`."""
     (table,) = _with_ids([table])
     parts = dict(zip(table.id_parts or [table.id_column], table.id_cells(), strict=True))
@@ -59,7 +59,7 @@ def write_sparse(path: str | Path, table: Table, header: str) -> None:
         columns = {name: texts[name][at].tolist() for name, at in places.items()}
         return Table(columns["label"], [header], block.data[:, None], columns, id_parts=tuple(columns))
 
-    write_tables(path, map(chunk, row_blocks(table.values)))
+    write_tables(path, map(chunk, row_blocks(table.values)), kind)
 
 
 def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:
@@ -119,7 +119,7 @@ def _row_groups(header: list[str], tables: Iterable[Table]) -> Iterator[pa.Table
         ids = [pa.array(list(chain(*chunks)), pa.string()) for chunks in parts]
         values = np.concatenate([table.values for table in waiting])
         waiting.clear()
-        return pa.table([*ids, *map(pa.array, values.T)], names=header, metadata=PARQUET_MARK)
+        return pa.table([*ids, *map(pa.array, values.T)], names=header)
 
     for table in tables:
         waiting.append(table)

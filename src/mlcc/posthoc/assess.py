@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import progress
+from mlcc.data.outputs import check_output
 from mlcc.data.scored import FOLDS, ScoredLabels
 from mlcc.metrics import Difference, Evaluation
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Pair
@@ -249,22 +250,30 @@ class Assessment:
         )
 
     def to_html(
-        self, path: str | Path, *, title: str = "Calibration", images: str | Path | None = None
+        self,
+        path: str | Path,
+        *,
+        title: str = "Calibration",
+        images: str | Path | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the report, one file that needs no network.
 
         Parameters
         ----------
         path : str or Path
-            The file to write.
+            The file to write. It may replace an earlier report that nobody has edited.
         title : str, default="Calibration"
             The page's title.
         images : str or Path, optional
             The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
         """
         from mlcc.report.calibration import write_assessment
         from mlcc.report.thumbnails import Thumbnails
 
+        check_output(path, "report", overwrite=overwrite)
         write_assessment(path, self, title=title, thumbnails=Thumbnails.find(images, self.before.scored))
 
     def __repr__(self) -> str:

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from mlcc.data import as_scored
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy
+from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
 from mlcc.data.scored import UNKNOWN
 from mlcc.data.sparse.objects import as_sparse_scored, as_sparse_scores, like_given
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError, listed
-from mlcc.files import check_output
 from mlcc.metrics.sparse import SparseEvaluation
 from mlcc.posthoc.applying import checked_scores
 from mlcc.posthoc.assess import Assessment, held_out_fits
@@ -388,13 +388,15 @@ class Calibrator(TransformerMixin, BaseEstimator):
         log_likelihoods = np.log(np.where(scored.truth == 1, p, 1 - p))
         return float(np.average(log_likelihoods, weights=known * scored.row_weights()[:, None]))
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the calibrator as JSON, which `mlcc apply`, `mlcc.load` and every later release can read.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. It may replace an earlier calibrator, and no other file.
+            The file to write. It may replace an earlier calibrator that nobody has edited.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
 
         Examples
         --------
@@ -409,7 +411,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         ...     mlcc.Calibrator.load(f"{folder}/calibrator.json").recall
         0.9
         """
-        check_output(path, "calibrator")
+        check_output(path, "calibrator", overwrite=overwrite)
         save_calibration(self._calibration(), path)
 
     def to_dict(self) -> dict[str, Any]:

@@ -70,9 +70,8 @@ def _sparse_fields(calibration: SparseCalibration) -> dict[str, Any]:
 
 
 def save_calibration(calibration: Calibration, path: str | Path) -> None:
-    write_text(
-        path, json.dumps(file_fields(calibration), indent=1, allow_nan=False, ensure_ascii=False) + "\n"
-    )
+    text = json.dumps(file_fields(calibration), indent=1, allow_nan=False, ensure_ascii=False)
+    write_text(path, text + "\n", "calibrator")
 
 
 def load_calibration(path: str | Path) -> Calibration:

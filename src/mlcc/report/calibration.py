@@ -107,7 +107,7 @@ def write_assessment(
         diagrams=[charts.reliability(side, name) for name, side in sides.items()]
         + [charts.tails(side, f"{name}: the ends stretched") for name, side in sides.items()],
     )
-    write_text(path, page)
+    write_text(path, page, "report")
 
 
 def calibrator_cell(calibration: Calibration) -> str:

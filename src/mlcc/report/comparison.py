@@ -81,7 +81,7 @@ def write_comparison(
         diagrams=[charts.reliability(model, name) for name, model in comparison.models.items()],
         tables=tables,
     )
-    write_text(path, page)
+    write_text(path, page, "report")
 
 
 def _notes(comparison: Comparison) -> list[str]:

@@ -109,7 +109,7 @@ def write_evaluation(
         fewest_positives=FEWEST_POSITIVES,
         gap_that_matters=GAP_THAT_MATTERS,
     )
-    write_text(path, page)
+    write_text(path, page, "report")
 
 
 def _slice_tables(evaluation: Evaluation) -> list[tables.Rows]:

@@ -70,7 +70,7 @@ class Opening:
 def write_page(
     path: str | Path, title: str, sections: Sequence[Section], opening: Opening | None = None
 ) -> None:
-    write_text(path, render("page.html", title=title, sections=sections, opening=opening))
+    write_text(path, render("page.html", title=title, sections=sections, opening=opening), "report")
 
 
 def render(template: str, **values: Any) -> str:

@@ -24,7 +24,7 @@ Scored = ScoredLabels | SparseScoredLabels
 
 def write_suggestions(path: Path, found: Suggestions, given: Scored) -> None:
     as_csv = path.suffix.lower() == ".csv"
-    with atomic_path(path) as partial:
+    with atomic_path(path, "suggestions") as partial:
         (csv.write_csv if as_csv else parquet.write_table)(
             suggestions_table(found, given, escaped=as_csv), partial
         )

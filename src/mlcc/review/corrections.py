@@ -32,6 +32,6 @@ class Corrections:
         for place, answer in zip(self._places, self._sheet.answers(), strict=True):
             if answer in ("0", "1"):
                 values[place] = int(answer)
-        write_table(self._out, replace(self._table, values=values))
+        write_table(self._out, replace(self._table, values=values), "corrected labels")
         changed = np.count_nonzero((values != self._table.values) & ~np.isnan(values))
         note(f"Wrote {self._out}, with {counted(changed, 'label')} corrected.")

@@ -4,8 +4,6 @@ An entry is one file, named after the input's content, in a folder named after t
 preprocessing and the engine. So runs, subsets and processes share entries with no index and no lock.
 """
 
-import hashlib
-import os
 import random
 import zlib
 from collections import defaultdict
@@ -18,7 +16,7 @@ import torch
 from torch import Tensor
 
 from mlcc.console import note, progress
-from mlcc.files import atomic_path
+from mlcc.files import atomic_path, cache_root
 from mlcc.nn.encoders import AnyFeatures, Encoder, TokenFeatures, features_of
 from mlcc.training.batches import chunks, prefetched
 from mlcc.training.devices import Devices, full_float32
@@ -27,16 +25,6 @@ from mlcc.training.devices import Devices, full_float32
 _VERSION = 2
 _CHECKSUM_BYTES = 4
 _TOKENS_FOR_AN_IMAGE = 32  # in the size of a batch
-
-
-def cache_root() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("MLCC_CACHE") or user_cache / "mlcc")
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 class FeatureCache:

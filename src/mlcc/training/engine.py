@@ -20,11 +20,10 @@ from torch.nn import functional as F
 
 from mlcc.console import note
 from mlcc.errors import InputError, first_line, is_out_of_memory
-from mlcc.files import atomic_path, write_text
+from mlcc.files import atomic_path, cache_root, write_text
 from mlcc.nn.encoders import AnyFeatures, Encoder, features_of
 from mlcc.nn.encoders.images import ImageReader
 from mlcc.nn.encoders.spec import BackboneSpec
-from mlcc.training.cache import cache_root
 from mlcc.training.tracing import traced
 
 _VERSION = 1  # raise it when the arithmetic changes, so that older files and features are not served

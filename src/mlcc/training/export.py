@@ -97,5 +97,5 @@ def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
         metadata["tokenizer"] = encoder.padding_tokenizer()
     for key, value in metadata.items():
         model.metadata_props.add(key=key, value=value)
-    with atomic_path(out) as partial:
+    with atomic_path(out, "model") as partial:
         partial.write_bytes(model.SerializeToString())

@@ -8,7 +8,7 @@ from mlcc.console import note, progress
 from mlcc.data import Table
 from mlcc.data.images import find_bad_images
 from mlcc.errors import InputError
-from mlcc.training.cache import file_digest
+from mlcc.files import file_digest
 from mlcc.training.labelled import LabelledSet
 
 

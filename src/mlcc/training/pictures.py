@@ -20,7 +20,7 @@ class Panel(NamedTuple):
 
 
 def save_png(figure: Figure, path: Path) -> None:
-    with atomic_path(path, durable=False) as partial:
+    with atomic_path(path, "picture", durable=False) as partial:
         save_figure(figure, partial, format="png", dpi=110)
 
 

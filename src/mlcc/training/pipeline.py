@@ -13,10 +13,10 @@ from mlcc.data import ScoredLabels, read_scores, write_table
 from mlcc.data.names import counted
 from mlcc.data.splits import folds
 from mlcc.errors import InputError, listed
+from mlcc.files import file_digest
 from mlcc.metrics import Evaluation
 from mlcc.training import summary
 from mlcc.training.advice import advise
-from mlcc.training.cache import file_digest
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder, locked
 from mlcc.training.labelled import LabelledSet, check_apart

@@ -14,11 +14,12 @@ from mlcc.data import ReadOptions, Table, select_labels
 from mlcc.data.embeddings import read_embeddings, vectors_of
 from mlcc.data.ids import match_ids
 from mlcc.data.images import list_images
+from mlcc.data.outputs import check_nothing_lost
 from mlcc.data.reading import read_without_labels
 from mlcc.data.table import ROW_NUMBERS
 from mlcc.data.texts import read_texts
 from mlcc.errors import InputError
-from mlcc.files import check_output, check_output_folder
+from mlcc.files import check_output_folder
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource
 from mlcc.training.predictor import Predictor
@@ -87,6 +88,7 @@ class Prediction:
     known: Table | None = None
     attention: Path | None = None  # a folder for pictures
     id_column: str = "id"
+    overwrite: bool = False  # whether the pictures may replace other files
     failures: list[str] = field(default_factory=list)  # filled by `tables`
 
     def __post_init__(self) -> None:
@@ -98,8 +100,8 @@ class Prediction:
         if self.attention:
             check_output_folder(self.attention, "folder of pictures", lambda: True)
             for row in range(len(self.sources)):
-                if (picture := self._picture(self.attention, row)).exists():
-                    check_output(picture, "picture")
+                picture = self._picture(self.attention, row)
+                check_nothing_lost(picture, "picture", overwrite=self.overwrite)
 
     def tables(self, devices: Devices) -> Iterator[Table]:
         """The readable inputs' scores, a batch at a time and in order."""

@@ -45,7 +45,7 @@ def write(
     write_table(folder.held_out_labels, held.table_of(held.y))
     calibrator = Calibrator(settings.curve, **settings.goal.parameters())
     assessment = calibrator.assess(scores.values, held.y, labels=held.labels, groups=groups)
-    assessment.calibrator.save(folder.calibrator)
+    assessment.calibrator.save(folder.calibrator, overwrite=True)
     before, calibrated = assessment.before, assessment.probabilities
     # The report's intervals go by the user's groups, and its mistakes name the rows.
     after = Evaluation(

@@ -33,7 +33,8 @@ def apply_to_sparse_file(
     # Any finite number passes as a logit. The range is checked next.
     scores = read_scores(path, replace(options, sparse=True), logits=True)
     check_options(options, scores)
-    write_sparse(out, apply_sparse(calibration, scores, decisions=decisions), value_header(decisions))
+    applied = apply_sparse(calibration, scores, decisions=decisions)
+    write_sparse(out, applied, value_header(decisions), "calibrated scores")
 
 
 def check_no_prevalence(prevalence: object) -> None:

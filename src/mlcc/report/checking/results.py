@@ -82,7 +82,7 @@ class Shown:
             labels=table,
             views=_Views(estimation, [row.name for row in table.rows]),
         )
-        write_text(path, page)
+        write_text(path, page, "report")
 
     def _table(self) -> LabelTable:
         estimation, rows = self.estimation, self.estimation.per_label

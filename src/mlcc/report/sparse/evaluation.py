@@ -88,7 +88,7 @@ def write_evaluation(
         glossary=tables.all_metrics(evaluation, SPARSE_METRICS),
         tables=tables,
     )
-    write_text(path, page)
+    write_text(path, page, "report")
 
 
 def bands(evaluation: SparseEvaluation) -> Rows:
