@@ -1,4 +1,4 @@
-"""--table, --dry-run, and the paper's grid."""
+"""--table, --only, --dry-run, and the paper's grid."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from rich.filesize import decimal
 
 from mlcc.benchmark import trial
 from mlcc.benchmark.grid import read_grid
-from mlcc.benchmark.plan import table_number
+from mlcc.benchmark.selection import Selection, table_number
 from mlcc.errors import InputError
 from mlcc.training.loop import Trainer, rate_factor
 from mlcc.training.settings import resolve
@@ -63,6 +63,40 @@ def test_a_table_is_named_by_its_number_or_first_words():
     for name, message in (("Table", "fits 6 of"), ("0", "fits none"), ("", "fits none")):
         with pytest.raises(InputError, match=f"(?s){message}.*2  Table II, the parts"):
             table_number(grid, name)
+
+
+def test_only_picks_runs_of_the_papers_grid_with_their_teachers():
+    def picked(*only, table=None):
+        return list(map(str, Selection(read_grid(PAPER), table, only).to_run))
+
+    assert picked("dataset=coco", "model=mlgcn", "method=nll, ls", "method=dclr", "seed=0") == [
+        *("coco/mlgcn/nll/seed-0", "coco/mlgcn/ls/seed-0"),
+        *("coco/ssgrl/dclr-teacher/seed-0", "coco/mlgcn/dclr/seed-0"),
+    ]
+    assert picked("method=K=5", table="6") == ["coco/ssgrl/K=5-teacher/seed-0", "coco/ssgrl/K=5/seed-0"]
+    for only, message in (
+        (["ssgrl"], "as in --only method=nll,ls"),
+        (["models=ssgrl"], "Did you mean 'model'"),
+        (["method=mbsl"], "Did you mean 'mbls'"),
+        (["seed=1"], "Choose from: 0"),
+        (["model=ctran", "method=K=5"], "No run fits"),
+    ):
+        with pytest.raises(InputError, match=message):
+            picked(*only)
+
+
+def test_runs_picked_one_at_a_time_add_up_to_one_table_and_need_no_other_data(cli, tmp_path):
+    text = '[datasets.absent]\ntrain = "absent.csv"\n'
+    text += '[[tables]]\nmodels = ["linear"]\nmethods = ["nll", "ls", "fl"]'
+    command = "benchmark", write_grid(tmp_path, text), "--out", tmp_path / "out", "--only", "dataset=digits"
+    for method in ("ls", "nll"):
+        done = cli(*command, "--only", f"method={method}")
+        assert done.returncode == 0, done.stderr
+        assert "1 of 1 runs are done" in done.stderr
+    assert [row["method"] for row in results(tmp_path / "out")] == ["nll", "ls"]
+    table = (tmp_path / "out/tables/digits/tables.md").read_text()
+    assert [f"| {method} |" in table for method in ("nll", "ls", "fl")] == [True, True, False]
+    assert "2 runs: 2 done, 0 waiting." in cli(*command, "--only", "method=nll,ls", "--dry-run").stdout
 
 
 def test_a_dry_run_scales_its_steps_to_the_schedule_and_names_what_would_fail(cli, tmp_path, monkeypatch):

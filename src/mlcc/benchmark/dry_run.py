@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,14 +35,20 @@ _ROUGH = (
 
 
 def print_estimate(
-    grid_path: Path, out: Path | None, device: str | None, engine: str | None, table: str | None
+    grid_path: Path,
+    out: Path | None,
+    device: str | None,
+    engine: str | None,
+    table: str | None,
+    only: Sequence[str],
 ) -> int:
     """Returns the number of cells that would fail."""
     with TemporaryDirectory(prefix="mlcc-dry-run-") as name:
         scratch = Path(name)
-        plan = Plan(grid_path, out or scratch / "out", engine, table)
+        plan = Plan(grid_path, out or scratch / "out", engine, table, only)
         devices, start = Devices.join(device), time.perf_counter()
-        stored = plan.cells(compose_in=scratch)
+        reported = plan.cells(compose_in=scratch)
+        stored = {cell: reported[cell] for cell in plan.to_run}
         reading = time.perf_counter() - start
         print(_data_sets(stored.values()), end="\n\n", flush=True)
         estimate = Estimate(devices, scratch)

@@ -1,6 +1,6 @@
 """A grid file, checked whole before any run starts. docs/benchmark.md describes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -111,11 +111,13 @@ class Grid(_Part):
         return table.datasets or list(self.datasets)
 
     def cells(self) -> list[Cell]:
+        return self.with_teachers(cell for table in self.tables for cell in self._cells_of(table))
+
+    def with_teachers(self, cells: Iterable[Cell]) -> list[Cell]:
         """Every cell once, each teacher before its students."""
         ordered: list[Cell] = []
-        for table in self.tables:
-            for cell in self._cells_of(table):
-                ordered += filter(None, (self.teacher_of(cell), cell))
+        for cell in cells:
+            ordered += filter(None, (self.teacher_of(cell), cell))
         return list(dict.fromkeys(ordered))
 
     def teacher_of(self, cell: Cell) -> Cell | None:

@@ -1,13 +1,14 @@
-"""What a command is to do: a grid or one of its tables, held against its data and the runs that exist."""
+"""What a command is to do: a grid or a part of it, held against its data and the runs that exist."""
 
 import json
 import os
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlcc.benchmark.cells import FORMAT_VERSION, StoredCell
 from mlcc.benchmark.datasets import load_dataset
-from mlcc.benchmark.grid import Cell, Grid, read_grid
+from mlcc.benchmark.grid import Cell, read_grid
+from mlcc.benchmark.selection import Selection
 from mlcc.console import warn
 from mlcc.errors import InputError, check_format_version, listed
 from mlcc.files import check_output_folder, write_text
@@ -17,20 +18,19 @@ from mlcc.training.settings import IMPLIED_IN_FORMAT_1
 class Plan:
     """Only `claim` writes to `out`."""
 
-    def __init__(self, grid_path: Path, out: Path, engine: str | None, table: str | None) -> None:
+    def __init__(
+        self, grid_path: Path, out: Path, engine: str | None, table: str | None, only: Sequence[str]
+    ) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise InputError(
                 "Start one `mlcc benchmark` for each device, with one --out: they share the cells."
             )
-        self.whole = self.grid = read_grid(grid_path, engine)
-        self.out = self.pages = out
+        self.whole = read_grid(grid_path, engine)
         if idle := self.whole.idle_entries():
             warn(f"no run uses {listed(idle)}. A variant goes by its own name, not by its method's.")
-        if table is not None:
-            number = table_number(self.whole, table)
-            chosen = self.whole.tables[number - 1]
-            self.grid = self.whole.model_copy(update={"tables": [chosen]})
-            self.pages = out / "tables" / "-".join([str(number), *_words(chosen.title[:60])])
+        selection = Selection(self.whole, table, only)
+        self.grid, self.to_run, self.out = selection.grid, selection.to_run, out
+        self.pages = out / "tables" / "-".join(selection.name_parts) if selection.name_parts else out
         self._base, self._marker = grid_path.parent, out / "benchmark.json"
         check_output_folder(out, "benchmark", self._marker.exists)
         self._implied = IMPLIED_IN_FORMAT_1 if self._format_version() == 1 else {}
@@ -57,22 +57,3 @@ class Plan:
         version = json.loads(self._marker.read_bytes()).get("format_version")
         check_format_version(self._marker, version, FORMAT_VERSION)
         return version
-
-
-def table_number(grid: Grid, asked: str) -> int:
-    """`asked` is a table's number from 1, its title, or the first words of that."""
-    titles = {number: _words(table.title) for number, table in enumerate(grid.tables, 1)}
-    words = _words(asked)
-    found = (
-        [number for number in titles if asked == str(number)]
-        or [number for number, title in titles.items() if title == words]
-        or [number for number, title in titles.items() if words and title[: len(words)] == words]
-    )
-    if len(found) == 1:
-        return found[0]
-    offer = "".join(f"\n  {number}  {grid.tables[number - 1].title}" for number in found or titles)
-    raise InputError(f"--table {asked!r} fits {len(found) or 'none'} of the tables. Give a number:{offer}")
-
-
-def _words(title: str) -> list[str]:
-    return re.findall(r"\w+", title.casefold())

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -21,21 +22,20 @@ _SECONDS_TO_WAIT = 5
 
 
 def run_benchmark(
-    grid_path: Path, out: Path, device: str | None = None, engine: str | None = None, table: str | None = None
+    grid_path: Path, out: Path, device: str | None, engine: str | None, table: str | None, only: Sequence[str]
 ) -> int:
     """Returns the number of cells that failed."""
-    plan, devices = Plan(grid_path, out, engine, table), Devices.join(device)
+    plan, devices = Plan(grid_path, out, engine, table, only), Devices.join(device)
     plan.claim()
     stored = plan.cells(compose_in=out)
     results = Results(plan, stored)
-    waiting = [each for each in stored.values() if not each.done]
-    if 0 < len(waiting) < len(stored):
-        note(f"Carrying on with {len(waiting)} of the {len(stored)} runs.")
+    waiting = [stored[cell] for cell in plan.to_run if not stored[cell].done]
+    if 0 < len(waiting) < len(plan.to_run):
+        note(f"Carrying on with {len(waiting)} of the {len(plan.to_run)} runs.")
     failures = _work_through(waiting, results, devices)
     results.write_all(failures)
-    note(
-        f"{len(stored) - len(failures)} of {len(stored)} runs are done. Results: {plan.pages / 'report.html'}"
-    )
+    total = len(plan.to_run)
+    note(f"{total - len(failures)} of {total} runs are done. Results: {plan.pages / 'report.html'}")
     return len(failures)
 
 

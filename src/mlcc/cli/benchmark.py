@@ -19,6 +19,13 @@ def benchmark(
     table: Annotated[
         str | None, Option(metavar="WHICH", help="Only this table: its number, or the start of its title.")
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUES",
+            help="Train only these runs and their teachers, by dataset, model, method or seed. Repeatable.",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs, check the data, and estimate time, memory and disk.")
     ] = False,
@@ -29,13 +36,13 @@ def benchmark(
     if dry_run:
         from mlcc.benchmark.dry_run import print_estimate
 
-        raise SystemExit(1 if print_estimate(grid, out, device, engine, table) else 0)
+        raise SystemExit(1 if print_estimate(grid, out, device, engine, table, only or ()) else 0)
     if out is None:
         raise InputError("Name the folder to write with --out DIR. Only --dry-run needs none.")
     from mlcc.benchmark.runner import run_benchmark
 
     try:
-        failed = run_benchmark(grid, out, device, engine, table)
+        failed = run_benchmark(grid, out, device, engine, table, only or ())
     except KeyboardInterrupt:
         note("\nStopped. The same command carries on.")
         raise
