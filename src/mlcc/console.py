@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from mlcc.flags import for_the_caller
+
 # Control characters and bidirectional overrides, with which a label name could rewrite the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -41,13 +43,13 @@ if not logger.handlers:
 
 def note(text: str) -> None:
     if _speaks():
-        logger.info(printable(text))
+        logger.info(printable(for_the_caller(text)))
 
 
 def warn(text: str) -> None:
     """A note that the result may be wrong."""
     if _speaks():
-        logger.warning(printable(f"Warning: {text}"))
+        logger.warning(printable(f"Warning: {for_the_caller(text)}"))
 
 
 @contextmanager

@@ -2,10 +2,13 @@
 
 import errno
 import re
-import shlex
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+
+from mlcc.flags import for_the_caller, typed
+
+_LONGEST_QUOTE = 100
 
 # torch raises a plain RuntimeError, in words that differ by device and system.
 _NO_MEMORY = re.compile(
@@ -28,6 +31,9 @@ class InputError(ValueError):
     ...     print(error)
     no/such/run does not exist. Give a run's folder or a calibrator's JSON file.
     """
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(for_the_caller(message))
 
 
 class MissingExtraError(ImportError):
@@ -78,13 +84,19 @@ def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
 
 def listed(names: Collection[str], most: int = 5) -> str:
     """The first few names, quoted, and how many more there are."""
-    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
+    shown = ", ".join(map(quoted, list(names)[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def quoted(text: object) -> str:
+    """A user's text in a message. An id may be a whole document, so the middle of a long one is cut."""
+    text, half = str(text), _LONGEST_QUOTE // 2
+    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:half]}…{text[-half:]}")
 
 
 def either(flag: str, values: Collection[str]) -> str:
     """A flag with each of the first few values, as they would be typed."""
-    return " or ".join(f"{flag} {shlex.quote(value)}" for value in list(values)[:5])
+    return " or ".join(typed(flag, value) for value in list(values)[:5])
 
 
 def check_format_version(source: object, found: object, newest: int) -> None:

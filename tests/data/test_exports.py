@@ -230,11 +230,11 @@ def test_one_file_with_inner_objects_or_a_single_label(pair):
 @pytest.mark.parametrize(
     ("both", "message"),
     [
-        (TRUTH, "both as scores and as true labels.*--score-prefix"),
+        (TRUTH, "both as scores and as true labels.*score_prefix="),
         (_one_file("{}", "resnet_{}"), "both as scores and as true labels"),
         (
             "id,cat,prob_cat,logit_cat\na,1,0.6,0.4\nb,0,0.55,0.2",
-            r"--score-column 'prob_\*' or --score-column 'logit_\*'",
+            r"score_column='prob_\*' or score_column='logit_\*'",
         ),
     ],
 )
@@ -246,9 +246,9 @@ def test_the_truth_is_never_scored_against_itself(pair, both, message):
 @pytest.mark.parametrize(
     ("truth", "message"),
     [
-        ("id,annotator\na,kim\nb,kim\nc,lee\nd,lee", "no column of true labels.*--label-column"),
-        ("id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1", "lists boxes.*--ignore blurry"),
-        ("id,species,count\na,cat,3\na,dog,0\nb,cat,0\nb,dog,7", "is '3'.*pass it to --unknown.$"),
+        ("id,annotator\na,kim\nb,kim\nc,lee\nd,lee", "no column of true labels.*label_column="),
+        ("id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1", "lists boxes.*ignore='blurry'"),
+        ("id,species,count\na,cat,3\na,dog,0\nb,cat,0\nb,dog,7", "is '3'.*pass it to unknown=.$"),
         ("id,fold\na,0\nb,1\nc,0", "no column of true labels"),
         (
             "id,body\n"
@@ -261,10 +261,10 @@ def test_the_truth_is_never_scored_against_itself(pair, both, message):
         ("id,labels\ncat,a.jpg|b.jpg\ndog,b.jpg", "holds files"),
         (
             "id,labels\na,traffic light\nb,traffic sign\nc,stop sign\nd,stop light",
-            "none for names.*space for lists",
+            "'none' for names.*'space' for lists",
         ),
-        ("nice day\tjoy\nhow rude\tanger\nwell done\tjoy\nso unfair\tanger", "--no-header"),
-        ('id,labels\na,"[0, 1, -100]"\nb,"[1, 1, 0]"', "is '-100'.*--unknown"),
+        ("nice day\tjoy\nhow rude\tanger\nwell done\tjoy\nso unfair\tanger", "header=False"),
+        ('id,labels\na,"[0, 1, -100]"\nb,"[1, 1, 0]"', "is '-100'.*unknown="),
         ('id,labels\na,"[0.2, 0.7]"\nb,"[0.5, 0.1]"', "is '0.2'"),
         ('id,note,cat\na,"open,1\nb,x,0\nc,6" wide,1', "line 2: a quote is opened"),
     ],
@@ -489,7 +489,7 @@ def test_a_folder_of_parquet_parts(tmp_path):
     for name, rows in {"test-00009": [0], "test-00010": [1, 2], "train-00000": [2]}.items():
         frame.iloc[rows, :3].reset_index(drop=True).to_parquet(folder / f"{name}.parquet")
     assert mlcc.read_scores(folder, split="test").values.tolist() == P
-    with pytest.raises(InputError, match=r"'test', 'train'.*--split"):
+    with pytest.raises(InputError, match=r"'test', 'train'.*split="):
         mlcc.read_scores(folder)
     frame.to_parquet(folder / "test-00011.parquet")
     with pytest.raises(InputError, match="only one has 'day'"):
@@ -499,7 +499,7 @@ def test_a_folder_of_parquet_parts(tmp_path):
 def test_a_column_that_may_be_an_attribute_gets_a_warning_whose_flag_settles_it(write, capsys):
     path = write("id,class,blurry\na,cat,0\nb,dog,0\nb,cat,1")
     mlcc.read_labels(path)
-    assert "pass --ignore blurry" in capsys.readouterr().err
+    assert "pass ignore='blurry'" in capsys.readouterr().err
     assert mlcc.read_labels(path, ignore="blurry").values.tolist() == [[1, 0], [1, 1]]
 
 
@@ -540,7 +540,7 @@ def test_frames_and_series_in_different_orders_never_meet_by_position():
 
 def test_yes_and_no_of_several_label_studio_controls_are_no_labels(write):
     path = write("annotation_id,annotator,id,lead_time,text,cat,dog\n1,1,7,2.5,p,Yes,No\n2,1,8,1.5,q,No,No")
-    with pytest.raises(InputError, match="--truth-column"):
+    with pytest.raises(InputError, match="truth_column="):
         mlcc.read_labels(path, label_column=LABELS)
     assert mlcc.read_labels(path, truth_column=LABELS, id="id").values.tolist() == [[1, 0], [0, 0]]
 

@@ -57,12 +57,12 @@ def test_rows_and_labels_meet_by_name(pair, capsys):
     ("truth", "message"),
     [
         ("image,cat,dogs\na.jpg,1,0\nb.jpg,0,1", "no label 'dog'. Did you mean 'dogs'"),
-        ("image,cat\na.jpg,1\nb.jpg,0", "no label 'dog'.*--ignore"),
-        ("image,cat,dog,cow\na.jpg,1,0,0\nb.jpg,0,1,1", "no scores for 'cow'.*--ignore"),
+        ("image,cat\na.jpg,1\nb.jpg,0", "no label 'dog'.*ignore="),
+        ("image,cat,dog,cow\na.jpg,1,0,0\nb.jpg,0,1,1", "no scores for 'cow'.*ignore="),
         ("image,cat,dog\na.jpg,1,big\nb.jpg,0,small", "'dog' was left out: it holds 'big'"),
         ("image,labels\na.jpg,cat\nb.jpg,dgo", "no label 'dog'. Did you mean 'dgo'"),
         ("image,cat,dog\na.jpg,1,0\nb.png,0,1", "'b.jpg'. Did you mean 'b.png'"),
-        ("image,cat,dog\np,1,0\nq,0,1", "--id"),
+        ("image,cat,dog\np,1,0\nq,0,1", "id="),
         ("cat,dog\n1,0", "matched by position"),
     ],
 )

@@ -101,7 +101,7 @@ def test_the_same_labels_or_a_refusal(tmp_path, capsys, layout):
             capsys.readouterr()
             table = mlcc.read_labels(path)
             # Alone, `cat dog` beside `dog` cannot be told from `hot dog`: the note's flag must settle it.
-            if layout == "spaces" and "pass --list-separator space" in capsys.readouterr().err:
+            if layout == "spaces" and "pass list_separator='space'" in capsys.readouterr().err:
                 table = mlcc.read_labels(path, list_separator="space")
             assert cells(table) == as_cells(ids, labels, truth)
         with suppress(mlcc.InputError):

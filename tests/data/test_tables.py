@@ -97,18 +97,18 @@ def test_a_note_says_what_was_understood(write, capsys, form, said):
         ("image,cat,dog\na,1,0\na,0,0", "id 'a' is given twice"),
         ("image,labels\na,cat|dog\na,cat", "id 'a' is given twice"),
         ("image,label,value\na,cat,1\na,cat,0", "label 'cat' twice"),
-        ("image,cat,dog\na,1,0\nb,maybe,1\nc,0,1", "id 'b', column 'cat' is 'maybe'.*--unknown.*--ignore"),
+        ("image,cat,dog\na,1,0\nb,maybe,1\nc,0,1", "id 'b', column 'cat' is 'maybe'.*unknown=.*ignore="),
         ("image,cat,dog\na,1,0\nb,2,1\nc,2,1", "id 'b', column 'cat' is '2'"),
-        ("image,cat,dog\na,1,0\nb,-1,1", "--unknown -1"),
+        ("image,cat,dog\na,1,0\nb,-1,1", "unknown=-1"),
         ("image,cat,dog\na,1,0\n,1,1", "row 2 of the data has no id"),
         ("image,cat,dog\na,1,0\nb,1,1\nc,1", "line 4 has 2 cells.*cut off"),
         ("image,labels\na,cat\nb,cat,dog\nc,dog", "line 3 has 3 cells.*quotes"),
         ("image,cat,dog\na,1,0,1\nb,1,0,1", "line 2 has 4 cells"),
         ('image,cat,note\na,1,"open\nb,0,x\nc,1,y', "line 2: a quote is opened"),
         ("image,cat,,dog\na,1,0,1", "column 3 has values and no name"),
-        ("image,labels,blurred\na,cat,0\nb,dog,1", "could be those listed in 'labels'.*--ignore"),
-        ("image,place,animals\na,park,cat\nb,home,dog", "'place' holds.*'animals' holds.*--label-column"),
-        ("cat,dog,title,author\n1,0,p,q\n0,1,r,s", "--id title or --id author"),
+        ("image,labels,blurred\na,cat,0\nb,dog,1", "could be those listed in 'labels'.*ignore="),
+        ("image,place,animals\na,park,cat\nb,home,dog", "'place' holds.*'animals' holds.*label_column="),
+        ("cat,dog,title,author\n1,0,p,q\n0,1,r,s", "id='title' or id='author'"),
         ('image,labels\na,cat\nb,"cat, dog"\nc,cat;dog', "one separator"),
         ("image,labels\na,['cat']\nb,['dog'", "not closed"),
         ("image,cat,dog\na,0.3,0.9\nb,0.2,0.1", "no column of true labels"),
@@ -199,7 +199,7 @@ def test_forms_of_scores(write, content):
     ("content", "message"),
     [
         ("id,a,b\nx,0.1,\ny,0.2,0.3", "id 'x', column 'b' is empty or NaN"),
-        ("id,a,b\nx,0.1,-2.5", "column 'b' is -2.5.*--logits"),
+        ("id,a,b\nx,0.1,-2.5", "column 'b' is -2.5.*logits=True"),
         ("id,a,b\nx,92,11\ny,64,81", "column 'a' is 92"),
         ("id,a\nx,0.1\ny,oops\nz,0.3", "id 'y', column 'a' is 'oops'"),
         ("id,label,score\nx,a,0.1\ny,b,0.3", "2 of its 4 pairs.*id 'x' with 'b'"),
@@ -269,7 +269,7 @@ def test_numpy_files(tmp_path):
     sparse.save_npz(tmp_path / "sparse.npz", sparse.csr_array(TRUTH))
     assert read_labels(tmp_path / "sparse.npz").values.tolist() == TRUTH.tolist()
     np.savez(tmp_path / "two.npz", first=TRUTH, second=1 - TRUTH)
-    with pytest.raises(InputError, match="--truth-column first or --truth-column second"):
+    with pytest.raises(InputError, match="truth_column='first' or truth_column='second'"):
         read_labels(tmp_path / "two.npz")
     assert (
         read_labels(tmp_path / "two.npz", ReadOptions(ignore=("second",))).values.tolist() == TRUTH.tolist()

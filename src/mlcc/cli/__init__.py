@@ -10,6 +10,7 @@ from mlcc import __version__
 from mlcc.cli import benchmark, calibration, checking, evaluation, labels, training
 from mlcc.console import printable
 from mlcc.errors import InputError, MissingExtraError, is_out_of_memory, out_of_memory_message
+from mlcc.flags import command_line
 from mlcc.plugins import import_plugins
 
 app = typer.Typer(
@@ -45,7 +46,8 @@ def main() -> None:
             errors="backslashreplace"
         )  # a label's name may not fit the terminal's encoding
     try:
-        app(prog_name="mlcc")
+        with command_line():
+            app(prog_name="mlcc")
     except (InputError, MissingExtraError) as error:
         _fail(str(error))
     except Exception as error:

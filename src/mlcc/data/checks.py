@@ -13,11 +13,11 @@ from mlcc.errors import InputError, listed
 
 LARGEST_LOGIT = 1e4  # beyond it lie masking values such as -1e9
 MOST_SLICES = 100
-SPARSE_FLAG = "--sparse (sparse=True in Python)"
+SPARSE_FLAG = "--sparse"
 _ROUNDING = 1e-3  # how far outside [0, 1] a probability may lie: one step of float16
 _NEAR = 0.1  # scores that stay this near to [0, 1] are hardly logits
 _FEW_OUTSIDE = 0.1  # of logits, a larger share lies outside [0, 1]
-_IF_LOGITS = "pass --logits (logits=True in Python)"
+_IF_LOGITS = "pass --logits"
 _TOO_MANY_FOR_CHANCE = 10  # positives, with no negative among the known labels
 
 Cells = Sequence[str] | NDArray[np.str_] | None  # a value for each row
@@ -146,7 +146,7 @@ def _warn_unless_logits(ends: NDArray[np.floating], source: str) -> None:
     if look_like_probabilities(ends):
         warn(
             f"{source}: read as logits, although every score lies between {ends[0]:g} and {ends[1]:g}. If "
-            "they are probabilities, the result is wrong: leave out --logits (logits=True in Python)."
+            "they are probabilities, the result is wrong: leave out --logits."
         )
 
 
