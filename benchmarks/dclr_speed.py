@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 from torch.profiler import profile
 
 from benchmarks.steps import random_batch, trainer_for
 from benchmarks.timing import median_seconds, peak_bytes
 from mlcc.nn import DCLRLoss
-from mlcc.nn.dclr.memory import InstanceBank, find_positives
-from mlcc.nn.dclr.targets import level_targets, unit
+from mlcc.nn.dclr.memory import InstanceBank, Level, find_positives
+from mlcc.nn.dclr.method import level_targets
 from mlcc.nn.heads.semantic_attention import SemanticAttention
 from tests.nn.plain import UnfoldedAttention, full_product_targets
 
@@ -31,15 +32,15 @@ def peak_megabytes(work: Callable[[], Any]) -> float:
 
 def soft_targets() -> None:
     bank, everything = InstanceBank(80, 2048, 100), find_positives(torch.ones(100, 80, dtype=torch.bool))
-    bank.add(unit(torch.randn(8000, 2048)), everything)
-    units, y = unit(torch.randn(16, 80, 2048)), random_batch(16, 80, 1).y
+    bank.add(normalize(torch.randn(8000, 2048)), everything)
+    units, y = normalize(torch.randn(16, 80, 2048), dim=-1), random_batch(16, 80, 1).y
 
     def fast(update: bool = True) -> torch.Tensor:
         at = find_positives(y == 1)
         positives = units[at.images, at.labels]
         if update:
             bank.add(positives, at)
-        return level_targets(positives, at, y, ~y.isnan(), bank, 10, 0.05)
+        return level_targets(positives, at, y, ~y.isnan(), Level(bank.sums, bank.sizes, 10), 0.05)
 
     def full() -> torch.Tensor:
         return full_product_targets(units, y, stored, torch.ones(80, 100, dtype=torch.bool))

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from mlcc import InputError
 from mlcc.nn import DCLRLoss, create_loss
-from mlcc.nn.dclr.contrastive import contrastive_loss
-from mlcc.nn.dclr.memory import InstanceBank, Memory, Prototypes, find_positives
-from mlcc.nn.dclr.targets import level_targets
+from mlcc.nn.dclr.memory import InstanceBank, Level, Prototypes, find_positives
+from mlcc.nn.dclr.method import contrastive_loss, level_targets
+from mlcc.nn.dclr.pairs import PairedBatch
 from tests.nn.plain import full_product_targets
 
 
@@ -22,11 +22,10 @@ def batch(rows=8, labels=5, dim=6, unknown=0.0):
 
 
 def test_check_value_of_the_soft_targets():
-    memory = Memory(4, 4)
-    memory.sums, memory.sizes = torch.eye(4), torch.ones(4)  # so a feature's entries are its similarities
+    level = Level(torch.eye(4), torch.ones(4), tau=10)  # so a feature's entries are its similarities
     y = torch.tensor([[1.0, 1, 0, 0]])
     similarities = torch.tensor([[9, 0.5, 0.3, 0.1], [0.2, 9, 0.2, 0.4]])
-    targets = level_targets(similarities, find_positives(y == 1), y, y >= 0, memory, 10, 0.05)
+    targets = level_targets(similarities, find_positives(y == 1), y, y >= 0, level, 0.05)
     assert targets[0].tolist() == pytest.approx([0.95, 0.95, 0.011191, 0.040143], abs=1e-6)
 
 
@@ -41,7 +40,8 @@ def test_bank_is_a_queue_and_its_targets_equal_the_full_product(seed, rows, labe
         for image, label in (y == 1).nonzero():
             queues[label] = [*queues[label], units[image, label]][-capacity:]
         stored = torch.stack([torch.stack(q + [torch.zeros(6)] * (capacity - len(q))) for q in queues])
-        fast = level_targets(units[at.images, at.labels], at, y.nan_to_num(0), ~y.isnan(), bank, 10, 0.05)
+        level = Level(bank.sums, bank.sizes, tau=10)
+        fast = level_targets(units[at.images, at.labels], at, y.nan_to_num(0), ~y.isnan(), level, 0.05)
         torch.testing.assert_close(fast, full_product_targets(units, y, stored, stored.any(-1)))
 
 
@@ -57,6 +57,12 @@ def test_the_loss_is_the_mean_of_two_cross_entropies_against_the_full_products()
     torch.testing.assert_close(value, sum(0.5 * F.binary_cross_entropy_with_logits(z, t) for t in targets))
     torch.testing.assert_close(loss.soft_targets(y, features), sum(targets) / 2)
     assert not list(loss.parameters())
+    explained = loss.explain_targets(y, features)
+    for name, expected in zip(("instance", "prototype"), targets, strict=True):
+        correlations, own_targets = explained[name]
+        torch.testing.assert_close(own_targets, expected)
+        received = 0.05 * torch.einsum("bk,bkj->bj", y, correlations)
+        torch.testing.assert_close(received[y == 0], expected[y == 0])
 
 
 @pytest.mark.parametrize("options", [{}, {"contrastive": 0}, {"tau": 300.0}], ids=str)
@@ -69,22 +75,23 @@ def test_a_pooled_vector_is_the_feature_of_every_label(labels, options):
         (z, y, _), pooled = batch(4, labels, unknown=0.2), torch.randn(4, 6, requires_grad=True)
         repeated = pooled[:, None].repeat(1, labels, 1)
         torch.testing.assert_close(one(z, y, pooled), each(z, y, repeated))
-        torch.testing.assert_close(
-            one.soft_targets(y, pooled), each.soft_targets(y, repeated), equal_nan=True
-        )
+        if one.step > one.warmup_steps:
+            torch.testing.assert_close(
+                one.soft_targets(y, pooled), each.soft_targets(y, repeated), equal_nan=True
+            )
 
 
 def test_warm_up_is_label_smoothing_and_prototypes_come_at_its_end():
     torch.manual_seed(0)
     loss, smoothing = DCLRLoss(5, 6, 12, contrastive=0), create_loss("ls")
     fitted_at, centres = [], loss.prototypes.centres.clone()
-    for step in range(12):
+    for step in range(19):
         z, y, features = batch()
         assert (loss(z, y, features) == smoothing(z, y)) == (step < 3)
         if not centres.equal(loss.prototypes.centres):
             fitted_at.append(step)
             centres = loss.prototypes.centres.clone()
-    assert fitted_at == [3, 6, 9, 11]
+    assert fitted_at == [3, 6, 9, 11, 15, 18]  # a run that goes past its total_steps keeps the pace
 
 
 @pytest.mark.parametrize("padded", [False, True])
@@ -118,15 +125,15 @@ def test_contrastive_loss_equals_a_loop_over_pairs_where_all_are_drawn(seed):
     terms = [1 - cosine for cosine in groups[2]]
     for cosines in (groups[0], groups[1]):
         terms += [1 + cosine for cosine in cosines + sorted(cosines)[-len(groups[2]) :]]
-    value = contrastive_loss(units, y.nan_to_num(0), ~y.isnan(), torch.Generator())
+    value = contrastive_loss(PairedBatch(units, y.nan_to_num(0), ~y.isnan(), torch.Generator()))
     torch.testing.assert_close(value, torch.stack(terms).mean())
 
 
 def test_contrastive_loss_balances_its_pairs():
     y, units = torch.zeros(20, 1), torch.ones(20, 1, 1)  # a pair that repels costs 2, one that attracts 0
-    assert contrastive_loss(units, y, y >= 0, torch.Generator()) == 0
+    assert contrastive_loss(PairedBatch(units, y, y >= 0, torch.Generator())) == 0
     y[:2] = 1
-    assert contrastive_loss(units, y, y >= 0, torch.Generator()) == pytest.approx(2 * 6 / 7)
+    assert contrastive_loss(PairedBatch(units, y, y >= 0, torch.Generator())) == pytest.approx(2 * 6 / 7)
 
 
 @pytest.mark.parametrize("positives", [True, False])

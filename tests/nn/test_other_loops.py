@@ -117,6 +117,7 @@ def test_a_cast_to_16_bits_leaves_the_sums_true(batches, dtype):
         loss(*batches[0])
     for z, y, features in batches[15:]:
         loss.train()(z.to(dtype), y.to(dtype), features.to(dtype)).backward()
+        loss.zero_grad()
     assert loss.bank.sums.dtype == torch.float32
     torch.testing.assert_close(loss.bank.sums, loss.bank.entries.sum(1))
 
@@ -137,18 +138,27 @@ def test_going_past_total_steps_is_named_once(batches, capsys):
         assert ("total_steps=8" in capsys.readouterr().err) == (step == 8)
 
 
-def test_targets_from_a_run_that_ended_in_its_warm_up_come_with_a_warning(batches, capsys):
-    loss = DCLRLoss(5, 6, 1000)
-    loss(*batches[0])
-    loss.soft_targets(*batches[0][1:])
-    assert "not got past its warm-up" in capsys.readouterr().err
+def test_a_run_that_ended_in_its_warm_up_has_no_targets_to_give(batches):
+    loss = DCLRLoss(5, 6, 20)
+    for each in batches[:5]:
+        loss(*each)
+    with pytest.raises(InputError, match="it needs 6"):
+        loss.soft_targets(*batches[0][1:])
+    loss(*batches[5])
+    assert loss.soft_targets(torch.eye(5), batches[0][2][:5]).sum(1).tolist() == pytest.approx([1] * 5)
 
 
-def test_training_in_eval_mode_is_named(batches, capsys):
-    value = DCLRLoss(5, 6, 8).eval()(*batches[0])
-    assert not capsys.readouterr().err
-    value.backward()
-    assert "backward pass in eval mode" in capsys.readouterr().err
+def test_training_in_eval_mode_stops_and_a_few_gradients_do_not(batches):
+    loss = DCLRLoss(5, 6, 2).eval()
+    for each in batches[:32]:
+        loss(*each).backward()
+    with pytest.raises(InputError, match="call train"):
+        loss(*batches[32]).backward()
+    for each in batches[:2]:
+        loss.train()(*each).backward()
+    for each in batches:  # the run is over, so these cannot be its training
+        loss.eval()(*each).backward()
+    assert loss.step == 2
 
 
 def test_validation_in_training_mode_is_not_remembered(batches, capsys):
@@ -164,16 +174,21 @@ def test_validation_in_training_mode_is_not_remembered(batches, capsys):
     assert "gradients off" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("forgotten", [False, True])
-def test_parameters_that_the_optimiser_lacks_are_named(batches, capsys, forgotten):
+def test_parameters_that_the_optimiser_lacks_stop_the_run(batches):
+    def train(loss, parameters):
+        optimizer = torch.optim.AdamW([batches[0][0], *parameters], fused=True)
+        for step, each in enumerate(batches, 1):
+            loss(*each).backward()
+            if step % 5 == 0:
+                optimizer.step()
+                optimizer.zero_grad()
+        return loss.step
+
+    with pytest.raises(InputError, match="to the optimiser"):
+        train(DCLRLoss(5, 6, 40, prototypes=0), [])
     loss = DCLRLoss(5, 6, 40, prototypes=0)
-    optimizer = torch.optim.AdamW([batches[0][0]] if forgotten else loss.parameters(), fused=True)
-    for step, each in enumerate(batches, 1):
-        loss(*each).backward()
-        if step % 5 == 0:
-            optimizer.step()
-            optimizer.zero_grad()
-    assert ("to the optimiser" in capsys.readouterr().err) == forgotten
+    assert train(loss, loss.parameters()) == 40
+    assert train(DCLRLoss(5, 6, 40, prototypes=0, projection=False), []) == 40
 
 
 def test_a_replica_of_data_parallel_is_refused(batches):

@@ -1,8 +1,6 @@
-"""The pages of a run and of a benchmark."""
+"""The page of a run."""
 
 import shlex
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +8,7 @@ import pytest
 
 import mlcc
 from benchmarks.simulated_scores import World
-from mlcc.benchmark.answer import opening
 from mlcc.benchmark.datasets.digits import compose
-from mlcc.benchmark.tables import COLUMNS, Entry, ResultTable, Row
 from mlcc.report.training import training_answer
 from tests.report.pages import CELLS_OUT_OF_SIGHT, SMALLEST_TEXT, open_view
 from tests.training.quick import QUICK
@@ -61,45 +57,3 @@ def test_a_run_opens_with_its_training_and_shows_its_mistakes(visit, tmp_path, s
 def test_the_answer_fits_the_history(world, maps, headline):
     history = [{"epoch": at, "loss": 1 / at, "map": value} for at, value in enumerate(maps, 1)]
     assert headline in training_answer(history, world.evaluation(np.random.default_rng(0)), []).headline
-
-
-def test_a_benchmark_opens_with_its_answer_and_marks_a_doubtful_calibrator(visit, cli, tmp_path):
-    sample = min((Path(__file__).parents[1] / "benchmark/samples").iterdir())
-    folder = shutil.copytree(sample, tmp_path / "copy")
-    assert cli("benchmark", folder / "grid.toml", "--out", folder / "out").returncode == 0
-    page = visit(folder / "out/report.html", 360)
-    said = page.locator("header").text_content()
-    assert "nothing is compared" in said
-    assert f"has {len(pd.read_csv(folder / 'data/test.csv'))} rows, and each method ran with 1 seed." in said
-    for text in (
-        said,
-        *((folder / "out" / name).read_text(encoding="utf-8") for name in ("tables.md", "tables.tex")),
-    ):
-        assert "Do not rely on the calibrator" in text
-    assert page.locator("td[data-heading='cal. ECE']").first.text_content().endswith("†")
-    assert page.evaluate(SMALLEST_TEXT) >= 10
-    assert page.evaluate(CELLS_OUT_OF_SIGHT) == []
-
-
-@pytest.mark.parametrize(
-    ("marks", "headline"),
-    [
-        ({"a": "★ ", "b": "★ "}, "nll has the lowest log loss, beyond noise, in every setting."),
-        ({"a": "★≈", "b": "≈★"}, "No clear winner"),
-        (
-            {"a": " ★", "b": "★≈"},
-            "No method wins in every setting. By log loss, dclr wins in 1 of 2 settings.",
-        ),
-        ({"a": " "}, "nothing is compared"),
-    ],
-)
-def test_a_benchmarks_headline_follows_its_marks(marks, headline):
-    rows = [
-        Row(model, method, 3, dict.fromkeys(COLUMNS, Entry("1", mark == "★", mark == "≈")), None)
-        for model, of_methods in marks.items()
-        for method, mark in zip(("nll", "dclr"), of_methods, strict=False)
-    ]
-    said = opening([ResultTable("Results", "digits", 100, rows)], 0).answer
-    assert headline in said.headline
-    assert ("The column “log loss” decides" in " ".join(said.findings)) == (len(rows) > 1)
-    assert "has 100 rows, and each method ran with 3 seeds." in said.findings[-1]

@@ -1,17 +1,24 @@
-"""DCLR as one loss that owns all of its state."""
+"""The state and the schedule around the equations of `method.py`, as one loss."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mlcc.errors import InputError
-from mlcc.nn.dclr.contrastive import contrastive_loss
-from mlcc.nn.dclr.memory import InstanceBank, Memory, Prototypes, find_positives
-from mlcc.nn.dclr.targets import correlations, level_targets, pooled_targets, unit
+from mlcc.nn.dclr import method
+from mlcc.nn.dclr.memory import InstanceBank, Level, Memory, Positives, Prototypes, find_positives
+from mlcc.nn.dclr.pairs import PairedBatch
+from mlcc.nn.dclr.ranks import from_all_ranks
 from mlcc.nn.dclr.watch import LoopWatch
 from mlcc.nn.losses.base import Entries, Loss, check_not_negative, check_smoothing
 from mlcc.nn.losses.smoothing import smoothed_targets
+
+
+class LevelExplained(NamedTuple):
+    correlations: Tensor  # B × C × C
+    targets: Tensor  # B × C
 
 
 class DCLRLoss(Loss):
@@ -120,8 +127,6 @@ class DCLRLoss(Loss):
 
         self.step = 0  # on the host, so that a GPU never waits for it
         self.warmup_steps = int(warmup * total_steps)
-        quarters = {min(total_steps * quarter // 4, total_steps - 1) for quarter in range(1, 5)}
-        self.refit_steps = {self.warmup_steps} | {step for step in quarters if step > self.warmup_steps}
         self.total_steps, self._watch = total_steps, LoopWatch(total_steps)
 
     def fill_state(self) -> None:
@@ -134,7 +139,7 @@ class DCLRLoss(Loss):
 
     def _ready(self) -> None:
         super()._ready()
-        for memory, _ in self._levels():
+        for memory in self._memories().values():
             if self.step == 0:  # whatever a loader has left in it
                 memory.clear()
             memory.widen()
@@ -149,32 +154,35 @@ class DCLRLoss(Loss):
 
     def compute(self, batch: Entries) -> Tensor:
         features = self._checked(batch.features, batch.y)
-        units = self._units(features.detach() if self.passive else features)
         is_step = self._watch.is_a_step(self)
-        # The memories and the pairs take in every rank's share of the batch, and a soft label's nearer end.
-        own = units, (batch.y >= 0.5).to(batch.y.dtype), batch.known
-        all_units, all_y, all_known = map(_from_all_ranks, own) if is_step else own
-        with torch.no_grad():
-            if is_step:
-                self._watch.note_step(self.step, self.projection)
-                self._remember(all_units.detach(), all_y)
-            if self.passive:
-                targets = batch.y
-            elif self.step < self.warmup_steps:
-                targets = smoothed_targets(batch, self.alpha)
-            else:
-                targets = self._targets(units, batch.y, batch.known)
-        loss = batch.bce(targets) * self.classification
-        if self.contrastive:
-            ramp = min(1.0, self.step / self.warmup_steps) if self.warmup_steps else 1.0
-            pairs = contrastive_loss(all_units, all_y, all_known, self._generator())
-            if self.passive:  # only its gradient is wanted, for the projection
-                pairs = pairs - pairs.detach()
-            loss = loss + self.contrastive * ramp * pairs
-        if not self.training:
-            self._watch.expect_no_backward(loss)
+        loss = (self._passive_loss if self.passive else self._joint_loss)(batch, features, is_step)
+        if is_step:
+            self._watch.note_step(self.step, self.projection)
+        elif not self.training:
+            self._watch.expect_no_training(loss, self.step)
         self.step += is_step
         return loss
+
+    def _joint_loss(self, batch: Entries, features: Tensor, is_step: bool) -> Tensor:
+        """Algorithm 1: the model learns from its own soft targets."""
+        units = self._units(features)
+        pairs = self._take_in(units, batch, is_step)
+        if self.step < self.warmup_steps:
+            targets = smoothed_targets(batch, self.alpha)
+        else:
+            own, at = _of_true_labels(units.detach(), batch.y)
+            targets = method.soft_targets(own, at, batch.y, batch.known, self._levels(), self.alpha)
+        if not self.classification:
+            batch = batch._replace(counted=torch.zeros_like(batch.counted))
+        return method.cscl_loss(batch, targets, pairs, self._contrastive_weight())
+
+    def _passive_loss(self, batch: Entries, features: Tensor, is_step: bool) -> Tensor:
+        """Plain cross-entropy. The contrastive loss adds 0 to it, and a gradient for the projection alone."""
+        pairs = self._take_in(self._units(features.detach()), batch, is_step)
+        if pairs is None:
+            return batch.bce()
+        contrastive = method.contrastive_loss(pairs)
+        return batch.bce() + self._contrastive_weight() * (contrastive - contrastive.detach())
 
     @torch.no_grad()
     def soft_targets(self, y_true: Tensor, features: Tensor) -> Tensor:
@@ -193,6 +201,11 @@ class DCLRLoss(Loss):
             `1 - alpha` for a true label, NaN for an unknown one, and for a false one its share of what the
             true ones gave away, at most 0.5.
 
+        Raises
+        ------
+        InputError
+            If the training has not got past its warm-up, so that there are no prototypes yet.
+
         Examples
         --------
         >>> dclr = DCLRLoss(num_labels=2, feature_dim=16, total_steps=1)
@@ -201,15 +214,47 @@ class DCLRLoss(Loss):
         tensor([[0.9500,    nan]])
         """
         y, alarm = self._check_labels(y_true.float())
-        features = self._checked(features, y)
-        self._ready()
-        if self.step <= self.warmup_steps:
-            self._watch.warn_once(
-                f"DCLR has not got past its warm-up, the first {self.warmup_steps} of total_steps="
-                f"{self.total_steps} calls in training mode, so its soft targets are incomplete."
-            )
-        targets = self._targets(features, y.nan_to_num(0), ~y.isnan(), self._units)
+        own, at = _of_true_labels(self._checked(features, y), y)
+        levels = self._learned_levels()
+        targets = method.soft_targets(self._units(own), at, y.nan_to_num(0), ~y.isnan(), levels, self.alpha)
         return torch.where(y.isnan(), y, targets) + alarm
+
+    @torch.no_grad()
+    def explain_targets(self, y_true: Tensor, features: Tensor) -> dict[str, LevelExplained]:
+        """Each level's correlations and the targets that follow, as in Figure 2 of the paper.
+
+        Parameters
+        ----------
+        y_true : Tensor of shape (n_images, num_labels)
+            As for `soft_targets`.
+        features : Tensor of shape (n_images, num_labels, feature_dim) or (n_images, feature_dim)
+            As for `soft_targets`.
+
+        Returns
+        -------
+        dict
+            For "instance" and "prototype", unless that level is switched off: `correlations` of shape
+            (n_images, num_labels, num_labels), whose row k says how label k would spread its smoothing in
+            this image, and `targets` of shape (n_images, num_labels). `soft_targets` is their targets' mean.
+
+        Examples
+        --------
+        >>> dclr = DCLRLoss(num_labels=2, feature_dim=16, total_steps=1)
+        >>> _ = dclr(torch.randn(8, 2), torch.ones(8, 2), torch.randn(8, 2, 16))
+        >>> dclr.explain_targets(torch.tensor([[1.0, 0]]), torch.randn(1, 2, 16))["prototype"].targets
+        tensor([[0.9500, 0.0500]])
+        """
+        y, alarm = self._check_labels(y_true.float())
+        levels, known = self._learned_levels(), ~y.isnan()
+        at = find_positives(torch.ones_like(known))  # every label's row, as if it were true
+        units, explained = at.pick(self._units(self._checked(features, y))), {}
+        for name, level in zip(self._memories(), levels, strict=True):
+            correlations = method.correlations(units, at.labels, known[at.images], level)
+            targets = method.level_targets(units, at, y.nan_to_num(0), known, level, self.alpha)
+            explained[name] = LevelExplained(
+                correlations.unflatten(0, y.shape), torch.where(known, targets, y) + alarm
+            )
+        return explained
 
     @torch.no_grad()
     def label_correlations(self) -> Tensor:
@@ -230,13 +275,12 @@ class DCLRLoss(Loss):
                 [1., 0.]])
         """
         self._ready()
-        memory, tau = self._levels()[0]
-        stored, allowed = memory.stored, memory.sizes > 0
+        stored, level = next(iter(self._memories().values())).stored, self._levels()[0]
         rows = [
-            correlations(stored[k, :size], memory.sizes.new_full((size,), k), allowed, memory, tau).sum(0)
-            for k, size in enumerate(memory.sizes.tolist())
+            method.correlations(stored[k, :size], level.sizes.new_full((size,), k), level.sizes > 0, level)
+            for k, size in enumerate(level.sizes.tolist())
         ]
-        return torch.stack(rows) / memory.sizes.clamp(min=1)[:, None]
+        return torch.stack([row.sum(0) for row in rows]) / level.sizes.clamp(min=1)[:, None]
 
     def _checked(self, features: Tensor | None, y: Tensor) -> Tensor:
         """B × C × D, or B × 1 × D for a pooled vector."""
@@ -254,27 +298,47 @@ class DCLRLoss(Loss):
         return features
 
     def _units(self, features: Tensor) -> Tensor:
-        dtype = self._levels()[0][0].sums.dtype
         if len(self.projection):  # which follows a cast of the model, as the memories do not
             features = self.projection(features.to(next(self.projection.parameters()).dtype))
-        return unit(features.to(dtype))
+        return F.normalize(features.to(self._levels()[0].sums.dtype), dim=-1, eps=1e-6)
 
-    def _levels(self) -> list[tuple[Memory, float]]:
-        levels = [(self.bank, self.tau), (self.prototypes, self.prototype_tau)]
-        return [(memory, tau) for memory, tau in levels if memory is not None]
+    def _memories(self) -> dict[str, Memory]:
+        both = {"instance": self.bank, "prototype": self.prototypes}
+        return {name: memory for name, memory in both.items() if memory is not None}
 
-    def _targets(
-        self, features: Tensor, y: Tensor, known: Tensor, to_units: Callable[[Tensor], Tensor] = lambda x: x
-    ) -> Tensor:
-        """Cross-entropy is linear in its target, so the mean of the levels' losses is one against this."""
-        if features.shape[1] == 1:
-            units = to_units(features[:, 0])
-            levels = [pooled_targets(units, y, known, *level, self.alpha) for level in self._levels()]
-        else:
-            at = find_positives(y > 0)
-            units = to_units(at.pick(features))
-            levels = [level_targets(units, at, y, known, *level, self.alpha) for level in self._levels()]
-        return torch.stack(levels).mean(0)
+    def _levels(self) -> list[Level]:
+        taus = {"instance": self.tau, "prototype": self.prototype_tau}
+        return [Level(memory.sums, memory.sizes, taus[name]) for name, memory in self._memories().items()]
+
+    def _learned_levels(self) -> list[Level]:
+        self._ready()
+        if self.step <= self.warmup_steps:
+            raise InputError(
+                f"DCLR has no soft targets before the end of its warm-up. It has had {self.step} calls in "
+                f"training mode, and with total_steps={self.total_steps} it needs {self.warmup_steps + 1}. "
+                "Train on, load its state_dict, or train with the true number of batches as total_steps."
+            )
+        return self._levels()
+
+    def _take_in(self, units: Tensor, batch: Entries, is_step: bool) -> PairedBatch | None:
+        """Remember the batch if it is a training step, and return what the contrastive loss compares."""
+        y, known = (batch.y >= 0.5).to(batch.y.dtype), batch.known  # a soft label counts as its nearer end
+        if is_step:
+            units, y, known = map(from_all_ranks, (units, y, known))
+            self._remember(units.detach(), y)
+        return PairedBatch(units, y, known, self._generator()) if self.contrastive else None
+
+    def _contrastive_weight(self) -> float:
+        """λ, which rises from 0 over the warm-up."""
+        return self.contrastive * (min(1.0, self.step / self.warmup_steps) if self.warmup_steps else 1.0)
+
+    def _refits_now(self) -> bool:
+        """When the warm-up ends and after each quarter of the steps, also in a run that goes on longer."""
+        total = self.total_steps
+        quarters = {min(total * quarter // 4, total - 1) for quarter in range(1, 5)}
+        return self.step == self.warmup_steps or (
+            self.step > self.warmup_steps and self.step % total in quarters
+        )
 
     def _remember(self, units: Tensor, y: Tensor) -> None:
         # One overflow in float16, whose step a gradient scaler skips, would stay in the sums for good.
@@ -284,7 +348,7 @@ class DCLRLoss(Loss):
             self.bank.add(units, at)
         if self.prototypes is not None:
             self.prototypes.add(units, at, self._generator())
-            if self.step in self.refit_steps:
+            if self._refits_now():
                 self.prototypes.refit(self.seed)
 
     def _generator(self) -> torch.Generator:
@@ -292,13 +356,9 @@ class DCLRLoss(Loss):
         return torch.Generator().manual_seed(self.seed * 1_000_003 + self.step)
 
 
-def _from_all_ranks(tensor: Tensor) -> Tensor:
-    if not (distributed.is_available() and distributed.is_initialized()):
-        return tensor
-    sent, ranks = tensor.detach().contiguous(), distributed.get_world_size()
-    parts = [torch.empty_like(sent) for _ in range(ranks)]
-    distributed.all_gather(parts, sent)
-    if tensor.requires_grad:
-        # A rank has the gradient of its own share only. These must add up, and the wrapper averages them.
-        parts[distributed.get_rank()] = sent + ranks * (tensor - sent)
-    return torch.cat(parts)
+def _of_true_labels(features: Tensor, y: Tensor) -> tuple[Tensor, Positives | None]:
+    """Only true labels give anything away, so only their features are needed. A pooled vector serves all."""
+    if features.shape[1] == 1:
+        return features[:, 0], None
+    at = find_positives(y > 0)
+    return at.pick(features), at

@@ -36,6 +36,14 @@ def find_positives(positive: Tensor, padded: bool | None = None) -> Positives:
     return Positives(images, labels, positive[images, labels], rank, positive.sum(0))
 
 
+class Level(NamedTuple):
+    """All that the equations need of a memory: each label's instances, or its prototypes."""
+
+    sums: Tensor  # C × D, the sum of each label's unit vectors
+    sizes: Tensor  # C, how many of them there are
+    tau: float  # the sharpness of the correlations
+
+
 class Memory(nn.Module):
     sums: Tensor
     sizes: Tensor
@@ -62,9 +70,6 @@ class Memory(nn.Module):
                 if buffer.is_floating_point():
                     setattr(self, name, buffer.to(torch.half if name == "reservoir" else torch.float32))
             self.sums.copy_(self.stored.sum(1))
-
-    def mean_cosines(self, units: Tensor) -> Tensor:
-        return units @ self.sums.T / self.sizes.clamp(min=1)
 
 
 class InstanceBank(Memory):

@@ -7,6 +7,7 @@ from mlcc.console import warn
 from mlcc.errors import InputError
 
 _LEAST_CALLS_TO_MOVE = 32  # with accumulated gradients, an optimiser steps only every few calls
+_MAX_BACKWARDS_IN_EVAL = 32  # in a row; more than that in an unfinished run is no longer a saliency map
 
 
 class LoopWatch:
@@ -16,7 +17,7 @@ class LoopWatch:
         self.total_steps = total_steps
         self._warned: set[str] = set()
         self._had_gradients = False
-        self._steps = 0
+        self._steps = self._backwards_in_eval = 0
         self._first_bias: Tensor | None = None
 
     def is_a_step(self, loss: nn.Module) -> bool:
@@ -30,7 +31,7 @@ class LoopWatch:
             )
         self._had_gradients |= torch.is_grad_enabled()
         if self._had_gradients and not torch.is_grad_enabled():
-            self.warn_once(
+            self._warn_once(
                 "DCLR was called in training mode with gradients off. It takes that for validation, and "
                 "remembers nothing of it. Call its eval() before validating, and its train() after."
             )
@@ -39,11 +40,12 @@ class LoopWatch:
 
     def note_step(self, step: int, projection: nn.Sequential) -> None:
         if step >= self.total_steps:
-            self.warn_once(
-                f"DCLR has had more than its total_steps={self.total_steps} calls, so its warm-up was too "
-                "short and its prototypes are fitted no more. With accumulated gradients, count every batch."
+            self._warn_once(
+                f"DCLR has had more than its total_steps={self.total_steps} calls. It goes on, and fits its "
+                "prototypes at the same pace. With accumulated gradients, count every batch."
             )
         self._steps += 1
+        self._backwards_in_eval = 0
         bias = projection[-1].get_parameter("bias") if len(projection) else None
         if bias is None or bias.is_meta:
             return
@@ -53,24 +55,28 @@ class LoopWatch:
             # An optimiser that held the bias would have moved it, or at least have cleared its gradient.
             has_gradient = bias.grad is not None and bias.grad.any()
             if has_gradient and bias.equal(self._first_bias.to(bias)):
-                self.warn_once(
+                raise InputError(
                     f"DCLR's projection has not changed in {self._steps} steps, so it compares features "
-                    "through a random one. Hand the loss's parameters() to the optimiser."
+                    "through a random one. Hand the loss's parameters() to the optimiser, or create it with "
+                    "projection=False."
                 )
 
-    def expect_no_backward(self, value: Tensor) -> None:
-        """For a loss from eval mode. Its gradient has other uses, such as saliency, so this is no error."""
+    def expect_no_training(self, value: Tensor, step: int) -> None:
+        """For a loss from eval mode. Its gradient has other uses, such as saliency, so a few are no error."""
 
         def on_backward(_: Tensor) -> None:
-            self.warn_once(
-                "DCLR got a backward pass in eval mode, where its warm-up and its memories stand still. "
-                "If this is training, call train() on it, or on the model that holds it."
-            )
+            self._backwards_in_eval += 1
+            if step < self.total_steps and self._backwards_in_eval > _MAX_BACKWARDS_IN_EVAL:
+                raise InputError(
+                    f"DCLR got {self._backwards_in_eval} backward passes in a row in eval mode, where its "
+                    "warm-up and its memories stand still. To train, call train() on it, or on the model "
+                    'that holds it. For other gradients, use create_loss("nll").'
+                )
 
         if value.requires_grad:
             value.register_hook(on_backward)
 
-    def warn_once(self, text: str) -> None:
+    def _warn_once(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             warn(text)
