@@ -74,11 +74,14 @@ def test_a_default_index_gives_way_to_the_ids_of_the_true_labels():
     assert list(result.slices) == ["south"]
 
 
-def test_where_index_and_position_disagree_it_says_which_it_took(capsys):
-    sites = pd.Series(["north"] * 20 + ["south"] * 100)
+def test_where_a_default_index_and_position_disagree_it_stops(capsys):
+    sites, scores = pd.Series(["north"] * 20 + ["south"] * 100), pd.DataFrame(P)
     expected = mlcc.evaluate(Y[:20], P[:20]).brier
-    assert mlcc.evaluate(Y, pd.DataFrame(P), by=sites[::-1]).slices["north"].brier == expected
-    assert "matched by its index" in capsys.readouterr().err
+    with pytest.raises(mlcc.InputError, match=r"by\.loc\[INDEX\].*by\.to_numpy\(\)"):
+        mlcc.evaluate(Y, scores, by=sites[::-1])
+    assert mlcc.evaluate(Y, scores, by=sites[::-1].loc[scores.index]).slices["north"].brier == expected
+    by_position = mlcc.evaluate(Y, scores, by=sites[::-1].to_numpy())
+    assert by_position.slices["north"].brier == approx(np.mean((P - Y)[100:] ** 2))
     assert mlcc.evaluate(TRUTH, SCORES, by=sites).slices["north"].brier == expected
     assert "by is matched by position" in capsys.readouterr().err
 

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -21,6 +22,11 @@ VALUES = [[0.25, 0.5], [1.0, 0.0], [0.75, 0.5]]
         np.float16,
         sparse.csr_matrix,
         pd.DataFrame,
+        lambda rows: pd.DataFrame(rows).astype(pd.SparseDtype(float, 0)),
+        lambda rows: pd.DataFrame(rows).convert_dtypes(dtype_backend="pyarrow"),
+        lambda rows: pl.DataFrame(rows, orient="row"),
+        lambda rows: pl.LazyFrame(rows, orient="row"),
+        lambda rows: pa.record_batch(dict(zip("ab", np.array(rows).T, strict=True))),
         lambda rows: list(np.array(rows)),
         lambda rows: pa.table(dict(zip("ab", np.array(rows).T, strict=True))),
         lambda rows: [np.stack([1 - column, column], axis=1) for column in np.array(rows).T],
@@ -58,6 +64,9 @@ def test_names():
         [[1, np.nan], [-1, 1]],
         np.ma.array([[1, 0], [0, 1]], mask=[[0, 1], [0, 0]]),
         pd.DataFrame([[True, pd.NA], [False, True]], dtype="boolean"),
+        pd.DataFrame([[True, pd.NA], [False, True]], dtype=object),
+        pl.DataFrame([[True, None], [False, True]], orient="row"),
+        pa.table({"cat": [1, 0], "dog": [None, True]}),
     ],
 )
 def test_unknown_labels(truth):
@@ -78,7 +87,9 @@ def test_unknown_labels(truth):
         (lambda: as_scores([np.ones((3, 1))]), "only one class"),
         (lambda: as_scores(VALUES, ["cat"]), "2 columns"),
         (lambda: as_scores(VALUES, ["cat", "cat"]), "more than once"),
-        (lambda: as_scores(pd.DataFrame({"image": ["a"], "cat": [0.1]})), "column 'image'.*index"),
+        (lambda: as_scores(pd.DataFrame({"site": ["a"], "cat": [0.1]})), "column 'site'.*labels="),
+        (lambda: as_scores(pd.DataFrame([[0.1, 0.2]], columns=["cat", "cat"])), "more than once.*'cat'"),
+        (lambda: as_scores(pa.table({"cat": [[0.1], [0.2]]})), "array of numbers"),
         (lambda: as_labels(VALUES), "0.25, but a true label"),
     ],
 )
@@ -90,7 +101,7 @@ def test_bad_objects(call, message):
 def test_reading_a_plain_table_imports_nothing_heavy(write):
     code = (
         "import sys, mlcc.data as data; data.read_scored(sys.argv[1], sys.argv[1]); "
-        "print({'torch', 'pandas', 'sklearn', 'scipy', 'matplotlib'} & set(sys.modules))"
+        "print({'torch', 'pandas', 'sklearn', 'scipy', 'matplotlib', 'narwhals'} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, write("id,cat,p_cat\na,1,0.9\nb,0,0.1")], capture_output=True, text=True

@@ -12,8 +12,8 @@ from mlcc.api.batches import Batch, Summary, evaluate_batches
 from mlcc.api.bounded import BoundedResult
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.data import Table, select_labels
+from mlcc.data.frames import collected
 from mlcc.data.objects import as_pair, label_names
-from mlcc.data.per_row import per_row
 from mlcc.errors import InputError, listed
 
 
@@ -84,15 +84,19 @@ class Accumulator:
                 "A bounded accumulator takes no groups: it would need sums for every group, and their number "
                 "grows with the rows. Leave out groups=, or bounded=True."
             )
+        y_true, y_score = collected(y_true), collected(y_score)
         if getattr(y_true, "shape", ())[:1] == getattr(y_score, "shape", ())[:1] == (0,):
             return
-        scores, truth = as_pair(y_true, y_score, self._labels, logits=self._logits, partial=True)
+        scores, truth, rows = as_pair(
+            y_true, y_score, self._labels, logits=self._logits, is_batch=True, groups=groups
+        )
         scores = replace(scores, source="this batch")
-        batch_groups = per_row(groups, scores, "groups")
         if self._names:
             self._check_like_earlier(scores, grouped=groups is not None)
             scores, truth = select_labels(scores, self._names), select_labels(truth, self._names)
-        batch = Batch(scores.labels, truth.values.astype(np.float32), scores.values.copy(), batch_groups)
+        batch = Batch(
+            scores.labels, truth.values.astype(np.float32), scores.values.copy(), rows.get("groups")
+        )
         if self._bounded:
             self._add_summary(Summary.from_batch(batch, logits=self._logits, bins=self._bins))
         else:

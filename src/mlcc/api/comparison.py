@@ -9,9 +9,10 @@ from mlcc.api import options
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.api.sparse import evaluate_sparse, training_table
 from mlcc.data import ScoredLabels, Table, as_labels, as_scores
+from mlcc.data.frame_tables import with_baseline_ids
 from mlcc.data.objects import label_names, owned
 from mlcc.data.outputs import check_output
-from mlcc.data.per_row import per_row
+from mlcc.data.per_row import column_names_in, match_rows
 from mlcc.data.scored import aligned_pair, scored_labels, with_scores
 from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.sparse.objects import as_sparse_labels, as_sparse_scores
@@ -113,9 +114,9 @@ def compare(
         Whether the scores are logits rather than probabilities.
     bins : int, default=15
         The number of bins of ECE, ACE and MCE.
-    groups : array-like of shape (n_rows,), optional
+    groups : array-like of shape (n_rows,) or str, optional
         Rows with one value belong together (a patient, a site), and count once in intervals and verdicts.
-        A series is matched by its index.
+        It may be the name of a frame's column. A pandas series goes by its index.
     sparse : bool, default=False
         Whether the scores list only some labels of each row, as in `evaluate`.
     train_labels : optional
@@ -142,21 +143,26 @@ def compare(
     options.check_bins(bins)
     names = label_names(labels)
     training = training_table(train_labels, names, sparse)
+    not_labels = column_names_in(groups=groups)
     tables = {
-        str(name): _model_table(str(name), values, names, logits, sparse) for name, values in scores.items()
+        str(name): _model_table(str(name), values, names, not_labels, logits, sparse)
+        for name, values in scores.items()
     }
     if sparse:
-        true = as_sparse_labels(y_true, names)
-        pairs = (aligned_sparse(table, true) for table in with_shared_rows(list(tables.values())))
+        true = as_sparse_labels(y_true, names, not_labels)
+        shared = with_shared_rows(list(tables.values()))
+        matched = (match_rows(table, true, aligned_sparse, groups=groups) for table in shared)
         models = (
-            sparse_scored_labels(*pair, logits=logits, groups=per_row(groups, pair[0], "groups"))
-            for pair in pairs
+            sparse_scored_labels(table, truth, logits=logits, groups=rows.get("groups"))
+            for table, truth, rows in matched
         )
         return compare_sparse(dict(zip(tables, models, strict=True)), bins=bins, training=training)
     baseline, given = next(iter(scores.items()))
-    first, truth = aligned_pair(owned(tables.pop(str(baseline)), given), as_labels(y_true, names))
-    scored = scored_labels(first, truth, logits=logits, groups=per_row(groups, first, "groups"))
-    return compare_scored(str(baseline), scored, tables, bins=bins)
+    first, true = owned(tables.pop(str(baseline)), given), as_labels(y_true, names, not_labels=not_labels)
+    aligned, truth, rows = match_rows(first, true, aligned_pair, groups=groups)
+    scored = scored_labels(aligned, truth, logits=logits, groups=rows.get("groups"))
+    others = {name: with_baseline_ids(table, first, aligned) for name, table in tables.items()}
+    return compare_scored(str(baseline), scored, others, bins=bins)
 
 
 def compare_scored(
@@ -177,9 +183,13 @@ def compare_sparse(
     )
 
 
-def _model_table(name: str, values: Any, labels: list[str] | None, logits: bool, sparse: bool) -> Table:
+def _model_table(
+    name: str, values: Any, labels: list[str] | None, not_labels: list[str], logits: bool, sparse: bool
+) -> Table:
     try:
-        table = (as_sparse_scores if sparse else as_scores)(values, labels, logits=logits)
+        table = (as_sparse_scores if sparse else as_scores)(
+            values, labels, logits=logits, not_labels=not_labels
+        )
     except InputError as error:
         raise InputError(f"Model {name!r}: {error}") from None
     return table if isinstance(values, Table) else replace(table, source=f"model {name!r}")

@@ -140,7 +140,7 @@ def evaluate(
     """Measure how far a multi-label model's scores can be trusted.
 
     Both inputs may be arrays, lists, sparse matrices, tensors, data frames, or tables that mlcc has read.
-    Frames and tables are matched by column name and index, and all others by position.
+    Frames and tables are matched by column name and by id, and all others by position.
 
     Parameters
     ----------
@@ -156,11 +156,11 @@ def evaluate(
         Whether the scores are logits rather than probabilities.
     bins : int, default=15
         The number of bins of ECE, ACE and MCE.
-    groups : array-like of shape (n_rows,), optional
+    groups : array-like of shape (n_rows,) or str, optional
         Rows with one value belong together (a patient, a site), and count once in intervals and verdicts.
-        A series is matched by its index.
-    by : array-like of shape (n_rows,), optional
-        Cuts the rows into at most 100 `slices`, each evaluated alone. A series is matched by its index.
+        It may be the name of a frame's column. A pandas series goes by its index.
+    by : array-like of shape (n_rows,) or str, optional
+        Cuts the rows into at most 100 `slices`, each evaluated alone. It is matched as `groups` is.
     thresholds : float, array-like of shape (n_labels,) or mapping from label to float, optional
         Where precision, recall and F1 cut, on the scale of the scores. NaN leaves a label out. By default
         a probability of 0.5.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.data.checks import SPARSE_FLAG
+from mlcc.data.frames import frame_like, is_frame
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -46,8 +47,8 @@ def check_train_labels(train_labels: Any, sparse: bool) -> None:
 
 
 def as_frame_if(given: Any, columns: dict[str, list[Any]]) -> Any:
-    """As a pandas frame where that was given. mlcc does not itself depend on pandas."""
-    return type(given)(columns) if hasattr(given, "iloc") and hasattr(given, "columns") else columns
+    """As a frame of the same library, where one was given."""
+    return frame_like(given, columns) if is_frame(given) else columns
 
 
 def per_label_thresholds(thresholds: Any, labels: Sequence[str], logits: bool) -> NDArray[np.float64]:

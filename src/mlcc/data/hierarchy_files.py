@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlcc.console import note
+from mlcc.data.frames import is_frame
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.names import header_key
 from mlcc.data.parsing import open_text, parsing
@@ -32,7 +33,7 @@ def as_hierarchy(given: Any) -> Hierarchy | None:
         if isinstance(given, Mapping):
             many = {child: up if isinstance(up, list | tuple | set) else [up] for child, up in given.items()}
             given = [(child, parent) for child, parents in many.items() for parent in parents]
-        elif hasattr(given, "columns"):
+        elif is_frame(given):
             raise TypeError  # it would be read as its headers
         pairs = [(str(child), str(parent)) for child, parent in given if parent is not None]
     except (TypeError, ValueError):

@@ -1,22 +1,28 @@
 """Arrays, lists, data frames and tensors as tables. Neither torch nor pandas is imported."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import check_gaps, check_label_values, checked_labels, checked_scores
+from mlcc.data.frame_tables import label_columns, with_frame_ids
+from mlcc.data.frames import as_frame, as_series, numbers_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import select_labels
-from mlcc.data.names import heads_ids
-from mlcc.data.per_row import per_row
+from mlcc.data.per_row import RowValues, column_names_in, match_rows
 from mlcc.data.scored import ScoredLabels, aligned_pair, by_label, scored_labels
-from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
+from mlcc.data.table import Table, unnamed_labels
+from mlcc.data.weights import with_weights
 from mlcc.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from narwhals import DataFrame
 
 _TRUTH = "the true labels"
 _IF_SPARSE = " For scores that list only some labels of each row, pass sparse=True."
@@ -30,21 +36,24 @@ def as_scored(
     logits: bool = False,
     groups: Any = None,
     by: Any = None,
+    sample_weight: Any = None,
     copy: bool = True,
     hierarchy: Hierarchy | None = None,
     needs_negatives: bool = True,
 ) -> ScoredLabels:
     """`copy` is for results that are computed later, when the caller may have written over its scores."""
-    scores, truth = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy)
-    return scored_labels(
+    given = {"groups": groups, "by": by, "sample_weight": sample_weight}
+    scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **given)
+    scored = scored_labels(
         owned(scores, y_score) if copy else scores,
         truth,
         logits=logits,
-        groups=per_row(groups, scores, "groups"),
-        by=per_row(by, scores, "by"),
+        groups=rows.get("groups"),
+        by=rows.get("by"),
         hierarchy=hierarchy,
         needs_negatives=needs_negatives,
     )
+    return with_weights(scored, rows.get("sample_weight"))
 
 
 def as_pair(
@@ -53,16 +62,17 @@ def as_pair(
     labels: Iterable[str] | None,
     *,
     logits: bool,
-    partial: bool = False,
+    is_batch: bool = False,
     hierarchy: Hierarchy | None = None,
-) -> tuple[Table, Table]:
-    """The scores and the truth, aligned. In a `partial` pair, one batch of several, -1 is left as it is."""
-    names = label_names(labels)
+    **per_row: Any,
+) -> tuple[Table, Table, RowValues]:
+    """The scores, the truth and the values `per_row`, aligned. In a batch, -1 is left as it is."""
+    names, not_labels = label_names(labels), column_names_in(**per_row)
     if y_true is None:
         raise InputError("This needs the true labels too, and they are None.")
     try:
-        truth = as_table(y_true, names, _TRUTH)
-        if partial:
+        truth = as_table(y_true, names, _TRUTH, not_labels)
+        if is_batch:
             check_label_values(truth)
         else:
             truth = checked_labels(truth)
@@ -73,20 +83,22 @@ def as_pair(
                 "Give them in the other order."
             ) from None
         raise
-    scores = as_scores(y_score, names, logits=logits)
-    if partial and logits:
+    scores = as_scores(y_score, names, logits=logits, not_labels=not_labels)
+    if is_batch and logits:
         check_gaps(scores, logits)
-    return aligned_pair(scores, truth, hierarchy)
+    return match_rows(scores, truth, partial(aligned_pair, hierarchy=hierarchy), **per_row)
 
 
-def as_labels(obj: Any, labels: Iterable[str] | None = None) -> Table:
+def as_labels(obj: Any, labels: Iterable[str] | None = None, *, not_labels: Collection[str] = ()) -> Table:
     """True labels. `labels` names unnamed columns, or picks and orders named ones."""
-    return checked_labels(as_table(obj, label_names(labels), _TRUTH))
+    return checked_labels(as_table(obj, label_names(labels), _TRUTH, not_labels))
 
 
-def as_scores(obj: Any, labels: Iterable[str] | None = None, *, logits: bool = False) -> Table:
+def as_scores(
+    obj: Any, labels: Iterable[str] | None = None, *, logits: bool = False, not_labels: Collection[str] = ()
+) -> Table:
     """Scores. `labels` names unnamed columns, or picks and orders named ones."""
-    return checked_scores(as_table(obj, label_names(labels), "the scores"), logits=logits)
+    return checked_scores(as_table(obj, label_names(labels), "the scores", not_labels), logits=logits)
 
 
 def label_names(labels: Iterable[str] | None) -> list[str] | None:
@@ -109,17 +121,18 @@ def _are_swapped(y_true: Any, y_score: Any) -> bool:
     return first.shape == second.values.shape and bool((first % 1).any())
 
 
-def as_table(obj: Any, names: list[str] | None, source: str) -> Table:
+def as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[str] = ()) -> Table:
+    """`not_labels` are a frame's columns of groups and slices."""
     if isinstance(obj, Table):
         if obj.is_sparse:
             raise InputError(f"{obj.source} was read as sparse. Pass sparse=True here too.")
         table = obj
     elif hasattr(obj, "tocsr") and obj.ndim == 2:
         table = table_of_matrix(obj, source, sparse=False)
-    elif hasattr(obj, "to_frame") and hasattr(obj, "iloc"):
-        table = _from_frame(obj.to_frame(0), None, source)  # a series' index counts, and its name does not
-    elif hasattr(obj, "columns"):
-        table = _from_frame(obj, names, source)
+    elif (frame := as_frame(obj)) is not None:
+        table = _from_frame(frame, names, source, not_labels)
+    elif (series := as_series(obj)) is not None:  # its index counts, and its name does not
+        table = replace(_from_frame(series.alias("0").to_frame(), None, source, ()), named=False)
     else:
         values = _as_matrix(obj, source)
         table = Table(None, unnamed_labels(values.shape[1]), values, source=source, named=False)
@@ -141,31 +154,19 @@ def _distinct(names: Iterable[Any], source: str) -> list[str]:
     return texts
 
 
-def _from_frame(frame: Any, wanted: list[str] | None, source: str) -> Table:
-    headers = list(getattr(frame, "column_names", frame.columns))
-    names = _distinct(headers, f"The frame of {source}")
+def _from_frame(
+    frame: "DataFrame[Any]", wanted: list[str] | None, source: str, not_labels: Collection[str]
+) -> Table:
+    columns = dict(zip(_distinct(frame.columns, f"The frame of {source}"), frame.iter_columns(), strict=True))
+    named = frame.columns != list(range(len(columns)))
+    names = wanted if named and wanted and set(wanted) <= set(columns) else label_columns(columns, not_labels)
     if not names:
-        raise InputError(f"The frame of {source} has no columns.")
-    named = headers != list(range(len(headers)))
-    id_columns = {}
-    if named and wanted and set(wanted) <= set(names):  # the other columns need not hold numbers
-        header_of = dict(zip(names, headers, strict=True))
-        # Matching looks at these, to refuse rows that are in different orders.
-        id_columns = {
-            name: list(map(str, frame[header]))
-            for name, header in header_of.items()
-            if name not in wanted and (heads_ids(name) or np.asarray(frame[header]).dtype.kind in "OU")
-        }
-        names, headers = wanted, [header_of[name] for name in wanted]
-    advice = " Move ids to the frame's index, and drop other columns that are not labels." + _IF_SPARSE
-    values = np.stack(
-        [_as_floats(frame[name], f"column {name!r} of {source}", advice) for name in headers], 1
-    )
-    table = Table(None, names, values, id_columns, source=source, named=named)
-    index = getattr(frame, "index", None)
-    if index is None or not index.is_unique:
-        return table
-    return replace(table, ids=[str(key) for key in index], id_column=str(index.name or ROW_NUMBERS))
+        raise InputError(f"The frame of {source} has no columns of labels.")
+    advice = " Name the columns of the labels with labels=, or drop the others." + _IF_SPARSE
+    values = [_as_floats(columns.pop(name), f"column {name!r} of {source}", advice) for name in names]
+    if any(column.ndim != 1 for column in values):
+        raise InputError(f"The frame of {source} has lists in its cells. Give each label its own column.")
+    return with_frame_ids(Table(None, names, np.stack(values, 1), source=source, named=named), frame, columns)
 
 
 def _as_matrix(obj: Any, source: str) -> NDArray[np.floating]:
@@ -227,8 +228,8 @@ def _unwrapped(obj: Any) -> Any:
         return obj.toarray()
     if isinstance(obj, np.ma.MaskedArray):
         return np.ma.filled(obj.astype(np.float64), np.nan)
-    if hasattr(obj, "isna") and obj.isna().any():  # numpy cannot convert pandas' NA
-        return obj.to_numpy(dtype=np.float64, na_value=np.nan)
+    if (series := as_series(obj)) is not None:
+        return numbers_of(series)
     if isinstance(obj, list | tuple) and obj and hasattr(obj[0], "detach"):
         return [_unwrapped(row) for row in obj]
     return obj

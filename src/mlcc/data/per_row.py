@@ -1,48 +1,135 @@
-"""The `groups` and `by` of the Python functions: a value for each row, matched to the rows."""
+"""The arguments `groups`, `by` and `sample_weight`: a value for each row, matched to the rows."""
 
-import math
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.console import note, warn
+from mlcc.console import note
+from mlcc.data.frame_tables import FrameTable, has_other_column, other_column, with_common_ids
+from mlcc.data.frames import as_series, cell_text, index_of, texts_of
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import counts_its_rows
 from mlcc.data.names import counted
 from mlcc.data.table import Table, unnamed_labels
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError, did_you_mean, listed
+
+RowValues = dict[str, NDArray[np.str_] | None]  # by keyword: text for each row, with "" for a missing value
+_CELLS_TO_SEE = 20
 
 
-def per_row(values: Any, rows: Table, name: str) -> NDArray[np.str_] | None:
-    """The values as text in the order of `rows`, with "" for a missing one. A series goes by its index."""
-    if values is None:
+def column_names_in(**given: Any) -> list[str]:
+    """The columns that these arguments name, or that they were taken from."""
+    return [name for values in given.values() if (name := _column_name(values))]
+
+
+def match_rows(
+    scores: Table, truth: Table, align: Callable[[Table, Table], tuple[Table, Table]], **given: Any
+) -> tuple[Table, Table, RowValues]:
+    """The two tables as `align` matches them, and each of the `given` arguments in the order of their rows.
+
+    Values that belong to one of the tables become a column of it first, so that they move with its rows.
+    """
+    tables = list(with_common_ids(scores, truth))
+    given = {name: values for name, values in given.items() if values is not None}
+    for name, values in given.items():
+        if (found := _in_own_table(values, name, *tables)) is not None:
+            owner, cells = found
+            tables = [
+                replace(table, columns=table.columns | {f"{name}=": cells}) if table is owner else table
+                for table in tables
+            ]
+    scores, truth = align(*tables)
+    matched = {name: truth.columns.get(f"{name}=") or _per_row(given[name], scores, name) for name in given}
+    return scores, truth, {name: np.array(cells) for name, cells in matched.items()}
+
+
+def _column_name(values: Any) -> str:
+    if isinstance(values, str):
+        return values
+    series = as_series(values)
+    return "" if series is None or series.name is None else str(series.name)
+
+
+def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[Table, list[str]] | None:
+    """The table whose rows the values follow, if that can be told, and the values in its order."""
+    column = _column_name(values)
+    owners = [table for table in (scores, truth) if has_other_column(table, column)]
+    if isinstance(values, str):
+        if not owners:
+            known = [
+                name for table in (scores, truth) for name in getattr(table, "other_columns", table.columns)
+            ]
+            raise InputError(
+                f"{name}={values!r} names no column of {scores.source} or of {truth.source}, apart from the "
+                f"labels.{did_you_mean(values, known)} Name one, or give a value for each row."
+            )
+        return owners[0], other_column(owners[0], column)
+    frames = [table for table in (scores, truth) if isinstance(table, FrameTable)]
+    if not frames:
         return None
+    cells = _texts(values, name, len(scores))
+    for table in owners:  # the column itself, in any order, or that of a larger frame
+        if Counter(own := other_column(table, column)) <= Counter(cells):
+            return table, own
+    for table in frames:  # a column that has lost its name, as through to_numpy()
+        if _index_of(values) is None and any(
+            _is_column(cells, each) for each in table.other_columns.values()
+        ):
+            return table, cells
+    index = _index_of(values)
+    if index is None:
+        return next(((table, cells) for table in owners if len(table) == len(cells)), None)
+    numbered = [table for table in frames if table.row_numbers and table.row_numbers != table.ids]
+    if index.name is not None or index.dtype.kind not in "iu" or not numbered:
+        return None
+    # The frames meet by an id column, and the series still goes by their index. A default one says least.
+    table = min(numbered, key=lambda table: (table not in owners, counts_its_rows(table.by_row_numbers())))
+    return table, _per_row(values, table.by_row_numbers(), name)
+
+
+def _is_column(cells: list[str], column: Any) -> bool:
+    return texts_of(column.head(_CELLS_TO_SEE)) == cells[:_CELLS_TO_SEE] and texts_of(column) == cells
+
+
+def _index_of(values: Any) -> Any:
+    series = as_series(values)
+    return None if series is None else index_of(series)
+
+
+def _texts(values: Any, name: str, n_rows: int) -> list[str]:
+    if (series := as_series(values)) is not None:
+        return texts_of(series)
     cells = np.array(values.tolist() if hasattr(values, "tolist") else values, dtype=object)
-    if hasattr(values, "iloc") and cells.ndim == 1:
-        cells[values.isna().to_numpy()] = None
-        if rows.ids is not None:
-            cells = cells[_positions(values.index, rows, rows.ids, name)]
-    if cells.shape != (len(rows),):
-        raise InputError(
-            f"{name} has shape {cells.shape}. Give one value for each of the {len(rows):,} rows."
-        )
-    return np.array(["" if _is_missing(cell) else str(cell) for cell in cells])
+    if cells.ndim != 1:
+        raise _wrong_shape(name, cells.shape, n_rows)
+    return list(map(cell_text, cells))
 
 
-def _is_missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell))
+def _wrong_shape(name: str, shape: tuple[int, ...], n_rows: int) -> InputError:
+    return InputError(f"{name} has shape {shape}. Give one value for each of the {n_rows:,} rows.")
 
 
-def _positions(index: Any, rows: Table, ids: list[str], name: str) -> slice | list[int]:
-    """Where each row's value stands in the series."""
+def _per_row(values: Any, rows: Table, name: str) -> list[str]:
+    """The values in the order of `rows`. A pandas series goes by its index, and all else by position."""
+    cells, index = _texts(values, name, len(rows)), _index_of(values)
+    if index is not None and rows.ids is not None:
+        cells = _by_index(cells, index, rows, rows.ids, name)
+    if len(cells) != len(rows):
+        raise _wrong_shape(name, (len(cells),), len(rows))
+    return cells
+
+
+def _by_index(cells: list[str], index: Any, rows: Table, ids: list[str], name: str) -> list[str]:
     keys = [str(key) for key in index]
     if keys == ids:
-        return slice(None)
+        return cells
     by_position = f"To match by position, pass {name}.to_numpy()."
     # A default index may be meant as ids, or may be left over from reset_index.
-    merely_counted = counts_its_rows(rows) or (index.name is None and keys == unnamed_labels(len(keys)))
+    has_default_index = index.name is None and keys == unnamed_labels(len(keys))
     if index.dtype.kind in "iu":  # the number 7 does not name 7.jpg, as the text "7" does
         matches = list(map({key: at for at, key in enumerate(keys)}.get, ids))
     else:
@@ -55,12 +142,18 @@ def _positions(index: Any, rows: Table, ids: list[str], name: str) -> slice | li
                 f"The index of {name} has {listed(repeated, 3)} more than once. Give each row one value. "
                 + by_position
             )
-        if merely_counted:
-            warn(f"{name} is matched by its index, which differs from the order of the rows. {by_position}")
-        return positions
-    if len(keys) == len(ids) and (merely_counted or len(missing) == len(ids)):
+        matched = [cells[at] for at in positions]
+        may_be_positional = counts_its_rows(rows) or (has_default_index and len(cells) == len(rows))
+        if may_be_positional and matched != cells:
+            raise InputError(
+                f"The index of {name} differs from that of the rows, and one of them is only the default "
+                f"0, 1, 2, …, which may say nothing. To match by index, pass {name}.loc[INDEX], with the "
+                f"index of the rows. {by_position if len(cells) == len(rows) else ''}".rstrip()
+            )
+        return matched
+    if len(keys) == len(ids) and (counts_its_rows(rows) or has_default_index or len(missing) == len(ids)):
         note(f"{name} is matched by position, since its index does not name the rows.")
-        return slice(None)
+        return cells
     raise InputError(
         f"The index of {name} lacks {counted(len(missing), 'id')} of the {len(ids):,} rows: "
         f"{listed(missing, 3)}. Give it a value for each id. {by_position}"

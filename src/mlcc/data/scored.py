@@ -265,7 +265,7 @@ def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], ND
         named=scored.named,
         id_column=scored.id_column,
     )
-    aligned = align(other, first).values
+    aligned = align(replace(other, id_parts=()), first).values  # `scored` keeps its ids whole
     return aligned[:, 0].astype(np.intp) // scored.n_labels, aligned[0].astype(np.intp) % scored.n_labels
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlcc.console import note, warn
 from mlcc.data import ReadOptions, Table, as_scores, check_options, checks, iter_scores, select_labels
+from mlcc.data.frames import column_names
 from mlcc.errors import InputError, listed
 from mlcc.posthoc.fitting import Calibration
 from mlcc.posthoc.prevalence import warn_if_contradicted
@@ -59,8 +60,9 @@ def on_fitted_scale(calibration: Calibration, scores: Table, first_row: int = 0)
 
 def checked_scores(calibration: Calibration, scores: Any) -> Floats:
     """From an array, a data frame or their like."""
+    others = set(map(str, column_names(scores))) - set(calibration.inputs) if calibration.named else ()
     # Any finite number passes as a logit. The range is checked next, in the columns that count.
-    return next(checked_chunks(calibration, [as_scores(scores, logits=True)])).values
+    return next(checked_chunks(calibration, [as_scores(scores, logits=True, not_labels=others)])).values
 
 
 def _warn_of_probabilities(scores: Table) -> None:

@@ -36,7 +36,6 @@ from mlcc.posthoc.stores import assess_any, check_request, fit_any, scored_for
 from mlcc.posthoc.thresholds import describe_always_yes
 from mlcc.posthoc.thresholds.goals import DEFAULT_CONFIDENCE, Goal
 from mlcc.posthoc.twice import ENOUGH_ROWS, warn_if_calibrated
-from mlcc.posthoc.weights import with_weights
 
 
 class Calibrator(TransformerMixin, BaseEstimator):
@@ -168,15 +167,15 @@ class Calibrator(TransformerMixin, BaseEstimator):
         scores : array-like of shape (n_rows, n_labels)
             The model's scores, for rows that it was not trained on.
         y : array-like of shape (n_rows, n_labels)
-            The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and index.
+            The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and by id.
             Or the answered questions of `mlcc.sample`.
         labels : list of str, optional
             The names of the columns. For data frames, the columns to use.
-        groups : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
-            a guarantee. A series is matched by its index.
-        sample_weight : array-like of shape (n_rows,), optional
-            How many rows each row stands for. A series is matched by its index. The curve follows the
+            a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            How many rows each row stands for. It is matched as `groups` is. The curve follows the
             weights, and so do the thresholds of no goal, `f1` and `miss_cost`. A guarantee is refused.
 
         Returns
@@ -233,14 +232,14 @@ class Calibrator(TransformerMixin, BaseEstimator):
         scores : array-like of shape (n_rows, n_labels)
             The model's scores, for rows that it was not trained on.
         y : array-like of shape (n_rows, n_labels)
-            The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and index.
+            The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and by id.
         labels : list of str, optional
             The names of the columns. For data frames, the columns to use.
-        groups : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
-            a guarantee. A series is matched by its index.
-        sample_weight : array-like of shape (n_rows,), optional
-            How many rows each row stands for. A series is matched by its index. The curve follows the
+            a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            How many rows each row stands for. It is matched as `groups` is. The curve follows the
             weights, and so do the thresholds of no goal, `f1` and `miss_cost`. A guarantee is refused.
 
         Returns
@@ -358,7 +357,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
             The model's scores. A data frame's columns are matched by name, and anything else by position.
         y : array-like of shape (n_rows, n_labels)
             The true labels: 0, 1, or NaN for unknown.
-        sample_weight : array-like of shape (n_rows,), optional
+        sample_weight : array-like of shape (n_rows,) or str, optional
             Each row's weight in the mean.
 
         Returns
@@ -378,12 +377,14 @@ class Calibrator(TransformerMixin, BaseEstimator):
         -0.4
         """
         calibration = self._calibration()
-        scored = scored_for(calibration, y, scores)
         if isinstance(calibration, SparseCalibration):
             _check_no_weights(sample_weight)
+            scored = scored_for(calibration, y, scores)
             p = through_calibrator(calibration, scored).probabilities
             return -SparseEvaluation(scored.with_scores(p, logits=False)).log_loss
-        scored = with_weights(in_calibrated_order(calibration, scored), sample_weight)
+        scored = in_calibrated_order(
+            calibration, scored_for(calibration, y, scores, sample_weight=sample_weight)
+        )
         p, known = calibration.probabilities(scored.scores), scored.truth != UNKNOWN
         log_likelihoods = np.log(np.where(scored.truth == 1, p, 1 - p))
         return float(np.average(log_likelihoods, weights=known * scored.row_weights()[:, None]))
@@ -589,7 +590,7 @@ def _scored(
         )
     how = {"logits": calibrator.logits, "groups": groups, "hierarchy": as_hierarchy(calibrator.hierarchy)}
     if not calibrator.sparse:
-        return with_weights(as_scored(y, scores, labels, copy=copy, **how), weights)
+        return as_scored(y, scores, labels, copy=copy, sample_weight=weights, **how)
     _check_no_weights(weights)
     return as_sparse_scored(y, scores, labels, **how)
 
@@ -613,11 +614,11 @@ def cross_fit(
     scores : array-like of shape (n_rows, n_labels)
         The model's scores, for rows that it was not trained on.
     y : array-like of shape (n_rows, n_labels)
-        The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and index.
-    groups : array-like of shape (n_rows,), optional
+        The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and by id.
+    groups : array-like of shape (n_rows,) or str, optional
         Rows with one value belong together (a patient, a site): they stay in one fold.
-        A series is matched by its index.
-    sample_weight : array-like of shape (n_rows,), optional
+        It may be the name of a frame's column. A pandas series goes by its index.
+    sample_weight : array-like of shape (n_rows,) or str, optional
         How many rows each row stands for in the fits.
 
     Returns

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlcc.data import ScoredLabels, Table, as_scored
+from mlcc.data.frames import is_frame
 from mlcc.data.population import Population, Scores
 from mlcc.data.sparse.objects import as_sparse_scored
 from mlcc.data.sparse.scored import SparseScoredLabels
@@ -67,8 +68,8 @@ def sketches_of_scored(scored: ScoredLabels | SparseScoredLabels) -> dict[str, S
 def scored_for(
     calibration: Calibration, y: Any, scores: Any, labels: Iterable[str] | None = None, **rows: Any
 ) -> Any:
-    """Python objects, read as this calibrator's own were. `rows` are `groups` and `by`."""
-    is_bare = hasattr(scores, "shape") and not (isinstance(scores, Table) or hasattr(scores, "columns"))
+    """Python objects, read as this calibrator's own were. `rows` are `groups` and its like."""
+    is_bare = not is_frame(scores) and hasattr(scores, "shape")
     sparse = isinstance(calibration, SparseCalibration)
     # Both need the columns' names before they meet the true labels.
     if labels is None and is_bare and calibration.named and (sparse or calibration.hierarchy is not None):

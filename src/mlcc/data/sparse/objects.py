@@ -1,7 +1,8 @@
 """Top-k scores and their true labels as Python objects, in and out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import pyarrow as pa
 
 from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import checked_labels, checked_scores
+from mlcc.data.frame_tables import without_frame
+from mlcc.data.frames import collected, first_row, frame_like, index_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.names import heads_label_names
 from mlcc.data.numbered import with_names
 from mlcc.data.objects import as_table, label_names
 from mlcc.data.options import ReadOptions
-from mlcc.data.per_row import per_row
+from mlcc.data.per_row import column_names_in, match_rows
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels
 from mlcc.data.sparse.scored import SparseScoredLabels
@@ -39,21 +42,28 @@ def as_sparse_scored(
     by: Any = None,
     hierarchy: Hierarchy | None = None,
 ) -> SparseScoredLabels:
-    names = label_names(labels)
-    scores = as_sparse_scores(y_score, names, logits=logits)
-    scores, truth = aligned_sparse(scores, as_sparse_labels(y_true, names), hierarchy=hierarchy)
-    groups, by = per_row(groups, scores, "groups"), per_row(by, scores, "by")
+    names, not_labels = label_names(labels), column_names_in(groups=groups, by=by)
+    scores, truth, rows = match_rows(
+        as_sparse_scores(y_score, names, logits=logits, not_labels=not_labels),
+        as_sparse_labels(y_true, names, not_labels),
+        partial(aligned_sparse, hierarchy=hierarchy),
+        groups=groups,
+        by=by,
+    )
+    groups, by = rows.get("groups"), rows.get("by")
     return sparse_scored_labels(scores, truth, logits=logits, groups=groups, by=by, hierarchy=hierarchy)
 
 
-def as_sparse_scores(obj: Any, names: list[str] | None = None, *, logits: bool = False) -> Table:
-    return checked_scores(_as_table(obj, names, _SCORES).as_sparse(truth=False), logits=logits)
+def as_sparse_scores(
+    obj: Any, names: list[str] | None = None, *, logits: bool = False, not_labels: Collection[str] = ()
+) -> Table:
+    return checked_scores(_as_table(obj, names, _SCORES, not_labels).as_sparse(truth=False), logits=logits)
 
 
-def as_sparse_labels(obj: Any, names: list[str] | None = None) -> Table:
+def as_sparse_labels(obj: Any, names: list[str] | None = None, not_labels: Collection[str] = ()) -> Table:
     if obj is None:
         raise InputError("This needs the true labels too, and they are None.")
-    return checked_labels(_as_table(obj, names, _TRUTH)).as_sparse(truth=True)
+    return checked_labels(_as_table(obj, names, _TRUTH, not_labels)).as_sparse(truth=True)
 
 
 def like_given(table: Table, given: Any, header: str) -> Any:
@@ -64,11 +74,13 @@ def like_given(table: Table, given: Any, header: str) -> Any:
     if _is_long_frame(given):
         rows = matrix.rows_of(values)
         names = table.id_parts or [table.id_column]
-        ids = {
+        texts = {
             name: np.array(cells, object)[rows] for name, cells in zip(names, table.id_cells(), strict=True)
         }
-        columns = ids | {"label": np.array(table.labels, object)[values.indices], header: values.data}
-        return pa.table(columns) if isinstance(given, pa.Table) else type(given)(columns)
+        texts["label"] = np.array(table.labels, object)[values.indices]
+        return frame_like(
+            given, {name: cells.tolist() for name, cells in texts.items()} | {header: values.data}
+        )
     if _is_lists(given):
         labels, numbers = np.array(table.labels, object)[values.indices].tolist(), values.data.tolist()
         bounds = values.indptr.tolist()
@@ -76,18 +88,18 @@ def like_given(table: Table, given: Any, header: str) -> Any:
     return values
 
 
-def _as_table(obj: Any, names: list[str] | None, source: str) -> Table:
+def _as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[str]) -> Table:
     """`names` are those of the columns of a matrix, or of labels that are given by number."""
     if isinstance(obj, Table):
         table = obj
     elif hasattr(obj, "tocsr"):
         table = table_of_matrix(obj, source, sparse=True)
     elif _is_long_frame(obj):
-        table = _from_long_frame(obj, source)
+        table = _from_long_frame(obj, source, not_labels)
     elif _is_lists(obj) or (source == _TRUTH and _lists_numbers(obj)):
         table = _from_lists(obj, source)
     else:
-        table = as_table(obj, None, source)
+        table = without_frame(as_table(obj, None, source, not_labels))
     if not len(table) or (source == _TRUTH and not table.labels):
         raise InputError(f"{source} are empty: they list no label.")
     if names is None or (table.named and not table.in_no_order):
@@ -101,25 +113,28 @@ def _as_table(obj: Any, names: list[str] | None, source: str) -> Table:
 
 def _is_long_frame(obj: Any) -> bool:
     """It has a column of label names, or else text where a frame of scores has only numbers."""
-    if not hasattr(obj, "columns"):
-        return False
-    headers = list(getattr(obj, "column_names", obj.columns))
-    has_text = any(np.asarray(obj[header][:1]).dtype.kind in "OUT" for header in headers[:20])
-    return has_text or sum(heads_label_names(str(header)) for header in headers) == 1
+    cells = first_row(obj)
+    has_text = any(isinstance(cell, str | list | dict | np.ndarray) for cell in list(cells.values())[:20])
+    return has_text or sum(heads_label_names(str(header)) for header in cells) == 1
 
 
-def _from_long_frame(frame: Any, source: str) -> Table:
-    if hasattr(frame, "reset_index") and any(frame.index.names):
-        frame = frame.reset_index()
-    headers = list(getattr(frame, "column_names", frame.columns))
+def _from_long_frame(given: Any, source: str, not_labels: Collection[str]) -> Table:
+    frame = collected(given)
+    if (index := index_of(frame)) is not None and any(index.names):
+        frame = collected(frame.to_pandas().reset_index())
     try:
-        cells = pa.table(
-            {str(header): pa.array(np.asarray(frame[header]), from_pandas=True) for header in headers}
-        )
+        columns = {str(column.name): column.to_arrow() for column in frame.iter_columns()}
+        cells = pa.table({name: _plain(column) for name, column in columns.items()})
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {source} as rows of id, label and value: {error}.") from None
     sheet = Sheet(source, iter(cells.combine_chunks().to_batches()))
-    return next(read(sheet, infer(sheet, ReadOptions(sparse=True), truth=source == _TRUTH, logits=True)))
+    options = ReadOptions(sparse=True, keep=tuple(name for name in not_labels if name in columns))
+    return next(read(sheet, infer(sheet, options, truth=source == _TRUTH, logits=True)))
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Categories as their values."""
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def _is_lists(obj: Any) -> bool:

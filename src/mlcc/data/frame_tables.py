@@ -1,0 +1,150 @@
+"""A data frame with a column for each label as a `Table`, and the ids by which two of them meet."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlcc.data.frames import index_of, texts_of
+from mlcc.data.matching import align, counts_its_rows, rows_match_by_id
+from mlcc.data.names import header_key, heads_ids
+from mlcc.data.table import ROW_NUMBERS, Table
+
+if TYPE_CHECKING:
+    from narwhals import DataFrame, Series
+
+_ENDS_IN_ID = re.compile(r".*([_ .-](?i:id)|[a-z]I[dD])")
+
+
+@dataclass(frozen=True, eq=False)
+class FrameTable(Table):
+    """The two further fields are in the frame's own row order, so they serve only until rows are matched."""
+
+    # The columns that are not labels. They may be many, so they become text only where they are needed.
+    other_columns: "dict[str, Series[Any]]" = field(default_factory=dict)
+    row_numbers: list[str] | None = None  # a pandas index of plain numbers
+
+    def by_row_numbers(self) -> Table:
+        return replace(self, ids=self.row_numbers, id_column=ROW_NUMBERS)
+
+
+def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[str]) -> list[str]:
+    """Where the caller names no labels, they are all columns but those of ids, groups and slices."""
+    return [
+        name
+        for name, cells in columns.items()
+        if not ((_heads_ids(name) or name in not_labels) and not _may_be_label(name, cells))
+    ]
+
+
+def with_frame_ids(
+    table: Table, frame: "DataFrame[Any]", other_columns: "dict[str, Series[Any]]"
+) -> FrameTable:
+    """The ids are an index that has a name or holds text, or else an id column, or else any other index."""
+    table = FrameTable(**vars(table), other_columns=other_columns)
+    index = index_of(frame)
+    if index is not None and index.is_unique:
+        keys = [str(key) for key in index]
+        if index.name is not None or index.dtype.kind not in "iu":
+            return replace(table, ids=keys, id_column=str(index.name or ROW_NUMBERS))
+        table = replace(table, ids=keys, id_column=ROW_NUMBERS, row_numbers=keys)
+    for name in sorted(filter(_heads_ids, other_columns), key=heads_ids, reverse=True):
+        if not _may_be_label(name, other_columns[name]) and _are_distinct(
+            ids := texts_of(other_columns[name])
+        ):
+            return replace(table, ids=ids, id_column=name)
+    return table
+
+
+def with_common_ids(scores: Table, truth: Table) -> tuple[Table, Table]:
+    """The two tables with ids that both have, and with the columns that they share, which matching checks."""
+    if not (isinstance(scores, FrameTable) or isinstance(truth, FrameTable)):
+        return scores, truth
+    shared = [name for name in _other_names(scores) if name in _other_names(truth) and name != ROW_NUMBERS]
+    scores, truth = (
+        replace(table, columns=table.columns | {name: other_column(table, name) for name in shared})
+        for table in (scores, truth)
+    )
+    if scores.id_column == truth.id_column != ROW_NUMBERS and scores.ids and truth.ids:
+        return scores, truth
+    # A column such as the time of writing may share its name and nothing else.
+    parts = [name for name in shared if set(scores.columns[name]) <= set(truth.columns[name])]
+    if parts:
+        keyed = scores.keyed_by(parts), truth.keyed_by(parts)
+        if all(_are_distinct(table.ids or []) for table in keyed):
+            same_order = keyed[0].ids == keyed[1].ids and scores.ids == truth.ids
+            return (scores, truth) if same_order else keyed
+    return _with_ids_of(scores, truth), _with_ids_of(truth, scores)
+
+
+def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
+    """A further model with the ids that the baseline has in `aligned`, where it has met the true labels."""
+    baseline, model = with_common_ids(baseline, model)
+    if not rows_match_by_id(baseline, model) or counts_its_rows(baseline):
+        if baseline.columns.keys() & model.columns.keys():
+            align(baseline, model)  # which refuses rows that a shared column shows to be in another order
+        return model
+    id_of = dict(zip(baseline.ids or [], aligned.ids or [], strict=True))
+    return replace(model, ids=[id_of.get(key, key) for key in model.ids or []], id_column=aligned.id_column)
+
+
+def without_frame(table: Table) -> Table:
+    """An ordinary table, whose other columns follow its rows when those are moved."""
+    if not isinstance(table, FrameTable):
+        return table
+    ordinary = Table(**{each.name: getattr(table, each.name) for each in fields(Table)})
+    return replace(ordinary, columns={name: texts_of(cells) for name, cells in table.other_columns.items()})
+
+
+def other_column(table: Table, name: str) -> list[str]:
+    """The cells of a column that is not a label."""
+    if isinstance(table, FrameTable) and name in table.other_columns:
+        return texts_of(table.other_columns[name])
+    return table.ids if name == table.id_column and table.ids is not None else table.column(name)
+
+
+def has_other_column(table: Table, name: str) -> bool:
+    return name in _other_names(table)
+
+
+def _other_names(table: Table) -> dict[str, None]:
+    of_frame = table.other_columns if isinstance(table, FrameTable) else ()
+    return dict.fromkeys([*([table.id_column] if table.ids else []), *table.columns, *of_frame])
+
+
+def _with_ids_of(table: Table, other: Table) -> Table:
+    """Where only the other pandas frame has an id column, the two still meet by their indexes."""
+    if not (isinstance(table, FrameTable) and isinstance(other, FrameTable)):
+        return table
+    if table.id_column != ROW_NUMBERS or other.id_column == ROW_NUMBERS:
+        return table
+    if table.row_numbers is None or other.row_numbers is None or other.ids is None:
+        return table
+    id_of = dict(zip(other.row_numbers, other.ids, strict=True))
+    if not (id_of.keys() >= set(table.row_numbers) or id_of.keys() <= set(table.row_numbers)):
+        return table  # its numbers may be the ids themselves
+    if not rows_match_by_id(table, other.by_row_numbers()) and len(table) == len(other):
+        return table
+    ids = [id_of.get(number, f"row {number}") for number in table.row_numbers]
+    return replace(table, ids=ids, id_column=other.id_column)
+
+
+def _heads_ids(name: str) -> bool:
+    return heads_ids(name) or bool(_ENDS_IN_ID.fullmatch(name))
+
+
+def _may_be_label(name: str, cells: "Series[Any]") -> bool:
+    """A label may well be called "photo" or "name"."""
+    import narwhals.stable.v2 as nw
+
+    if header_key(name) == "id":
+        return cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
+    if cells.dtype.is_integer():
+        return bool(np.isin(cells.drop_nulls().to_numpy(), (-1, 0, 1)).all())
+    return cells.dtype.is_numeric() or cells.dtype == nw.Boolean
+
+
+def _are_distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
