@@ -1,20 +1,28 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
+from sklearn.datasets import load_sample_image
 
 import mlcc
+from benchmarks.gpu import pillow_view
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.data import read_labels, read_scores
+from mlcc.nn.encoders.views import augmented_view
 from mlcc.nn.heads import HEADS
 from mlcc.nn.pooling import on_grid
 from mlcc.training.devices import choose_device, full_float32
 from mlcc.training.loop import synchronise_batch_norm
 from tests.training.quick import QUICK, config_file
+
+HAS_NEWER_PRECISION_API = hasattr(torch.backends, "fp32_precision")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs torchrun, and a GPU that can be hidden")
@@ -69,7 +77,7 @@ def test_a_gpu_that_cannot_compute_is_passed_over_with_a_warning(monkeypatch, ca
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("cuda:99"))
     assert choose_device().type == "cpu"
-    assert "cuda device is left unused" in capsys.readouterr().err
+    assert "cuda:99 device is left unused" in capsys.readouterr().err
 
 
 def test_settings_that_accelerate_inherits_change_nothing(trained, digits, tmp_path, monkeypatch):
@@ -80,10 +88,64 @@ def test_settings_that_accelerate_inherits_change_nothing(trained, digits, tmp_p
     assert (run.predict(digits / "test.csv") == expected).all()
 
 
-def test_tf32_is_off_while_scoring_and_back_afterwards():
-    with full_float32(torch.device("cuda")):
-        assert not torch.backends.cudnn.allow_tf32
-    assert torch.backends.cudnn.allow_tf32
+def test_under_torchrun_a_rank_tries_only_its_own_card(monkeypatch, capsys):
+    monkeypatch.setenv("WORLD_SIZE", "200")
+    monkeypatch.setenv("LOCAL_RANK", "98")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 100)
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("cuda"))
+    with pytest.raises(mlcc.InputError, match="the device 'cuda:98'"):
+        choose_device("cuda")
+    choose_device()
+    assert "cuda:98 device is left unused" in capsys.readouterr().err
+
+
+def tf32_switches():
+    """Whether convolutions and matrix products may use TF32, by whichever API this torch has."""
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    if HAS_NEWER_PRECISION_API:
+        return [switch.fp32_precision == "tf32" for switch in (cudnn.conv, matmul)]
+    return [cudnn.allow_tf32, matmul.allow_tf32]
+
+
+@contextmanager
+def tf32_everywhere(*, newer_api=HAS_NEWER_PRECISION_API):
+    """As a caller would switch it on. transformers uses the newer API where there is one."""
+    if newer_api:
+        with torch.backends.flags(fp32_precision="tf32"):
+            yield
+        return
+    torch.backends.cuda.matmul.allow_tf32 = True
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = False
+        if HAS_NEWER_PRECISION_API:
+            torch.backends.cuda.matmul.fp32_precision = "none"
+
+
+@pytest.mark.parametrize("newer_api", [HAS_NEWER_PRECISION_API, False])
+def test_tf32_is_off_while_scoring_and_back_afterwards(newer_api):
+    with tf32_everywhere(newer_api=newer_api):
+        with full_float32(torch.device("cuda")):
+            assert tf32_switches() == [False, False]
+        assert tf32_switches() == [True, True]
+    # The switches still follow the caller's, and torch does not refuse them as a mix of its two APIs.
+    assert (torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32) == (True, False)
+
+
+@pytest.mark.parametrize(("photo_size", "size"), [((640, 480), 448), ((90, 300), 128), ((1, 1), 16)])
+def test_the_augmentation_gives_pillows_pixels_up_to_rounding(tmp_path, photo_size, size):
+    photo = tmp_path / "photo.png"
+    Image.fromarray(load_sample_image("china.jpg")).resize(photo_size).save(photo)
+    for seed in range(6):
+        ours, pillow = (
+            view(photo, size, np.random.default_rng(seed)) for view in (augmented_view, pillow_view)
+        )
+        assert ours.dtype == torch.uint8
+        difference = (ours.float() - pillow).abs()
+        assert difference.max() <= 5  # of 255
+        assert difference.mean() < 0.5
 
 
 @pytest.mark.parametrize(("side", "grid"), [(14, 7), (14, 5), (9, 4), (3, 2)])
@@ -111,3 +173,15 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(digits, tmp_path, model, pres
     assert run._predictor.device.type == "cuda"
     on_cpu = mlcc.load(run.path, device="cpu").predict(digits / "test.csv")
     assert run.predict(digits / "test.csv") == pytest.approx(on_cpu, abs=5e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_gpu_scores_with_all_the_bits_of_float32():
+    pixels, kernels = torch.randn(8, 64, 32, 32), torch.randn(64, 64, 3, 3)
+    rows = pixels.view(512, -1)
+    for function, inputs in ((torch.conv2d, (pixels, kernels)), (torch.matmul, (rows, rows.T))):
+        exact = function(*(part.double() for part in inputs))
+        with tf32_everywhere(), full_float32(torch.device("cuda")):
+            result = function(*(part.cuda() for part in inputs)).cpu()
+        assert (result - exact).norm() / exact.norm() < 3e-5  # TF32 errs ten times as much

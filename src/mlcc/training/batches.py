@@ -23,7 +23,7 @@ def by_length(lengths: Sequence[int] | np.ndarray, size: int) -> list[np.ndarray
 def prefetched(load: Callable[[Item], Loaded], items: Iterable[Item], workers: int) -> Iterator[Loaded]:
     """`map(load, items)`, with up to `workers` items loading ahead.
 
-    Threads suffice, as Pillow decodes and resizes without the interpreter lock.
+    Threads suffice, as Pillow and torch decode and resize without the interpreter lock.
     """
     if not workers:
         yield from map(load, items)

@@ -3,10 +3,10 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 
@@ -18,22 +18,33 @@ Batch = TypeVar("Batch")
 Loaded = TypeVar("Loaded")
 Result = TypeVar("Result")
 
+_MAX_LOADER_THREADS = 16
+
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
     """None or "auto" gives a GPU that works, or else the CPU. A device that is named must work."""
     if name is None or name == "auto":
         found = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
-        if found and (fault := _fault(found)):
-            warn(f"the {found.type} device is left unused, as torch cannot compute on it: {fault}")
-            found = None
-        return found or torch.device("cpu")
+        device = _card_of_this_rank(found) if found else torch.device("cpu")
+        if fault := _fault(device):
+            warn(f"the {device} device is left unused, as torch cannot compute on it: {fault}")
+            return torch.device("cpu")
+        return device
     try:
         device = torch.device(name)
     except RuntimeError:
         raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.") from None
+    device = _card_of_this_rank(device)
     if fault := _fault(device):
-        raise InputError(f"torch cannot compute on the device {str(name)!r}: {fault}\nUse --device cpu.")
+        raise InputError(f"torch cannot compute on the device {str(device)!r}: {fault}\nUse --device cpu.")
     return device
+
+
+def _card_of_this_rank(device: torch.device) -> torch.device:
+    """Under torchrun a plain "cuda" still means the first card, where every rank would then take memory."""
+    if device.type != "cuda" or device.index is not None or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return device
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % max(torch.cuda.device_count(), 1))
 
 
 def _fault(device: torch.device) -> str | None:
@@ -47,15 +58,39 @@ def _fault(device: torch.device) -> str | None:
 
 @contextmanager
 def full_float32(device: torch.device) -> Iterator[None]:
-    """On CUDA, convolutions keep only ten bits of each number unless they are told otherwise."""
-    if device.type != "cuda":
+    """Switch TF32 off, in which CUDA keeps only ten bits of each number, and restore the caller's choice."""
+    backends = torch.backends
+    switches: list[Any]
+    off: str | bool
+    if hasattr(backends, "fp32_precision"):  # once a caller has used this, reading `allow_tf32` raises
+        # Each inherits from one before it. Those that follow by themselves are not set, and so still inherit.
+        cudnn: Any = backends.cudnn
+        switches = [backends, cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul]
+        name, off = "fp32_precision", "ieee"
+    else:
+        switches = [backends.cudnn, backends.cuda.matmul]
+        name, off = "allow_tf32", False
+    with ExitStack() as restore:
+        for switch in switches if device.type == "cuda" else []:
+            if (before := getattr(switch, name)) != off:
+                restore.callback(setattr, switch, name, before)
+                setattr(switch, name, off)
         yield
-        return
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
+
+
+def random_state(device: torch.device) -> dict[str, torch.Tensor]:
+    """The state of torch's random generators, by the type of their device."""
+    state = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        state[device.type] = torch.get_device_module(device).get_rng_state(device)
+    return state
+
+
+def set_random_state(device: torch.device, state: dict[str, torch.Tensor]) -> None:
+    """A run may be resumed on another type of device, whose generator is then left as it is."""
+    torch.set_rng_state(state["cpu"])
+    if device.type != "cpu" and device.type in state:
+        torch.get_device_module(device).set_rng_state(state[device.type], device)
 
 
 @dataclass(frozen=True)
@@ -70,7 +105,7 @@ class Devices:
         device = choose_device(name)
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls(device)
-        if name and device.index is not None and name != "auto":
+        if name and name != "auto" and torch.device(name).index is not None:
             raise InputError(f"Several processes cannot share {name}. Use --device {device.type}.")
         from accelerate import PartialState
 
@@ -92,7 +127,10 @@ class Devices:
         """Loader threads. On a CPU, more than one would take cores from the model."""
         if asked is not None:
             return asked
-        return 1 if self.device.type == "cpu" else min(8, os.cpu_count() or 1)
+        if self.device.type == "cpu":
+            return 1
+        cores_of_this_rank = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return min(max(cores_of_this_rank, 1), _MAX_LOADER_THREADS)
 
     def gather(self, items: list[Result]) -> list[Result]:
         """Every rank's items, in the order of the ranks. Also waits for all of them."""

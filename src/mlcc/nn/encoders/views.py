@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 
 from mlcc.data.images.decode import load_image
 
@@ -14,17 +15,26 @@ _CROP_SHARES = np.array([512, 448, 384, 320, 256]) / 512
 
 
 def plain_view(source: Path | bytes | Image.Image, size: int) -> Tensor:
-    """The whole image, squeezed into a square: a centre crop would cut labelled objects off."""
+    """The whole image, squeezed into a square: a centre crop would cut labelled objects off.
+
+    It is resized by Pillow, since cached features and the users of an ONNX file rely on those very pixels.
+    """
     return _as_tensor(load_image(source).resize((size, size), Image.Resampling.BICUBIC))
 
 
 def augmented_view(path: Path, size: int, rng: np.random.Generator) -> Tensor:
+    """The paper's augmentation: a random square of the squeezed image, flipped half of the time."""
     full = round(size * 512 / 448)
-    image = load_image(path).resize((full, full), Image.Resampling.BICUBIC)
     side = round(full * rng.choice(_CROP_SHARES))
     left, top = (int(offset) for offset in rng.integers(0, full - side + 1, 2))
-    image = image.crop((left, top, left + side, top + side)).resize((size, size), Image.Resampling.BICUBIC)
-    return _as_tensor(image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if rng.random() < 0.5 else image)
+    pixels = _resized(_as_tensor(load_image(path)), full)
+    pixels = _resized(pixels[:, top : top + side, left : left + side], size)
+    return pixels.flip(2) if rng.random() < 0.5 else pixels
+
+
+def _resized(pixels: Tensor, size: int) -> Tensor:
+    """Pillow's bicubic filter, up to rounding. torch uses vector instructions, and is three times as fast."""
+    return F.interpolate(pixels[None], (size, size), mode="bicubic", antialias=True)[0]
 
 
 def _as_tensor(image: Image.Image) -> Tensor:
