@@ -64,7 +64,7 @@ def test_after_a_full_disk_ctrl_c_and_a_kill_resume_gives_the_very_same_weights(
 
     with pytest.raises(mlcc.InputError, match="unfinished"):
         mlcc.load(out)
-    with pytest.raises(mlcc.InputError, match="Add --resume"):
+    with pytest.raises(mlcc.InputError, match="Add resume=True"):
         mlcc.train(data, out, **QUICK | LONGER)
     with pytest.raises(mlcc.InputError, match="setting epochs was 12 and is now 2"):
         mlcc.train(data, out, resume=True, **QUICK)
@@ -112,7 +112,7 @@ def test_a_finished_run_is_replaced_only_when_asked(trained, digits, tmp_path):
     out, data = shutil.copytree(trained("linear").path, tmp_path / "run"), digits / "train.csv"
     (out / "notes.txt").write_text("mine")
     written = (out / "model.safetensors").stat().st_mtime_ns
-    with pytest.raises(mlcc.InputError, match="--overwrite"):
+    with pytest.raises(mlcc.InputError, match="overwrite=True"):
         mlcc.train(data, out, **QUICK)
     mlcc.train(data, out, resume=True, model="linear", **QUICK)
     assert (out / "model.safetensors").stat().st_mtime_ns == written
@@ -126,7 +126,7 @@ def test_a_finished_run_is_replaced_only_when_asked(trained, digits, tmp_path):
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(digits, tmp_path):
     # Weight decay at this rate multiplies the weights by about −1,000 a step, until they overflow.
     settings = {"model": "linear", "method": "nll", "preset": "frozen", "schedule": "step", "epochs": 20}
-    with pytest.raises(mlcc.InputError, match=r"NaN.*checkpoint of epoch \d+ is kept"):
+    with pytest.raises(mlcc.InputError, match=r"NaN.*last good checkpoint is kept"):
         mlcc.train(digits / "train.csv", tmp_path / "run", learning_rate=1e5, **QUICK | settings)
     checkpoint = torch.load(tmp_path / "run/checkpoint.pt", weights_only=True)
     assert all(tensor.isfinite().all() for tensor in checkpoint["task"].values())

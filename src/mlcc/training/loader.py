@@ -66,7 +66,7 @@ class Loader:
     def steps_per_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.settings.batch_size)
 
-    def epoch(self, data: Rows, targets: np.ndarray, epoch: int) -> Iterator[Batch]:
+    def epoch(self, data: Rows, targets: np.ndarray, epoch: int, first_step: int = 0) -> Iterator[Batch]:
         """This rank's share of each batch. The last batch is filled up, so that all have one size."""
         count, seed = self.devices.count, self.settings.seed
         size = count * math.ceil(min(self.settings.batch_size, len(data)) / count)
@@ -82,7 +82,7 @@ class Loader:
             ]
             return self._pinned(self.encoder.batch(views), targets[rows])
 
-        return map(self._on_device, prefetched(load, batches, self.workers))
+        return map(self._on_device, prefetched(load, batches[first_step:], self.workers))
 
     def apply(self, function: Callable[[Batch], Tensor], data: Rows, description: str) -> np.ndarray:
         """`function`'s results for all the rows, unaugmented and in order."""

@@ -1,7 +1,8 @@
 """The training loop. It knows neither files nor methods."""
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from torch import Tensor, nn
 
 from mlcc.console import progress
 from mlcc.errors import InputError
+from mlcc.training.devices import random_state, set_random_state
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Batch, Loader
 from mlcc.training.settings import Settings
 from mlcc.training.task import Task
 
+CHECKPOINT_SECONDS = 60.0  # within an epoch; each epoch ends with a checkpoint too
+_MAX_SHARE_SPENT_SAVING = 0.02  # a large model on a slow disk is saved less often
 _STEPS_BETWEEN_CHECKS = 50  # looking at the loss makes a GPU wait
 _PLAIN_EPSILON = 1e-8
 
@@ -87,6 +91,8 @@ class Trainer:
         self.optimizer = create_optimizer(task, self.settings)
         pays = device.type == "cuda" and torch.cuda.is_bf16_supported(False) and not self.settings.frozen
         self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=self.settings.bf16 and pays)
+        self._within_epoch: dict[str, Any] | None = None  # set only around saving or loading a checkpoint
+        self._next_checkpoint = math.inf
 
     def step(self, batch: Batch, done: float) -> Tensor:
         for group in self.optimizer.param_groups:
@@ -101,30 +107,75 @@ class Trainer:
         return loss.detach()
 
     def epochs(
-        self, rows: LabelledSet, targets: np.ndarray, name: str, first: int = 0, count: int | None = None
+        self,
+        rows: LabelledSet,
+        targets: np.ndarray,
+        name: str,
+        first: int = 0,
+        count: int | None = None,
+        save: Callable[[], None] | None = None,
     ) -> Iterator[float]:
-        """Yield each epoch's mean loss, with the task in eval mode. `count` is by default the settings'."""
+        """Yield each epoch's mean loss, with the task in eval mode. `count` is by default the settings'.
+
+        Within a long epoch, the main process calls `save` now and then, and that should store `state_dict()`.
+        """
         epochs, steps = count or self.settings.epochs or 0, self.loader.steps_per_epoch(len(rows))
         for epoch in range(first, epochs):
-            seeds = np.random.SeedSequence([self.settings.seed, epoch, self.loader.devices.rank])
-            torch.manual_seed(int(seeds.generate_state(1)[0]))
-            self.task.train()
-            total = torch.zeros((), device=self.loader.devices.device)
-            with progress(f"{name} {epoch + 1} of {epochs}", steps * epochs, epoch * steps) as advance:
-                for step, batch in enumerate(self.loader.epoch(rows, targets, epoch)):
-                    total += self.step(batch, (epoch * steps + step) / (epochs * steps))
+            first_step, total = self._begin_epoch(epoch)
+            batches = self.loader.epoch(rows, targets, epoch, first_step)
+            before = epoch * steps
+            with progress(f"{name} {epoch + 1} of {epochs}", steps * epochs, before + first_step) as advance:
+                for step, batch in enumerate(batches, first_step):
+                    total += self.step(batch, (before + step) / (epochs * steps))
                     if step % _STEPS_BETWEEN_CHECKS == 0:
                         self._checked_mean(total, epoch)
+                    if save and step + 1 < steps and self._checkpoint_is_due(step):
+                        self._checkpoint(save, epoch, step + 1, total)
                     advance(1)
             self.task.eval()
             if self.loader.devices.count > 1 and not self.settings.frozen:
                 for buffer in self.task.model.buffers():  # batch statistics drift apart between ranks
                     torch.distributed.broadcast(buffer, 0)
-            # The last step can spoil the weights after its own loss was seen.
-            spoiled = sum(
-                (parameter * 0).sum() for parameter in self.task.parameters() if parameter.requires_grad
-            )
-            yield self._checked_mean(total + spoiled, epoch) / steps
+            yield self._checked_mean(total + self._nan_if_spoiled(), epoch) / steps
+
+    def _begin_epoch(self, epoch: int) -> tuple[int, Tensor]:
+        """The steps that are done already and the sum of their losses: none, unless a checkpoint has some."""
+        devices = self.loader.devices
+        seeds = np.random.SeedSequence([self.settings.seed, epoch, devices.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        self.task.train()
+        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        position, self._within_epoch = self._within_epoch, None
+        if position is None:
+            return 0, torch.zeros((), device=devices.device)
+        if len(position["random_states"]) == devices.count:  # else other processes wrote it
+            set_random_state(devices.device, position["random_states"][devices.rank])
+        return position["steps"], torch.tensor(position["loss_sum"], device=devices.device)
+
+    def _checkpoint_is_due(self, step: int) -> bool:
+        """All ranks go by the first one's clock. Asking for it makes them wait, so they seldom do."""
+        devices = self.loader.devices
+        if devices.count > 1 and step % _STEPS_BETWEEN_CHECKS:
+            return False
+        return devices.gather([time.monotonic() >= self._next_checkpoint])[0]
+
+    def _checkpoint(self, save: Callable[[], None], epoch: int, steps: int, total: Tensor) -> None:
+        devices = self.loader.devices
+        self._within_epoch = {
+            "steps": steps,
+            "loss_sum": self._checked_mean(total + self._nan_if_spoiled(), epoch),
+            "random_states": devices.gather([random_state(devices.device)]),  # for dropout and C-Tran's masks
+        }
+        start = time.monotonic()
+        if devices.is_main:
+            save()
+        self._within_epoch = None
+        end = time.monotonic()
+        self._next_checkpoint = end + max(CHECKPOINT_SECONDS, (end - start) / _MAX_SHARE_SPENT_SAVING)
+
+    def _nan_if_spoiled(self) -> Tensor | int:
+        """The last step can spoil the weights after its own loss was seen."""
+        return sum((parameter * 0).sum() for parameter in self.task.parameters() if parameter.requires_grad)
 
     def _checked_mean(self, total: Tensor, epoch: int) -> float:
         mean = float(np.mean(self.loader.devices.gather([total.item()])))
@@ -134,15 +185,21 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         task = self.task.own_state(backbone=not self.settings.frozen)
-        return {"task": task, "optimizer": self.optimizer.state_dict()}
+        return {"task": task, "optimizer": self.optimizer.state_dict(), "within_epoch": self._within_epoch}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.task.load_state_dict(self.task.state_dict() | state["task"])
         self.optimizer.load_state_dict(state["optimizer"])
+        self._within_epoch = state.get("within_epoch")
+
+    @property
+    def steps_into_epoch(self) -> int:
+        """Where the checkpoint that was just loaded stands within its epoch."""
+        return self._within_epoch["steps"] if self._within_epoch else 0
 
 
 def diverged(epoch: int) -> InputError:
-    kept = f"The checkpoint of epoch {epoch} is kept." if epoch else "No epoch had finished."
+    kept = "The last good checkpoint is kept." if epoch else "No epoch had finished."
     return InputError(
         f"The loss became NaN or infinite in epoch {epoch + 1}, so training stopped. {kept} "
         "Start again with a lower learning_rate, or with clip_norm set."
