@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 SHARED = Path(__file__).parents[2] / "shared"
 # The benchmarks' data can be rebuilt into the same folder, so `data` alone does not tell.
@@ -15,8 +14,21 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Text is wrapped to the terminal, whose width must not decide a test.
 os.environ["COLUMNS"] = "100"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+
+def pytest_configure(config):
+    if config.option.markexpr != "gpu":  # a machine with a GPU need not have the other tests' libraries
+        from hypothesis import settings
+
+        settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+        settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`-m gpu` imports only the files that have such tests, since the others need many more libraries."""
+    if config.option.markexpr != "gpu":
+        return None
+    files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+    return not any(file.suffix == ".py" and b"mark.gpu" in file.read_bytes() for file in files) or None
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,8 @@ _WITH_VALUES = (
     "|preset|recall|row-recall|score-column|score-prefix|sheet|specificity|split|teacher|text|top"
     "|train-labels|truth-column|truth-prefix|unknown|val|val-embeddings|val-split"
 )
-_WORDS = "absent|unknown|none|space|tab|cpu|cuda|torch|frozen|finetune|dclr|ssgrl|joint"  # values, not prose
+# Other words after a flag are taken for the rest of the sentence.
+_WORDS = "absent|unknown|none|space|tab|cpu|cuda|torch|frozen|finetune|dclr|nll|ssgrl|attention|joint"
 _COMMANDS = "apply|benchmark|calibrate|compare|estimate|evaluate|labels|predict|review|sample|suggest|train"
 _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w)"""
 _ADVICE = re.compile(

@@ -50,6 +50,8 @@ def main() -> None:
             app(prog_name="mlcc")
     except (InputError, MissingExtraError) as error:
         _fail(str(error))
+    except ModuleNotFoundError as error:
+        _fail(f"A library is not installed: {error}. In a clone of mlcc, run: pip install .")
     except Exception as error:
         if is_out_of_memory(error):
             _fail(out_of_memory_message(error))

@@ -104,6 +104,8 @@ _ANY_FILE = {
     "label_column": _columns("The column that holds the names of labels."),
     "names": _text("NAMES", "For numbered labels: a file with a name on each line, or a list with commas."),
     "split": _text("NAME", "The part of a data set to read, such as train."),
+    "sheet": _text("NAME", "The sheet of a workbook to read."),
+    "encoding": _text("NAME", "The encoding of text files that are not Unicode, such as cp1251."),
 }
 _TRUTH = {
     "unknown": _text("VALUE", "The value that marks a true label as unknown."),

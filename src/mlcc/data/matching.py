@@ -267,7 +267,7 @@ def _align_rows(scores: Table, truth: Table) -> Table:
         note(f"Ids that differ in case alone are taken as one, such as {cased[0]!r} and {cased[1]!r}.")
     if unscored := len(truth) - len(set(rows)):
         note(f"{truth.source}: left out {counted(unscored, 'row')} that {scores.source} does not score.")
-    return replace(truth.take(np.array(rows)), ids=scores.ids)
+    return replace(truth.take(np.array(rows)), ids=scores.ids, reordered=rows != list(range(len(truth))))
 
 
 def _by_other_file_names(wanted: list[str], scores: Table, truth: Table) -> list[int | None]:

@@ -31,6 +31,8 @@ class ReadOptions:
     score_header: bool | None = None
     names: tuple[str, ...] = ()  # of the labels that a file only numbers, from 0
     split: str | None = None  # the part of a data set to read, such as "train"
+    sheet: str | None = None  # of a workbook
+    encoding: str | None = None  # of text that is not Unicode
 
     # These come from the caller, and are no flags.
     keep: tuple[str, ...] = ()  # columns that it needs as text in `Table.columns`
@@ -53,8 +55,10 @@ class ReadOptions:
             given["unknown"] = str(given["unknown"])
         if (separator := given.get("list_separator")) in _SEPARATOR_WORDS:
             given["list_separator"] = _SEPARATOR_WORDS[separator]
+        if "encoding" in given:
+            _check_encoding(given["encoding"])
         if "names" in given:
-            given["names"] = _label_names(given["names"])
+            given["names"] = _label_names(given["names"], given.get("encoding"))
         return cls(**given)
 
     def keywords(self) -> dict[str, Any]:
@@ -70,21 +74,31 @@ _FROM_THE_CALLER = ("keep", "text", "expected", "by_time", "sparse")
 KEYWORDS = [field.name for field in fields(ReadOptions) if field.name not in _FROM_THE_CALLER]
 
 
-def _names_in_file(path: Path) -> list[str]:
+def _check_encoding(name: str) -> None:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {name!r}. Common ones are cp1252 (Western), cp1250 (Central European), "
+            "cp1251 (Cyrillic), gbk (Chinese) and cp932 (Japanese)."
+        ) from None
+
+
+def _names_in_file(path: Path, encoding: str | None) -> list[str]:
     """A name on each line; or as JSON, a list or a Hugging Face model's `id2label`."""
     if path.suffix.lower() != ".json":
-        return read_text(path).rstrip().splitlines()
-    names = read_json(path)
+        return read_text(path, encoding).rstrip().splitlines()
+    names = read_json(path, encoding)
     with parsing(path, "a list of names, or an object from each number to its name"):
         names = names if isinstance(names, list) else names.get("id2label", names)
         return names if isinstance(names, list) else [names[str(number)] for number in range(len(names))]
 
 
-def _label_names(given: Any) -> tuple[str, ...]:
+def _label_names(given: Any, encoding: str | None) -> tuple[str, ...]:
     """From a file with a name on each line, a text with commas, or a list."""
     if isinstance(given, str | PathLike):
         if isfile(given):  # noqa: PTH113 (Path.is_file raises on a long list of names)
-            given = _names_in_file(Path(given))
+            given = _names_in_file(Path(given), encoding)
         elif "," in str(given):
             given = str(given).split(",")
         else:

@@ -14,6 +14,7 @@ from mlcc.errors import InputError
 
 _UNICODE = ["utf_8", "utf_16", "utf_32"]
 _SAMPLE_BYTES = 2 * 1024**2
+_ASSUMED_ENCODING = "cp1252"
 
 
 @contextmanager
@@ -21,12 +22,15 @@ def parsing(path: object, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises on a damaged or foreign file into an InputError."""
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, ImportError, MemoryError, PermissionError):
         raise
     except RecursionError:
         raise _too_deep(path) from None
     except UnicodeError:
-        raise InputError(f"{path} is not text in an encoding that mlcc reads. Save it as UTF-8.") from None
+        raise InputError(
+            f"{path} is not text in the encoding that it was read in. Name its own with --encoding NAME, "
+            "or save it as UTF-8."
+        ) from None
     except Exception as error:
         cause = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)[:300]
         cause = " ".join(cause.split()).rstrip(".")
@@ -37,32 +41,47 @@ def _too_deep(path: object) -> InputError:
     return InputError(f"{path} is nested more than {limits.NESTING} levels deep, which mlcc does not read.")
 
 
-def open_text(path: Path) -> IO[str]:
+def text_encoding(path: Path, given: str | None = None) -> str:
+    """Unicode shows itself. Any other encoding cannot be told from the bytes, and is `given` or assumed."""
     from charset_normalizer import from_bytes
 
-    opener: Callable[..., IO[Any]] = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
+    with _open(path, "rb") as file:
         sample = bytearray(file.read(_SAMPLE_BYTES))
         while sample[-1:] >= b"\x80" and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
             sample += more  # do not end inside a character
+    if given and sample.isascii():
+        return given
     # Given Windows-1252 to choose from too, the library takes some short UTF-8 for it.
     match = from_bytes(bytes(sample), cp_isolation=_UNICODE, threshold=inf, preemptive_behaviour=False).best()
-    return opener(
-        path, "rt", encoding=match.encoding.replace("utf_8", "utf_8_sig") if match is not None else "cp1252"
-    )
+    return (given or _ASSUMED_ENCODING) if match is None else match.encoding.replace("utf_8", "utf_8_sig")
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+def assumed_encoding(path: Path, given: str | None) -> str | None:
+    """The encoding of a text file that is not Unicode, where nobody named one."""
+    with parsing(path, "text"):
+        return "Windows-1252" if not given and text_encoding(path) == _ASSUMED_ENCODING else None
+
+
+def open_text(path: Path, encoding: str | None = None) -> IO[str]:
+    return _open(path, "rt", encoding=text_encoding(path, encoding))
+
+
+def _open(path: Path, mode: str, **how: Any) -> IO[Any]:
+    opener: Callable[..., IO[Any]] = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **how)
+
+
+def numbered_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped."""
-    with parsing(path, "text"), open_text(path) as file:
+    with parsing(path, "text"), open_text(path, encoding) as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.LINE_CHARACTERS + 1), ""), 1):
             limits.check_limit(path, len(line), limits.LINE_CHARACTERS, "characters in one line")
             if line := line.strip():
                 yield number, line
 
 
-def read_json_lines(path: Path) -> Iterator[Any]:
-    for number, line in numbered_lines(path):
+def read_json_lines(path: Path, encoding: str | None = None) -> Iterator[Any]:
+    for number, line in numbered_lines(path, encoding):
         try:
             record = json.loads(line)
         except json.JSONDecodeError as error:
@@ -74,13 +93,13 @@ def read_json_lines(path: Path) -> Iterator[Any]:
         yield record
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     limits.check_limit(path, path.stat().st_size, limits.DOCUMENT_BYTES, "bytes")
-    with parsing(path, "text"), open_text(path) as file:
+    with parsing(path, "text"), open_text(path, encoding) as file:
         return file.read()
 
 
-def read_json(path: Path, drop: tuple[str, ...] = ()) -> Any:
+def read_json(path: Path, encoding: str | None = None, *, drop: tuple[str, ...] = ()) -> Any:
     """Keys in `drop` are let go as they are parsed: outlines are most of a COCO file."""
 
     def pruned(entry: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +109,7 @@ def read_json(path: Path, drop: tuple[str, ...] = ()) -> Any:
 
     with parsing(path, "JSON"):
         try:
-            document = json.loads(read_text(path), object_hook=pruned)
+            document = json.loads(read_text(path, encoding), object_hook=pruned)
         except json.JSONDecodeError as error:
             if error.msg == "Extra data" and error.lineno > 1:
                 raise InputError(

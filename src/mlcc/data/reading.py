@@ -12,7 +12,7 @@ from mlcc.data.checks import checked_labels, checked_scores, without_repeats
 from mlcc.data.names import folded
 from mlcc.data.numbered import with_names
 from mlcc.data.options import ReadOptions
-from mlcc.data.sources import open_source
+from mlcc.data.sources import open_source, origin_of
 from mlcc.data.table import Table
 from mlcc.data.tables.infer import infer, infer_rows
 from mlcc.data.tables.read import read, read_rows
@@ -50,9 +50,11 @@ def iter_scores(
 
 def read_without_labels(path: str | Path, options: ReadOptions) -> Table:
     """The rows of a table or of annotations, which need have no labels."""
-    source = open_source(Path(path), options, truth=True)
+    # Items that may be unlabelled are no reason to stop, since no label is used.
+    source = open_source(Path(path), replace(options, blank=options.blank or "unknown"), truth=True)
     chunks = [source] if isinstance(source, Table) else read_rows(source, infer_rows(source, options))
-    return joined(_with_options(chunk, options) for chunk in chunks)
+    table = joined(_with_options(chunk, options) for chunk in chunks)
+    return replace(table, **origin_of(source, options))
 
 
 def read_ids(path: str | Path, options: ReadOptions = DEFAULTS) -> list[str]:
@@ -80,6 +82,11 @@ def check_options(options: ReadOptions, *tables: Table) -> None:
         raise InputError(f"--names is for labels that are numbers, and those of {sources} have names.")
     if options.split is not None and not any(table.split for table in tables):
         raise InputError(f"--split has nothing to choose from in {sources}: no column is called 'split'.")
+    sheets = [folded(table.sheet) for table in tables if table.sheet is not None]
+    if options.sheet is not None and folded(options.sheet) not in sheets:
+        raise InputError(
+            f"There is no sheet {options.sheet!r} in {sources}. Check the name, or leave it out."
+        )
 
 
 def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = False) -> Iterator[Table]:
@@ -90,8 +97,10 @@ def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = Fal
     else:
         schema = infer(source, options, truth=truth, logits=logits)
         tables, names = read(source, schema), options.names or schema.names
-    rows = 0
+    rows, origin = 0, origin_of(source, options)
+    encoding = f", in the encoding {origin['assumed_encoding']}" if origin["assumed_encoding"] else ""
     for table in tables:
+        table = replace(table, **origin, read_as=table.read_as + encoding)
         table = _with_options(with_names(table, names), options)
         if len(table) and not table.labels:
             raise InputError(f"{table.source} has no labels.")

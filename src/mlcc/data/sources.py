@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from mlcc.data.annotations import FORMATS, read_annotations
-from mlcc.data.annotations.content import Lines, open_content
+from mlcc.data.annotations.content import Lines, first_keys, open_content
 from mlcc.data.annotations.unread import refuse_by_file_type
 from mlcc.data.arrays import read_arrays
 from mlcc.data.folders import files_in
 from mlcc.data.options import ReadOptions
+from mlcc.data.parsing import assumed_encoding
 from mlcc.data.table import Table
-from mlcc.data.tables.formats import open_sheet, parquet, sheet_of_json
+from mlcc.data.tables.formats import BINARY_SUFFIXES, open_sheet, parquet, sheet_of_json
+from mlcc.data.tables.formats.folder import open_known_tables
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.errors import InputError, did_you_mean, listed
 
@@ -21,25 +23,51 @@ def open_source(path: Path, options: ReadOptions, *, truth: bool) -> Table | She
     """A table where the format says what its content means, and otherwise cells to be understood."""
     check_exists(path)
     if path.is_file():
+        refuse_by_file_type(path)
         if path.suffix.lower() in (".npy", ".npz"):
             return read_arrays(path, options, truth=truth)
-        refuse_by_file_type(path)
-    content = open_content(path)
+    elif detections := open_known_tables(path, options.encoding):
+        return detections
+    content = open_content(path, options.encoding)
+    if _names_paths(options, first_keys(content), truth=truth):
+        return _open_table(path, content, options, truth=truth)
     if (table := read_annotations(path, content, options, truth=truth)) is not None:
         return table
     if path.is_dir():
         parts = parquet.open_folder(path, options.split)
         return parts or open_source(only_table_in(path), options, truth=truth)
-    sheet = _open_table(path, content, options.header if truth else options.score_header)
+    sheet = _open_table(path, content, options, truth=truth)
     table = read_annotations(path, sheet, options, truth=truth)  # some tools export a CSV
     return sheet if table is None else table
 
 
-def _open_table(path: Path, content: Any, header: bool | None) -> Sheet:
+def origin_of(source: Table | Sheet, options: ReadOptions) -> dict[str, Any]:
+    """The fields of a table that say which sheet it was read from, and in which encoding."""
+    path = Path(source.source)
+    is_text = path.is_file() and path.suffix.lower() not in (*BINARY_SUFFIXES, ".npy", ".npz", ".xml")
+    return {
+        "sheet": source.name if isinstance(source, Sheet) else None,
+        "assumed_encoding": assumed_encoding(path, options.encoding) if is_text else None,
+    }
+
+
+def _names_paths(options: ReadOptions, keys: set[str], *, truth: bool) -> bool:
+    """Whether the flags say where in these records the labels are, whichever tool wrote them."""
+    names = (*options.label_column, *(options.truth_column if truth else options.score_column))
+    return any(name.startswith(f"{key}.") for name in names for key in keys)
+
+
+def _open_table(path: Path, content: Any, options: ReadOptions, *, truth: bool) -> Sheet:
     if isinstance(content, list | dict):
         return sheet_of_json(path, content)
     if isinstance(content, Lines) and path.suffix.lower() not in (".yaml", ".yml"):
-        return open_sheet(path, header=header)
+        return open_sheet(
+            path,
+            header=options.header if truth else options.score_header,
+            sheet=options.sheet,
+            encoding=options.encoding,
+            holds_texts=options.text is not None,
+        )
     raise InputError(f"{path} is not a table, nor annotations in one of these formats: {', '.join(FORMATS)}.")
 
 

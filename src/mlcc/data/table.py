@@ -1,7 +1,7 @@
 """What every reader returns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.data.sparse.matrix import Matrix, from_dense, with_columns, with_data
-from mlcc.errors import InputError, did_you_mean
+from mlcc.errors import InputError, did_you_mean, either, quoted
 
 ROW_NUMBERS = "row"  # the header of ids that only count the rows, as a data frame's default index does
 _TRAILING_ZEROS = re.compile(r"^([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0+)$")
@@ -45,6 +45,9 @@ class Table:
     read_from: tuple[str, ...] = ()  # those that gave the values
     id_parts: tuple[str, ...] = ()  # where several of `columns` make the ids together
     split: str | None = None  # the part of the source that `ReadOptions.split` chose
+    sheet: str | None = None  # of the workbook that it came from
+    assumed_encoding: str | None = None  # set where the source is not Unicode, and nobody named its encoding
+    reordered: bool = False  # matching changed the order of its rows
     zero_filled: bool = False  # the source was a sparse matrix, and its gaps became 0
     added: int = 0  # how many of the last labels the source had no column for, such as ancestors
 
@@ -114,7 +117,16 @@ class Table:
         return [self.columns[name] for name in self.id_parts] or [self.ids or []]
 
     def row_name(self, row: int, first_row: int = 0) -> str:
-        return f"row {first_row + row + 1:,}" if self.ids is None else f"id {self.ids[row]!r}"
+        return f"row {first_row + row + 1:,}" if self.ids is None else f"id {quoted(self.ids[row])}"
+
+    def check_encoding(self, texts: Iterable[str]) -> None:
+        """Stop where some of its texts would be used as text, and their encoding was only assumed."""
+        if self.assumed_encoding and (text := next((text for text in texts if not text.isascii()), None)):
+            raise InputError(
+                f"{self.source} is not Unicode, and its encoding cannot be told. As {self.assumed_encoding} "
+                f"it has {quoted(text)}. If that is right, pass {either('--encoding', ['cp1252'])}. Or else "
+                f"name the right one, such as {either('--encoding', ['cp1250', 'cp1251', 'gbk', 'cp932'])}."
+            )
 
     def column(self, name: str) -> list[str]:
         if name not in self.columns:

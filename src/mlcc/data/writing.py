@@ -65,6 +65,7 @@ def write_sparse(path: str | Path, table: Table, header: str, kind: OutputKind |
 def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:
     start = 0
     for table in chunks:
+        table.check_encoding(chain(table.labels, table.ids or []))
         if table.ids is None:
             numbers = [str(row) for row in range(start, start + len(table))]
             table = replace(table, ids=numbers, id_column=ROW_NUMBERS)

@@ -22,11 +22,11 @@ _CHARACTERS_TO_SEE = 1_000_000
 class Lines:
     """A file that may be text. Iterating gives the lines that are not blank, with their numbers."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.encoding = path, encoding
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
-        return numbered_lines(self.path)
+        return numbered_lines(self.path, self.encoding)
 
     @cached_property
     def head(self) -> list[str]:
@@ -50,17 +50,17 @@ class Lines:
         return values
 
 
-def open_content(path: Path) -> Any:
+def open_content(path: Path, encoding: str | None = None) -> Any:
     """Parsed JSON or XML, `Lines` for any other file, and None for a folder."""
     if path.is_dir():
         return None
     if plain_suffix(path) == ".json":
-        return read_json(path, UNUSED_JSON_KEYS) or []
+        return read_json(path, encoding, drop=UNUSED_JSON_KEYS) or []
     if path.suffix.lower() == ".xml":
         return read_xml(path)
     if plain_suffix(path) == ".xml":
         raise InputError(f"{path} is compressed XML. Unpack it, and give that.")
-    return Lines(path)
+    return Lines(path, encoding)
 
 
 def plain_suffix(path: Path) -> str:
@@ -87,6 +87,6 @@ def records(content: Any) -> Iterator[dict[str, Any]]:
         for row in zip(*map(content.texts, content.whole()), strict=True):
             yield dict(zip(content.header, row, strict=True))
     elif isinstance(content, Lines):
-        yield from read_json_lines(content.path)
+        yield from read_json_lines(content.path, content.encoding)
     else:
         yield from content

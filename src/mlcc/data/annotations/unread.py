@@ -12,7 +12,7 @@ _SAVE = "which mlcc does not read. Save the table in it as CSV or Parquet."
 
 # What a file is, by its extension or else by its first bytes.
 _FILES: dict[str, tuple[str, tuple[bytes, ...]]] = {
-    "a pickle, which could run code when loaded. Save it as CSV or .npy.": (
+    "a pickle, which could run code when loaded. Save it as CSV, or an array with np.save.": (
         ".pkl .pickle .pt .pth .joblib",
         (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
     ),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from mlcc.data.names import header_key, heads_label_names, heads_values
+from mlcc.data.names import header_key, heads_ids, heads_label_names, heads_values
 from mlcc.data.tables.schema import BRACKETS
 from mlcc.errors import InputError
 
@@ -76,9 +76,19 @@ def pairs_of(items: Any) -> list[Any]:
     return list(map(_pair, items))
 
 
+def is_named_value(item: dict[str, Any]) -> bool:
+    """As `{"label": "cat", "score": 0.9}`. With an id beside those, it is a record of its own."""
+    has_id = any(heads_ids(key) and header_key(key) != "name" for key in item)
+    return any(map(_holds_name, item)) and any(map(heads_values, item)) and not has_id
+
+
+def _holds_name(key: str) -> bool:
+    return heads_label_names(key) or header_key(key) == "name"
+
+
 def _pair(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
-    (name,) = (key for key in item if heads_label_names(key) or header_key(key) == "name")
+    (name,) = filter(_holds_name, item)
     (value,) = (key for key in item if key != name and heads_values(key))
     return item[name], item[value]

@@ -16,12 +16,10 @@ from mlcc.data.sparse.matrix import from_lists
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.data.tables import lists
 from mlcc.data.tables.cells import are_blank, distinct, distinct_rows, is_blank, parse_scores, parse_truth
-from mlcc.data.tables.formats.sheet import Sheet, as_text
+from mlcc.data.tables.formats.sheet import Cells, Sheet, as_text
 from mlcc.data.tables.long import by_id, from_entries
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, listed
-
-Cells = dict[str, pa.Array]  # some rows, by header
 
 
 def read(sheet: Sheet, schema: Schema) -> Iterator[Table]:
@@ -31,7 +29,7 @@ def read(sheet: Sheet, schema: Schema) -> Iterator[Table]:
     elif schema.layout == "long":
         yield _long(sheet, schema)
     else:
-        cells = dict(zip(sheet.header, sheet.whole(), strict=True))
+        cells = sheet.cells()
         layout = {"lists": _lists, "vectors": _vectors, "named values": _named_values}
         yield layout[schema.layout](sheet, schema, cells, _rows(sheet, schema, cells))
 

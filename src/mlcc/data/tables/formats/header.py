@@ -90,6 +90,8 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     if split_suffix(first)[1]:
         return True
     numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
+    if _are_codes_over_values(row, below):
+        return False
     if len(numbers) == len(row):
         return not _are_class_numbers(row)
     if not first:  # an unknown label, unless it is the place of a data frame's index
@@ -108,6 +110,18 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     if "0" in pattern and pattern == pattern_below and not _NUMBER.fullmatch(first):
         return True
     return len(row) > 1 and len(numbers) == len(row) - 1 and not _are_class_numbers(row[1:], after_id=True)
+
+
+def _are_codes_over_values(row: list[str], below: list[list[str]]) -> bool:
+    """Labels may be numbers, as the diagnoses `250.00` and `401.9` are. The scores under them are smaller."""
+
+    def sizes(cells: list[str]) -> list[float]:
+        return [float(cell.replace(",", ".")) for cell in cells[1:] if _NUMBER.fullmatch(cell)]
+
+    codes, values = sizes(row), [size for cells in below for size in sizes(cells)]
+    if len(codes) < max(2, len(row) - 1) or not values:
+        return False
+    return min(codes) > 1 and min(values) >= 0 and max(values) <= 1
 
 
 def _lists_numbers(column: tuple[str, ...]) -> bool:

@@ -13,7 +13,7 @@ from mlcc.data import limits
 from mlcc.data.folders import files_in
 from mlcc.data.names import natural_order
 from mlcc.data.parsing import parsing
-from mlcc.data.tables.formats.sheet import Sheet, rows_per_batch
+from mlcc.data.tables.formats.sheet import Sheet, nested_name, rows_per_batch
 from mlcc.errors import InputError, listed
 
 SUFFIXES = (".parquet", ".pq")
@@ -117,25 +117,22 @@ def _part(path: Path, index: list[Any], partition: dict[str, str]) -> Iterator[p
 
 
 def _flattened(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """A struct's fields become columns, under their whole path if two would share a name."""
-    paths, columns = zip(*_leaves("", batch.schema.names, batch.columns), strict=True)
-    names = [name for _, name in paths]
-    if len(set(names)) < len(names):
-        names = ["".join(path) for path in paths]
-    return pa.RecordBatch.from_arrays(list(columns), names)
+    """A struct's fields become columns."""
+    names, columns = zip(*_leaves((), batch.schema.names, batch.columns), strict=True)
+    return pa.RecordBatch.from_arrays(list(columns), list(names))
 
 
 def _leaves(
-    outer: str, names: list[str], columns: list[pa.Array]
-) -> Iterator[tuple[tuple[str, str], pa.Array]]:
+    outer: tuple[str, ...], names: list[str], columns: list[pa.Array]
+) -> Iterator[tuple[str, pa.Array]]:
     """Raw bytes, such as embedded images, are passed over."""
     for name, column in zip(names, columns, strict=True):
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         if pa.types.is_struct(column.type):
-            yield from _leaves(f"{outer}{name}.", [field.name for field in column.type], column.flatten())
+            yield from _leaves((*outer, name), [field.name for field in column.type], column.flatten())
         elif not _is_raw(column.type):
-            yield (outer, name), column
+            yield nested_name(*outer, name), column
 
 
 def _is_wrapped(kind: pa.DataType) -> bool:

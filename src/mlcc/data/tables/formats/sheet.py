@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -12,7 +12,23 @@ from mlcc.data import limits
 from mlcc.data.names import unescape_formula
 from mlcc.errors import InputError, listed
 
+Cells = dict[str, pa.Array]  # some rows, by header
+
 _PADDING = " \t\r\n\xa0\u200b\ufeff"
+_LEVEL = "\x1f"  # between the keys of a nested column's name
+
+
+class EmptySheetError(InputError):
+    """A file with no rows under its header."""
+
+
+def nested_name(*keys: str) -> str:
+    """What a reader calls a column of an inner object. The sheet keeps the path, and shortens the header."""
+    return _LEVEL.join(keys)
+
+
+def path_of(name: str) -> list[str]:
+    return name.split(_LEVEL)
 
 
 def rows_per_batch(width: int) -> int:
@@ -32,8 +48,13 @@ class Sheet:
         index: tuple[str, ...] = (),
         split: str | None = None,
         class_names: dict[str, tuple[str, ...]] | None = None,
+        name: str | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         self.source = source
+        self.name = name  # of a workbook's sheet
+        self.separator, self.encoding = separator, encoding  # of a text table
         self.index = index  # the columns that the file itself calls its index
         self.split = split  # the part of a data set that its files were chosen for
         self.class_names = class_names or {}  # for columns of numbers, the names that the file gives them
@@ -42,17 +63,36 @@ class Sheet:
         self._rest = (batch for batch in batches if batch.num_rows)
         head = next(self._rest, None)
         if head is None or not head.num_columns:
-            raise InputError(f"{source} has no rows of data.")
+            raise EmptySheetError(f"{source} has no rows of data.")
         self.head: pa.RecordBatch = head
         limits.check_shape(source, 0, self.head.num_columns)
-        self.header = [
-            self.clean(name) or f"Unnamed: {position}" for position, name in enumerate(self.head.schema.names)
+        self.paths = [
+            tuple(map(self.clean, path_of(name))) if self.clean(name) else (f"Unnamed: {position}",)
+            for position, name in enumerate(head.schema.names)
         ]
+        self.header = [path[-1] for path in self.paths]
+        if len(set(self.header)) < len(self.header):
+            self.header = [".".join(path) for path in self.paths]
         if twice := [name for name, count in Counter(self.header).items() if count > 1]:
             raise InputError(
                 f"{source} has more than one column called {listed(twice)}. "
                 "Give each column its own name, in one header row."
             )
+
+    def add_column(self, name: str, compute: Callable[[Cells], pa.Array]) -> None:
+        """A column that is computed from the others, a batch at a time. It replaces one of the same name."""
+        header, whole = list(self.header), self._whole
+        if name not in header:
+            self.header.append(name)
+            self.paths.append((name,))
+
+        def extended(columns: list[pa.Array]) -> pa.RecordBatch:
+            cells = dict(zip(header, columns, strict=True))
+            return pa.record_batch(cells | {name: compute(cells)})
+
+        self.head = extended(self.head.columns)
+        self._rest = (extended(batch.columns) for batch in self._rest)
+        self._whole = whole and extended(whole).columns
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         if self._whole is not None:
@@ -69,6 +109,9 @@ class Sheet:
                 batches.append(batch)
             self._whole = [column.combine_chunks() for column in pa.Table.from_batches(batches).columns]
         return self._whole
+
+    def cells(self) -> Cells:
+        return dict(zip(self.header, self.whole(), strict=True))
 
     def clean(self, text: str) -> str:
         text = text.strip(_PADDING)

@@ -13,26 +13,26 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from mlcc.data import limits
-from mlcc.data.names import counted, split_suffix
+from mlcc.data.names import counted, heads_label_names, split_suffix
 from mlcc.data.parsing import open_text
 from mlcc.data.tables.formats.header import ROWS_TO_SEE, find_header
 from mlcc.data.tables.formats.sheet import batches_of_rows, without_filler
+from mlcc.data.tables.layouts import known_layout
 from mlcc.errors import InputError
 
 _SEPARATORS = ",;\t|"
+_JSON = re.compile(r'\s*(\[\s*)*\{\s*"[^"]*"\s*:')
+# A space counts only after a file's name, since `IMG 1,0,1` may well start with the id `IMG 1`.
+_ID_AND_VECTOR = re.compile(r"[^,;\t|]+?([;\t|]|(?<=\.[a-zA-Z]{3}) |(?<=\.jpeg) )-?[0-9.]+(, ?-?[0-9.]*)+\s*")
 _BLOCK_CHARACTERS = 1_000_000
 _BLOCK_LINES = 200  # each column of a block has a fixed cost, so long lines get larger blocks
 
 
-def read(path: Path, has_header: bool | None) -> Iterator[pa.RecordBatch]:
-    with open_text(path) as file:
+def read(path: Path, has_header: bool | None, separator: str, encoding: str) -> Iterator[pa.RecordBatch]:
+    with open_text(path, encoding) as file:
         blocks = _blocks(file, path)
         first = next(blocks, "")
-        if "\0" in first:
-            raise InputError(f"{path} is not a text table. Check its extension, or save it as UTF-8 CSV.")
         lines = first.split("\n", ROWS_TO_SEE)[:ROWS_TO_SEE]
-        limits.check_limit(path, max(map(len, lines)), limits.LINE_CHARACTERS, "characters in one line")
-        separator = _separator(lines, "\t" if ".tsv" in path.suffixes else "")
         source = io.StringIO(first)
         reader = _rows(source, separator)
         first_rows, ends = [], [(0, 0)]
@@ -67,20 +67,36 @@ def _blocks(file: IO[str], path: Path) -> Iterator[str]:
         yield "".join(parts)
 
 
-def _separator(lines: list[str], by_extension: str) -> str:
+def find_separator(path: Path, encoding: str, *, spaces_may_separate: bool) -> str:
+    with open_text(path, encoding) as file:
+        lines = [file.readline(limits.LINE_CHARACTERS + 1).removesuffix("\n") for _ in range(ROWS_TO_SEE)]
+    limits.check_limit(path, max(map(len, lines)), limits.LINE_CHARACTERS, "characters in one line")
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is not a text table. Check its extension, or save it as UTF-8 CSV.")
+    if _JSON.match("\n".join(line[:1000] for line in lines)):
+        raise InputError(f"{path} holds JSON. Name it .json, or .jsonl if it has a record on each line.")
+    if separator := _sniffed(lines, "\t" if ".tsv" in path.suffixes else ""):
+        return separator
+    # One column of file names may have spaces in it.
+    has_files = any(split_suffix(line.strip())[1] for line in lines[1:])
+    return " " if spaces_may_separate and not has_files else "\t"
+
+
+def _sniffed(lines: list[str], by_extension: str) -> str | None:
     from clevercsv import Sniffer
 
     # Only double quotes quote: what they hold, apostrophes and the backslashes of paths would mislead.
     plain = re.sub(r"""(?:"[^"]*")+|['\\]""", "x", "\n".join(lines)).split("\n")
     sample = [line[:1000] for line in plain if line.strip() and not line.startswith("# ")][:15]
+    # In `a.png<tab>0,1,1` the commas belong to a vector, however many there are.
+    before_vectors = {match and match[1] for match in map(_ID_AND_VECTOR.fullmatch, sample[1:] or sample)}
+    if len(before_vectors) == 1 and (mark := before_vectors.pop()) and mark in sample[0]:
+        return mark
     # The commas of sentences can outnumber the real separator, but the header has none.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in sample)]
     likely = by_extension if by_extension in everywhere else "".join(everywhere) or _SEPARATORS
     dialect = Sniffer().sniff("\n".join(sample), delimiters=likely)
-    if dialect and dialect.delimiter:
-        return str(dialect.delimiter)
-    # One column of file names may have spaces in it.
-    return "\t" if any(split_suffix(line.strip())[1] for line in lines[1:]) else " "
+    return dialect.delimiter if dialect else None
 
 
 def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
@@ -111,7 +127,7 @@ def _parse(block: str, names: list[str], separator: str, path: Path, line: int) 
         )
         table = table if table and len(table) == block.rstrip("\n").count("\n") + 2 else None
     if table is None:
-        yield from batches_of_rows(names, _checked_rows(block, len(names), separator, path, line))
+        yield from batches_of_rows(names, _checked_rows(block, names, separator, path, line))
     else:
         yield from map(without_filler, table.rename_columns(names).to_batches())
 
@@ -146,9 +162,12 @@ def _parse_quickly(block: str, width: int, separator: str, *, quoted: bool) -> p
         return None
 
 
-def _checked_rows(block: str, width: int, separator: str, path: Path, line: int) -> Iterator[list[str]]:
+def _checked_rows(block: str, names: list[str], separator: str, path: Path, line: int) -> Iterator[list[str]]:
     lines = [*io.StringIO(block), "\n"]  # a quote left open takes the last one in
-    reader, start = _rows(lines, separator), 0
+    reader, start, width = _rows(lines, separator), 0, len(names)
+    layout = known_layout(names)
+    may_be_short = layout is not None and layout.short_lines
+    labels_run_on = separator == "\t" and heads_label_names(names[-1])  # a tab between each two
     try:
         for row in reader:
             if reader.line_num > start + 1:  # only a well-quoted cell may span lines
@@ -157,7 +176,13 @@ def _checked_rows(block: str, width: int, separator: str, path: Path, line: int)
                 yield row
             elif len(row) > width and not "".join(row[width:]).strip():
                 yield row[:width]
-            elif "".join(row).strip() and not row[0].startswith("#") and row != ["END"]:  # CAFA's last line
+            elif not "".join(row).strip() or row[0].startswith("#") or row == ["END"]:  # CAFA's last line
+                pass
+            elif len(row) > width and labels_run_on:
+                yield [*row[: width - 1], separator.join(row[width - 1 :])]
+            elif len(row) < width and may_be_short:
+                yield row + [""] * (width - len(row))
+            else:
                 raise InputError(_uneven(f"{path}, line {line + start + 1:,}", row, width, separator))
             start = reader.line_num
     except csv.Error:
@@ -168,7 +193,8 @@ def _checked_rows(block: str, width: int, separator: str, path: Path, line: int)
 
 def _uneven(place: str, row: list[str], width: int, separator: str) -> str:
     advice = (
-        f"Put quotes around a cell that holds {separator!r}, and give every column a name."
+        f"If a text or a list of labels runs on into further cells, put quotes around it, since it holds "
+        f"{separator!r}. Otherwise give every column a name."
         if len(row) > width
         else "If the file was cut off, export it again. Otherwise fill in the cells that the line lacks."
     )

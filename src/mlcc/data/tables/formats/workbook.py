@@ -3,42 +3,72 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from mlcc.console import note
+from mlcc.console import note, silenced
 from mlcc.data import limits
+from mlcc.data.names import folded
 from mlcc.data.tables.formats.header import ROWS_TO_SEE, find_header
 from mlcc.data.tables.formats.sheet import batches_of_rows
-from mlcc.errors import listed
+from mlcc.errors import InputError, either, listed
 
 _CELL_REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["']""")
 
 
-def read(path: Path, has_header: bool | None) -> Iterator[pa.RecordBatch]:
-    _check_size(path)
-    rows = ([_as_text(cell) for cell in row] for row in _cells(path))
-    first_rows = list(islice(rows, ROWS_TO_SEE))
-    if header := find_header(first_rows, path, has_header):
-        yield from batches_of_rows(header.names, chain(first_rows[header.rows_above_data :], rows))
+Rows = list[list[str]]
 
 
-def _cells(path: Path) -> list[list[Any]]:
-    """Those of the first visible sheet that is more than a cover page."""
+def chosen_sheet(path: Path, wanted: str | None) -> tuple[str, Rows]:
+    """The name and the rows of the sheet called `wanted`, or else of the first that is more than a cover."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+    _check_size(path)
     with CalamineWorkbook.from_path(path) as book:
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = [name for name in book.sheet_names if wanted is not None and folded(name) == folded(wanted)]
+        names = names or [
+            sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+        ]
         sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     if not sheets:
-        return []
-    sheet = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), sheets[0])
-    if others := [other.name for other in sheets if other is not sheet]:
-        note(f"{path}: read sheet {sheet.name!r} and not {listed(others)}. To read another, move it first.")
-    return sheet.to_python()
+        return "", []
+    chosen = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), sheets[0])
+    rows, others = _rows(chosen), [sheet for sheet in sheets if sheet is not chosen]
+    if rivals := [sheet.name for sheet in others if _is_rival(sheet, rows)]:
+        choices = [chosen.name, *rivals]
+        lacking = "" if wanted is None else f"no sheet {wanted!r}. It has "
+        raise InputError(
+            f"{path} has {lacking}tables with the same columns in the sheets {listed(choices)}. Pass "
+            f"{either('--sheet', choices)}. If they are parts of one table, put their rows into one sheet."
+        )
+    if others:
+        unread = listed([sheet.name for sheet in others])
+        note(f"{path}: read sheet {chosen.name!r} and not {unread}. --sheet NAME reads another.")
+    return chosen.name, rows
+
+
+def read(path: Path, rows: Rows, has_header: bool | None) -> Iterator[pa.RecordBatch]:
+    if header := find_header(rows[:ROWS_TO_SEE], path, has_header):
+        yield from batches_of_rows(header.names, islice(rows, header.rows_above_data, None))
+
+
+def _is_rival(sheet: Any, rows: Rows) -> bool:
+    """Whether it could be another version, or another part, of the table in `rows`."""
+    mine, theirs = _column_names(rows), _column_names(_rows(sheet, ROWS_TO_SEE))
+    return 2 * len(mine & theirs) > min(len(mine), len(theirs)) > 1 and _rows(sheet) != rows
+
+
+def _column_names(rows: Rows) -> set[str]:
+    with silenced():
+        header = find_header(rows[:ROWS_TO_SEE], "", None)
+    return set(map(folded, filter(None, header.names))) if header else set()
+
+
+def _rows(sheet: Any, most: int | None = None) -> Rows:
+    return [[_as_text(cell) for cell in row] for row in sheet.to_python(nrows=most)]
 
 
 def _as_text(cell: Any) -> str:

@@ -1,0 +1,59 @@
+"""A folder in which a detector has left a table for each recording, as one sheet."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from mlcc.console import note, progress
+from mlcc.data.folders import files_in
+from mlcc.data.names import counted
+from mlcc.data.tables.formats import open_sheet
+from mlcc.data.tables.formats.sheet import EmptySheetError, Sheet, rows_per_batch
+from mlcc.data.tables.layouts import LAYOUTS, TABLE_NAME
+from mlcc.errors import InputError, listed
+
+
+def open_known_tables(folder: Path, encoding: str | None) -> Sheet | None:
+    """A detector may write the same detections in several forms, so only the first form found is read."""
+    files = files_in(folder, (".txt", ".csv"))
+    for ending in (ending for layout in LAYOUTS for ending in layout.file_endings):
+        if names := [name for name in files if name.lower().endswith(ending.lower())]:
+            note(f"{folder}: reading {counted(len(names), 'table')} called *{ending}.")
+            return Sheet(str(folder), _gathered(_batches(folder, names, ending, encoding)), escaped=True)
+    return None
+
+
+def _batches(folder: Path, names: list[str], ending: str, encoding: str | None) -> Iterator[pa.RecordBatch]:
+    header: list[str] = []
+    with progress(f"Reading {folder}", len(names)) as advance:
+        for name in names:
+            advance(1)
+            try:
+                sheet = open_sheet(folder / name, header=True, encoding=encoding)
+            except EmptySheetError:
+                continue  # nothing was detected in that recording
+            header = header or sheet.header
+            if odd := set(header) ^ set(sheet.header):
+                raise InputError(
+                    f"{folder / name} and the tables before it are not parts of one table: only some have "
+                    f"{listed(sorted(odd))}. Put the tables of each kind into a folder of their own."
+                )
+            recording = name[: -len(ending)] or name
+            for batch in sheet.batches():
+                cells = dict(zip(sheet.header, batch.columns, strict=True))
+                ordered = {column: cells[column] for column in header}
+                yield pa.record_batch({TABLE_NAME: pa.repeat(recording, batch.num_rows)} | ordered)
+
+
+def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A sheet is understood from its first batch, for which one recording's few rows are not enough."""
+    waiting, rows = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        rows += batch.num_rows
+        if rows >= rows_per_batch(batch.num_columns):
+            yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
+            waiting, rows = [], 0
+    if waiting:
+        yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
