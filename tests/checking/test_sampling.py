@@ -70,7 +70,7 @@ def test_the_command_says_what_the_answers_will_show_and_loses_no_answer(
     assert set(first.answer) == {""}
     answer(first).assign(remark="mine").to_csv("q.csv", index=False)
     for out, cause in (
-        ("q.csv", "has answers"),
+        ("q.csv", "holds answers"),
         ("scores.csv", "would be lost"),
         ("q.xlsx", "must end in .csv"),
     ):

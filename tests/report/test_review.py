@@ -1,12 +1,10 @@
 """`mlcc review` as a real process, in a real Chromium."""
 
 import io
+import os
 import signal
 import socket
-import subprocess
 import sys
-import urllib.error
-import urllib.request
 
 import numpy as np
 import pandas as pd
@@ -18,6 +16,7 @@ import mlcc
 from mlcc.data import ReadOptions
 from mlcc.data.questions import Questions
 from mlcc.review import media
+from tests.checking.servers import fetched, review_servers
 from tests.report.pages import SCRIPT
 
 pytestmark = pytest.mark.posix
@@ -25,21 +24,8 @@ pytestmark = pytest.mark.posix
 
 @pytest.fixture
 def start(tmp_path):
-    processes = []
-
-    def started(*arguments):
-        command = [sys.executable, "-m", "mlcc", "review", *arguments, "--no-browser"]
-        # Tests that run in the background ignore Ctrl-C, and a child would inherit that.
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
-        process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
-        signal.signal(signal.SIGINT, before)
-        processes.append(process)
-        return process, process.stdout.readline().strip()
-
-    yield started
-    for process in processes:
-        process.kill()
-        process.communicate()
+    with review_servers(tmp_path) as started:
+        yield started
 
 
 @pytest.fixture
@@ -55,14 +41,6 @@ def page(browser):
 
 def wait_for(page, place):
     page.wait_for_selector(f"body[data-shown='{place}']")
-
-
-def fetched(address):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as response:
-            return response.status, response.read()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read()
 
 
 @pytest.fixture
@@ -114,6 +92,67 @@ def test_answers_are_saved_at_once_and_outlast_a_kill(start, page, photos, tmp_p
     assert saved() == ["1", "0", "?", "1", "0", "1"]
 
 
+def test_two_tabs_share_their_answers_and_show_a_conflict(start, page, browser, photos, tmp_path):
+    address = start("q.csv", "--images", "photos", "--who", SCRIPT)[1]
+    other = browser.new_page()
+    for tab in (page, other):
+        tab.goto(address)
+        wait_for(tab, 0)
+    for place in (1, 2):
+        page.keyboard.press("y")
+        wait_for(page, place)
+    other.wait_for_selector("#place:has-text('2 of 6 answered')")
+    other.keyboard.press("n")
+    conflict = other.wait_for_selector("#conflict:visible").text_content()
+    assert conflict.index(f"yes (by {SCRIPT}") < conflict.index(f"no (by {SCRIPT}")
+    page.wait_for_selector("#place:has-text('1 of 6 answered, 1 in conflict')")
+    with pytest.raises(mlcc.InputError, match="1 question with answers that contradict"):
+        Questions.read(tmp_path / "q.csv")
+
+    other.reload()
+    wait_for(other, 0)
+    other.keyboard.press("n")
+    wait_for(other, 2)
+    for tab in (page, other):  # two answers that agree are no conflict
+        tab.keyboard.press("u")
+        wait_for(tab, 3)
+    assert Questions.read(tmp_path / "q.csv").columns["answer"] == ["0", "", "1", "", "?", ""]
+    assert other.evaluate("window.ran") is None
+    other.close()
+
+
+def test_the_page_follows_a_spreadsheet_and_outlasts_its_slips(start, page, photos, tmp_path):
+    table = tmp_path / "q.csv"
+    blank = table.read_text()
+    page.goto(start("q.csv", "--images", "photos")[1])
+    wait_for(page, 0)
+    table.write_text(blank.replace(",cat,,", ",cat,maybe,"))
+    page.wait_for_selector("#lag:has-text('maybe')")
+    page.keyboard.press("y")
+    wait_for(page, 1)
+    table.write_text(blank.replace(",cat,,", ",cat,No,"))
+    page.wait_for_selector("#place:has-text('4 of 6 answered')")
+    page.wait_for_selector("#lag", state="hidden")
+    assert pd.read_csv(table, dtype=str).answer.fillna("").tolist() == ["1", "No", "", "No", "", "No"]
+
+
+def test_the_page_is_served_whatever_the_system_says_of_scripts_and_browsers(start, photos, tmp_path):
+    """Windows may call .js plain text, and opening a text browser returns only when it exits."""
+    (tmp_path / "sitecustomize.py").write_text("import mimetypes; mimetypes.add_type('text/plain', '.js')")
+    browser = tmp_path / "browser"
+    browser.write_text(
+        f"#!{sys.executable}\nimport sys, http.client, urllib.parse\n"
+        "address = urllib.parse.urlsplit(sys.argv[1])\n"
+        "connection = http.client.HTTPConnection(address.netloc, timeout=20)\n"
+        "connection.request('GET', address.path + 'page.js')\n"
+        "print(connection.getresponse().headers.get_content_type())"
+    )
+    browser.chmod(0o700)
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    process, _ = start("q.csv", "--browser", BROWSER=str(browser), PYTHONPATH=paths)
+    assert process.stdout.readline().strip() == "text/javascript"
+
+
 def test_the_server_wants_its_secret_and_serves_only_what_is_asked_about(start, photos, tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "private.png")
     with (tmp_path / "q.csv").open("a") as file:
@@ -150,6 +189,50 @@ def test_of_a_long_recording_only_the_detection_is_played(start, page, cli, tmp_
     page.wait_for_function("() => document.querySelector('audio')?.duration === 3")
 
 
+@pytest.fixture
+def sites(tmp_path):
+    """Two recordings of one name, each a tone of its own."""
+    for site, pitch in (("siteA", 200), ("siteB", 300)):
+        (tmp_path / site).mkdir()
+        tone = 0.1 * np.sin(2 * np.pi * pitch * np.arange(130 * 1000) / 1000)
+        soundfile.write(tmp_path / site / "dawn.wav", tone, 1000)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("key", "seconds", "pitch"),
+    [
+        ("/data/rec/siteA/dawn.wav | 3 | 8", 5, 200),
+        ("siteB/dawn.wav | 4.5 | 16.5", 12, 300),
+        ("siteB | dawn.wav | 0 | 3", 3, 300),
+        ("siteA/dawn.wav | 1:00 | 1:02", 2, 200),
+        ("D:\\siteB\\dawn.M4A | 3 | 4", 1, 300),
+        ("siteA/dawn.wav", 130, 200),
+        ("siteA/dawn.wav | 6", 7, 200),
+    ],
+)
+def test_a_clip_has_the_length_and_the_folder_that_its_id_gives(sites, key, seconds, pitch):
+    samples, rate = soundfile.read(io.BytesIO(media.clips([key], sites, 7, "q.csv").content(key)[0]))
+    assert (len(samples) / rate, np.abs(np.fft.rfft(samples)).argmax() / seconds) == (seconds, pitch)
+
+
+def test_the_length_of_a_clip_is_never_assumed(start, sites, cli):
+    (sites / "q.csv").write_text("id,label,answer\nsiteA/dawn.wav | 6,Wren,\n")
+    assert "--clip-seconds 5 for" in cli("review", sites / "q.csv", "--audio", sites).stderr
+    address = start("q.csv", "--audio", ".", "--clip-seconds", "5")[1]
+    assert soundfile.info(io.BytesIO(fetched(address + "media/0")[1])).duration == 5
+
+
+@pytest.mark.parametrize("name", ["dusk.m4a", "dusk.WMA"])
+def test_a_recording_that_cannot_be_played_is_refused_until_it_has_a_copy(sites, name):
+    (sites / name).write_bytes(b"not for libsndfile")
+    ids = [f"{name} | 0 | 2", "siteA/dawn.wav | 0 | 2"]
+    with pytest.raises(mlcc.InputError, match=rf"ffmpeg -i \S+{name} \S+dusk.flac"):
+        media.clips(ids, sites, None, "q.csv")
+    soundfile.write(sites / "dusk.flac", np.zeros(24_000), 8000)
+    assert soundfile.info(io.BytesIO(media.clips(ids, sites, None, "q.csv").content(ids[0])[0])).duration == 2
+
+
 def test_a_list_of_suggestions_ends_in_corrected_labels(start, page, cli, tmp_path):
     scores = pd.DataFrame(
         {"joy": np.linspace(0.001, 0.999, 400)}, pd.Index([f"t{row}" for row in range(400)], name="id")
@@ -175,17 +258,16 @@ def test_a_list_of_suggestions_ends_in_corrected_labels(start, page, cli, tmp_pa
     wait_for(page, 1)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=60) == 0
-    assert pd.read_csv(tmp_path / "new.csv").joy.tolist() == (scores.joy > 0.5).astype(int).tolist()
+    assert (tmp_path / "new.csv").read_text() == (tmp_path / "labels.csv").read_text().replace(
+        "t390,0", "t390,1"
+    )
     again = cli("suggest", tmp_path / "scores.csv", tmp_path / "labels.csv", "--out", tmp_path / "list.csv")
-    assert "would be lost" in again.stderr
+    assert "holds answers" in again.stderr
 
 
 def test_a_text_is_found_though_a_spreadsheet_has_dropped_its_ids_zeros(tmp_path):
     (tmp_path / "texts.csv").write_text("id,text\n007,Shaken\n008,Stirred\n")
-    questions = Questions.of_columns({"id": ["8"], "label": ["joy"]}, "the questions")
-    shown = media.of_questions(
-        questions, images=None, audio=None, texts=tmp_path / "texts.csv", column=None, reading=ReadOptions()
-    )
+    shown = media.texts(["8"], tmp_path / "texts.csv", "text", ReadOptions())
     assert shown.content("8")[0] == b"Stirred"
 
 

@@ -73,7 +73,7 @@ class Files:
         scores, extras = (scores, None) if calibration is None else through(calibration, scores)
         if is_drawn:
             assert self.truth is not None
-            return Checked.from_questions(scores, Questions.read(self.truth), extras)
+            return Checked.from_questions(scores, Questions.read(self.truth, self.reading), extras)
         picked = read_picked(self.scores, self.truth, self.reading, logits)
         return Checked.from_picked(scores, picked, _band_ends(self.bands, logits), extras)
 

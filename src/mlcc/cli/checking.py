@@ -1,6 +1,8 @@
 """`mlcc sample`, `mlcc review` and `mlcc estimate`."""
 
+import getpass
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +11,7 @@ from typer import Argument, Option
 
 from mlcc.cli import answers, options
 from mlcc.console import note
-from mlcc.errors import InputError
+from mlcc.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions
@@ -35,23 +37,34 @@ def sample(
     seed: Annotated[int, Option(metavar="N", help="Another seed gives other questions.")] = 0,
     logits: options.Logits = False,
     sparse: options.Sparse = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that is not an unedited, earlier output.")
+    ] = False,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Choose which entries to check, where there are scores and no true labels."""
     from mlcc.api.checking import checked_size
     from mlcc.checking.drawing import draw
-    from mlcc.data.questions import Questions, check_questions_output
+    from mlcc.data.outputs import check_output
+    from mlcc.data.questions import Questions, save_round
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
     from mlcc.posthoc.thresholds import Goal
     from mlcc.report.checking.plan import plan_text
 
     size, goal = checked_size(per_label, seed), Goal.from_parameters(precision=precision)
-    earlier = None if after is None else Questions.read(after)
-    check_questions_output(out, after)
+    earlier = None if after is None else Questions.read(after, reading)
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"Cannot write {out}: the name of a table of questions must end in .csv.")
+    # A further round may be added to the earlier table itself, which no other output may do.
+    if not (after and out.exists() and out.samefile(after)):
+        check_output(out, "questions", scores, overwrite=overwrite)
     drawn = draw(scores_of_file(scores, reading, logits, sparse), size, goal, seed, earlier)
-    drawn.questions.write(out)
+    if after is None or earlier is None:
+        drawn.questions.write(out)
+    else:
+        save_round(drawn.questions, earlier, after, out, reading)
     print(plan_text(drawn), flush=True)
     note(
         f"\nWrote {out}. Answer with: mlcc review {shlex.quote(str(out))} --images DIR (or --audio, "
@@ -72,6 +85,9 @@ def review(
     ],
     images: Annotated[Path | None, Option(metavar="DIR", help="The folder of the images.")] = None,
     audio: Annotated[Path | None, Option(metavar="DIR", help="The folder of the recordings.")] = None,
+    clip_seconds: Annotated[
+        float | None, Option(metavar="S", min=0.001, help="The length of clips whose ids give only a start.")
+    ] = None,
     texts: Annotated[Path | None, Option(metavar="TABLE", help="A table of ids and texts.")] = None,
     text: Annotated[str | None, Option(metavar="COLUMN", help="Its column of texts. Default: text.")] = None,
     truth: Annotated[
@@ -80,27 +96,62 @@ def review(
     out: Annotated[
         Path | None, Option("--out", metavar="TABLE", help="Where to write the corrected labels.")
     ] = None,
+    who: Annotated[
+        str | None, Option(metavar="NAME", help="Who is answering. Default: your login name.")
+    ] = None,
+    settle: Annotated[
+        str | None,
+        Option(metavar="CHOICE", help="Open no page, and end each conflict: first, last or unsure."),
+    ] = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port. By default a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
+    overwrite: bool = False,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Answer the questions on a page, one at a time. Each answer is saved at once."""
-    from mlcc.review import media
-    from mlcc.review.corrections import Corrections
-    from mlcc.review.server import serve
-    from mlcc.review.sheet import AnswerSheet
+    from mlcc.data.answers.table import AnswerTable
+    from mlcc.data.corrections import Corrections
+    from mlcc.data.names import counted
 
     if (truth is None) != (out is None):
         raise InputError("--truth and --out go together: the labels to correct, and the new file for them.")
-    sheet = AnswerSheet(questions)
-    corrections = None
-    if truth is not None and out is not None:
-        corrections = Corrections(truth, reading, out, sheet)
-    shown = media.of_questions(
-        sheet.questions, images=images, audio=audio, texts=texts, column=text, reading=reading
-    )
-    serve(sheet, shown, port, browser=browser, finished=corrections.write if corrections else None)
+    if settle is not None:
+        check_choice("way to settle conflicts", settle, ("first", "last", "unsure"))
+    table, who = AnswerTable(questions, reading), who or _login_name()
+    corrections = Corrections(truth, reading, out, table, overwrite) if truth and out else None
+    if settle is not None:
+        note(f"Settled {counted(table.settle(settle, who), 'conflict')} in {questions}.")
+        if corrections:
+            corrections.check()
+            corrections.write()
+        return
+
+    from mlcc.review import media
+    from mlcc.review.server import serve
+    from mlcc.review.session import Session
+
+    if sum(each is not None for each in (images, audio, texts)) > 1:
+        raise InputError("Give one of --images, --audio and --texts.")
+    session = Session(table, who)
+    if corrections:
+        corrections.check()
+    ids, source = list(dict.fromkeys(question.id for question in session.questions)), str(questions)
+    if images is not None:
+        shown = media.images(ids, images, source)
+    elif audio is not None:
+        shown = media.clips(ids, audio, clip_seconds, source)
+    elif texts is not None:
+        shown = media.texts(ids, texts, text or "text", reading)
+    else:
+        shown = media.ids_alone()
+    serve(session, shown, port, browser=browser, finished=corrections.write if corrections else None)
+
+
+def _login_name() -> str:
+    with suppress(OSError, KeyError, ImportError):  # a container's user may have none
+        return getpass.getuser()
+    return ""
 
 
 @app.command()

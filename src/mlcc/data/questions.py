@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,16 +14,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mlcc.console import silenced
-from mlcc.data.names import QUESTION_COLUMNS, escape_formula, header_key, heads_questions
+from mlcc.console import note, silenced
+from mlcc.data.answers.merging import answers_in, column_named
+from mlcc.data.answers.reading import merged_rows, open_with_answers
+from mlcc.data.answers.store import NO, YES, Store, is_store, open_store, store_path
+from mlcc.data.answers.table import AnswerTable
+from mlcc.data.editing.text import TextTable, sheet_columns
+from mlcc.data.names import QUESTION_COLUMNS, counted, escape_formula, header_key, heads_questions
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import DEFAULTS
 from mlcc.data.sources import check_exists
-from mlcc.data.tables.cells import is_blank, parse_truth
+from mlcc.data.tables.cells import is_blank
 from mlcc.data.tables.formats import open_sheet
 from mlcc.errors import InputError, check_format_version, listed
-from mlcc.files import check_replaceable, write_text
+from mlcc.files import write_text
 
 FORMAT_VERSION = 1
-UNSURE = "?"
 _DRAW = re.compile(r"round ([1-9]\d?) cells (\d{1,5})-(\d{1,5}) of (\d{1,15})")
 
 
@@ -41,12 +48,10 @@ class Questions:
     source: str
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, reading: ReadOptions = DEFAULTS) -> Self:
+        """With the answers of the table's store merged in."""
         check_exists(path)
-        sheet = open_sheet(path, header=True)
-        return cls.of_columns(
-            dict(zip(sheet.header, map(sheet.texts, sheet.whole()), strict=True)), str(path)
-        )
+        return cls.of_columns(sheet_columns(open_with_answers(path, header=True)), str(path))
 
     @classmethod
     def of_object(cls, given: Any) -> Self:
@@ -85,14 +90,8 @@ class Questions:
 
     def answers(self) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
         """Which questions are answered, and each one's 1, 0, or NaN for unsure or none."""
-        cells = self.columns["answer"]
-        y, bad = parse_truth(pa.array(cells, pa.string()), UNSURE)
-        for row in np.flatnonzero(bad | ~(np.isnan(y) | (y == 0) | (y == 1)))[:1]:
-            raise InputError(
-                f"{self._place(row)} has the answer {cells[row][:40]!r}. Write 1 for yes, 0 for no, ? for "
-                "unsure, or nothing."
-            )
-        return np.array([not is_blank(cell) for cell in cells], bool), y.astype(np.float64)
+        cells = np.array(answers_in(self.columns, self.pairs, self.source), str)
+        return cells != "", np.select([cells == YES, cells == NO], [1.0, 0.0], np.nan)
 
     def draws(self) -> list[list[Draw]]:
         """For each question, one for each round that drew it."""
@@ -122,35 +121,99 @@ class Questions:
         csv.writer(text, lineterminator="\n").writerows(
             [escape_formula(cell) for cell in row] for row in rows
         )
-        write_text(path, text.getvalue())
+        with new_questions(path):
+            write_text(path, text.getvalue(), "questions")
 
     def _place(self, row: int) -> str:
         return f"{self.source}: id {self.columns['id'][row]!r} with label {self.columns['label'][row]!r}"
 
 
-def check_questions_output(path: Path, after: Path | None) -> None:
-    """It may replace questions that have no answers, or those whose answers it carries on."""
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"Cannot write {path}: the name of a table of questions must end in .csv.")
-    if path.exists() and path.stat().st_size and not (after and path.samefile(after)):
-        if not are_questions(path):
-            raise InputError(f"{path} is not a table of questions, and would be lost. Write to another file.")
-        if Questions.read(path).answers()[0].any():
-            raise InputError(
-                f"{path} has answers, which would be lost. For a further round, pass it as --after."
-            )
-    check_replaceable(path)
+def save_round(drawn: Questions, earlier: Questions, after: Path, out: Path, reading: ReadOptions) -> None:
+    """Write a further round, with the answers that were given while it was being drawn.
+
+    `earlier` is `after` as it was read for the draw. Its rows are the first rows of `drawn`.
+    """
+
+    def rows_in(now: Questions) -> list[int]:
+        """Where each earlier question is now, as someone may have sorted the table."""
+        before, rows = _with_designs(earlier), {each: row for row, each in enumerate(_with_designs(now))}
+        if rows.keys() != set(before):
+            raise InputError(f"The questions in {after} changed during the draw. Run this command again.")
+        return [rows[each] for each in before]
+
+    def extend(table: TextTable) -> None:
+        headers = {key: column_named(key, table.columns) or key for key in QUESTION_COLUMNS}
+        rows, designs = rows_in(Questions.of_columns(table.columns, str(after))), drawn.columns["design"]
+        for row, old, new in zip(rows, earlier.columns["design"], designs, strict=False):
+            if new != old:
+                table.set(row, headers["design"], new)
+        for row in range(len(earlier), len(drawn)):
+            table.append({header: drawn.columns[key][row] for key, header in headers.items()})
+
+    if out.exists() and out.samefile(after):
+        AnswerTable(after, reading).edit(extend)
+        return
+    with silenced():  # the first reading has said all there is to say
+        now = Questions.read(after, reading)
+    rows = rows_in(now)
+    for name in (now.columns.keys() & drawn.columns.keys()) - {"id", "label", "design"}:
+        drawn.columns[name][: len(rows)] = [now.columns[name][row] for row in rows]
+    drawn.write(out)
+
+
+def _with_designs(questions: Questions) -> list[tuple[str, ...]]:
+    return list(zip(*(questions.columns.get(key, ()) for key in ("id", "label", "design")), strict=False))
+
+
+@contextmanager
+def new_questions(path: Path) -> Iterator[None]:
+    """Around the writing of a new table, so that no earlier table's answers are lost or get into it."""
+    if not store_path(path).exists():
+        _check_unanswered(path, None)
+        yield
+        return
+    with open_store(path, write=True) as store:
+        _check_unanswered(path, store)
+        count = sum(bool(each.answers) for table in store.tables() for each in store.histories(table))
+        store.retire_tables()
+        yield
+    if count:
+        note(
+            f"{store_path(path).name} keeps {counted(count, 'answer')} to an earlier table of this name. "
+            "They are not used for the new one."
+        )
+
+
+def _check_unanswered(path: Path, store: Store | None) -> None:
+    """The output was checked before the work, but someone may have answered since."""
+    if path.is_file() and _has_answers(path, store):
+        raise InputError(f"{path} holds answers, and would be lost. Write to another file.")
 
 
 def holds_answers(path: Path) -> bool:
-    """Whether it is a table of questions or suggestions in which somebody has answered."""
-    try:
-        with silenced():
-            if not set(QUESTION_COLUMNS[:3]) <= set(map(header_key, open_sheet(path, header=True).header)):
-                return False
-            return not all(map(is_blank, Questions.read(path).columns["answer"]))
-    except InputError:
-        return False  # it is no table
+    """Whether it is a store, or a table of questions or suggestions in which somebody has answered."""
+    if not store_path(path).exists():
+        return is_store(path) or _has_answers(path, None)
+    with open_store(path) as store:
+        return _has_answers(path, store)
+
+
+def _has_answers(path: Path, store: Store | None) -> bool:
+    with silenced():
+        try:
+            sheet = open_sheet(path, header=True)
+        except InputError:
+            return False  # it is no table
+        keys = set(map(header_key, sheet.header))
+        if not {"id", "label"} <= keys or not (store or "answer" in keys):
+            return False
+        try:
+            columns = sheet_columns(sheet)
+            if not all(map(is_blank, columns.get(column_named("answer", columns) or "", ()))):
+                return True
+            return store is not None and any(row.history.answers for row in merged_rows(path, columns, store))
+        except InputError:
+            return True  # a damaged line may hide answers
 
 
 def design_text(draws: list[Draw]) -> str:

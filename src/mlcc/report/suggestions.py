@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from mlcc.data.names import counted, escape_formula
+from mlcc.data.questions import new_questions
 from mlcc.data.scored import UNKNOWN, ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.files import atomic_path
@@ -24,7 +25,7 @@ Scored = ScoredLabels | SparseScoredLabels
 
 def write_suggestions(path: Path, found: Suggestions, given: Scored) -> None:
     as_csv = path.suffix.lower() == ".csv"
-    with atomic_path(path, "suggestions") as partial:
+    with new_questions(path), atomic_path(path, "suggestions") as partial:
         (csv.write_csv if as_csv else parquet.write_table)(
             suggestions_table(found, given, escaped=as_csv), partial
         )

@@ -2,10 +2,13 @@
 
 import io
 import os
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from posixpath import splitext
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from mlcc.data import ReadOptions, Table
 from mlcc.data.folders import files_in
 from mlcc.data.ids import match_ids
 from mlcc.data.names import counted, folded
-from mlcc.data.questions import Questions
 from mlcc.data.sources import check_exists
 from mlcc.data.spellings import original_spellings, retyped
 from mlcc.data.tables.formats import open_sheet
@@ -24,7 +26,9 @@ from mlcc.errors import InputError, listed
 
 _SIDE = 1280
 _SOUNDS = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"}
-_CLIP_WITH_NO_END, _LONGEST_CLIP = 3, 120  # seconds
+_UNREADABLE_SOUNDS = {".m4a", ".wma", ".aac", ".mp4"}  # libsndfile has no decoder for these
+_TIME = re.compile(r"(\d+:){0,2}\d*\.?\d+(e-\d+)?")  # seconds, or minutes:seconds
+_LONGEST_CLIP = 600  # seconds
 _HIGHEST_RATE = 96_000  # browsers play no more, so a faster recording is slowed down
 _MOST_GAIN = 30
 Found = TypeVar("Found")
@@ -36,29 +40,12 @@ class Media:
     content: Callable[[str], tuple[bytes, str]]  # from an id, the bytes and their type
 
 
-def of_questions(
-    questions: Questions,
-    *,
-    images: Path | None,
-    audio: Path | None,
-    texts: Path | None,
-    column: str | None,
-    reading: ReadOptions,
-) -> Media:
-    if sum(each is not None for each in (images, audio, texts)) > 1:
-        raise InputError("Give one of --images, --audio and --texts.")
-    ids = list(dict.fromkeys(questions.columns["id"]))
-    if images is not None:
-        return _images(ids, images, questions.source)
-    if audio is not None:
-        return _clips(ids, audio, questions.source)
-    if texts is not None:
-        return _texts(ids, texts, column or "text", reading, questions.source)
+def ids_alone() -> Media:
     warn("with no --images, --audio or --texts, the page shows only each row's id.")
     return Media("text", lambda key: (key.encode(), "text/plain"))
 
 
-def _images(ids: list[str], folder: Path, source: str) -> Media:
+def images(ids: list[str], folder: Path, source: str) -> Media:
     from mlcc.data.images import load_image, locate_images
 
     located = locate_images(Table(ids, [], np.empty((0, 0)), source=source), source, folder)
@@ -73,26 +60,37 @@ def _images(ids: list[str], folder: Path, source: str) -> Media:
     return Media("image", content)
 
 
-def _clips(ids: list[str], folder: Path, source: str) -> Media:
-    """An id is a recording's name, and for a detection its start and end in seconds."""
+class _Clip(NamedTuple):
+    recording: str
+    start: float
+    end: float | None  # None for the recording's own end
+
+
+def clips(ids: list[str], folder: Path, seconds: float | None, source: str) -> Media:
+    """`seconds` is the length of a clip whose id gives no end."""
     import soundfile
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give --audio the folder that holds the recordings.")
-    recordings, files = list(dict.fromkeys(key.split(" | ")[0] for key in ids)), files_in(folder, _SOUNDS)
-    matches = match_ids(recordings, files, source, folder)
-    paths = _found(recordings, [None if at is None else folder / files[at] for at in matches], folder)
+    clip_of = {key: _clip(key, seconds, source) for key in ids}
+    paths = _recordings(list(dict.fromkeys(clip.recording for clip in clip_of.values())), folder, source)
 
     def content(key: str) -> tuple[bytes, str]:
-        recording, *parts = key.split(" | ")
-        start, end = _span(parts)
+        recording, start, end = clip_of[key]
         try:
             with soundfile.SoundFile(_path(paths, recording)) as sound:
                 rate = sound.samplerate
-                if start * rate >= sound.frames:
+                first, last = round(start * rate), sound.frames if end is None else round(end * rate)
+                if first >= sound.frames:
                     raise InputError(f"{recording} ends before second {start:g}.")
-                sound.seek(round(start * rate))
-                samples = sound.read(round((end - start) * rate), "float32")
+                # An answer about a part of it would be no answer about the whole.
+                if last - first > _LONGEST_CLIP * rate:
+                    raise InputError(
+                        f"This clip is longer than the {_LONGEST_CLIP // 60} minutes that the page plays. "
+                        "Listen to it in an audio player, and type the answer into the table."
+                    )
+                sound.seek(first)
+                samples = sound.read(last - first, "float32")
         except soundfile.SoundFileError as error:
             raise InputError(f"Cannot read the recording {recording}: {error}") from None
         file, gain = io.BytesIO(), min(_MOST_GAIN, 0.9 / max(np.abs(samples).max(initial=0), 1e-9))
@@ -102,22 +100,52 @@ def _clips(ids: list[str], folder: Path, source: str) -> Media:
     return Media("audio", content)
 
 
-def _span(parts: list[str]) -> tuple[float, float]:
-    try:
-        times = [sum(float(part) * 60**at for at, part in enumerate(time.split(":")[::-1])) for time in parts]
-    except ValueError:
-        raise InputError(f"Cannot read {listed(parts)} as the times of a clip.") from None
-    start, end = (
-        (times[0], times[1] if len(times) > 1 else times[0] + _CLIP_WITH_NO_END)
-        if times
-        else (0, _LONGEST_CLIP)
-    )
-    if not 0 <= start < end:
-        raise InputError(f"Cannot read {listed(parts)} as the start and the end of a clip, in seconds.")
-    return start, min(end, start + _LONGEST_CLIP)
+def _clip(key: str, seconds: float | None, source: str) -> _Clip:
+    """An id is a recording's path, in one part or several, and for a detection its start and its end."""
+    parts, times = key.split(" | "), list[float]()
+    while len(parts) > 1 and len(times) < 2 and _TIME.fullmatch(parts[-1]):
+        units = reversed(parts.pop().split(":"))
+        times.insert(0, sum(float(unit) * 60**power for power, unit in enumerate(units)))
+    recording = "/".join(parts)
+    if not times:
+        return _Clip(recording, 0, None)
+    if len(times) == 1:
+        if seconds is None:
+            raise InputError(
+                f"{source}: the id {key!r} says when a clip starts, and not how long it is. Pass "
+                "--clip-seconds 3 for BirdNET's usual windows, --clip-seconds 5 for Perch's, or your model's."
+            )
+        times.append(times[0] + seconds)
+    if times[0] >= times[1]:
+        raise InputError(f"{source}: the id {key!r} does not end with a clip's start and end, in seconds.")
+    return _Clip(recording, *times)
 
 
-def _texts(ids: list[str], path: Path, column: str, reading: ReadOptions, source: str) -> Media:
+def _recordings(names: list[str], folder: Path, source: str) -> dict[str, Path]:
+    """A recording in a format that cannot be read is played from a copy in another, of the same name."""
+    files = files_in(folder, _SOUNDS | _UNREADABLE_SOUNDS)
+    readable = [file for file in files if _readable_name(file) == file]
+    matches = match_ids(list(map(_readable_name, names)), readable, source, folder)
+    lacking = [_readable_name(name) for name, match in zip(names, matches, strict=True) if match is None]
+    unreadable = [file for file in files if _readable_name(file) != file]
+    for match in match_ids(lacking, list(map(_readable_name, unreadable)), source, folder):
+        if match is not None:
+            file = folder / unreadable[match]
+            command = shlex.join(["ffmpeg", "-i", str(file), str(file.with_suffix(".flac"))])
+            raise InputError(
+                f"mlcc cannot play {file.suffix} files such as {file}. Put a FLAC or WAV copy of the same "
+                f"name beside each one, as with: {command}"
+            )
+    return _found(names, [None if match is None else folder / readable[match] for match in matches], folder)
+
+
+def _readable_name(name: str) -> str:
+    """Without an extension that cannot be read, so that the name fits a copy in any other format."""
+    stem, suffix = splitext(name)
+    return stem if suffix.lower() in _UNREADABLE_SOUNDS else name
+
+
+def texts(ids: list[str], path: Path, column: str, reading: ReadOptions) -> Media:
     check_exists(path)
     sheet = open_sheet(path, header=reading.header)
     if (header := next((name for name in sheet.header if folded(name) == folded(column)), None)) is None:

@@ -4,30 +4,47 @@ const { kind, table, questions } = await (await fetch("questions")).json();
 const NOUN = { image: "image", audio: "clip", text: "text" }[kind];
 const KEYS = { y: "1", 1: "1", n: "0", 0: "0", u: "?", "?": "?" };
 const AHEAD = 3;
+const PAUSE = 700; // milliseconds, for someone in full swing to notice that something is different
+const POLL = 1500; // milliseconds between looks at what others have answered
 
 const labels = [...new Set(questions.map(([, label]) => label))];
-const all = questions.map(([id, label, answer], number) => ({ id, label, answer, number }));
+const all = questions.map(([id, label], number) => ({ id, label, number, answer: "", newest: 0, conflict: [] }));
 const byLabel = Map.groupBy(all, ({ label }) => label);
 const order = [...byLabel.values()].flat();
 const loading = new Map();
 let at = 0;
+let since = 0; // the number of the newest answer that this page knows of
+let seen = 0; // that of the newest one to the shown question, when it was shown
 let state = "waiting"; // or "ready", or "failed" where there is nothing to judge
 
 const thousands = (number) => number.toLocaleString("en");
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const open = (from) => order.findIndex(({ answer }, place) => place >= from && !answer);
+const isOpen = ({ answer, conflict }) => !answer || conflict.length > 0;
+const open = (from) => order.findIndex((question, place) => place >= from && isOpen(question));
+const pause = () => new Promise((done) => setTimeout(done, PAUSE));
 
-function complain(words) {
-  part("problem").hidden = !words;
-  part("problem").textContent = words;
+function say(id, words) {
+  part(id).hidden = !words;
+  part(id).textContent = words;
 }
+const complain = (words) => say("problem", words);
 
 async function ask(address, options) {
   const response = await fetch(address, options).catch(() => {
-    throw new Error(`mlcc review has stopped. Your earlier answers are in ${table}: start it again to go on.`);
+    throw new Error(`mlcc review has stopped. Your earlier answers are saved: start it again to go on.`);
   });
   if (!response.ok) throw new Error(response.status === 409 ? await response.text() : "Open the address that mlcc review printed last.");
   return response;
+}
+
+// Takes in what the server says of the answers. Replies may overtake each other.
+async function learn(response) {
+  const { answers, problem } = await response.json();
+  for (const { place, ...news } of answers) {
+    if (news.newest > all[place].newest) Object.assign(all[place], news);
+    since = Math.max(since, news.newest);
+  }
+  say("lag", problem && `${problem} Your answers are still saved, and will reach the table once that is put right.`);
 }
 
 async function load(number) {
@@ -42,7 +59,7 @@ async function load(number) {
 
 // Keeps this question's media and the next few, and lets the rest go.
 function prepared(place) {
-  const wanted = order.slice(Math.max(0, place - 1)).filter(({ answer }, step) => step < 2 || !answer).slice(0, AHEAD + 2);
+  const wanted = order.slice(Math.max(0, place - 1)).filter((question, step) => step < 2 || isOpen(question)).slice(0, AHEAD + 2);
   for (const [number, node] of loading) {
     if (wanted.some((each) => each.number === number)) continue;
     node.then(({ src }) => URL.revokeObjectURL(src), () => {});
@@ -56,23 +73,33 @@ function prepared(place) {
   return loading.get(order[place].number);
 }
 
-function describe() {
-  const done = all.filter(({ answer }) => answer).length;
+function showProgress() {
+  const done = all.filter((question) => !isOpen(question)).length;
+  const conflicts = all.filter(({ conflict }) => conflict.length).length;
   const question = order[at];
   Object.assign(part("progress"), { max: all.length, value: done });
-  part("place").textContent = `${thousands(done)} of ${thousands(all.length)} answered`;
-  part("id").textContent = question?.id ?? "";
-  for (const button of document.querySelectorAll("[data-answer]")) {
-    button.setAttribute("aria-pressed", button.dataset.answer === question?.answer);
-  }
+  part("place").textContent = `${thousands(done)} of ${thousands(all.length)} answered${conflicts ? `, ${thousands(conflicts)} in conflict` : ""}`;
   if (!question) {
-    const left = all.length - done;
-    part("question").textContent = left ? `${thousands(left)} skipped. Skip once more to go through those.` : `All done. The answers are in ${table}.`;
+    const left = [[all.length - done - conflicts, "skipped"], [conflicts, "in conflict"]].filter(([count]) => count).map(([count, why]) => `${thousands(count)} ${why}`);
+    part("question").textContent = left.length ? `${left.join(" and ")}. Skip goes through those.` : `All done. The answers are in ${table}.`;
     return;
   }
   const own = byLabel.get(question.label);
   part("place").textContent += ` · label ${labels.indexOf(question.label) + 1} of ${thousands(labels.length)}, question ${own.indexOf(question) + 1} of ${own.length}`;
-  part("question").replaceChildren("Is ", make("bdi", { textContent: question.label }), ` in this ${NOUN}?`);
+}
+
+// An answer that arrives later stays unseen, so that it neither sways this one nor is replaced by it.
+function describe() {
+  const question = order[at];
+  const conflict = question?.conflict ?? [];
+  seen = question?.newest ?? 0;
+  showProgress();
+  part("id").textContent = question?.id ?? "";
+  say("conflict", conflict.length ? `The answers differ: ${conflict.join(", then ")}. Which is right?` : "");
+  for (const button of document.querySelectorAll("[data-answer]")) {
+    button.setAttribute("aria-pressed", !conflict.length && button.dataset.answer === question?.answer);
+  }
+  if (question) part("question").replaceChildren("Is ", make("bdi", { textContent: question.label }), ` in this ${NOUN}?`);
 }
 
 async function show(place) {
@@ -85,7 +112,7 @@ async function show(place) {
   if (order[at]) {
     const asked = at;
     // Someone in full swing would answer the old question about the new label's first entry.
-    if (isNewLabel) await new Promise((done) => setTimeout(done, 700));
+    if (isNewLabel) await pause();
     try {
       const node = await prepared(asked);
       if (at !== asked) return;
@@ -114,14 +141,23 @@ async function answer(value) {
   const asked = at;
   state = "waiting";
   try {
-    await ask(`answers/${order[asked].number}`, { method: "PUT", body: value });
+    await learn(await ask(`answers/${order[asked].number}?seen=${seen}&since=${since}`, { method: "PUT", body: value }));
   } catch (error) {
     state = "ready";
     complain(`That answer was not saved. ${error.message}`);
     return;
   }
-  order[asked].answer = value;
-  if (at === asked) show(open(asked + 1));
+  order[asked].answer ||= value; // the server no longer reports a question that was deleted from the table
+  if (at !== asked) return;
+  if (!order[asked].conflict.length) return show(open(asked + 1));
+  describe();
+  await pause();
+  if (at === asked) state = "ready";
+}
+
+async function poll() {
+  await ask(`answers?since=${since}`).then(learn).then(showProgress, () => {}); // the next answer says why it failed
+  setTimeout(poll, POLL);
 }
 
 const back = () => show(Math.max(0, at - 1));
@@ -140,5 +176,6 @@ for (const button of document.querySelectorAll("[data-answer]")) {
 }
 part("back").addEventListener("click", back);
 part("skip").addEventListener("click", skip);
+await poll();
 at = open(0);
 show(at);

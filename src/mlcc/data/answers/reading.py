@@ -1,0 +1,70 @@
+"""A table of questions with the answers of its store merged in. Reading changes neither file."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from mlcc.console import note
+from mlcc.data.answers.merging import Row, answers_in, column_named, find_table, questions_in, typed_answers
+from mlcc.data.answers.store import History, Store, open_store, store_path, timestamp
+from mlcc.data.editing.text import sheet_columns
+from mlcc.data.names import counted
+from mlcc.data.tables.formats import open_sheet
+from mlcc.data.tables.formats.sheet import Sheet
+from mlcc.errors import InputError
+
+_CONFLICTS_SHOWN = 5
+
+
+def open_with_answers(path: Path, **keywords: Any) -> Sheet:
+    """As `open_sheet`, with the answers that only the table's store has. Answers in conflict are an error."""
+    if not store_path(path).exists():
+        return open_sheet(path, **keywords)
+    with open_store(path) as store:
+        sheet = open_sheet(path, **keywords)
+        columns = sheet_columns(sheet)
+        rows = merged_rows(path, columns, store)
+    check_no_conflict(path, [row.history for row in rows])
+    if not (lacking := sum(history.value != cell for history, cell in rows)):
+        return sheet
+    note(
+        f"{path} lacks {counted(lacking, 'answer')}, taken from {store_path(path).name}. "
+        "Run mlcc review to put them into the table."
+    )
+    arrays = dict(zip(sheet.header, sheet.whole(), strict=True))
+    arrays[column_named("answer", columns) or "answer"] = pa.array([row.history.value for row in rows])
+    return Sheet(sheet.source, iter([pa.record_batch(arrays)]), escaped=True)
+
+
+def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list[Row]:
+    """There are none where the store is that of an earlier table of this name."""
+    if not (column_named("id", columns) and column_named("label", columns)):
+        return []
+    questions = questions_in(columns, path)
+    table, histories = find_table(store, questions)
+    if table is None:
+        return []
+    rows = list(map(Row, histories, answers_in(columns, questions, path)))
+    for history, answer in list(typed_answers(rows, timestamp(path.stat().st_mtime))):
+        history.answers.append(answer)
+    return rows
+
+
+def check_no_conflict(path: Path, histories: Sequence[History]) -> None:
+    if not (conflicts := [history for history in histories if history.in_conflict]):
+        return
+    lines = [
+        f"  id {history.question.id!r}, label {history.question.label!r}: "
+        + ", then ".join(answer.describe() for answer in history.standing)
+        for history in conflicts[:_CONFLICTS_SHOWN]
+    ]
+    command = f"mlcc review {shlex.quote(str(path))}"
+    raise InputError(
+        f"{path} has {counted(len(conflicts), 'question')} with answers that contradict each other:\n"
+        + "\n".join([*lines, *["  …"] * (len(conflicts) > _CONFLICTS_SHOWN)])
+        + f"\nDecide each on the page of {command}, or all at once with one of:\n"
+        + "\n".join(f"  {command} --settle {choice}" for choice in ("first", "last", "unsure"))
+    )

@@ -1,0 +1,200 @@
+"""A table of questions while it is being answered: the store takes each answer, and the table follows."""
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlcc.console import silenced
+from mlcc.data.answers.merging import Row, answers_in, column_named, find_table, questions_in, typed_answers
+from mlcc.data.answers.store import (
+    UNSURE,
+    Answer,
+    History,
+    Question,
+    Store,
+    StoreError,
+    create_store,
+    open_store,
+    timestamp,
+)
+from mlcc.data.editing.text import TextTable
+from mlcc.data.options import ReadOptions
+from mlcc.data.sources import check_exists
+from mlcc.data.tables.formats import open_sheet
+from mlcc.errors import InputError
+from mlcc.files import atomic_path, check_replaceable
+
+# A program that saves in place leaves half a file for a moment, which must not be taken for the table.
+_SECONDS_OF_QUIET = 0.3
+_ATTEMPTS = 20
+
+Edit = Callable[[TextTable], None]
+
+
+@dataclass
+class _File:
+    content: bytes
+    text: TextTable
+    questions: list[Question]
+    cells: list[str]
+
+
+class AnswerTable:
+    """Any number of threads and processes may have the same table open, and a spreadsheet too."""
+
+    def __init__(self, path: Path, reading: ReadOptions) -> None:
+        check_exists(path)
+        if path.suffix.lower() != ".csv":
+            raise InputError(
+                f"Answers are saved into the table itself, so it must be a .csv file, and {path} is not."
+            )
+        check_replaceable(path)
+        self.path, self._reading, self._lock = path, reading, threading.Lock()
+        self.histories: list[History] = []  # one for each of the table's rows
+        self._number = 0  # of this table in the store
+        self._in_step: tuple[bytes, int] | None = None  # the file's content and the newest answer, then
+        self._quiet_content = b""
+        self._file: _File | None = None
+        self._parsed(path.read_bytes())  # a file that holds no questions gets no store
+        create_store(path)
+
+    def add(self, question: Question, answer: Answer) -> None:
+        """Once this returns, the answer is on the disk, whatever becomes of the table."""
+        with open_store(self.path, write=True) as store:
+            if not store.add_answer(self._number, question, answer):
+                raise self._replaced()
+
+    def sync(self) -> None:
+        """Store what others have typed into the table, and write into it what only the store has."""
+        with self._lock:
+            try:
+                if not self._is_in_step():
+                    self._repeat_until_saved(None)
+            except (InputError, OSError):
+                self._reload_histories()
+                raise
+
+    def edit(self, change: Edit) -> None:
+        """Sync, and make a further change to the table while nobody else writes it."""
+        with self._lock:
+            self._repeat_until_saved(change)
+
+    def settle(self, choice: str, who: str) -> int:
+        """End each conflict with its "first" or "last" answer, or as "unsure". Return how many there were."""
+        self.sync()
+        conflicts = [history for history in self.histories if history.in_conflict]
+        for history in conflicts:
+            value = {"first": history.standing[0].value, "last": history.value, "unsure": UNSURE}[choice]
+            self.add(history.question, Answer(value, who, timestamp(), "command", replaces=history.newest))
+        self.sync()
+        return len(conflicts)
+
+    def _is_in_step(self) -> bool:
+        if self._in_step is None:
+            return False
+        with open_store(self.path) as store:
+            return self._in_step == (self.path.read_bytes(), store.newest_answer())
+
+    def _reload_histories(self) -> None:
+        """From the store alone, for when the table cannot be read."""
+        if self.histories:
+            with open_store(self.path) as store:
+                stored = {history.question: history for history in store.histories(self._number)}
+            self.histories = [stored.get(history.question, history) for history in self.histories]
+
+    def _repeat_until_saved(self, change: Edit | None) -> None:
+        for _ in range(_ATTEMPTS):
+            with open_store(self.path, write=True) as store:
+                if self._step(store, change):
+                    return
+        raise InputError(f"Another program keeps changing {self.path}. Try again when it has finished.")
+
+    def _step(self, store: Store, change: Edit | None) -> bool:
+        """Read what is new in the table, or else write it. Return whether the two are in step now.
+
+        These are separate transactions, so that what the table said is stored before it is overwritten.
+        """
+        content = self.path.read_bytes()
+        if _checksum(content) != store.checksum(self._number) and content != self._quiet_content:
+            time.sleep(_SECONDS_OF_QUIET)
+            if self.path.read_bytes() != content:
+                return False
+            self._quiet_content = content
+        file = self._parsed(content)
+        if self.path.read_bytes() != content:
+            self._file = None
+            return False
+        number, histories = find_table(store, file.questions)
+        if self._number and number != self._number:
+            raise self._replaced()
+        self._number = number or store.add_table()
+        rows = list(map(Row, histories, file.cells))
+        if any(not history.number or history.cell != cell for history, cell in rows):
+            self._store_typed(store, rows, content)
+            return False
+
+        self.histories = histories
+        # Of two answers in conflict, the cell keeps the one that it has.
+        cells = [cell if cell and cell in history.values else history.value for history, cell in rows]
+        if change or cells != file.cells:
+            self._file = None  # its text is about to differ from the file, which may prove unwritable
+            written = _with_answers(file, cells, change)
+            if not self._replace(content, written):
+                return False
+            content = written
+            self._file = None if change else _File(content, file.text, file.questions, cells)
+        store.remember(self._number, _checksum(content), zip(histories, cells, strict=True))
+        self._in_step = None if change else (content, store.newest_answer())
+        return True
+
+    def _parsed(self, content: bytes) -> _File:
+        if self._file is None or self._file.content != content:
+            with silenced():  # its notes would be repeated for every save
+                text = TextTable(self.path, open_sheet(self.path, header=True))
+            questions = questions_in(text.columns, self.path)
+            self._file = _File(content, text, questions, answers_in(text.columns, questions, self.path))
+        return self._file
+
+    def _store_typed(self, store: Store, rows: list[Row], content: bytes) -> None:
+        for history, _ in rows:
+            history.number = history.number or store.add_question(self._number, history.question)
+        for history, answer in typed_answers(rows, timestamp(self.path.stat().st_mtime)):
+            store.add_answer(self._number, history.question, answer)
+        store.remember(self._number, _checksum(content), rows)
+
+    def _replace(self, old: bytes, new: bytes) -> bool:
+        """Unless somebody has saved the table since it was read."""
+        try:
+            with atomic_path(self.path, durable=False) as partial:
+                # Waiting for the disk comes first, so that no time passes between the check and the renaming.
+                with partial.open("wb") as file:
+                    file.write(new)
+                    file.flush()
+                    os.fsync(file.fileno())
+                if self.path.read_bytes() != old:
+                    raise InterruptedError
+        except InterruptedError:
+            return False
+        return True
+
+    def _replaced(self) -> StoreError:
+        return StoreError(f"{self.path} holds other questions now. Start mlcc review again.")
+
+
+def _with_answers(file: _File, cells: list[str], change: Edit | None) -> bytes:
+    for row, (old, new) in enumerate(zip(file.cells, cells, strict=True)):
+        if old != new:
+            if not (column := column_named("answer", file.text.columns)):
+                file.text.add_column(column := "answer")  # a list of suggestions starts without one
+            file.text.set(row, column, new)
+    if change:
+        change(file.text)
+    return file.text.content()
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
