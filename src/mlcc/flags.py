@@ -8,6 +8,7 @@ from contextlib import contextmanager
 # The flags that have a keyword of the same name. Any other is left as it is.
 _SWITCHES = (
     "decisions|f1|header|logits|micro-f1|out-of-fold|overwrite|raw|resume|score-header|skip-bad-images|sparse"
+    "|check|known-only"
 )
 _WITH_VALUES = (
     "after|backbone|blank|by|confidence|curve|device|embeddings|encoding|engine|group|hierarchy|id|ignore"

@@ -267,10 +267,7 @@ def test_true_labels_that_are_useless_alone_may_be_a_part(bounded, y, message):
     ("y", "scores", "logits", "said"),
     [
         (Y, np.where(P > 0.9, 1.0005, np.where(P < 0.01, -0.0005, P)), False, "taken as a rounding error"),
-        (Y, P, True, "read as logits, although"),
         (Y, Y, False, "are equal"),
-        (Y * 0 + 1, P, False, "every label is present in every row"),
-        (Y, np.where(Y * (np.arange(300) < 50)[:, None], -1e9, Z), True, "the true labels contradict"),
     ],
 )
 def test_doubtful_input_gets_one_note_as_in_evaluate(y, scores, logits, said, capsys):
@@ -278,3 +275,17 @@ def test_doubtful_input_gets_one_note_as_in_evaluate(y, scores, logits, said, ca
     assert capsys.readouterr().err.count(said) == 1
     exact = mlcc.evaluate(y, scores, logits=logits)
     assert (result.ece, result.map, result.log_loss) == approx((exact.ece, exact.map, exact.log_loss))
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+@pytest.mark.parametrize(
+    ("y", "scores", "logits", "said"),
+    [
+        (Y, P, True, "they are said to be logits"),
+        (Y * 0 + 1, P, False, "Every label is present in every row"),
+        (Y, np.where(Y * (np.arange(300) < 50)[:, None], -1e9, Z), True, "the true labels contradict"),
+    ],
+)
+def test_misleading_input_is_refused_as_in_evaluate(y, scores, logits, said, bounded):
+    with pytest.raises(mlcc.InputError, match=said):
+        in_parts(y, scores, 3, logits=logits, bounded=bounded).compute()

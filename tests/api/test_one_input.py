@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import sklearn
 from pytest import approx
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.model_selection import GroupKFold, cross_validate
 
 import mlcc
@@ -131,19 +131,23 @@ def test_swapped_arguments(name):
         ENTRIES[name](P, Y)
 
 
-def test_suspect_scores_get_a_warning_and_sound_ones_none(entry, capsys):
+def test_suspect_logits_are_refused_and_sound_scores_get_no_warning(entry, capsys):
     masked = logit(P)
     masked[Y[:, 0].argmax(), 0] = -1e9
-    for scores, logits, warning in [
-        (Y, False, "and the true labels are equal"),
-        (P * 1.00001, True, "read as logits, although"),
-        (masked, True, "contradict 1 logit"),
-    ]:
-        entry(Y, scores, logits=logits)
-        assert warning in capsys.readouterr().err
+    for scores, message in [(P * 1.00001, "leave out logits=True"), (masked, "contradict 1 logit")]:
+        with pytest.raises(mlcc.InputError, match=message):
+            entry(Y, scores, logits=True)
+    entry(Y, Y)
+    assert "and the true labels are equal" in capsys.readouterr().err
     entry(Y, logit(P), logits=True)
     entry(Y, P)
     assert capsys.readouterr().err == ""
+
+
+def test_logits_between_0_and_1_are_evaluated_through_their_sigmoid():
+    with pytest.raises(mlcc.InputError, match="give their sigmoid"):
+        mlcc.evaluate(Y, P, logits=True)
+    assert mlcc.evaluate(Y, expit(P)).log_loss == approx(np.log1p(np.exp((1 - 2 * Y) * P)).mean())
 
 
 def test_one_batch_of_logits_may_lie_between_0_and_1(capsys):
@@ -192,7 +196,6 @@ def test_a_score_just_over_one_is_rounding(cli, tmp_path, monkeypatch):
         pd.DataFrame(values, list("wxyz"), list("abc")).to_csv(name, index_label="id")
     done = cli("evaluate", "s.csv", "y.csv", "--fail-if", "ece>0.1500001", "--fail-if", "ece<0.1499999")
     assert done.returncode == 0 and done.stderr.count("rounding error") == 1
-    assert "read as logits, although" in cli("evaluate", "s.csv", "y.csv", "--logits").stderr
     assert cli("calibrate", "s.csv", "y.csv", "--out", "c.json").returncode == 0
     assert cli("apply", "c.json", "s.csv", "--out", "p.csv").stderr.count("rounding error") == 1
     expected = mlcc.Calibrator.load("c.json").predict_proba(np.minimum(p, 1))

@@ -72,14 +72,19 @@ def test_rows_that_cross_fitting_hides_are_not_taken_for_picked_ones():
     assert not np.isnan(assessment.after.decisions).any()
 
 
-def test_evaluate_and_compare_warn(caplog):
+def test_figures_from_picked_labels_must_be_asked_for():
     scores, y, _ = calibrated()
     y[scores < 0.3] = np.nan
-    mlcc.evaluate(y, scores, labels=["cat", "dog"])
-    assert "Warning: the true labels of 'cat', 'dog' look picked by their score" in caplog.text
-    caplog.clear()
-    mlcc.compare(y, {"other": calibrated(seed=1)[0], "picker": scores})
-    assert caplog.text.count("look picked by their score") == 1
+    models, accumulator = {"other": calibrated(seed=1)[0], "picker": scores}, mlcc.Accumulator()
+    accumulator.update(y, scores)
+    for evaluated in (
+        lambda **how: mlcc.evaluate(y, scores, **how),
+        lambda **how: mlcc.compare(y, models, **how).models["picker"],
+        accumulator.compute,
+    ):
+        with pytest.raises(mlcc.InputError, match=r"picked by their score.*known_only=True"):
+            evaluated()
+        assert evaluated(known_only=True).brier == pytest.approx(np.nanmean((scores - y) ** 2))
 
 
 def test_a_long_file_that_lists_only_the_checked_pairs(cli, tmp_path):

@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from mlcc import Calibrator
+from mlcc import Calibrator, InputError
 from mlcc.posthoc import cross_fit
 from mlcc.testing.curves import log_loss, overconfident
 
@@ -80,12 +80,15 @@ def test_feature_names_exist_only_where_the_labels_have_names(tmp_path):
     assert not hasattr(Calibrator(), "feature_names_in_")
 
 
-def test_probabilities_given_for_logits_get_a_warning_unless_they_are_few(capsys):
-    fitted = Calibrator(logits=True).fit(Z, Y)
-    fitted.predict_proba(P[:2])
-    assert capsys.readouterr().err == ""
-    fitted.predict_proba(P)
-    assert "fitted on logits" in capsys.readouterr().err
+def test_probabilities_given_for_logits_are_refused_unless_they_could_be_logits():
+    fitted = Calibrator("platt", logits=True).fit(Z, Y)
+    for rows in (P[:4], P):
+        with pytest.raises(InputError, match=r"fitted on logits.*check=False"):
+            fitted.predict_proba(rows)
+    assert fitted.predict_proba(P, check=False)[:1] == pytest.approx(fitted.predict_proba(P[:1]))
+    assert fitted.predict_proba(np.zeros_like(P)).std(axis=0) == pytest.approx(0)
+    narrow = 0.5 + Z / (4 * Z.std())
+    fitted.fit(narrow, Y).predict_proba(narrow[((narrow > 0) & (narrow < 1)).all(axis=1)])
 
 
 def test_better_probabilities_at_the_cost_of_f1_are_a_trade_off():

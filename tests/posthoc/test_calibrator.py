@@ -118,14 +118,26 @@ def test_works_in_cross_val_predict():
     assert p[:100] == pytest.approx(Calibrator().fit(P[100:], Y[100:]).predict_proba(P[:100]))
 
 
-@pytest.mark.parametrize(
-    ("score", "truth", "warned"), [(-1e9, 1, True), (1e9, 0, True), (-1e9, 0, False), (-1e9, np.nan, False)]
-)
-def test_a_masking_logit_gets_a_warning_where_its_label_contradicts_it(score, truth, warned, capsys):
-    z, y = Z.copy(), Y.astype(float)
+@pytest.mark.parametrize(("score", "truth"), [(-1e9, 1), (1e9, 0)])
+def test_a_masking_logit_is_refused_where_its_label_contradicts_it(score, truth):
+    def fitted(z, y):
+        return Calibrator("platt", logits=True).fit(z, y, labels=list("abcd")).predict_proba(Z)[:, 1]
+
+    z, y, expected = Z.copy(), Y.astype(float), fitted(Z[2:], Y[2:])
     z[:2, 1], y[:2, 1] = score, truth
-    Calibrator(logits=True).fit(z, y, labels=list("abcd"))
-    assert ("contradict 2 logits of ±10,000 or beyond, for 'b'" in capsys.readouterr().err) == warned
+    with pytest.raises(InputError, match=r"contradict 2 logits of ±10,000 or beyond, for 'b'.*unknown"):
+        fitted(z, y)
+    assert np.corrcoef(fitted(z.clip(-30, 30), y), expected)[0, 1] > 0.9
+    y[:2, 1] = np.nan
+    assert fitted(z, y) == pytest.approx(expected, abs=1e-6)
+
+
+def test_huge_margins_are_refused_and_calibrate_once_divided():
+    with pytest.raises(InputError, match="divide them by their standard deviation"):
+        Calibrator("platt", logits=True).fit(1e5 * Z, Y)
+    scaled, calibrator = Z / Z.std(), Calibrator("platt", logits=True)
+    expected = calibrator.fit(Z, Y).predict_proba(Z)
+    assert calibrator.fit(scaled, Y).predict_proba(scaled) == pytest.approx(expected, abs=0.01)
 
 
 def test_groups_are_routed_through_a_pipeline():

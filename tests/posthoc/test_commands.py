@@ -174,17 +174,22 @@ def test_the_help_names_every_curve(cli):
 def test_prevalence_in_any_layout(cli, calibrate, tmp_path, table):
     calibrate()
     (tmp_path / "p.csv").write_text(table)
-    result = cli("apply", "c.json", "scores.csv", "--out", "out.csv", "--prevalence", "p.csv")
+    result = cli("apply", "c.json", "scores.csv", "--out", "out.csv", "--prevalence", "p.csv", "--no-check")
     assert "leaves out 'car'" in result.stderr
-    expected = Calibrator.load("c.json").predict_proba(P, prevalence={"dog": 0.25, "cat": 0.5})
+    expected = Calibrator.load("c.json").predict_proba(P, prevalence={"dog": 0.25, "cat": 0.5}, check=False)
     assert read("out.csv").to_numpy() == pytest.approx(expected)
 
 
-def test_apply_warns_of_probabilities_given_for_logits(cli):
-    Calibrator(logits=True).fit(Z, Y).save("c.json")
-    said = cli("apply", "c.json", "scores.csv", "--out", "out.csv").stderr
-    assert "fitted on logits" in said and "by position" in said
+def test_apply_refuses_probabilities_given_for_logits(cli, tmp_path):
+    fitted = Calibrator(logits=True).fit(Z, Y)
+    fitted.save("c.json")
+    refused = cli("apply", "c.json", "scores.csv", "--out", "out.csv")
+    assert refused.returncode == 2 and "Give the model's logits" in refused.stderr
+    assert not (tmp_path / "out.csv").exists()
+    write("scores.csv", Z)
+    assert "by position" in cli("apply", "c.json", "scores.csv", "--out", "out.csv").stderr
     assert list(read("out.csv").columns) == NAMES
+    assert read("out.csv").to_numpy() == pytest.approx(fitted.predict_proba(Z))
 
 
 def test_apply_streams_and_a_bad_last_row_leaves_no_output(cli, tmp_path):

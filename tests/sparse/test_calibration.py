@@ -164,10 +164,8 @@ def test_the_commands(tmp_path, cli):
     )
     cli("apply", saved, files[0], "--out", tmp_path / "p.csv")
     assert not cli("evaluate", tmp_path / "p.csv", files[1], "--sparse").returncode
-    assert (
-        "model's own scores"
-        in cli("apply", saved, tmp_path / "p.csv", "--out", tmp_path / "twice.csv").stderr
-    )
+    twice = cli("apply", saved, tmp_path / "p.csv", "--out", tmp_path / "twice.csv")
+    assert twice.returncode == 2 and "model's own scores" in twice.stderr
 
 
 @pytest.mark.parametrize(

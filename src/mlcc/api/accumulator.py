@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mlcc.api import options
-from mlcc.api.batches import Batch, Summary, evaluate_batches
+from mlcc.api.batches import Batch, Summary, scored_batches
 from mlcc.api.bounded import BoundedResult
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.data import Table, select_labels
@@ -140,8 +140,13 @@ class Accumulator:
             self._add_summary(other._summary)
         return self
 
-    def compute(self) -> EvaluationResult | BoundedResult:
+    def compute(self, *, known_only: bool = False) -> EvaluationResult | BoundedResult:
         """Evaluate all the batches so far. They are kept, so more can be added.
+
+        Parameters
+        ----------
+        known_only : bool, default=False
+            As in `evaluate`. A bounded accumulator cannot tell whether true labels were picked by score.
 
         Returns
         -------
@@ -152,7 +157,9 @@ class Accumulator:
             raise InputError("There is nothing to compute: call update(y_true, y_score) first.")
         if self._summary:
             return self._summary.evaluate(self._names)
-        return evaluate_batches(self._batches, self._names, logits=self._logits, bins=self._bins)
+        scored = scored_batches(self._batches, self._names, logits=self._logits)
+        options.check_fair_sample(scored, known_only)
+        return EvaluationResult(scored, bins=self._bins)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.api.bounded import BoundedResult
-from mlcc.api.evaluation import EvaluationResult
 from mlcc.console import note, warn
 from mlcc.data import ScoredLabels, Table, checks
-from mlcc.data.scored import UNKNOWN, scored_labels
+from mlcc.data.scored import scored_labels
 from mlcc.errors import InputError, listed
 from mlcc.metrics.bounded.sketch import Sketch
 
@@ -28,7 +27,7 @@ class Batch:
     groups: NDArray | None
 
 
-def evaluate_batches(batches: list[Batch], labels: list[str], *, logits: bool, bins: int) -> EvaluationResult:
+def scored_batches(batches: list[Batch], labels: list[str], *, logits: bool) -> ScoredLabels:
     def ordered(batch: Batch, values: NDArray) -> NDArray:
         return values if batch.labels == labels else values[:, [*map(batch.labels.index, labels)]]
 
@@ -38,7 +37,7 @@ def evaluate_batches(batches: list[Batch], labels: list[str], *, logits: bool, b
         truth = checks.minus_one_as_absent(truth)
     parts = [batch.groups for batch in batches if batch.groups is not None]
     groups = np.concatenate(parts) if parts else None
-    return EvaluationResult(scored_labels(scores, truth, logits=logits, groups=groups), bins=bins)
+    return scored_labels(scores, truth, logits=logits, groups=groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +60,8 @@ class Summary:
             np.where(minus, 0, batch.truth), scores, batch.labels, logits=logits
         )
         lowest, highest = float(batch.scores.min()), float(batch.scores.max())
-        if max(-lowest, highest) >= checks.LARGEST_LOGIT:  # this warning needs the entries
-            checks.warn_of_odd_logits(scored.scores, scored.truth, scored.labels, _SCORES)
+        if logits:
+            checks.check_extreme_logits(scored.scores, scored.truth, scored.labels, _SCORES)
         with_minus_one = frozenset(batch.labels[index] for index in np.flatnonzero(minus.any(0)))
         has_zero = bool((batch.truth == 0).any())
         return cls(Sketch.from_scored(scored, bins), logits, has_zero, with_minus_one, lowest, highest)
@@ -96,13 +95,13 @@ class Summary:
         counts = known - positives, positives, sketch.rows * len(sketch.labels) - known
         values = np.repeat([0, 1, np.nan], np.minimum(counts, _ENOUGH_OF_A_KIND))[:, None]
         if positives == sum(counts):
-            values = np.ones((min(sketch.rows, 2), len(sketch.labels)))
+            values = np.ones((min(sketch.rows, _ENOUGH_OF_A_KIND), len(sketch.labels)))
         checks.check_usable(Table(None, sketch.labels, values, source=_TRUTH), needs_negatives=True)
 
     def _review_scores(self) -> None:
         ends = np.array([self.lowest, self.highest])
         if self.logits:
-            checks.warn_of_odd_logits(ends, np.full(2, UNKNOWN), [], _SCORES)
+            checks.check_are_logits(ends, self.sketch.rows * len(self.sketch.labels), _SCORES)
             return
         if not self.sketch.brier.any():
             warn(f"{_SCORES} and {_TRUTH} are equal. Check that the true labels were not given twice.")

@@ -97,6 +97,7 @@ def compare(
     groups: Any = None,
     sparse: bool = False,
     train_labels: Any = None,
+    known_only: bool = False,
 ) -> ComparisonResult:
     """Compare models that scored the same rows, and say which differences are within noise.
 
@@ -121,6 +122,9 @@ def compare(
         Whether the scores list only some labels of each row, as in `evaluate`.
     train_labels : optional
         With `sparse`, the true labels of the training rows.
+    known_only : bool, default=False
+        Go on where true labels are known mostly for the higher scores, or the lower. The figures are then
+        those of the known entries, and not of all rows.
 
     Returns
     -------
@@ -156,25 +160,39 @@ def compare(
             sparse_scored_labels(table, truth, logits=logits, groups=rows.get("groups"))
             for table, truth, rows in matched
         )
-        return compare_sparse(dict(zip(tables, models, strict=True)), bins=bins, training=training)
+        by_name = dict(zip(tables, models, strict=True))
+        return compare_sparse(by_name, bins=bins, training=training, known_only=known_only)
     baseline, given = next(iter(scores.items()))
     first, true = owned(tables.pop(str(baseline)), given), as_labels(y_true, names, not_labels=not_labels)
     aligned, truth, rows = match_rows(first, true, aligned_pair, groups=groups)
     scored = scored_labels(aligned, truth, logits=logits, groups=rows.get("groups"))
     others = {name: with_baseline_ids(table, first, aligned) for name, table in tables.items()}
-    return compare_scored(str(baseline), scored, others, bins=bins)
+    return compare_scored(str(baseline), scored, others, bins=bins, known_only=known_only)
 
 
 def compare_scored(
-    baseline: str, scored: ScoredLabels, others: Mapping[str, Table], *, bins: int = 15
+    baseline: str,
+    scored: ScoredLabels,
+    others: Mapping[str, Table],
+    *,
+    bins: int = 15,
+    known_only: bool = True,
 ) -> ComparisonResult:
     models = {baseline: scored} | {name: with_scores(scored, table) for name, table in others.items()}
+    for model in models.values():
+        options.check_fair_sample(model, known_only)
     return ComparisonResult({name: EvaluationResult(model, bins=bins) for name, model in models.items()})
 
 
 def compare_sparse(
-    models: Mapping[str, SparseScoredLabels], *, bins: int = 15, training: Table | None = None
+    models: Mapping[str, SparseScoredLabels],
+    *,
+    bins: int = 15,
+    training: Table | None = None,
+    known_only: bool = True,
 ) -> ComparisonResult:
+    for model in models.values():
+        options.check_fair_sample(model, known_only)
     first = next(iter(models.values()))
     if any(model.ids != first.ids and model.ids and first.ids for model in models.values()):
         raise InputError("The models' rows could not be put in one order. Write their ids alike.")

@@ -136,6 +136,7 @@ def evaluate(
     calibrator: "Calibrator | None" = None,
     sparse: bool = False,
     train_labels: Any = None,
+    known_only: bool = False,
 ) -> Any:
     """Measure how far a multi-label model's scores can be trusted.
 
@@ -172,6 +173,9 @@ def evaluate(
         pairs. The true labels may be a matrix, a frame of id and label, or a list of names for each row.
     train_labels : optional
         With `sparse`, the true labels of the training rows, for propensities and bands of frequency.
+    known_only : bool, default=False
+        Go on where true labels are known mostly for the higher scores, or the lower. The figures are then
+        those of the known entries, and not of all rows.
 
     Returns
     -------
@@ -219,6 +223,7 @@ def evaluate(
     else:
         read = as_sparse_scored if sparse else as_scored
         scored = read(y_true, y_score, labels, logits=logits, groups=groups, by=by)
+    options.check_fair_sample(scored, known_only)
     training = training_table(train_labels, labels, sparse)
     return evaluate_scored(scored, bins=bins, thresholds=thresholds, calibrator=calibrator, training=training)
 

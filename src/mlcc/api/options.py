@@ -12,6 +12,8 @@ from mlcc.data.frames import frame_like, is_frame
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
+    from mlcc.data import ScoredLabels
+    from mlcc.data.sparse.scored import SparseScoredLabels
     from mlcc.posthoc import Calibrator
 
 MOST_BINS = 1000
@@ -44,6 +46,18 @@ def sparsity_of(calibrator: "Calibrator", sparse: bool) -> bool:
 def check_train_labels(train_labels: Any, sparse: bool) -> None:
     if train_labels is not None and not sparse:
         raise InputError(f"The labels of the training rows are of use only with {SPARSE_FLAG}.")
+
+
+def check_fair_sample(scored: "ScoredLabels | SparseScoredLabels", known_only: bool) -> None:
+    """Figures from entries that were picked by their score say little of the other rows."""
+    biased = [selection for selection in scored.selections.values() if selection.matters]
+    if biased and not known_only:
+        raise InputError(
+            f"The true labels look picked by their score in {scored.source}, so the figures would not be "
+            f"those of all rows: at worst, {max(biased, key=lambda selection: selection.bias)}. For figures "
+            "of all rows, check the entries that `mlcc sample` draws. For figures of the known entries "
+            "alone, pass --known-only."
+        )
 
 
 def as_frame_if(given: Any, columns: dict[str, list[Any]]) -> Any:

@@ -142,6 +142,13 @@ def apply(
         Option(metavar="TABLE", help="How common each label is in these rows: lines of name and share."),
     ] = None,
     sparse: Annotated[bool, Option("--sparse", help="Not needed: a calibrator remembers it.")] = False,
+    check: Annotated[
+        bool,
+        Option(
+            help="Refuse scores that are calibrated already, are on another scale, or contradict the "
+            "prevalence."
+        ),
+    ] = True,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -156,10 +163,14 @@ def apply(
     check_table_path(out)
     calibration = load_calibration(calibrator)
     if of_top_k := as_sparse(calibration, sparse):
-        apply_to_sparse_file(of_top_k, scores, out, reading, decisions=decisions, prevalence=prevalence)
+        apply_to_sparse_file(
+            of_top_k, scores, out, reading, decisions=decisions, prevalence=prevalence, check=check
+        )
     else:
         declared = None if prevalence is None else declared_prevalence(calibration, prevalence)
-        applied = apply_to_file(calibration, scores, reading, decisions=decisions, prevalence=declared)
+        applied = apply_to_file(
+            calibration, scores, reading, decisions=decisions, prevalence=declared, check=check
+        )
         write_tables(out, applied, "calibrated scores")
     note(f"Wrote {out}.")
 

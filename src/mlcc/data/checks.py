@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.console import note, warn
+from mlcc.console import note
 from mlcc.data.names import counted, heads_label_names
 from mlcc.data.sparse.matrix import rows_of
 from mlcc.data.table import Table
@@ -18,6 +18,7 @@ _ROUNDING = 1e-3  # how far outside [0, 1] a probability may lie: one step of fl
 _NEAR = 0.1  # scores that stay this near to [0, 1] are hardly logits
 _FEW_OUTSIDE = 0.1  # of logits, a larger share lies outside [0, 1]
 _IF_LOGITS = "pass --logits"
+_TOO_MANY_FOR_LOGITS = 50  # a few logits may well lie in [0, 1], and this many hardly do
 _TOO_MANY_FOR_CHANCE = 10  # positives, with no negative among the known labels
 
 Cells = Sequence[str] | NDArray[np.str_] | None  # a value for each row
@@ -109,6 +110,10 @@ def look_like_probabilities(values: NDArray[np.floating]) -> bool:
     return bool(values.min() >= -_NEAR and values.max() <= 1 + _NEAR)
 
 
+def are_in_unit_range(values: NDArray[np.floating]) -> bool:
+    return bool(values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING)
+
+
 def exceeds_unit_range(values: NDArray[np.floating]) -> bool:
     return bool(values.min() < 0 or values.max() > 1)
 
@@ -118,10 +123,10 @@ def note_rounding(source: str) -> None:
 
 
 def on_their_scale(scores: Table, logits: bool) -> Table:
-    """Sparse scores with rounding errors clipped, and a warning where logits look like probabilities."""
+    """Sparse scores with rounding errors clipped. Logits that look like probabilities are refused."""
     values = scores.stored
     if logits:
-        _warn_unless_logits(np.array([values.min(), values.max()]), scores.source)
+        check_are_logits(values, values.size, scores.source)
     elif exceeds_unit_range(values):
         note_rounding(scores.source)
         return scores.with_stored(values.clip(0, 1))
@@ -142,37 +147,43 @@ def check_gaps(scores: Table, logits: bool) -> None:
         )
 
 
-def _warn_unless_logits(ends: NDArray[np.floating], source: str) -> None:
-    if look_like_probabilities(ends):
-        warn(
-            f"{source}: read as logits, although every score lies between {ends[0]:g} and {ends[1]:g}. If "
-            "they are probabilities, the result is wrong: leave out --logits."
+def check_are_logits(values: NDArray[np.floating], count: int, source: str) -> None:
+    """`values` need only include the lowest and the highest of the `count` scores."""
+    if count >= _TOO_MANY_FOR_LOGITS and are_in_unit_range(values) and values.min() < values.max():
+        raise InputError(
+            f"{source}: all {count:,} scores lie between 0 and 1, as probabilities do, and they are said to "
+            "be logits. If they are probabilities, leave out --logits. If they are logits, give their "
+            "sigmoid, and leave it out too."
         )
 
 
-def warn_of_odd_logits(z: NDArray[np.floating], y: NDArray, labels: list[str], source: str) -> None:
-    ends = np.array([z.min(), z.max()])
-    _warn_unless_logits(ends, source)
-    if np.abs(ends).max() < LARGEST_LOGIT:
+def check_extreme_logits(z: NDArray[np.floating], y: NDArray, labels: list[str], source: str) -> None:
+    """One logit of -1e9 on a true label outweighs thousands of ordinary rows."""
+    if max(-z.min(), z.max()) < LARGEST_LOGIT:
         return
-    # One logit of -1e9 on a true label outweighs thousands of ordinary rows.
     wrong = ((z <= -LARGEST_LOGIT) & (y == 1)) | ((z >= LARGEST_LOGIT) & (y == 0))
     if wrong.any():
         names = [labels[label] for label in np.flatnonzero(wrong.any(axis=0))]
-        warn(
-            f"the true labels contradict {counted(int(wrong.sum()), 'logit')} of ±{LARGEST_LOGIT:,.0f} or "
-            f"beyond, for {listed(names)}. That swamps log loss and flattens a calibrator's curve. If such a "
-            "value stands for 'not scored', mark its true label as unknown."
+        raise InputError(
+            f"{source}: the true labels contradict {counted(int(wrong.sum()), 'logit')} of "
+            f"±{LARGEST_LOGIT:,.0f} or beyond, for {listed(names)}, which would swamp log loss and flatten a "
+            "calibrator's curve. If such a value stands for 'not scored', mark its true label as unknown. If "
+            "it rules a label out or in, clip the logits to ±30. If all the scores are that large, divide "
+            "them by their standard deviation."
         )
 
 
 def check_usable(truth: Table, *, needs_negatives: bool) -> None:
     if (truth.values[0] == 0).any() or (truth.values == 0).any():
         return
-    if (truth.values == 1).all() and min(truth.values.shape) > 1:
-        warn(
-            f"every label is present in every row of {truth.source}. If a column there says which are, "
-            "name it with --truth-column."
+    if (
+        (truth.values == 1).all()
+        and min(truth.values.shape) > 1
+        and truth.values.size >= _TOO_MANY_FOR_CHANCE
+    ):
+        raise InputError(
+            f"Every label is present in every row of {truth.source}, so there is nothing to tell apart. If "
+            "a column there says which are present, name it with --truth-column."
         )
     if np.isnan(truth.values).all():
         raise InputError(
@@ -204,8 +215,8 @@ def checked_groups(groups: Cells, by: Cells) -> tuple[NDArray[np.str_] | None, N
 def _check_slices(by: NDArray[np.str_]) -> None:
     if (count := len(np.unique(by))) > MOST_SLICES:
         raise InputError(
-            f"The column of --by (by= in Python) has {count:,} different values, and the most is "
-            f"{MOST_SLICES}. Slice by a coarser one. For rows that belong together, use --group (groups=)."
+            f"The column of --by has {count:,} different values, and the most is "
+            f"{MOST_SLICES}. Slice by a coarser one. For rows that belong together, use --group."
         )
 
 

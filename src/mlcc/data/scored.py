@@ -270,7 +270,7 @@ def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], ND
 
 
 def _reviewed(scored: ScoredLabels) -> ScoredLabels:
-    """With rounding errors clipped, and a warning where the scores are hardly what they are said to be."""
+    """With rounding errors clipped, after checking that the scores are what they are said to be."""
     scores, truth = scored.scores, scored.truth
     # The first row settles it for nearly all real scores, which saves a pass over the rest.
     if all(((scores[rows] == truth[rows]) | (truth[rows] == UNKNOWN)).all() for rows in (0, slice(None))):
@@ -279,7 +279,8 @@ def _reviewed(scored: ScoredLabels) -> ScoredLabels:
             "labels were not given twice."
         )
     if scored.logits:
-        checks.warn_of_odd_logits(scores, truth, scored.labels, scored.source)
+        checks.check_are_logits(scores, scores.size, scored.source)
+        checks.check_extreme_logits(scores, truth, scored.labels, scored.source)
     elif checks.exceeds_unit_range(scores):
         checks.note_rounding(scored.source)
         return replace(scored, scores=scores.clip(0, 1))

@@ -12,13 +12,12 @@ from mlcc.data import ReadOptions, Table, as_scores, check_options, checks, iter
 from mlcc.data.frames import column_names
 from mlcc.errors import InputError, listed
 from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.prevalence import warn_if_contradicted
+from mlcc.posthoc.prevalence import check_not_contradicted
 from mlcc.posthoc.scales import Floats
+from mlcc.posthoc.score_checks import check_scores_suit
 from mlcc.posthoc.thresholds import describe_always_yes
-from mlcc.posthoc.twice import warn_if_calibrated
 
 _ENTRIES_BETWEEN_NOTES = 20_000_000
-_ENOUGH_TO_SUSPECT = 50  # a few logits may well lie in [0, 1]; this many hardly do
 
 
 def calibrated_columns(calibration: Calibration, scores: Table, labels: list[str] | None = None) -> Table:
@@ -53,24 +52,17 @@ def on_fitted_scale(calibration: Calibration, scores: Table, first_row: int = 0)
         if not first_row:
             checks.note_rounding(scores.source)
         return scores.with_stored(values.clip(0, 1))
-    if calibration.logits and not first_row:
-        _warn_of_probabilities(scores)
     return scores
 
 
-def checked_scores(calibration: Calibration, scores: Any) -> Floats:
-    """From an array, a data frame or their like."""
+def checked_scores(calibration: Calibration, scores: Any, *, check: bool = False) -> Floats:
+    """From an array, a data frame or their like. `check` refuses scores that do not suit the calibrator."""
     others = set(map(str, column_names(scores))) - set(calibration.inputs) if calibration.named else ()
     # Any finite number passes as a logit. The range is checked next, in the columns that count.
-    return next(checked_chunks(calibration, [as_scores(scores, logits=True, not_labels=others)])).values
-
-
-def _warn_of_probabilities(scores: Table) -> None:
-    if scores.stored.size >= _ENOUGH_TO_SUSPECT and checks.look_like_probabilities(scores.stored):
-        warn(
-            f"the calibrator was fitted on logits and reads {scores.source} as logits, but every value "
-            "lies between about 0 and 1. If they are probabilities, the output is wrong."
-        )
+    table = next(checked_chunks(calibration, [as_scores(scores, logits=True, not_labels=others)]))
+    if check:
+        check_scores_suit(calibration, table)
+    return table.values
 
 
 def apply_to_file(
@@ -80,20 +72,21 @@ def apply_to_file(
     *,
     decisions: bool,
     prevalence: Floats | None = None,
+    check: bool = True,
 ) -> Iterator[Table]:
     calibration = fitted if prevalence is None else fitted.shifted(prevalence)
     convert = calibration.decisions if decisions else calibration.probabilities
     rows, sums = 0, np.zeros(len(fitted.labels))
     for scores in checked_chunks(calibration, _chunks(calibration, path, options)):
-        if not rows:
-            warn_if_calibrated(fitted, scores.values, scores.source)
+        if check and not rows:
+            check_scores_suit(fitted, scores)
         values = convert(scores.values)
         rows += len(values)
         if prevalence is not None:
             sums += (calibration.probabilities(scores.values) if decisions else values).sum(axis=0)
         yield replace(scores, values=values)
-    if prevalence is not None:
-        warn_if_contradicted(prevalence, sums / rows, rows, fitted.labels)
+    if check and prevalence is not None:
+        check_not_contradicted(prevalence, sums / rows, rows, fitted.labels)
     if decisions and (missing := calibration.no_threshold):
         note(f"Decisions are left empty for {listed(missing)}: the calibrator has no threshold there.")
     if decisions and (always := calibration.always_yes()):

@@ -28,14 +28,14 @@ from mlcc.posthoc.effect import in_calibrated_order
 from mlcc.posthoc.file import file_fields, from_file_fields, load_calibration, save_calibration
 from mlcc.posthoc.fitting import Calibration
 from mlcc.posthoc.pickles import calibration_from_record
-from mlcc.posthoc.prevalence import checked_prevalence, warn_if_contradicted
+from mlcc.posthoc.prevalence import check_not_contradicted, checked_prevalence
 from mlcc.posthoc.scales import Floats, to_probabilities
+from mlcc.posthoc.score_checks import remember_output
 from mlcc.posthoc.sparse.applying import apply_sparse, check_no_prevalence, through_calibrator, value_header
 from mlcc.posthoc.sparse.fitting import SparseCalibration
 from mlcc.posthoc.stores import assess_any, check_request, fit_any, scored_for
 from mlcc.posthoc.thresholds import describe_always_yes
 from mlcc.posthoc.thresholds.goals import DEFAULT_CONFIDENCE, Goal
-from mlcc.posthoc.twice import ENOUGH_ROWS, warn_if_calibrated
 
 
 class Calibrator(TransformerMixin, BaseEstimator):
@@ -266,7 +266,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         assessment.calibrator = fitted
         return assessment
 
-    def predict_proba(self, scores: Any, *, prevalence: Any = None) -> NDArray[np.floating]:
+    def predict_proba(
+        self, scores: Any, *, prevalence: Any = None, check: bool = True
+    ) -> NDArray[np.floating]:
         """Calibrated probabilities for new scores.
 
         Parameters
@@ -275,7 +277,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
             The model's scores. A data frame's columns are matched by name, and anything else by position.
         prevalence : mapping or array-like of shape (n_labels,), optional
             Each label's share of these rows, where it is known to differ from that of the rows fitted.
-            It warns where the mean of the result contradicts it.
+        check : bool, default=True
+            Whether to refuse scores that are calibrated already, that look like probabilities where logits
+            were fitted, or that contradict `prevalence`.
 
         Returns
         -------
@@ -294,11 +298,13 @@ class Calibrator(TransformerMixin, BaseEstimator):
         [[0.0, 0.8]]
         """
         if isinstance(self._calibration(), SparseCalibration):
-            return self._listed(scores, prevalence, decisions=False)
-        calibration, values = self._prepared(scores, prevalence)
-        return calibration.probabilities(values)
+            return self._listed(scores, prevalence, decisions=False, check=check)
+        calibration, values = self._prepared(scores, prevalence, check=check)
+        probabilities = calibration.probabilities(values)
+        remember_output(self.calibration_, values, probabilities)
+        return probabilities
 
-    def predict(self, scores: Any, *, prevalence: Any = None) -> NDArray[np.floating]:
+    def predict(self, scores: Any, *, prevalence: Any = None, check: bool = True) -> NDArray[np.floating]:
         """Decisions for new scores, at the thresholds that were chosen for the goal.
 
         Parameters
@@ -308,6 +314,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         prevalence : mapping or array-like of shape (n_labels,), optional
             Each label's share of these rows, where it is known to differ from that of the rows fitted.
             A guarantee of precision does not survive such a change, so then it is refused.
+        check : bool, default=True
+            Whether to refuse scores that are calibrated already, that look like probabilities where logits
+            were fitted, or that contradict `prevalence`.
 
         Returns
         -------
@@ -325,8 +334,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         [[0.0, 1.0]]
         """
         if isinstance(self._calibration(), SparseCalibration):
-            return self._listed(scores, prevalence, decisions=True)
-        calibration, values = self._prepared(scores, prevalence)
+            return self._listed(scores, prevalence, decisions=True, check=check)
+        calibration, values = self._prepared(scores, prevalence, check=check)
         _warn_of_always_yes(calibration.always_yes())
         return calibration.decisions(values)
 
@@ -545,24 +554,25 @@ class Calibrator(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.calibration_
 
-    def _listed(self, scores: Any, prevalence: Any, *, decisions: bool) -> Any:
+    def _listed(self, scores: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:
         check_no_prevalence(prevalence)
         calibration: Any = self.calibration_
         # Any finite number passes as a logit. The range is checked next.
-        table = apply_sparse(calibration, as_sparse_scores(scores, logits=True), decisions=decisions)
+        table = apply_sparse(
+            calibration, as_sparse_scores(scores, logits=True), decisions=decisions, check=check
+        )
         return like_given(table, scores, value_header(decisions))
 
-    def _prepared(self, scores: Any, prevalence: Any) -> tuple[Calibration, Floats]:
+    def _prepared(self, scores: Any, prevalence: Any, *, check: bool) -> tuple[Calibration, Floats]:
         """The calibration for this prevalence, and the checked scores in its order."""
         calibration = self._calibration()
-        values = checked_scores(calibration, scores)
-        if len(values) >= ENOUGH_ROWS:  # for a few rows, the check would take longer than the work
-            warn_if_calibrated(calibration, values, "the scores")
+        values = checked_scores(calibration, scores, check=check)
         if prevalence is not None:
             declared = checked_prevalence(prevalence, calibration.labels)
             calibration = calibration.shifted(declared)
-            means = calibration.probabilities(values).mean(axis=0)
-            warn_if_contradicted(declared, means, len(values), calibration.labels)
+            if check:
+                means = calibration.probabilities(values).mean(axis=0)
+                check_not_contradicted(declared, means, len(values), calibration.labels)
         return calibration, values
 
 

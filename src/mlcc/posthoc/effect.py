@@ -12,8 +12,8 @@ from mlcc.metrics.evaluation import plain
 from mlcc.posthoc.applying import calibrated_columns
 from mlcc.posthoc.fitting import Calibration, smoothed_prevalence
 from mlcc.posthoc.scales import Floats
+from mlcc.posthoc.score_checks import warn_unless_scores_suit
 from mlcc.posthoc.thresholds import Goal
-from mlcc.posthoc.twice import warn_if_calibrated
 
 _BEFORE = ("map", "ece", "classwise_ece", "log_loss", "brier", "macro_f1", "flagged")
 
@@ -31,7 +31,7 @@ def through_calibrator(
 ) -> tuple[ScoredLabels, Floats, CalibratorEffect]:
     """The calibrated scores and the decisions, in the order of the calibrator's labels."""
     scored = in_calibrated_order(calibration, scored)
-    warn_if_calibrated(calibration, scored.scores, scored.source)
+    warn_unless_scores_suit(calibration, Table(None, scored.labels, scored.scores, source=scored.source))
     decisions, before = calibration.decisions(scored.scores), Evaluation(scored, bins=bins)
     decisions[:, np.isnan(calibration.thresholds.values)] = (
         np.nan

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import logit, rel_entr
 
-from mlcc.console import note, warn
+from mlcc.console import note
 from mlcc.data import iter_scores
 from mlcc.data.names import folded
 from mlcc.errors import InputError, did_you_mean, listed
 from mlcc.posthoc.fitting import Calibration
 from mlcc.posthoc.scales import Floats
+from mlcc.posthoc.score_checks import GO_ON_ANYWAY
 
 _ODDS_THAT_MATTER = 1.5  # between a label's declared prevalence and its mean probability
 _FALSE_ALARMS = 0.01
@@ -53,7 +54,7 @@ def declared_prevalence(calibration: Calibration, path: Path) -> Floats:
     return prevalence
 
 
-def warn_if_contradicted(declared: Floats, means: Floats, rows: int, labels: Sequence[str]) -> None:
+def check_not_contradicted(declared: Floats, means: Floats, rows: int, labels: Sequence[str]) -> None:
     """If only the prevalence changed, the shifted probabilities have it as their mean."""
     gaps = np.abs(logit(means) - logit(declared))
     # Chernoff's bound on the chance of such a mean, which holds for any values from 0 to 1.
@@ -67,10 +68,10 @@ def warn_if_contradicted(declared: Floats, means: Floats, rows: int, labels: Seq
         for label in off[:_LABELS_NAMED]
     )
     others = f", and so on for {len(off) - _LABELS_NAMED:,} more" if len(off) > _LABELS_NAMED else ""
-    warn(
-        f"the probabilities contradict the prevalence: {found}{others}. Either it is not that of these rows, "
+    raise InputError(
+        f"The probabilities contradict the prevalence: {found}{others}. Either it is not that of these rows, "
         "or the scores have changed in other ways too, and then the result can be worse than the scores as "
-        "they were. Fit a calibrator on labelled rows of the new kind."
+        f"they were. Fit a calibrator on labelled rows of the new kind. {GO_ON_ANYWAY}"
     )
 
 

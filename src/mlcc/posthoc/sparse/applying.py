@@ -14,6 +14,7 @@ from mlcc.data.writing import write_sparse
 from mlcc.errors import InputError, listed
 from mlcc.posthoc.applying import on_fitted_scale
 from mlcc.posthoc.fitting import Calibration, prevalence_of
+from mlcc.posthoc.score_checks import check_scores_suit, remember_output
 from mlcc.posthoc.sparse.fitting import Applied, SparseCalibration
 
 _MOSTLY_UNSEEN = 0.8  # of the entries
@@ -28,12 +29,13 @@ def apply_to_sparse_file(
     *,
     decisions: bool,
     prevalence: object,
+    check: bool,
 ) -> None:
     check_no_prevalence(prevalence)
     # Any finite number passes as a logit. The range is checked next.
     scores = read_scores(path, replace(options, sparse=True), logits=True)
     check_options(options, scores)
-    applied = apply_sparse(calibration, scores, decisions=decisions)
+    applied = apply_sparse(calibration, scores, decisions=decisions, check=check)
     write_sparse(out, applied, value_header(decisions), "calibrated scores")
 
 
@@ -49,10 +51,13 @@ def value_header(decisions: bool) -> str:
     return "decision" if decisions else "probability"
 
 
-def apply_sparse(calibration: SparseCalibration, scores: Table, *, decisions: bool) -> Table:
+def apply_sparse(calibration: SparseCalibration, scores: Table, *, decisions: bool, check: bool) -> Table:
     """The listed entries with their probabilities or decisions; with a hierarchy, their ancestors too."""
+    if check:
+        check_scores_suit(calibration, scores)
     scores = as_fitted(calibration, scores)
     applied = checked(calibration.applied_to(scores.values, scores.labels), scores.source)
+    remember_output(calibration, scores.stored, applied.probabilities)
     values = applied.decisions if decisions else applied.probabilities
     if empty := np.count_nonzero(np.isnan(values)):
         note(f"{counted(empty, 'decision')} left empty: the calibrator has no threshold for those labels.")
@@ -61,11 +66,6 @@ def apply_sparse(calibration: SparseCalibration, scores: Table, *, decisions: bo
 
 def as_fitted(calibration: SparseCalibration, scores: Table) -> Table:
     """Checked, and gathered and passed up as the fitted scores were."""
-    if scores.header[-2:] == ("label", value_header(decisions=False)):
-        warn(
-            f"{scores.source} has the headers that mlcc gives calibrated scores. If it holds those, the "
-            "result is wrong: give the calibrator the model's own scores."
-        )
     scores = on_fitted_scale(calibration, named_as_fitted(calibration, scores))
     if calibration.per_file:
         scores = per_file(scores)
