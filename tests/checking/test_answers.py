@@ -13,7 +13,6 @@ import pytest
 
 import mlcc
 from mlcc.checking import drawing
-from mlcc.data import ReadOptions
 from mlcc.data.answers.table import AnswerTable
 from mlcc.data.questions import Questions
 from mlcc.review.session import Session
@@ -30,7 +29,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 
 
 def opened(who="Ana"):
-    return Session(AnswerTable(TABLE, ReadOptions()), who)
+    return Session(AnswerTable(TABLE), who)
 
 
 def save(cells):
@@ -175,7 +174,7 @@ def test_a_table_works_without_its_store_and_merges_when_it_comes_back():
     save("....")
     answer_on_page(opened(), "1...")
     Path("mailed").mkdir()
-    away = Session(AnswerTable(Path(shutil.copy(TABLE, "mailed")), ReadOptions()), "Bo")
+    away = Session(AnswerTable(Path(shutil.copy(TABLE, "mailed"))), "Bo")
     assert away.left == 3
     answer_on_page(away, "..0?")
     answer_on_page(opened(), ".1..")
@@ -273,6 +272,28 @@ def test_a_store_that_cannot_be_read_is_an_error_and_not_an_empty_store(damage, 
         merged()
     STORE.unlink()
     assert merged() == "1."
+
+
+def test_a_table_in_a_named_encoding_keeps_it_and_its_answers(cli):
+    pd.DataFrame({"кот": [0.9, 0.1]}, pd.Index(["а", "б"], name="id")).to_csv("scores.csv")
+    cli("sample", "scores.csv", "--out", TABLE)
+    blank = TABLE.read_text()
+    answer_on_page(opened(), "1.")
+    saved = re.sub(",,(.*)\n$", r",0,\1\n", blank)
+    TABLE.write_bytes(saved.encode("cp1251"))
+    done = cli("estimate", "scores.csv", TABLE, "--encoding", "cp1251", "--json")
+    assert json.loads(done.stdout)["per_label"]["кот"]["answers"] == 2
+    cli("review", TABLE, "--encoding", "cp1251", "--settle", "last")
+    assert TABLE.read_bytes() == saved.replace(",,", ",1,").encode("cp1251")
+
+
+def test_the_sheet_of_a_workbook_can_be_named(drawn, cli):
+    answer_on_page(opened(), drawn)
+    with pd.ExcelWriter("q.xlsx") as book:
+        pd.read_csv(TABLE, dtype=str).assign(answer="").to_excel(book, sheet_name="Blank", index=False)
+        pd.read_csv(TABLE, dtype=str).to_excel(book, sheet_name="Done", index=False)
+    done = cli("estimate", "scores.csv", "q.xlsx", "--sheet", "Done", "--json")
+    assert json.loads(done.stdout) == json.loads(cli("estimate", "scores.csv", TABLE, "--json").stdout)
 
 
 def test_the_saved_store_of_version_1_still_opens():

@@ -107,7 +107,8 @@ def correct(cli, truth, out, *flags):
         ),
         (
             "t.jsonl",
-            '{"id": "a", "cat": «true»false», "dog": false}\n{"id": "b", "cat": «false»true», "dog": true}',
+            '{"id": "a", "is": {"cat": «true»false», "dog": false}}\n'
+            '{"id": "b", "is": {"cat": «false»true», "dog": true}}',
             "",
         ),
     ],

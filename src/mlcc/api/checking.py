@@ -126,8 +126,8 @@ def sample(
     Returns
     -------
     DataFrame or dict of str to list
-        The columns `id`, `label`, `answer` and `design`, all text, as a pandas frame where the scores are
-        one. With `answer` set to 1, 0 or "?", it serves `estimate`, `evaluate` and `Calibrator.fit`.
+        The columns `id`, `label`, `answer` and `design`, all text, as a frame of the scores' library where
+        they are one. With `answer` set to 1, 0 or "?", it serves `estimate`, `evaluate` and `Calibrator.fit`.
 
     Examples
     --------

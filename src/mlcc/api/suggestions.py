@@ -44,7 +44,7 @@ def suggest(
     Returns
     -------
     DataFrame or dict of str to list
-        The columns that `mlcc suggest` writes, as a pandas frame where the scores are one.
+        The columns that `mlcc suggest` writes, as a frame of the scores' library where they are one.
 
     Examples
     --------

@@ -35,7 +35,7 @@ class Files:
             raise InputError(
                 "--bands belongs to --population, which gives all the scores that the sample came from."
             )
-        return self.population is not None or are_questions(self.truth)
+        return self.population is not None or are_questions(self.truth, self.reading.sheet)
 
     @property
     def true_labels(self) -> Path:
@@ -54,7 +54,7 @@ class Files:
         from mlcc.data.sources import open_source
         from mlcc.data.streams import lists_pairs, scores_of_file
 
-        is_drawn = are_questions(self.truth)
+        is_drawn = are_questions(self.truth, self.reading.sheet)
         if not (is_drawn or self.population):
             with silenced():
                 open_source(self.true_labels, self.reading, truth=True)  # says why, if it cannot be read

@@ -118,7 +118,7 @@ def review(
         raise InputError("--truth and --out go together: the labels to correct, and the new file for them.")
     if settle is not None:
         check_choice("way to settle conflicts", settle, ("first", "last", "unsure"))
-    table, who = AnswerTable(questions, reading), who or _login_name()
+    table, who = AnswerTable(questions, reading.encoding), who or _login_name()
     corrections = Corrections(truth, reading, out, table, overwrite) if truth and out else None
     if settle is not None:
         note(f"Settled {counted(table.settle(settle, who), 'conflict')} in {questions}.")

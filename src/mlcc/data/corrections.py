@@ -54,7 +54,7 @@ class Corrections:
     def write(self) -> None:
         """Unsure and unanswered entries stay as they were."""
         histories = self.answers.histories
-        check_no_conflict(self.answers.path, histories)
+        check_no_conflict(self.answers.path, histories, self.answers.encoding)
         with silenced():  # `check` has said how the file is read
             given, sheet = read_labels(self.truth, self.reading).with_ids(), self._editable_sheet()
         corrected, places = replace(given, values=given.values.copy()), self._places(given)

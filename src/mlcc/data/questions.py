@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlcc.console import note, silenced
@@ -20,6 +19,7 @@ from mlcc.data.answers.reading import merged_rows, open_with_answers
 from mlcc.data.answers.store import NO, YES, Store, is_store, open_store, store_path
 from mlcc.data.answers.table import AnswerTable
 from mlcc.data.editing.text import TextTable, sheet_columns
+from mlcc.data.frames import as_frame, cell_text, column_names, texts_of
 from mlcc.data.names import QUESTION_COLUMNS, counted, escape_formula, header_key, heads_questions
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS
@@ -51,7 +51,8 @@ class Questions:
     def read(cls, path: Path, reading: ReadOptions = DEFAULTS) -> Self:
         """With the answers of the table's store merged in."""
         check_exists(path)
-        return cls.of_columns(sheet_columns(open_with_answers(path, header=True)), str(path))
+        sheet = open_with_answers(path, header=True, sheet=reading.sheet, encoding=reading.encoding)
+        return cls.of_columns(sheet_columns(sheet), str(path))
 
     @classmethod
     def of_object(cls, given: Any) -> Self:
@@ -62,8 +63,9 @@ class Questions:
             raise InputError(
                 "The answers should be what mlcc.sample returned, filled in, or the path of such a table."
             )
-        given = given.to_pydict() if isinstance(given, pa.Table) else given
-        texts = {str(name): [str(cell).strip() for cell in given[name]] for name in _header_of(given)}
+        if (frame := as_frame(given)) is not None:
+            given = {column.name: texts_of(column) for column in frame.iter_columns()}
+        texts = {str(name): [cell_text(cell).strip() for cell in cells] for name, cells in given.items()}
         return cls.of_columns(texts, "the answers")
 
     @classmethod
@@ -151,7 +153,7 @@ def save_round(drawn: Questions, earlier: Questions, after: Path, out: Path, rea
             table.append({header: drawn.columns[key][row] for key, header in headers.items()})
 
     if out.exists() and out.samefile(after):
-        AnswerTable(after, reading).edit(extend)
+        AnswerTable(after, reading.encoding).edit(extend)
         return
     with silenced():  # the first reading has said all there is to say
         now = Questions.read(after, reading)
@@ -221,19 +223,17 @@ def design_text(draws: list[Draw]) -> str:
     return f"v{FORMAT_VERSION} {' and '.join(parts)}"
 
 
-def are_questions(given: Any) -> bool:
+def are_questions(given: Any, sheet: str | None = None) -> bool:
     """Whether this path or object is a table that `mlcc sample` made."""
     header = _header_of(given)
     if isinstance(given, str | PathLike) and Path(given).is_file():
         try:
             with silenced():
-                header = open_sheet(Path(given), header=True).header
+                header = open_sheet(Path(given), header=True, sheet=sheet).header
         except InputError:
             return False  # the reader of true labels will say why, or know its format
     return heads_questions(map(str, header))
 
 
 def _header_of(given: Any) -> list[Any]:
-    if isinstance(given, pa.Table):
-        return list(given.column_names)
-    return list(given) if isinstance(given, Mapping) else list(getattr(given, "columns", ()))
+    return list(given) if isinstance(given, Mapping) else column_names(given)

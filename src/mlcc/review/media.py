@@ -147,7 +147,9 @@ def _readable_name(name: str) -> str:
 
 def texts(ids: list[str], path: Path, column: str, reading: ReadOptions) -> Media:
     check_exists(path)
-    sheet = open_sheet(path, header=reading.header)
+    sheet = open_sheet(
+        path, header=reading.header, sheet=reading.sheet, encoding=reading.encoding, holds_texts=True
+    )
     if (header := next((name for name in sheet.header if folded(name) == folded(column)), None)) is None:
         raise InputError(
             f"{path} has no column {column!r}. Choose one of {listed(sheet.header)} with --text."

@@ -27,16 +27,22 @@ def open_with_answers(path: Path, **keywords: Any) -> Sheet:
         sheet = open_sheet(path, **keywords)
         columns = sheet_columns(sheet)
         rows = merged_rows(path, columns, store)
-    check_no_conflict(path, [row.history for row in rows])
+    check_no_conflict(path, [row.history for row in rows], keywords.get("encoding"))
     if not (lacking := sum(history.value != cell for history, cell in rows)):
         return sheet
     note(
         f"{path} lacks {counted(lacking, 'answer')}, taken from {store_path(path).name}. "
         "Run mlcc review to put them into the table."
     )
-    arrays = dict(zip(sheet.header, sheet.whole(), strict=True))
-    arrays[column_named("answer", columns) or "answer"] = pa.array([row.history.value for row in rows])
-    return Sheet(sheet.source, iter([pa.record_batch(arrays)]), escaped=True)
+    answers = pa.array([row.history.value for row in rows])
+    arrays = sheet.cells() | {column_named("answer", columns) or "answer": answers}
+    return Sheet(
+        sheet.source,
+        iter([pa.record_batch(arrays)]),
+        escaped=True,
+        separator=sheet.separator,
+        encoding=sheet.encoding,
+    )
 
 
 def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list[Row]:
@@ -53,7 +59,7 @@ def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list
     return rows
 
 
-def check_no_conflict(path: Path, histories: Sequence[History]) -> None:
+def check_no_conflict(path: Path, histories: Sequence[History], encoding: str | None) -> None:
     if not (conflicts := [history for history in histories if history.in_conflict]):
         return
     lines = [
@@ -61,7 +67,7 @@ def check_no_conflict(path: Path, histories: Sequence[History]) -> None:
         + ", then ".join(answer.describe() for answer in history.standing)
         for history in conflicts[:_CONFLICTS_SHOWN]
     ]
-    command = f"mlcc review {shlex.quote(str(path))}"
+    command = shlex.join(["mlcc", "review", str(path), *(["--encoding", encoding] if encoding else [])])
     raise InputError(
         f"{path} has {counted(len(conflicts), 'question')} with answers that contradict each other:\n"
         + "\n".join([*lines, *["  …"] * (len(conflicts) > _CONFLICTS_SHOWN)])

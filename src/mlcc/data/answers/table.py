@@ -22,7 +22,6 @@ from mlcc.data.answers.store import (
     timestamp,
 )
 from mlcc.data.editing.text import TextTable
-from mlcc.data.options import ReadOptions
 from mlcc.data.sources import check_exists
 from mlcc.data.tables.formats import open_sheet
 from mlcc.errors import InputError
@@ -46,14 +45,14 @@ class _File:
 class AnswerTable:
     """Any number of threads and processes may have the same table open, and a spreadsheet too."""
 
-    def __init__(self, path: Path, reading: ReadOptions) -> None:
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         check_exists(path)
         if path.suffix.lower() != ".csv":
             raise InputError(
                 f"Answers are saved into the table itself, so it must be a .csv file, and {path} is not."
             )
         check_replaceable(path)
-        self.path, self._reading, self._lock = path, reading, threading.Lock()
+        self.path, self.encoding, self._lock = path, encoding, threading.Lock()
         self.histories: list[History] = []  # one for each of the table's rows
         self._number = 0  # of this table in the store
         self._in_step: tuple[bytes, int] | None = None  # the file's content and the newest answer, then
@@ -154,7 +153,8 @@ class AnswerTable:
     def _parsed(self, content: bytes) -> _File:
         if self._file is None or self._file.content != content:
             with silenced():  # its notes would be repeated for every save
-                text = TextTable(self.path, open_sheet(self.path, header=True))
+                sheet = open_sheet(self.path, header=True, encoding=self.encoding)
+                text = TextTable(self.path, sheet)
             questions = questions_in(text.columns, self.path)
             self._file = _File(content, text, questions, answers_in(text.columns, questions, self.path))
         return self._file

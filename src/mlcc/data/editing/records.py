@@ -23,16 +23,20 @@ class JsonLinesTable:
         self._lines = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix("\ufeff"))
         self._rows = [at for at, line in enumerate(self._lines) if line.strip()]
         self._is_ascii = text.isascii()
+        self._paths = dict(zip(sheet.header, sheet.paths, strict=True))
 
     def set(self, row: int, column: str, text: str) -> None:
         line = self._lines[self._rows[row]]
         record = json.loads(line)
-        record[column] = self._value(column, text)
+        self._put(record, column, text)
         self._lines[self._rows[row]] = self._written(record, like=line) + line[len(line.rstrip()) :]
         self.columns[column][row] = text
 
     def append(self, cells: Mapping[str, str]) -> None:
-        record = {column: self._value(column, text) for column, text in cells.items()}
+        record: dict[str, Any] = {}
+        for column, text in cells.items():
+            if text:
+                self._put(record, column, text)
         if not self._lines[-1].endswith("\n") and self._lines[-1]:
             self._lines[-1] += self._newline
         self._lines.append(self._written(record, like=self._lines[self._rows[0]]) + self._newline)
@@ -43,13 +47,14 @@ class JsonLinesTable:
     def content(self) -> bytes:
         return (self._opening + "".join(self._lines)).encode(errors="surrogateescape")
 
-    def _value(self, column: str, text: str) -> Any:
-        """Of the type that the column has in the other records."""
-        records = (json.loads(line) for line in self._lines if line.strip())
-        example = next((record[column] for record in records if record.get(column) is not None), None)
-        if example is None:
-            raise _nested(column)
-        return text if isinstance(example, str) else _parsed(text, is_boolean=isinstance(example, bool))
+    def _put(self, record: dict[str, Any], column: str, text: str) -> None:
+        """With the type that the column has in the other records."""
+        path = self._paths[column]
+        values = (_value_at(path, json.loads(line)) for line in self._lines if line.strip())
+        example = next((value for value in values if value is not None), "")
+        for key in path[:-1]:
+            record = record.setdefault(key, {})
+        record[path[-1]] = text if isinstance(example, str) else _parsed(text, isinstance(example, bool))
 
     def _written(self, record: dict[str, Any], like: str) -> str:
         separators = (",", ":") if re.match(r'\s*\{"[^"]*":\S', like) else None
@@ -88,18 +93,20 @@ class ParquetTable:
 
     def _value(self, column: str, text: str) -> Any:
         if column not in self._table.column_names:
-            raise _nested(column)
+            raise InputError(f"{column!r} lies inside another column, where mlcc does not change it.")
         kind = self._table.schema.field(column).type
         if pa.types.is_nested(kind):
-            return _parsed(text, is_boolean=False)
+            return _parsed(text)
         return pa.scalar(text or None, pa.string()).cast(kind).as_py()
 
 
-def _parsed(text: str, *, is_boolean: bool) -> Any:
+def _parsed(text: str, is_boolean: bool = False) -> Any:
     if not text:
         return None
     return text.lower() in ("true", "1") if is_boolean else json.loads(text)
 
 
-def _nested(column: str) -> InputError:
-    return InputError(f"{column!r} lies inside another field, where mlcc does not change it.")
+def _value_at(path: tuple[str, ...], record: Any) -> Any:
+    for key in path:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlcc.data.names import escape_formula
-from mlcc.data.parsing import open_text
-from mlcc.data.tables.formats import text as text_format
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.errors import InputError
 
@@ -38,9 +36,8 @@ class TextTable:
     """
 
     def __init__(self, path: Path, sheet: Sheet) -> None:
-        with open_text(path) as file:
-            encoding, lines = file.encoding, file.read().split("\n")[:40]  # type: ignore[attr-defined]
-        self._separator = text_format._separator(lines, "\t" if ".tsv" in path.suffixes else "")
+        assert sheet.separator and sheet.encoding
+        self._separator, encoding = sheet.separator, sheet.encoding
         self._sheet, self._path = sheet, path
         content = path.read_bytes()
         self._encoding = _with_byte_order(encoding, content)
@@ -140,7 +137,7 @@ class TextTable:
 
 
 def sheet_columns(sheet: Sheet) -> dict[str, list[str]]:
-    return dict(zip(sheet.header, map(sheet.texts, sheet.whole()), strict=True))
+    return {name: sheet.texts(cells) for name, cells in sheet.cells().items()}
 
 
 def _line_at(text: str, start: int, extent: re.Pattern[str], cell_pattern: re.Pattern[str]) -> _Line:
