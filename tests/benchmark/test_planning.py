@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from PIL import Image
 from rich.filesize import decimal
 
 from mlcc.benchmark import trial
+from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import read_grid
 from mlcc.benchmark.selection import Selection, table_number
 from mlcc.errors import InputError
@@ -33,6 +34,7 @@ def files(folder):
     return {file: file.stat().st_mtime_ns for file in folder.rglob("*")}
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_table_needs_only_its_own_data_and_leaves_the_others_results(cli, tmp_path):
     copy = shutil.copytree(SAMPLE, tmp_path / "copy")
     grid, out = copy / "grid.toml", copy / "out"
@@ -49,7 +51,7 @@ def test_a_table_needs_only_its_own_data_and_leaves_the_others_results(cli, tmp_
     assert [row["dataset"] for row in results(out)] == ["colours", "digits"]
     assert rows[0].items() <= results(out)[0].items()
     assert (out / "tables.md").read_text() == tables
-    assert "| linear | nll |" in (out / "tables/2-new-on-digits/tables.md").read_text()
+    assert "| nll | 1 |" in (out / "tables/2-new-on-digits/tables.md").read_text("utf-8")
 
     (copy / "away").rename(copy / "data")
     assert "2 runs: 2 done, 0 waiting." in cli("benchmark", grid, "--out", out, "--dry-run").stdout
@@ -66,8 +68,10 @@ def test_a_table_is_named_by_its_number_or_first_words():
 
 
 def test_only_picks_runs_of_the_papers_grid_with_their_teachers():
+    grid = read_grid(PAPER)
+
     def picked(*only, table=None):
-        return list(map(str, Selection(read_grid(PAPER), table, only).to_run))
+        return list(map(str, Selection(grid, table, only).to_run))
 
     assert picked("dataset=coco", "model=mlgcn", "method=nll, ls", "method=dclr", "seed=0") == [
         *("coco/mlgcn/nll/seed-0", "coco/mlgcn/ls/seed-0"),
@@ -85,6 +89,7 @@ def test_only_picks_runs_of_the_papers_grid_with_their_teachers():
             picked(*only)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_runs_picked_one_at_a_time_add_up_to_one_table_and_need_no_other_data(cli, tmp_path):
     text = '[datasets.absent]\ntrain = "absent.csv"\n'
     text += '[[tables]]\nmodels = ["linear"]\nmethods = ["nll", "ls", "fl"]'
@@ -94,14 +99,16 @@ def test_runs_picked_one_at_a_time_add_up_to_one_table_and_need_no_other_data(cl
         assert done.returncode == 0, done.stderr
         assert "1 of 1 runs are done" in done.stderr
     assert [row["method"] for row in results(tmp_path / "out")] == ["nll", "ls"]
-    table = (tmp_path / "out/tables/digits/tables.md").read_text()
+    table = (tmp_path / "out/tables/digits/tables.md").read_text("utf-8")
     assert [f"| {method} |" in table for method in ("nll", "ls", "fl")] == [True, True, False]
     assert "2 runs: 2 done, 0 waiting." in cli(*command, "--only", "method=nll,ls", "--dry-run").stdout
 
 
 def test_a_dry_run_scales_its_steps_to_the_schedule_and_names_what_would_fail(cli, tmp_path, monkeypatch):
-    step = Trainer.step
-    monkeypatch.setattr(Trainer, "step", lambda *given: (time.sleep(0.1), step(*given))[1])
+    # A clock on which a step takes 100 ms and all else no time, whatever the machine is doing.
+    step, steps = Trainer.step, []
+    monkeypatch.setattr(Trainer, "step", lambda *given: (steps.append(1), step(*given))[1])
+    monkeypatch.setattr(trial, "time", SimpleNamespace(perf_counter=lambda: 0.1 * len(steps)))
     text = """
 [variants]
 long = { method = "nll", settings = { epochs = 3000, batch_size = 10 } }
@@ -115,12 +122,8 @@ seeds = [0, 1]
     assert done.returncode == 1
     assert re.search("2 runs would fail, such as digits/linear/broken/seed-0: .*resnet19", done.stdout)
     assert done.stderr.count("Timing") == 2
-    # 51 training rows are 6 steps: half an hour of sleep for each seed, and the work besides.
-    milliseconds, minutes = map(
-        int, re.search(r"long +1 +waiting +(\d+) ms +(\d+) min", done.stdout).groups()
-    )
-    assert milliseconds >= 100
-    assert 0.97 <= minutes / (3000 * 6 * milliseconds / 60_000) < 2
+    # 51 training rows are 6 steps an epoch, and 3,000 epochs are then half an hour.
+    assert re.search(r"long +1 +waiting +100 ms +30 min", done.stdout)
     assert not (tmp_path / "out").exists()
 
 
@@ -154,6 +157,24 @@ def test_the_papers_grid_has_students_and_each_models_own_schedule():
             assert (settings.method == "dclr") == (grid.teacher_of(cell) is not None)
     assert len({json.dumps(grid.candidates(cell)) for cell in teachers}) == len(teachers) == 14
     assert {rate_factor("constant", done) for done in (0, 0.5, 0.99)} == {1}
+
+
+def test_the_setting_of_the_authors_code_has_one_size_and_200_labels_of_visual_genome(tmp_path):
+    grid = read_grid(GRIDS / "authors-code.toml")
+    settings = [resolve(grid.candidates(cell)[0]) for cell in grid.cells()]
+    assert {(each.image_size, each.batch_size, each.schedule) for each in settings} == {(448, 16, "step")}
+
+    for folder in ("VG_100K", "lists"):
+        (tmp_path / folder).mkdir()
+    index = {"1.jpg": [0, 199, 200], "2.jpg": [3, 499]}
+    for name, part in zip(index, ("train", "test"), strict=True):
+        Image.new("RGB", (8, 8)).save(tmp_path / "VG_100K" / name)
+        (tmp_path / f"lists/{part}_list_500.txt").write_text(name)
+    (tmp_path / "lists/vg_category_500_labels_index.json").write_text(json.dumps(index))
+    spec = grid.datasets["visual-genome"].model_copy(update={"folder": ".", "split": "lists"})
+    train, test = load_dataset("visual-genome", spec, tmp_path, tmp_path)
+    assert train.y.shape == test.y.shape == (1, 200)
+    assert (np.flatnonzero(train.y).tolist(), np.flatnonzero(test.y).tolist()) == ([0, 199], [3])
 
 
 def miniature_paper(folder):

@@ -19,7 +19,7 @@ def test_each_run_predicts_what_it_did(sample):
     expected = json.loads((sample / "predictions.json").read_text())
     assert len(expected) == len(list(sample.rglob("config.json")))
     for run, probabilities in expected.items():
-        predicted = mlcc.load(sample / run).predict(sample / "data/test.csv")
+        predicted = mlcc.load(sample / run, device="cpu").predict(sample / "data/test.csv")
         assert predicted == pytest.approx(np.array(probabilities), abs=1e-3)
 
 
@@ -37,6 +37,7 @@ def test_the_benchmark_carries_on_with_nothing_to_train(sample, cli, tmp_path):
     assert log_losses(copy) == pytest.approx(log_losses(sample))
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_run_that_is_missing_gets_the_settings_and_split_of_its_neighbours(cli, tmp_path):
     sample = SAMPLES[0]
     copy, cell = shutil.copytree(sample, tmp_path / "copy"), "out/runs/digits/attention/hidden/seed-0"

@@ -33,10 +33,13 @@ def simulated_difference(rng, true, spread_of_training):
 def test_margins_cover_the_truth_and_the_detectable_gain_is_found(spread_of_training):
     rng = np.random.default_rng(0)
     found = [simulated_difference(rng, 0.3, spread_of_training) for _ in range(150)]
-    assert 0.9 <= np.mean([abs(each.estimate - 0.3) <= each.margin for each in found]) < 1
+    # Over 1,500 draws the coverage is 0.93 to 0.96 and the power 0.76 to 0.81; the margin is about 2.3
+    # standard deviations. Each bound is four standard errors of 150 draws away.
+    assert np.mean([abs(each.estimate - 0.3) <= each.margin for each in found]) >= 0.85
+    assert np.mean([each.margin for each in found]) < 3.2 * np.std([each.estimate for each in found])
     gain = np.mean([each.detectable for each in found])  # three rounds estimate it only roughly
     found = [simulated_difference(rng, gain, spread_of_training) for _ in range(150)]
-    assert 0.65 <= np.mean([each.estimate > each.margin for each in found]) <= 0.95
+    assert 0.6 <= np.mean([each.estimate > each.margin for each in found]) <= 0.95
 
 
 def test_no_row_is_judged_by_a_model_that_saw_it_or_takes_part_in_developing(shared):

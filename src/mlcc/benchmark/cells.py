@@ -3,6 +3,7 @@
 import json
 import traceback
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from mlcc.benchmark.datasets import Split
 from mlcc.benchmark.grid import Cell, Grid
-from mlcc.console import silenced
+from mlcc.console import note, silenced
 from mlcc.data import ScoredLabels, read_labels, read_scored, read_scores, write_table
 from mlcc.errors import InputError, check_format_version, is_out_of_memory, out_of_memory_message
 from mlcc.files import write_text
@@ -21,8 +22,14 @@ from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder, locked
 from mlcc.training.pipeline import Job, train_run
 from mlcc.training.predictor import Predictor, probabilities
+from mlcc.training.settings import RUNTIME_SETTINGS
 
 FORMAT_VERSION = 2
+RECORDED_METRICS = (
+    *("map", "map_voc", "auroc", "ace", "ece", "ece_floor", "mce", "classwise_ece", "ece_ml"),
+    *("log_loss", "brier", "micro_f1", "macro_f1"),
+)
+_LOCK = ".cell.lock"
 
 
 class StoredCell:
@@ -36,7 +43,8 @@ class StoredCell:
         self.folder = out / "runs" / str(cell)
         self._record = self.folder / "cell.json"
         self._scores = self.folder / "test_scores.parquet"
-        self.candidates = grid.candidates(cell)
+        self._begun = self.folder / ".begun.json"  # what an unfinished cell is being made from
+        self.untuned, self.candidates = grid.given(cell), grid.candidates(cell)
         teacher = grid.teacher_of(cell)
         self.teacher = StoredCell(teacher, grid, split, out, implied) if teacher else None
 
@@ -61,29 +69,45 @@ class StoredCell:
 
     @property
     def done(self) -> bool:
-        return self._record.exists() and self._scores.exists()
+        return self._record.exists() and self._scores.exists() and not self.changes()
 
-    def check_unchanged(self) -> None:
-        """One table must not mix runs of two versions of a grid."""
-        if self._record.exists():
-            before, now = (
-                _parts(each, self._implied) for each in (self._stored()["made_from"], self._wanted)
-            )
-            if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
-                raise InputError(
-                    f"{self.folder} was made from a grid that differs in {', '.join(changed)}. Choose "
-                    "another --out, or delete the runs that are to be made again."
-                )
+    def changes(self) -> list[str]:
+        """In what the grid now differs from the one that the cell was finished with."""
+        return self._differences(self._stored()["made_from"]) if self._record.exists() else []
+
+    def _differences(self, made_from: dict[str, Any]) -> list[str]:
+        before, now = (_parts(each, self._implied) for each in (made_from, self._wanted))
+        return sorted(key for key in before | now if before.get(key) != now.get(key))
 
     @property
     def run(self) -> Path:
         return self.folder / self._stored()["run"]
 
-    def make(self, devices: Devices) -> None:
+    def make(self, devices: Devices, *, overwrite: bool) -> None:
         # A run's own lock ends with its training, and whoever takes it next clears half-written files away.
-        with locked(self.folder, ".cell.lock"):
-            if not self.done:
-                self._train_and_score(devices)
+        with locked(self.folder, _LOCK):
+            if self.done:
+                return
+            resumable = self._begun.exists() and not self._differences(json.loads(self._begun.read_bytes()))
+            if overwrite and not resumable:
+                self._set_aside()
+            if not any(self.folder.rglob("config.json")):
+                write_text(self._begun, json.dumps(self._wanted))
+            self._train_and_score(devices)
+            self._begun.unlink(missing_ok=True)
+
+    def _set_aside(self) -> None:
+        """Moves what the folder holds to `replaced`, since it may be days of training, or the user's own."""
+        entries = [entry for entry in self.folder.iterdir() if entry.name not in (_LOCK, self._begun.name)]
+        if not entries:
+            return
+        places = (self.out / "replaced" / f"{self.cell}.{number}" for number in count(1))
+        place = next(each for each in places if not each.exists())
+        place.mkdir(parents=True)
+        # The record goes last, so that a cell that is half moved still counts as outdated.
+        for entry in sorted(entries, key=lambda entry: entry == self._record):
+            entry.rename(place / entry.name)
+        note(f"The earlier run is now in {place}.")
 
     def _train_and_score(self, devices: Devices) -> None:
         """Train what is missing, choose on the held-out rows, and only then look at the test set."""
@@ -121,8 +145,19 @@ class StoredCell:
             return calibrator_warning(read_labels(RunFolder(self.run).held_out_labels).values)
 
     def evaluation(self, *, calibrated: bool = False) -> Evaluation:
-        test = self.split.test
-        return Evaluation(ScoredLabels.from_arrays(test.y, self.scores(calibrated=calibrated), test.labels))
+        test, scores = self.split.test, self.scores(calibrated=calibrated)
+        return Evaluation(ScoredLabels.from_arrays(test.y, scores, test.labels, groups=test.groups))
+
+    def metric(self, name: str, calibrated: bool) -> float:
+        return self._metrics[calibrated][name]
+
+    @cached_property
+    def _metrics(self) -> dict[bool, dict[str, float]]:
+        results = {calibrated: self.evaluation(calibrated=calibrated) for calibrated in (False, True)}
+        return {
+            calibrated: {name: getattr(result, name) for name in RECORDED_METRICS}
+            for calibrated, result in results.items()
+        }
 
 
 def cause_of(error: Exception) -> str:
@@ -139,7 +174,8 @@ def cause_of(error: Exception) -> str:
 
 def _parts(made_from: dict[str, Any], implied: dict[str, Any]) -> dict[str, Any]:
     candidates = [implied | given for given in made_from["candidates"]]
-    settings = {key: [given.get(key) for given in candidates] for key in candidates[0]}
+    keys = [key for key in candidates[0] if key not in RUNTIME_SETTINGS]
+    settings = {key: [given.get(key) for given in candidates] for key in keys}
     return settings | {
         "the teacher": made_from["teacher"] and _parts(made_from["teacher"], implied),
         "the data": [made_from["train"], made_from["test"]],

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,7 @@ from rich.filesize import decimal
 
 from mlcc.benchmark.cells import StoredCell, cause_of
 from mlcc.benchmark.grid import Cell
+from mlcc.benchmark.options import Options
 from mlcc.benchmark.plan import Plan
 from mlcc.benchmark.trial import Cost, Trials
 from mlcc.console import note, printable, silenced, warn
@@ -34,20 +35,14 @@ _ROUGH = (
 )
 
 
-def print_estimate(
-    grid_path: Path,
-    out: Path | None,
-    device: str | None,
-    engine: str | None,
-    table: str | None,
-    only: Sequence[str],
-) -> int:
+def print_estimate(options: Options, out: Path | None) -> int:
     """Returns the number of cells that would fail."""
     with TemporaryDirectory(prefix="mlcc-dry-run-") as name:
         scratch = Path(name)
-        plan = Plan(grid_path, out or scratch / "out", engine, table, only)
-        devices, start = Devices.join(device), time.perf_counter()
+        plan = Plan(options, out or scratch / "out")
+        devices, start = Devices.join(options.device), time.perf_counter()
         reported = plan.cells(compose_in=scratch)
+        plan.subjects(reported)  # to refuse a wrong name
         stored = {cell: reported[cell] for cell in plan.to_run}
         reading = time.perf_counter() - start
         print(_data_sets(stored.values()), end="\n\n", flush=True)

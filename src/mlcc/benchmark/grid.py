@@ -15,6 +15,7 @@ from mlcc.training.task import needs_teacher
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 TEACHER_MODEL = "ssgrl"
+_TEACHER_SUFFIX = "-teacher"
 _PLACES = {
     "model": "`models` in [[tables]]",
     "method": "`methods` in [[tables]]",
@@ -46,6 +47,8 @@ class Dataset(_Part):
     group: str | None = None
     folder: str | None = None
     split: str | None = None
+    labels: int | None = Field(None, ge=1, le=500)
+    paper: Literal["coco", "visual-genome"] | None = None
     test_share: float = Field(0.2, gt=0, lt=1)
     spare_test: bool = False
     rows: int | None = Field(None, ge=10)
@@ -58,7 +61,14 @@ class Dataset(_Part):
             raise InputError(f"The format {self.format!r} takes no `text`, `embeddings` or `reading`.")
         if self.test_embeddings and not (self.test and self.embeddings):
             raise InputError("`test_embeddings` holds the vectors of `test`, and goes with `embeddings`.")
+        if self.labels and self.format != "visual-genome":
+            raise InputError("`labels` is the number of Visual Genome's commonest names, and only for that.")
         return self
+
+    @property
+    def name_in_paper(self) -> str | None:
+        """The paper's data set whose figures stand beside this one's."""
+        return self.paper or {"coco2014": "coco", "visual-genome": "visual-genome"}.get(self.format)
 
     @property
     def own_settings(self) -> dict[str, Any]:
@@ -71,7 +81,16 @@ class Variant(_Part):
     method: str
     options: dict[str, Any] = {}
     settings: dict[str, Any] = {}
-    teacher: str | None = None
+    teacher: str | bool = False  # a teacher's name, or True for one that is trained with `options`
+
+    @model_validator(mode="after")
+    def _options_reach_a_run(self) -> Self:
+        if self.options and isinstance(self.teacher, str):
+            raise InputError(
+                f"The options would do nothing, as it learns from {self.teacher!r}. Write teacher = true to "
+                "train a teacher with them, or delete them."
+            )
+        return self
 
 
 class Cell(NamedTuple):
@@ -102,6 +121,7 @@ class Grid(_Part):
     plugins: list[str] = []
     settings: dict[str, Any] = {}
     model_settings: dict[str, dict[str, Any]] = {}
+    teacher_settings: dict[str, Any] = {}
     datasets: dict[Name, Dataset] = Field(min_length=1)
     variants: dict[Name, Variant] = {}
     tuning: dict[str, list[dict[str, Any]]] = {}
@@ -123,15 +143,17 @@ class Grid(_Part):
     def teacher_of(self, cell: Cell) -> Cell | None:
         variant = self._variant(cell.method)
         if variant.teacher:
-            return cell._replace(model=TEACHER_MODEL, method=variant.teacher)
-        return cell._replace(model=TEACHER_MODEL) if needs_teacher(resolve(self._given(cell))) else None
+            name = cell.method + _TEACHER_SUFFIX if variant.teacher is True else variant.teacher
+            return cell._replace(model=TEACHER_MODEL, method=name)
+        return cell._replace(model=TEACHER_MODEL) if needs_teacher(resolve(self.given(cell))) else None
 
     def candidates(self, cell: Cell) -> list[dict[str, Any]]:
         """The settings to try for a cell. A student has one: the options were its teacher's to use."""
-        given = self._given(cell)
+        given = self.given(cell)
         if self.teacher_of(cell):
             return [given | {"options": {}}]
-        return [given | {"options": given["options"] | tried} for tried in self.tuning.get(cell.method, [{}])]
+        tried = self.tuning.get(self._tuned_as(cell.method), [{}])
+        return [given | {"options": given["options"] | options} for options in tried]
 
     def _cells_of(self, table: TableSpec) -> Iterator[Cell]:
         for dataset in self.datasets_of(table):
@@ -139,11 +161,27 @@ class Grid(_Part):
                 for method in table.methods:
                     yield from table.cells(dataset, model, method)
 
-    def _variant(self, name: str) -> Variant:
-        check_choice("method or variant", name, METHODS.with_names(*self.variants))
-        return self.variants.get(name) or Variant(method=name)
+    def _implied_teachers(self) -> dict[str, Variant]:
+        """The teachers of the variants that say `teacher = true`."""
+        return {
+            name + _TEACHER_SUFFIX: student.model_copy(
+                update={"teacher": False, "settings": student.settings | self.teacher_settings}
+            )
+            for name, student in self.variants.items()
+            if student.teacher is True
+        }
 
-    def _given(self, cell: Cell) -> dict[str, Any]:
+    def _tuned_as(self, name: str) -> str:
+        """An implied teacher takes its student's entry under [tuning], as it takes its options."""
+        return name.removesuffix(_TEACHER_SUFFIX) if name in self._implied_teachers() else name
+
+    def _variant(self, name: str) -> Variant:
+        variants = self.variants | self._implied_teachers()
+        check_choice("method or variant", name, METHODS.with_names(*variants))
+        return variants.get(name) or Variant(method=name)
+
+    def given(self, cell: Cell) -> dict[str, Any]:
+        """The settings and options that the grid names for a cell, before any tuning."""
         check_choice("data set", cell.dataset, self.datasets)
         variant = self._variant(cell.method)
         shared = self.settings | self.model_settings.get(cell.model, {})
@@ -158,24 +196,50 @@ class Grid(_Part):
             raise InputError("Every method under [tuning] needs the same number of candidates, to be fair.")
         for name in [*self.tuning, *(name for table in self.tables for name in table.more_seeds)]:
             self._variant(name)
+        if twice := sorted(self.variants.keys() & self._implied_teachers().keys()):
+            raise InputError(
+                f"`teacher = true` already makes the variant {twice[0]!r}. Delete or rename yours."
+            )
+        if self.teacher_settings and not self._implied_teachers():
+            raise InputError(
+                "[teacher_settings] is for the variants with `teacher = true`, and there are none. Add "
+                "that to a variant, or delete the section."
+            )
         for name in self.model_settings:
             check_choice("model", name, HEADS)
         for cell in self.cells():
             if (teacher := self.teacher_of(cell)) and (
                 self.teacher_of(teacher)
-                or {self._given(each)["method"] for each in (cell, teacher)} != {"dclr"}
+                or {self.given(each)["method"] for each in (cell, teacher)} != {"dclr"}
             ):
                 raise InputError(
                     f"{cell.method!r} and its teacher must both be dclr, and the teacher no student."
                 )
             for given in self.candidates(cell):
                 resolve(given)
+        self._check_tuning_is_not_missed()
+
+    def _unused_tuning(self) -> set[str]:
+        tuned = {self._tuned_as(cell.method) for cell in self.cells() if not self.teacher_of(cell)}
+        return self.tuning.keys() - tuned
+
+    def _check_tuning_is_not_missed(self) -> None:
+        """A row that was meant to be tuned, and is not, would make its table unfair."""
+        unused = self._unused_tuning()
+        for cell in self.cells():
+            name = self._tuned_as((self.teacher_of(cell) or cell).method)
+            for meant in unused & {cell.method, self._variant(cell.method).method}:
+                if name not in self.tuning:
+                    raise InputError(
+                        f"No run uses tuning.{meant}, so {cell.method!r} would not be tuned. Rename the "
+                        f'entry to "{name}" to tune it, or delete the entry.'
+                    )
 
     def idle_entries(self) -> list[str]:
-        """Entries that reach no run. They are harmless, but likely meant for another name."""
-        cells = self.cells()
-        idle = [f"tuning.{name}" for name in self.tuning.keys() - {cell.method for cell in cells}]
-        idle += [f"model_settings.{name}" for name in self.model_settings.keys() - {c.model for c in cells}]
+        """Entries that reach no run, and change no result."""
+        idle = [f"tuning.{name}" for name in self._unused_tuning()]
+        models = {cell.model for cell in self.cells()}
+        idle += [f"model_settings.{name}" for name in self.model_settings.keys() - models]
         for table in self.tables:
             idle += [f"more_seeds.{name}" for name in table.more_seeds.keys() - set(table.methods)]
         return sorted(set(idle))

@@ -2,15 +2,18 @@
 
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from mlcc.benchmark.cells import FORMAT_VERSION, StoredCell
 from mlcc.benchmark.datasets import load_dataset
+from mlcc.benchmark.examples import Subjects, find_subjects
 from mlcc.benchmark.grid import Cell, read_grid
+from mlcc.benchmark.options import Options
+from mlcc.benchmark.plots import FIGURE_FORMATS
 from mlcc.benchmark.selection import Selection
+from mlcc.benchmark.tables import parse_columns
 from mlcc.console import warn
-from mlcc.errors import InputError, check_format_version, listed
+from mlcc.errors import InputError, check_choice, check_format_version, listed
 from mlcc.files import check_output_folder, write_text
 from mlcc.training.settings import IMPLIED_IN_FORMAT_1
 
@@ -18,20 +21,21 @@ from mlcc.training.settings import IMPLIED_IN_FORMAT_1
 class Plan:
     """Only `claim` writes to `out`."""
 
-    def __init__(
-        self, grid_path: Path, out: Path, engine: str | None, table: str | None, only: Sequence[str]
-    ) -> None:
+    def __init__(self, options: Options, out: Path) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise InputError(
                 "Start one `mlcc benchmark` for each device, with one --out: they share the cells."
             )
-        self.whole = read_grid(grid_path, engine)
+        self.whole = read_grid(options.grid, options.engine)
         if idle := self.whole.idle_entries():
             warn(f"no run uses {listed(idle)}. A variant goes by its own name, not by its method's.")
-        selection = Selection(self.whole, table, only)
+        selection = Selection(self.whole, options.table, options.only)
         self.grid, self.to_run, self.out = selection.grid, selection.to_run, out
         self.pages = out / "tables" / "-".join(selection.name_parts) if selection.name_parts else out
-        self._base, self._marker = grid_path.parent, out / "benchmark.json"
+        check_choice("figure format", options.figure_format, FIGURE_FORMATS)
+        self.columns, self.figure_format = parse_columns(options.columns), options.figure_format
+        self._options, self.overwrite = options, options.overwrite
+        self._base, self._marker = options.grid.parent, out / "benchmark.json"
         check_output_folder(out, "benchmark", self._marker.exists)
         self._implied = IMPLIED_IN_FORMAT_1 if self._format_version() == 1 else {}
 
@@ -48,8 +52,18 @@ class Plan:
             cell: StoredCell(cell, grid, splits[cell.dataset], self.out, self._implied) for cell in cells
         }
         for each in stored.values():
-            each.check_unchanged()
+            # One table must not mix runs of two versions of a grid.
+            if not self.overwrite and (changes := each.changes()):
+                raise InputError(
+                    f"{each.folder} was made from a grid that differs in {', '.join(changes)}. Add "
+                    "--overwrite to train such runs again, or choose another --out."
+                )
         return stored
+
+    def subjects(self, stored: dict[Cell, StoredCell]) -> dict[str, Subjects]:
+        """By data set, what --label and --example name."""
+        splits = {cell.dataset: each.split for cell, each in stored.items()}
+        return find_subjects(splits, self._options.labels, self._options.examples)
 
     def _format_version(self) -> int:
         if not self._marker.exists():

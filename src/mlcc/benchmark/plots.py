@@ -1,29 +1,30 @@
-"""The paper's Figures 3 to 5, from each cell's first seed, before calibration."""
+"""The small plots that a benchmark's figures are made of, and their layout for a file and for the page."""
 
+import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from mlcc.benchmark.cells import StoredCell
-from mlcc.benchmark.grid import Cell, TableSpec
 from mlcc.console import printable
+from mlcc.files import atomic_path
 from mlcc.metrics.bins import Reliability
-from mlcc.report.drawing import ACCENT, FAINT, HALF_WIDTH, INK, TEXT, drawn, reliability_curve, styled
-from mlcc.report.names import shortened, told_apart
-from mlcc.report.page import Panel, Section
+from mlcc.report.drawing import ACCENT, HALF_WIDTH, INK, MUTED, OVER, TEXT, drawn, reliability_curve, styled
+from mlcc.report.names import told_apart
+from mlcc.report.page import Panel
+from mlcc.report.svg import save_figure
 from mlcc.report.thumbnails import thumbnail
-from mlcc.training.labelled import LabelledSet
 
-_COMPARED = ("nll", "ls", "dclr")
-_LABELS, _IMAGES, _TOP, _MOST_ACROSS = 5, 4, 5, 6
-_HEIGHT = 1.8
-_AXES = "The share that is true against the raw score of the first seed, with a 95% band. ECE is × 1,000."
+FIGURE_FORMATS = ("png", "pdf", "svg")
+LINE_HEIGHT = 0.15  # in inches, of a bar or a line of text
+_MOST_ACROSS = 6
 
 Plot = tuple[str, Callable[..., None]]  # a heading, and what draws on `ax`
 
@@ -33,140 +34,119 @@ class Sheet:
     """Small plots in rows: one picture for a file, and panels for a page, which lays them out anew."""
 
     title: str
-    link: str
-    text: str
+    caption: str
     rows: list[list[Plot]]
+    height: float = 1.8  # of each plot, in inches
 
-    def as_figure(self) -> Figure:
-        across = max(map(len, self.rows))
-        rows = (
-            self.rows
-            if across <= _MOST_ACROSS
-            else [row[at : at + _MOST_ACROSS] for row in self.rows for at in range(0, len(row), _MOST_ACROSS)]
-        )
-        across = min(across, _MOST_ACROSS)
-        figure = Figure((HALF_WIDTH * across, (_HEIGHT + 0.25) * len(rows) + 0.4), layout="constrained")
-        figure.supxlabel(self.text, fontsize=TEXT, wrap=True)
-        for down, row in enumerate(rows):
-            for place, (heading, plot) in enumerate(row, down * across + 1):
-                plot(ax=(ax := figure.add_subplot(len(rows), across, place)))
-                ax.set_title(heading, fontsize=TEXT, parse_math=False)
+    @property
+    def across(self) -> int:
+        """A long row is broken into even parts."""
+        longest = max(map(len, self.rows))
+        return math.ceil(longest / math.ceil(longest / _MOST_ACROSS))
+
+    def as_figure(self, *, captioned: bool) -> Figure:
+        across = self.across
+        rows = [row[at : at + across] for row in self.rows for at in range(0, len(row), across)]
+        width, plots_height = (HALF_WIDTH + 0.2) * across, (self.height + 0.3) * len(rows)
+        caption = textwrap.wrap(printable(self.caption), int(14 * width)) if captioned else []
+        figure = Figure((width, plots_height + LINE_HEIGHT * len(caption)), layout="constrained")
+        if caption:
+            figure.supxlabel("\n".join(caption), fontsize=TEXT, parse_math=False)
+        # In subfigures, one plot's long names take no room from its neighbours.
+        places = figure.subfigures(len(rows), across, squeeze=False)
+        for row, row_places in zip(rows, places, strict=True):
+            for (heading, plot), place in zip(row, row_places, strict=False):
+                plot(ax=place.add_subplot())
+                place.suptitle(heading, fontsize=TEXT, fontweight="bold", parse_math=False)
         return figure
 
-    def as_section(self) -> Section:
-        panels = [
+    def as_panels(self) -> list[Panel]:
+        return [
             Panel(
-                drawn(plot, width=HALF_WIDTH, height=_HEIGHT),
+                drawn(plot, width=HALF_WIDTH, height=self.height),
                 f"{self.title}: {heading}",
                 heading,
-                starts_row=not at,
+                starts_row=at == 0,
             )
             for row in self.rows
             for at, (heading, plot) in enumerate(row)
         ]
-        return Section(self.title, self.text, panels=panels, link=self.link)
 
 
-def of_table(spec: TableSpec, dataset: str, done: dict[Cell, StoredCell]) -> dict[str, Sheet]:
-    wanted = [spec.cells(dataset, model, method)[0] for model in spec.models for method in spec.methods]
-    by_model: dict[str, dict[str, StoredCell]] = {}
-    for cell in filter(done.__contains__, wanted):
-        by_model.setdefault(cell.model, {})[cell.method] = done[cell]
-    if not by_model:
-        return {}
-    model, of_model = next(iter(by_model.items()))
-    few = {method: of_model[method] for method in _COMPARED if method in of_model}
-    few = few or dict(list(of_model.items())[: len(_COMPARED)])
-    noun = next(iter(few.values())).split.test.noun
-    return {
-        "reliability": Sheet(
-            f"Reliability by model and method: {dataset}",
-            f"Reliability: {dataset}",
-            f"{_AXES} Below the diagonal is overconfident.",
-            [_by_method(name, cells) for name, cells in by_model.items()],
-        ),
-        "labels": Sheet(
-            f"Reliability of the commonest labels: {dataset}",
-            f"Labels: {dataset}",
-            f"With {model}. {_AXES} One label has far fewer entries than all, so chance alone gives a "
-            f"larger ECE.",
-            [_by_label(method, cell) for method, cell in few.items()],
-        ),
-        "examples": Sheet(
-            f"Top scores of single {noun}s: {dataset}",
-            f"Examples: {dataset}",
-            f"Raw scores of the first seed of {model}, on test {noun}s drawn at random. True labels are "
-            "bold.",
-            _examples(few),
-        ),
-    }
+def save(figure: Figure, path: Path) -> None:
+    # Publishers refuse the Type 3 fonts that matplotlib puts into a PDF by default.
+    with atomic_path(path, "picture", durable=False) as partial, rc_context({"pdf.fonttype": 42}):
+        save_figure(figure, partial, format=path.suffix[1:], dpi=150)
 
 
-def _diagram(bins: Reliability, ece: float, *, ax: Axes) -> None:
+def reliability_diagram(bins: Reliability, ece: float, *, ax: Axes) -> None:
     reliability_curve(bins, ax=styled(ax), ticks=3)
     ax.set_xlabel(f"ECE {1000 * ece:.1f}", size=TEXT, labelpad=1)
 
 
-def _by_method(model: str, cells: dict[str, StoredCell]) -> list[Plot]:
-    results = {method: cell.evaluation() for method, cell in cells.items()}
-    return [
-        (f"{model}, {method}", partial(_diagram, each.reliability, each.ece))
-        for method, each in results.items()
-    ]
-
-
-def _by_label(method: str, cell: StoredCell) -> list[Plot]:
-    result = cell.evaluation()
-    commonest = [result.labels[i] for i in np.argsort(-result.scored.positives(), kind="stable")[:_LABELS]]
-    return [
-        (
-            f"{short}, {method}",
-            partial(_diagram, result.label_reliability(name), result.per_label[name]["ece"] or 0.0),
-        )
-        for name, short in zip(commonest, told_apart(commonest, 16), strict=True)
-    ]
-
-
-def _examples(cells: dict[str, StoredCell]) -> list[list[Plot]]:
-    test = next(iter(cells.values())).split.test
-    scores = {method: cell.scores() for method, cell in cells.items()}
-    return [
-        [
-            _input(test, row),
-            *(
-                (method, partial(_top_scores, p[row], test.y[row], test.labels))
-                for method, p in scores.items()
-            ),
-        ]
-        for row in np.random.default_rng(0).permutation(len(test))[:_IMAGES]
-    ]
-
-
-def _input(test: LabelledSet, row: int) -> Plot:
-    source = test.sources[row]
-    if test.kind == "images":
-        return shortened(source.name, 20), partial(_photo, source)
-    text = source if test.kind == "texts" else f"A vector of width {len(source):,}"
-    return shortened((test.table.ids or [])[row], 20), partial(_words, text)
-
-
-def _words(text: str, *, ax: Axes) -> None:
-    lines = textwrap.fill(printable(" ".join(text.split())), 24, max_lines=8, placeholder="…")
-    ax.text(0, 1, lines, size=TEXT, color=INK, va="top", parse_math=False, clip_on=True)
-    ax.set_axis_off()
-
-
-def _photo(path: Path, *, ax: Axes) -> None:
+def photo(path: Path, true_labels: Sequence[str], *, ax: Axes) -> None:
     ax.imshow(thumbnail(path))
+    ax.set_anchor("N")
+    ax.set_axis_off()
+    _write(_true_labels(true_labels), -0.04, ax)
+
+
+def words(text: str, true_labels: Sequence[str], *, ax: Axes) -> None:
+    lines = textwrap.fill(printable(" ".join(text.split())), 24, max_lines=7, placeholder="…")
+    ax.set_axis_off()
+    _write(f"{lines}\n\n{_true_labels(true_labels)}", 1, ax)
+
+
+def _true_labels(labels: Sequence[str]) -> str:
+    names = ", ".join(told_apart(labels, 20)) or "none"
+    return textwrap.fill(f"True: {names}", 24, max_lines=3, placeholder=" …")
+
+
+def _write(text: str, top: float, ax: Axes) -> None:
+    ax.text(0, top, text, transform=ax.transAxes, size=TEXT, color=INK, va="top", parse_math=False)
+
+
+def grouped_bars(
+    labels: Sequence[str],
+    true: Sequence[bool],
+    values: Mapping[str, np.ndarray],
+    longest: float = 1.0,
+    digits: int = 2,
+    *,
+    ax: Axes,
+) -> None:
+    """Under each label's name, a bar for each key of `values`. `longest` is the value of a full bar."""
+    names, lines = told_apart(list(values), 9), len(values) + 1.4
+    left = -0.16 * max(map(len, names)) - 0.05  # room for the bars' names
+    tops = lines * np.arange(len(labels))
+    # The texts lie inside the axes, and measuring them for the layout would double the time.
+    write = partial(ax.text, size=TEXT, color=INK, va="center", parse_math=False, in_layout=False)
+    for at, (label, is_true) in enumerate(zip(told_apart(labels, 20), true, strict=True)):
+        write(left, tops[at], label, weight="bold" if is_true else "normal")
+        for line, (name, of_labels) in enumerate(zip(names, values.values(), strict=True), 1):
+            write(-0.05, tops[at] + line, name, color=MUTED, ha="right")
+            write(of_labels[at] / longest + 0.04, tops[at] + line, f"{of_labels[at]:.{digits}f}")
+    for line, of_labels in enumerate(values.values(), 1):
+        ax.barh(
+            tops + line, of_labels / longest, height=0.75, color=[ACCENT if each else OVER for each in true]
+        )
+    ax.set(xlim=(left, 1.1 + 0.22 * digits), ylim=(max(len(labels), 1) * lines - 0.6, -0.6))
     ax.set_axis_off()
 
 
-def _top_scores(scores: np.ndarray, y: np.ndarray, labels: list[str], *, ax: Axes) -> None:
-    top = np.argsort(scores, kind="stable")[-_TOP:]
+def heat_map(
+    shares: np.ndarray, rows: Sequence[str], columns: Sequence[str], largest: float, *, ax: Axes
+) -> None:
+    """With each share written in its place, in percent. NaN is left empty."""
+    colours = LinearSegmentedColormap.from_list("shares", [(ACCENT, 0.04), (ACCENT, 0.6)])
     styled(ax).grid(False)
-    bars = ax.barh(range(len(top)), scores[top], color=[ACCENT if y[i] == 1 else FAINT for i in top])
-    ax.bar_label(bars, fmt="%.2f", size=TEXT, color=INK, padding=2)
-    ax.set_yticks(range(len(top)), told_apart([labels[i] for i in top], 11), parse_math=False, color=INK)
-    for tick, label in zip(ax.get_yticklabels(), top, strict=True):
-        tick.set_fontweight("bold" if y[label] == 1 else "normal")
-    ax.set(xlim=(0, 1.6), xticks=[])
+    ax.pcolor(np.ma.masked_invalid(shares), cmap=colours, linewidth=0, vmin=0, vmax=largest)
+    for (row, column), share in np.ndenumerate(shares):
+        text = "" if np.isnan(share) else f"{100 * share:.0f}"
+        ax.text(column + 0.5, row + 0.5, text, size=TEXT, color=INK, ha="center", va="center")
+    ax.set_yticks(np.arange(len(rows)) + 0.5, told_apart(rows, 14), parse_math=False, color=INK)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, told_apart(columns, 13), parse_math=False, color=INK)
+    ax.tick_params("x", labelrotation=90)
+    for name in ax.get_xticklabels():
+        name.set_fontweight("bold")
+    ax.invert_yaxis()

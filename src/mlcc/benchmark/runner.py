@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import mlcc.training  # noqa: F401  (names the missing extra before its modules 
 # isort: split
 from mlcc.benchmark.cells import StoredCell, cause_of
 from mlcc.benchmark.grid import Cell
+from mlcc.benchmark.options import Options
 from mlcc.benchmark.plan import Plan
 from mlcc.benchmark.results import Results
 from mlcc.console import note
@@ -21,19 +21,17 @@ from mlcc.training.folder import BusyError
 _SECONDS_TO_WAIT = 5
 
 
-def run_benchmark(
-    grid_path: Path, out: Path, device: str | None, engine: str | None, table: str | None, only: Sequence[str]
-) -> int:
+def run_benchmark(options: Options, out: Path) -> int:
     """Returns the number of cells that failed."""
-    plan, devices = Plan(grid_path, out, engine, table, only), Devices.join(device)
+    plan, devices = Plan(options, out), Devices.join(options.device)
     plan.claim()
     stored = plan.cells(compose_in=out)
-    results = Results(plan, stored)
+    subjects, results = plan.subjects(stored), Results(plan, stored)
     waiting = [stored[cell] for cell in plan.to_run if not stored[cell].done]
     if 0 < len(waiting) < len(plan.to_run):
         note(f"Carrying on with {len(waiting)} of the {len(plan.to_run)} runs.")
     failures = _work_through(waiting, results, devices)
-    results.write_all(failures)
+    results.write_all(failures, subjects, devices)
     total = len(plan.to_run)
     note(f"{total - len(failures)} of {total} runs are done. Results: {plan.pages / 'report.html'}")
     return len(failures)
@@ -55,7 +53,7 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
                 )
                 remaining = f", about {left} left" if finished else ""
                 note(f"\n[{finished + 1} of {len(cells)}{remaining}] {each.cell}")
-                each.make(devices)
+                each.make(devices, overwrite=results.plan.overwrite)
                 results.write_csv()
             put_off = 0
         except BusyError:

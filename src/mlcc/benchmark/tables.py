@@ -1,17 +1,23 @@
 """Tables of means over seeds, with the differences that are within noise marked as such."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from mlcc.benchmark.cells import StoredCell
-from mlcc.benchmark.grid import Cell, TableSpec
-from mlcc.data import ScoredLabels
-from mlcc.metrics import METRICS, Comparison, Evaluation
+from mlcc.benchmark import published
+from mlcc.benchmark.cells import RECORDED_METRICS, StoredCell
+from mlcc.benchmark.grid import Cell, Grid, TableSpec
+from mlcc.errors import check_choice
+from mlcc.metrics import METRICS, Comparison
+from mlcc.report.numbers import number
+
+_MODEL_TITLES = {"ssgrl": "SSGRL", "mlgcn": "ML-GCN", "ctran": "C-Tran"}
+DAGGER = "†"
 
 
 class Column(NamedTuple):
@@ -20,127 +26,183 @@ class Column(NamedTuple):
 
     @property
     def key(self) -> str:
+        """Its name in results.csv and for --columns."""
         return f"calibrated_{self.metric}" if self.calibrated else self.metric
 
     @property
     def title(self) -> str:
-        return ("cal. " if self.calibrated else "") + METRICS[self.metric].short_title
+        name = "plain mAP" if self.metric == "map" else METRICS[self.metric].short_title
+        return f"cal. {name}" if self.calibrated else name
+
+    @property
+    def higher_is_better(self) -> bool:
+        return METRICS[self.metric].better == "higher"
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.higher_is_better else 1000
+
+    def format(self, scaled: float) -> str:
+        return number(scaled, 1 if self.higher_is_better else 2)
 
 
-_DOUBTED = "†"
-_ERRORS = ("ace", "ece", "ece_floor", "mce", "log_loss")
-_UNMARKED = ("ece_floor", "classwise_ece")  # no interval tells their differences from noise
-COLUMNS = [
-    *(Column(metric) for metric in ("map_voc", *_ERRORS, "classwise_ece")),
-    *(Column(metric, calibrated=True) for metric in _ERRORS),
-]
+ALL_COLUMNS = [Column(metric, calibrated) for calibrated in (False, True) for metric in RECORDED_METRICS]
+PAPER_COLUMNS = [Column(metric) for metric in published.METRICS]
+LOG_LOSS, CALIBRATED_LOG_LOSS, ECE = Column("log_loss"), Column("log_loss", calibrated=True), Column("ece")
+
+
+def parse_columns(names: str | None) -> list[Column]:
+    if names is None:
+        return PAPER_COLUMNS
+    by_key = {column.key: column for column in ALL_COLUMNS}
+    keys = dict.fromkeys(map(str.strip, names.split(",")))
+    for key in keys:
+        check_choice("column", key, by_key)
+    return [by_key[key] for key in keys]
 
 
 class Entry(NamedTuple):
-    text: str
-    best: bool = False
-    level: bool = False  # within noise of the best
+    """One method's mean over seeds, on the column's scale."""
+
+    mean: float
+    rank: int | None = None  # from 1; None where nothing is compared, or no interval tells a gap from noise
+    gap: float = 0.0  # how far it is behind the best
+    margin: float = 0.0  # of the gap, at 95%
+
+    @property
+    def within_noise(self) -> bool:
+        """Not the best, but not shown to be worse either."""
+        return self.rank not in (None, 1) and not self.gap > self.margin
 
 
 class Row(NamedTuple):
-    model: str
-    method: str
-    seeds: int
     entries: dict[Column, Entry]
-    warning: str | None  # of a run's calibrator
+    published: dict[Column, float]
+    runs: dict[int, Path]  # by seed
+    warning: str | None = None  # of a run's calibrator
+
+    def text(self, column: Column) -> str:
+        doubted = self.warning and column.calibrated
+        return column.format(self.entries[column].mean) + (DAGGER if doubted else "")
+
+    def published_text(self, column: Column) -> str:
+        return column.format(self.published[column]) if column in self.published else ""
 
 
 @dataclass(frozen=True)
 class ResultTable:
+    """One of a grid's tables on one data set. It holds the runs that are done."""
+
     title: str
     dataset: str
     test_rows: int
-    rows: list[Row]
-
-    def cells(
-        self,
-        best: str,
-        level: str = "≈ {}",
-        escape: Callable[[str], str] = str,
-        columns: Sequence[Column] = COLUMNS,
-    ) -> list[list[str]]:
-        def cell(row: Row, column: Column) -> str:
-            entry = row.entries[column]
-            text = escape(entry.text + _DOUBTED * bool(row.warning and column.calibrated))
-            return (best if entry.best else level if entry.level else "{}").format(text)
-
-        return [["model", "method", "seeds", *(column.title for column in columns)]] + [
-            [
-                escape(row.model),
-                escape(row.method),
-                str(row.seeds),
-                *(cell(row, column) for column in columns),
-            ]
-            for row in self.rows
-        ]
+    columns: Sequence[Column]
+    methods: list[str]
+    rows: dict[str, dict[str, Row]]  # by the model's title, then by method
 
     @property
-    def footnote(self) -> str:
-        return " ".join(dict.fromkeys(f"{_DOUBTED} {row.warning}" for row in self.rows if row.warning))
+    def all_rows(self) -> list[Row]:
+        return [row for rows in self.rows.values() for row in rows.values()]
+
+    @property
+    def has_published(self) -> bool:
+        return any(column in row.published for row in self.all_rows for column in self.columns)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(row.warning for row in self.all_rows if row.warning))
+
+    def caption(self, within_noise: str) -> str:
+        """`within_noise` is what marks such a value where the caption is shown."""
+        floor = np.mean([row.entries[Column("ece_floor")].mean for row in self.all_rows])
+        sentences = [
+            f"Means over seeds on {self.test_rows:,} test rows. Errors are × 1,000 and lower is better; "
+            "other figures are × 100. mAP is interpolated as in Pascal VOC.",
+            f"Perfectly calibrated scores would get an ECE of about {floor:.1f} here.",
+            f"A model’s best is bold and its second best underlined. {within_noise} marks a value within "
+            "noise of the best, at 95%.",
+        ]
+        if self.has_published:
+            sentences.append(
+                "Figures in italics are the paper’s, from a fine-tuned ResNet-101 on the whole data set."
+            )
+        if any(column.calibrated for column in self.columns):
+            sentences.append("“cal.” is after the calibrator, which was fitted on held-out rows.")
+            sentences += [f"{DAGGER} {warning}" for warning in self.warnings]
+        return " ".join(sentences)
 
 
-def legend(best: str) -> str:
-    return (
-        "Test-set means over seeds. mAP is × 100 and interpolated as in Pascal VOC (map_voc); all else is "
-        "× 1,000, and lower is better. The floor is the ECE that perfectly calibrated scores would get. "
-        "Label ECE is the mean of each label's own, whose floor is higher. Columns with cal. are after the "
-        f"default calibrator, fitted on held-out rows. {best} marks a model's best, and ≈ a value within "
-        "noise of it: 95%, from a paired bootstrap over test rows and, where there are several, the spread "
-        "of seeds."
-    )
+def model_title(model: str) -> str:
+    return _MODEL_TITLES.get(model, model)
+
+
+def finished_cells(
+    spec: TableSpec, dataset: str, done: dict[Cell, StoredCell]
+) -> dict[str, dict[str, list[StoredCell]]]:
+    """By model and then by method, the seeds that are done."""
+    found: dict[str, dict[str, list[StoredCell]]] = {}
+    for model in spec.models:
+        for method in spec.methods:
+            if seeds := [done[cell] for cell in spec.cells(dataset, model, method) if cell in done]:
+                found.setdefault(model, {})[method] = seeds
+    return found
 
 
 def build(
-    spec: TableSpec, dataset: str, done: dict[Cell, StoredCell], figures: dict[Cell, dict[str, float]]
-) -> ResultTable:
-    rows = []
-    for model in spec.models:
-        cells = {name: [c for c in spec.cells(dataset, model, name) if c in done] for name in spec.methods}
-        cells = {name: seeds for name, seeds in cells.items() if seeds}
-        if not cells:
-            continue
-        first = {name: done[seeds[0]] for name, seeds in cells.items()}
-        comparisons = {calibrated: _comparison(first, calibrated) for calibrated in (False, True)}
-        columns = {}
-        for column in COLUMNS:
-            values = {name: [figures[cell][column.key] for cell in seeds] for name, seeds in cells.items()}
-            columns[column] = _marked(column, values, comparisons[column.calibrated])
-        for name, seeds in cells.items():
-            warning = next(filter(None, (done[cell].calibrator_warning for cell in seeds)), None)
-            entries = {column: of_methods[name] for column, of_methods in columns.items()}
-            rows.append(Row(model, name, len(seeds), entries, warning))
-    test_rows = next((len(each.split.test) for cell, each in done.items() if cell.dataset == dataset), 0)
-    return ResultTable(f"{spec.title}: {dataset}", dataset, test_rows, rows)
-
-
-def _comparison(cells: dict[str, StoredCell], calibrated: bool) -> Comparison:
-    test = next(iter(cells.values())).split.test
-    scores = {name: cell.scores(calibrated=calibrated) for name, cell in cells.items()}
-    return Comparison(
-        {
-            name: Evaluation(ScoredLabels.from_arrays(test.y, p, test.labels, groups=test.groups))
-            for name, p in scores.items()
+    grid: Grid, spec: TableSpec, dataset: str, done: dict[Cell, StoredCell], columns: Sequence[Column]
+) -> ResultTable | None:
+    """None while no run of the table is done."""
+    by_model = finished_cells(spec, dataset, done)
+    if not by_model:
+        return None
+    needed = dict.fromkeys([*columns, LOG_LOSS, CALIBRATED_LOG_LOSS, ECE, Column("ece_floor")])
+    name_in_paper, rows = grid.datasets[dataset].name_in_paper, {}
+    for model, by_method in by_model.items():
+        comparisons = {
+            calibrated: Comparison(
+                {method: seeds[0].evaluation(calibrated=calibrated) for method, seeds in by_method.items()}
+            )
+            for calibrated in (False, True)
         }
-    )
+        entries = {column: _entries(column, by_method, comparisons[column.calibrated]) for column in needed}
+        rows[model_title(model)] = {
+            method: Row(
+                entries={column: entries[column][method] for column in needed},
+                published=_published(name_in_paper, seeds[0]),
+                runs={each.cell.seed: each.run for each in seeds},
+                warning=next(filter(None, (each.calibrator_warning for each in seeds)), None),
+            )
+            for method, seeds in by_method.items()
+        }
+    methods = [method for method in spec.methods if any(method in each for each in by_model.values())]
+    test_rows = next(len(each.split.test) for cell, each in done.items() if cell.dataset == dataset)
+    return ResultTable(f"{spec.title}: {dataset}", dataset, test_rows, columns, methods, rows)
 
 
-def _marked(column: Column, values: dict[str, list[float]], comparison: Comparison) -> dict[str, Entry]:
-    is_map = column.metric == "map_voc"
-    means = {name: float(np.mean(seeds)) for name, seeds in values.items()}
-    texts = {name: f"{100 * mean:.1f}" if is_map else f"{1000 * mean:.2f}" for name, mean in means.items()}
-    if column.metric in _UNMARKED or len(means) == 1:
-        return {name: Entry(text) for name, text in texts.items()}
-    best = (max if METRICS[column.metric].better == "higher" else min)(means, key=means.__getitem__)
-    entries = {best: Entry(texts[best], best=True)}
-    for name in means.keys() - {best}:
-        interval = comparison.between(name, best)["map" if is_map else column.metric]
-        noise = math.hypot((interval.high - interval.low) / 2, seed_margin(values, name, best))
-        entries[name] = Entry(texts[name], level=not abs(means[name] - means[best]) > noise)
+def _published(dataset: str | None, each: StoredCell) -> dict[Column, float]:
+    given = (each.teacher or each).untuned  # a student's options are its teacher's
+    figures = published.published_figures(dataset, each.cell.model, given["method"], given["options"])
+    return {Column(metric): value for metric, value in figures.items()}
+
+
+def _entries(
+    column: Column, by_method: dict[str, list[StoredCell]], comparison: Comparison
+) -> dict[str, Entry]:
+    values = {
+        method: [column.scale * each.metric(*column) for each in seeds] for method, seeds in by_method.items()
+    }
+    means = {method: float(np.mean(seeds)) for method, seeds in values.items()}
+    best, *others = sorted(means, key=means.__getitem__, reverse=column.higher_is_better)
+    # Interpolated mAP has no interval of its own, and varies as the plain one does.
+    metric = "map" if column.metric == "map_voc" else column.metric
+    if not others or metric not in comparison.between(others[0], best):
+        return {method: Entry(mean) for method, mean in means.items()}
+    entries = {best: Entry(means[best], rank=1)}
+    for rank, method in enumerate(others, 2):
+        interval = comparison.between(method, best)[metric]
+        row_margin = column.scale * (interval.high - interval.low) / 2
+        margin = math.hypot(row_margin, seed_margin(values, method, best))
+        entries[method] = Entry(means[method], rank, abs(means[method] - means[best]), margin)
     return entries
 
 
@@ -151,40 +213,3 @@ def seed_margin(values: dict[str, list[float]], one: str, other: str) -> float:
         return 0.0
     variance = sum(len(seeds) * np.var(seeds) for seeds in values.values()) / freedom
     return stats.t.ppf(0.975, freedom) * math.sqrt(variance * (1 / len(values[one]) + 1 / len(values[other])))
-
-
-def as_markdown(title: str, tables: list[ResultTable]) -> str:
-    lines = [f"# {title}", "", legend("Bold")]
-    for table in tables:
-        header, *rows = table.cells(best="**{}**")
-        rule = ["---"] * 2 + ["---:"] * (len(header) - 2)
-        lines += ["", f"## {table.title}", "", *(f"| {' | '.join(row)} |" for row in [header, rule, *rows])]
-        lines += ["", table.footnote] * bool(table.footnote)
-    return "\n".join(lines) + "\n"
-
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"×": r"$\times$", "≈": r"$\approx$", _DOUBTED: r"$^\dagger$"}
-)
-
-
-def as_latex(tables: list[ResultTable]) -> str:
-    lines = [r"% Needs \usepackage{booktabs}."]
-    for table in tables:
-        header, *rows = (
-            " & ".join(row) + r" \\"
-            for row in table.cells(r"\textbf{{{}}}", r"$\approx${}", lambda text: text.translate(_LATEX))
-        )
-        caption = f"{table.title}. {legend('Bold')} {table.footnote}".strip().translate(_LATEX)
-        lines += [r"\begin{table*}", r"\centering\scriptsize", rf"\caption{{{caption}}}"]
-        lines += [
-            rf"\begin{{tabular}}{{ll{'r' * (len(COLUMNS) + 1)}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-        ]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
-    return "\n".join(lines)

@@ -52,7 +52,11 @@ def load_dataset(name: str, spec: Dataset, base: Path, out: Path) -> Split:
     else:  # the published protocols: damaged files are skipped, and the test set is taken as it is
         folder = path("folder")
         split = path("split") if spec.split else None
-        tables = read_coco2014(folder) if spec.format == "coco2014" else read_visual_genome(folder, split)
+        tables = (
+            read_coco2014(folder)
+            if spec.format == "coco2014"
+            else read_visual_genome(folder, split, spec.labels)
+        )
         train, test = (
             checked_images(part, [folder / key for key in part.ids or []], group=None, skip_bad=True)
             for part in tables

@@ -20,11 +20,14 @@ _DAMAGED = {"1592.jpg", "1722.jpg", "4616.jpg", "4617.jpg"}
 _IMAGE_FOLDERS = ("VG_100K", "VG_100K_2")
 
 
-def read_visual_genome(folder: str | Path, split_folder: str | Path | None = None) -> tuple[Table, Table]:
+def read_visual_genome(
+    folder: str | Path, split_folder: str | Path | None = None, labels: int | None = None
+) -> tuple[Table, Table]:
     """Training and test rows. Ids are paths from `folder`.
 
     `split_folder` holds the community's train_list_500.txt, test_list_500.txt and
     vg_category_500_labels_index.json, whose labels have numbers and no names.
+    `labels` keeps only the first ones, which are the commonest. The 200 of the authors' code are made so.
     """
     folder = Path(folder)
     paths = {
@@ -35,6 +38,7 @@ def read_visual_genome(folder: str | Path, split_folder: str | Path | None = Non
             f"{folder} has no images in {' or '.join(_IMAGE_FOLDERS)}. Unpack both archives there."
         )
     splits = _seeded_split(folder) if split_folder is None else _community_split(Path(split_folder))
+    splits = [table.with_labels(range(len(table.labels))[:labels]) for table in splits]
     train, test = (
         replace(table, ids=[paths.get(name, f"{_IMAGE_FOLDERS[0]}/{name}") for name in table.ids or []])
         for table in splits
