@@ -224,3 +224,11 @@ def test_logits_are_not_advised_for_scores_that_are_none(scores, advice):
         with pytest.raises(mlcc.InputError, match=advice) as error:
             call()
         assert "logits" not in str(error.value)
+
+
+def test_a_model_with_no_ids_is_refused_where_the_others_differ_in_order():
+    assert mlcc.compare(TRUTH, {"a": SCORES, "b": P}).differences["b"]["brier"].value == 0
+    with pytest.raises(mlcc.InputError, match="Give it the same ids"):
+        mlcc.compare(TRUTH[::-1], {"a": SCORES, "b": P[::-1]})
+    result = mlcc.compare(TRUTH[::-1], {"a": SCORES, "b": pd.DataFrame(P[::-1], IDS[::-1])})
+    assert result.differences["b"]["brier"].value == 0

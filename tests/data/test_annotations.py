@@ -183,7 +183,7 @@ def test_a_split_of_a_file_that_has_none_is_refused(tmp_path):
 @pytest.mark.parametrize("kind", ["coco", "cvat", "label studio", "prodigy binary", "fiftyone"])
 @pytest.mark.parametrize("flag", ["label_column", "truth_column"])
 def test_a_column_that_annotations_lack_is_refused(tmp_path, kind, flag):
-    with pytest.raises(InputError, match=f"--{flag.replace('_', '-')}"):
+    with pytest.raises(InputError, match=f"{flag}="):
         read_labels(ANNOTATIONS[kind](tmp_path, IDS, LABELS, TRUTH), ReadOptions(**{flag: ("other",)}))
 
 
@@ -207,7 +207,7 @@ def test_cvat_subsets_and_checkboxes(write, cli):
         "t.xml",
     )
     assert marks(read_labels(path, ReadOptions(split="test"))) == {"b.jpg": "10"}
-    assert "--label-column 'cat'" in cli("labels", path).stderr
+    assert "--label-column cat" in cli("labels", path).stderr
     assert cells(read_labels(path, ReadOptions(label_column=("cat",)))) == {
         ("a.jpg", "wet"): 1,
         ("b.jpg", "wet"): 0,

@@ -17,7 +17,7 @@ from tests.data.test_formats import presence
 @given(data=presence())
 def test_what_is_saved_reads_back_equal(tmp_path_factory, data):
     path = samples.fasttext(tmp_path_factory.mktemp("t"), *data)
-    assert cells(read_labels(path, ReadOptions(id=("text",)))) == as_cells(*data)
+    assert cells(read_labels(path, ReadOptions(id=("text",), blank="absent"))) == as_cells(*data)
     assert read_labels(samples.libsvm(path.parent, *data)).values.tolist() == data[2].tolist()
 
 
@@ -84,7 +84,7 @@ def test_arff_needs_to_be_told_labels_from_binary_features(write):
         np.testing.assert_array_equal(table.values, [[1, 0], [np.nan, 1], [0, 1]])
 
     path = write(WORDS.format(relation="words"), "words-train.arff")
-    with pytest.raises(InputError, match=r"--truth-column.*--truth-prefix"):
+    with pytest.raises(InputError, match=r"truth_column=.*truth_prefix="):
         read_labels(path)
     check(path, truth_prefix="tag_")
     check(path, truth_column=["tag_a", "tag_b, c"])

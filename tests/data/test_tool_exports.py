@@ -86,7 +86,7 @@ def test_label_studio_controls_are_chosen_by_name(save):
     parts = [answer("cat", control="box", kind="rectanglelabels"), answer("night", control="time")]
     others = [{"from_name": "note", "value": {"text": ["odd"]}}, {"type": "relation", "from_id": "x"}]
     path = save([task("a.jpg", {"result": [*parts[0]["result"], *parts[1]["result"], *others]})])
-    with pytest.raises(InputError, match=r"'box', 'time'\. Choose with --label-column"):
+    with pytest.raises(InputError, match=r"'box', 'time'\. Choose with label_column="):
         read(path)
     assert read(path, label_column="box").labels == ["cat"]
     assert read(path, label_column=["box", "time"]).labels == ["cat", "night"]
@@ -147,10 +147,10 @@ def test_label_studio_csv_that_was_worked_on(write, tmp_path):
     path = write(f"{header},kind,site\n1,1,2,a.jpg,cat|dog,x\n2,1,2,b.jpg,dog,y")
     with pytest.raises(InputError, match="'kind', 'site'"):
         read(path)
-    with pytest.raises(InputError, match="--list-separator"):
+    with pytest.raises(InputError, match="list_separator="):
         read(path, label_column="kind")
     assert marks(read(path, label_column="kind", list_separator="|")) == {"a.jpg": "11", "b.jpg": "01"}
-    with pytest.raises(InputError, match="--truth-column"):
+    with pytest.raises(InputError, match="truth_column="):
         read(write(f"{header},cat\n1,1,2,a.jpg,0\n2,1,2,b.jpg,1"))
     pd.read_json(ANNOTATIONS["label studio min"](tmp_path, IDS, LABELS, TRUTH)).to_csv(path, index=False)
     assert cells(read(path)) == as_cells(IDS, LABELS, TRUTH)
@@ -226,7 +226,7 @@ def test_fiftyone_labels_and_their_images(save, write):
         assert locate_images(read(given), given) == images
     assert marks(read(path, blank="absent"))["b"] == "00"
     path = save({"classes": None, "labels": {"a": {"label": "cat", "confidence": 0.8}}})
-    with pytest.raises(InputError, match=r"predictions.*--label-column labels"):
+    with pytest.raises(InputError, match=r"predictions.*label_column='labels'"):
         read(path)
     assert marks(read(path, label_column="labels")) == {"a": "1"}
 

@@ -25,7 +25,7 @@ def test_any_small_input_gives_probabilities_that_match_the_decisions(curve, dat
     y = data.draw(arrays(float, shape, elements=st.sampled_from([0, 1, np.nan])))
     y[0, 0] = data.draw(st.booleans())
     assume((y == 0).any() or np.nansum(y) < 10)  # true labels with no negative are refused
-    z = np.where(np.abs(z) > 100, np.abs(z) * np.where(y == 1, 1, -1), z)  # as is a mask that they contradict
+    z = np.where(np.abs(z) > 100, np.where(y == 1, 1e300, -1e9), z)  # as is a mask that they contradict
     calibrator = Calibrator(curve, logits=True).fit(z, y)
     new = np.tile(np.linspace(-120.1, 120, 50)[:, None], shape[1])
     p = calibrator.predict_proba(new)

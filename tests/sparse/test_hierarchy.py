@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from mlcc.data.hierarchy_files import as_hierarchy, read_hierarchy
 from mlcc.data.table import Table
 from mlcc.posthoc.ordering import Edges, dense_blocks, put_in_order, sparse_blocks
 from tests.sparse.simulated import as_dicts, top
+from tests.test_docs import blocks
 
 PARENTS = {"cat": ["pet"], "dog": ["pet"], "pet": ["animal"], "owl": ["animal"]}
 LEAVES, ALL = ["cat", "dog", "owl"], ["cat", "dog", "owl", "pet", "animal"]
@@ -197,3 +199,57 @@ def test_a_header_is_found_below_a_title_and_not_among_the_labels(tmp_path, text
 def test_two_spellings_of_one_label_would_break_its_line():
     with pytest.raises(mlcc.InputError, match="both 'Pet' and 'pet'"):
         as_hierarchy({"cat": "pet", "Pet": "animal"})
+
+
+def test_several_namespaces_stop_and_one_at_a_time_is_right(shared, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(
+        shutil.copytree(shared / "cases/files/cafa", tmp_path / "cafa", copy_function=shutil.copyfile)
+    )
+    command = blocks("docs/hierarchy.md", "sh")[1].split()[1:]
+    refused = cli(*(word.removeprefix("mf_") for word in command))
+    assert refused.returncode == 2 and "one namespace at a time" in refused.stderr
+    exec(blocks("docs/hierarchy.md", "python")[0], {})
+    result = json.loads(cli(*command, "--json").stdout)
+    assert result["before"]["micro_f1"] == result["after"]["micro_f1"] == 1
+    assert mlcc.load("mf.json").predict_proba([{"GO:0001001": 0.99}])[0]["GO:0001001"] > 0.95
+
+
+def test_namespaces_do_not_stop_rows_that_were_studied_in_each(tmp_path):
+    (tmp_path / "h.obo").write_text(OBO)
+    calibrator, scores = mlcc.Calibrator("platt", hierarchy=tmp_path / "h.obo"), [[0.9, 0.2, 0.8]] * 3
+    names = ["cat", "dog", "pack"]
+    with pytest.raises(mlcc.InputError, match="no term of 'b' for 1 of its 3 rows"):
+        calibrator.fit(scores, [[1, 0, 1], [0, 1, 1], [1, 0, 0]], labels=names)
+    calibrator.fit(scores, [[1, 0, 1], [0, 1, 1], [1, 0, np.nan]], labels=names)
+    assert calibrator.labels_ == [*names, "pet", "animal"]
+
+
+@pytest.mark.parametrize("name", ["Cat", "felis"])
+def test_a_label_under_another_name_is_refused(tmp_path, name):
+    (tmp_path / "h.obo").write_text(OBO.replace("id: cat\n", "id: cat\nalt_id: felis\n"))
+    y, scores = animals(100)
+    calibrator = mlcc.Calibrator("platt", hierarchy=tmp_path / "h.obo")
+    with pytest.raises(mlcc.InputError, match=f"'{name}', which the hierarchy calls 'cat'"):
+        calibrator.fit(scores, y, labels=[name, "dog", "owl"])
+    assert calibrator.fit(scores, y, labels=LEAVES).labels_ == ALL
+
+
+def test_parents_in_the_first_column_need_a_header(tmp_path):
+    lines = "".join(f"{parent},{child}\n" for child, parent in PAIRS)
+    (tmp_path / "tree.csv").write_text(lines)
+    with pytest.raises(mlcc.InputError, match="head the columns 'parent' and 'child'"):
+        as_hierarchy(tmp_path / "tree.csv")
+    (tmp_path / "tree.csv").write_text("parent,child\n" + lines)
+    assert as_hierarchy(tmp_path / "tree.csv").parents == PARENTS | {"animal": []}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("h.csv", "child,parent\nкот,зверь\n"), ("h.obo", "[Term]\nid: кот\nis_a: зверь\n")]
+)
+def test_the_encoding_applies_to_the_hierarchy(cli, tmp_path, monkeypatch, name, text):
+    monkeypatch.chdir(tmp_path)
+    files = {name: text, "s.csv": "id,кот\na,0.9\nb,0.2\n", "y.csv": "id,кот\na,1\nb,0\n"}
+    for file, content in files.items():
+        (tmp_path / file).write_text(content, encoding="cp1251")
+    cli("calibrate", "s.csv", "y.csv", "--hierarchy", name, "--encoding", "cp1251", "--out", "c.json")
+    assert mlcc.load("c.json").labels_ == ["кот", "зверь"]

@@ -112,7 +112,7 @@ def calibrate(
         estimate = calibrate_checked(files.checked(logits, sparse), curve, goal)
         result, write = estimate, partial(estimate.to_html, title=title, overwrite=True)
     else:
-        how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy)}
+        how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy, reading.encoding)}
         scored = read_any_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)
         commands = Commands(scores, files.true_labels, options.flags_for_reading(context), out, replaces=True)
         thumbnails, result = Thumbnails.find(images, scored), assess_any(scored, curve, goal)

@@ -9,7 +9,7 @@ from mlcc.console import note
 from mlcc.data.names import counted, heads_label_names
 from mlcc.data.sparse.matrix import rows_of
 from mlcc.data.table import Table
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError, listed, quoted
 
 LARGEST_LOGIT = 1e4  # beyond it lie masking values such as -1e9
 MOST_SLICES = 100
@@ -216,7 +216,8 @@ def _check_slices(by: NDArray[np.str_]) -> None:
     if (count := len(np.unique(by))) > MOST_SLICES:
         raise InputError(
             f"The column of --by has {count:,} different values, and the most is "
-            f"{MOST_SLICES}. Slice by a coarser one. For rows that belong together, use --group."
+            f"{MOST_SLICES}. Slice by a coarser one. For rows that belong together, use `--group`, or "
+            "groups= in Python."
         )
 
 
@@ -231,9 +232,9 @@ def without_repeats(table: Table) -> Table:
             _dense_row(table, first), _dense_row(table, row), equal_nan=True
         ):
             raise InputError(
-                f"{table.source}: id {key!r} is given twice with different values (rows {first + 1:,} and "
-                f"{row + 1:,} of the data). Keep one of them. Or if {table.id_column!r} alone does not "
-                "name the rows, pass --id COLUMN for each column that does."
+                f"{table.source}: id {quoted(key)} is given twice with different values (rows "
+                f"{first + 1:,} and {row + 1:,} of the data). Keep one of them. Or if {table.id_column!r} "
+                "alone does not name the rows, pass --id COLUMN for each column that does."
                 + f" For rows of id, label and score, pass {SPARSE_FLAG}."
                 * _may_be_long(table)
             )

@@ -1,7 +1,7 @@
 """Labels that imply others: whatever has a label has all its ancestors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
@@ -20,6 +20,9 @@ from mlcc.errors import InputError, listed
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     parents: dict[str, list[str]]  # of every label that it knows; a parent comes before its children
+    # An ontology says these of its terms. They serve to check a fit, so a calibrator's file lacks them.
+    namespaces: dict[str, str] = field(default_factory=dict)
+    former_ids: dict[str, str] = field(default_factory=dict)  # each with the id that has replaced it
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[str, str]], source: object) -> Self:
@@ -83,6 +86,9 @@ class Hierarchy:
                 f"No label of {scores.source} ({listed(scores.labels, 2)}) is in the hierarchy "
                 f"({listed(self.parents, 2)}). Write them alike. In Python, name the columns with labels=."
             )
+        for table in (scores, truth):
+            self._check_spellings(table)
+        self._check_one_namespace(scores, truth)
         if strangers:
             note(f"The hierarchy does not have {listed(strangers)}: each stands alone.")
         above, true = self.passed_up(scores), self.passed_up(truth, truth=True)
@@ -93,6 +99,36 @@ class Hierarchy:
             f"{counted(added, 'true label')} to {truth.source}."
         )
         return above, true
+
+    def _check_spellings(self, table: Table) -> None:
+        """A label under another name would stand alone, and never count for its ancestors."""
+        spellings = {folded(name): name for name in self.parents} | {
+            folded(former): name for former, name in self.former_ids.items()
+        }
+        for name in table.labels:
+            if name not in self.parents and (known := spellings.get(folded(name))):
+                raise InputError(
+                    f"{table.source} has the label {name!r}, which the hierarchy calls {known!r}. Write "
+                    f"{known!r} there."
+                )
+
+    def _check_one_namespace(self, scores: Table, truth: Table) -> None:
+        """A protein with no true term in a namespace was not studied there, so its terms are not absent."""
+        scored = sorted({self.namespaces[name] for name in scores.labels if name in self.namespaces})
+        if len(scored) < 2:
+            return
+        of_label = np.array([self.namespaces.get(name, "") for name in truth.labels])
+        not_absent = truth.as_sparse(truth=True).values  # which lists the true and the unknown
+        for namespace in scored:
+            rows = matrix.rows_of(not_absent)[of_label[not_absent.indices] == namespace]
+            if lacking := len(truth) - len(np.unique(rows)):
+                raise InputError(
+                    f"{scores.source} has terms of the namespaces {listed(scored)}, and {truth.source} has "
+                    f"no term of {namespace!r} for {lacking:,} of its {len(truth):,} rows. Terms that nobody "
+                    "looked for would count as absent there. Take one namespace at a time: keep only its "
+                    "terms in both files, and only the rows with a true one, as --rows truth does with "
+                    "--sparse. If those terms are absent, give the hierarchy as a table of child and parent."
+                )
 
 
 def _dense_passed_up(

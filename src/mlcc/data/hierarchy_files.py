@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -23,12 +24,12 @@ _CHILD = re.compile(f"(child(ren)?|narrower|sub(class|term|category)|descendant|
 _PARENT = re.compile(f"(parent|broader|super(class|term|category)|ancestor|hypernym|isa){_OF}s?")
 
 
-def as_hierarchy(given: Any) -> Hierarchy | None:
+def as_hierarchy(given: Any, encoding: str | None = None) -> Hierarchy | None:
     """From a path, a mapping from each child to its parent or parents, or pairs of child and parent."""
     if given is None or isinstance(given, Hierarchy):
         return given
     if isinstance(given, str | PathLike):
-        return read_hierarchy(Path(given))
+        return read_hierarchy(Path(given), encoding)
     try:
         if isinstance(given, Mapping):
             many = {child: up if isinstance(up, list | tuple | set) else [up] for child, up in given.items()}
@@ -44,14 +45,16 @@ def as_hierarchy(given: Any) -> Hierarchy | None:
     return Hierarchy.from_pairs(pairs, "The hierarchy")
 
 
-def read_hierarchy(path: Path) -> Hierarchy:
+def read_hierarchy(path: Path, encoding: str | None = None) -> Hierarchy:
     check_exists(path)
-    return Hierarchy.from_pairs(_obo(path) if ".obo" in path.name.lower() else _table(path), path)
+    if ".obo" in path.name.lower():
+        return _obo(path, encoding)
+    return Hierarchy.from_pairs(_table(path, encoding), path)
 
 
-def _table(path: Path) -> list[tuple[str, str]]:
+def _table(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     """The child comes first, unless a header says otherwise. A root may have an empty parent."""
-    sheet = open_sheet(path, header=False)
+    sheet = open_sheet(path, header=False, encoding=encoding)
     columns = [sheet.texts(column) for column in sheet.whole()]
     # A title may stand above the header, so a row that names both columns counts wherever it is near the top.
     top = [sheet.header, *islice(zip(*columns, strict=True), ROWS_TO_SEE)]
@@ -61,6 +64,13 @@ def _table(path: Path) -> list[tuple[str, str]]:
     if child or parent:
         columns = [column[at:] for column in columns]
     elif len(columns) == 2:
+        first, second = (set(filter(None, column)) for column in columns)
+        if len(first) < len(second):  # a tree has fewer parents than children
+            raise InputError(
+                f"{path} has no header, and fewer names in its first column than in its second, as if the "
+                "parents came first. If they do, head the columns 'parent' and 'child'. If not, head them "
+                "'child' and 'parent'."
+            )
         note(f"{path}: the first column is read as the child, and the second as its parent.")
     if len(columns) == 2:
         child = child or [1 - (parent or [1])[0]]
@@ -80,22 +90,29 @@ def _headed(row: Sequence[str]) -> list[list[int]]:
     ]
 
 
-def _obo(path: Path) -> list[tuple[str, str]]:
+def _obo(path: Path, encoding: str | None) -> Hierarchy:
     """`is_a` and `part_of` within one namespace, which is how the Gene Ontology passes annotations up."""
     with parsing(path, "an OBO file"):
-        terms = {term["id"][0]: term for term in _obo_terms(path) if term.get("is_obsolete") != ["true"]}
-    return [
+        terms = {
+            term["id"][0]: term for term in _obo_terms(path, encoding) if term.get("is_obsolete") != ["true"]
+        }
+    pairs = [
         (name, parent)
         for name, term in terms.items()
         for parent in (*term.get("is_a", ()), *term.get("part_of", ()))
         if terms.get(parent, term).get("namespace") == term.get("namespace")
     ]
+    return replace(
+        Hierarchy.from_pairs(pairs, path),
+        namespaces={name: term["namespace"][0] for name, term in terms.items() if "namespace" in term},
+        former_ids={former: name for name, term in terms.items() for former in term.get("alt_id", ())},
+    )
 
 
-def _obo_terms(path: Path) -> Iterator[dict[str, list[str]]]:
+def _obo_terms(path: Path, encoding: str | None) -> Iterator[dict[str, list[str]]]:
     """The first word of each line of a term, by its tag or its kind of relationship."""
     term: dict[str, list[str]] | None = None
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         for line in map(str.strip, file):
             tag, _, value = line.partition(":")
             if line.startswith("["):

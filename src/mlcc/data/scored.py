@@ -45,6 +45,7 @@ class ScoredLabels:
     selections: dict[int, Selection] = field(default_factory=dict)
     hierarchy: Hierarchy | None = None  # along which both were passed up
     added: int = 0  # how many of the last labels are ancestors, which a hierarchy added
+    truth_reordered: bool = False  # whether the true labels came in another order than the scores
 
     @classmethod
     def from_arrays(
@@ -231,6 +232,7 @@ def scored_labels(
             id_column=scores.id_column,
             hierarchy=hierarchy,
             added=scores.added,
+            truth_reordered=truth.reordered,
         )
     )
     # Where only positives need be listed, the known entries are not meant to be a sample.
@@ -244,8 +246,11 @@ def with_scores(scored: ScoredLabels, other: Table) -> ScoredLabels:
             f"{scored.source} scores {len(scored):,} rows, and {other.source} scores {len(other):,}. "
             "Models are compared on the same rows: keep those that all of them scored."
         )
-    if other.ids is None and scored.ids is not None:
-        warn(f"{other.source} has no ids, so its rows are taken to be in the order of {scored.source}.")
+    if other.ids is None and scored.truth_reordered:
+        raise InputError(
+            f"{other.source} has no ids, so its rows could be in the order of {scored.source} or in that of "
+            "the true labels, which differ. Give it the same ids."
+        )
     checks.check_gaps(other, scored.logits)
     rows, columns = _places(scored, other)
     scores = np.empty(scored.scores.shape, np.promote_types(other.values.dtype, np.float32))

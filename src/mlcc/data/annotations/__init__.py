@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import note
 from mlcc.data.annotations import (
     arff,
     class_folders,
@@ -26,6 +25,7 @@ from mlcc.data.annotations import (
 from mlcc.data.annotations.content import Lines, first_keys
 from mlcc.data.annotations.splits import in_split
 from mlcc.data.annotations.tasks import named_questions
+from mlcc.data.annotations.unlabelled import with_empty_items_settled
 from mlcc.data.annotations.unread import refuse_by_keys
 from mlcc.data.names import folded
 from mlcc.data.options import ReadOptions
@@ -50,7 +50,9 @@ FORMATS = {
     "YOLO": yolo,
     "folder-per-class": class_folders,
 }
-_WITH_QUESTIONS = ("Label Studio", "Prodigy", "doccano", "FiftyOne", "CVAT")
+# These write an item that nobody opened as they write one that has no label.
+_WITH_EMPTY_ITEMS = ("COCO", "doccano", "CVAT", "Pascal VOC")
+_WITH_QUESTIONS = ("COCO", "Label Studio", "Prodigy", "doccano", "FiftyOne", "CVAT")
 
 
 def read_annotations(path: Path, content: Any, options: ReadOptions, *, truth: bool) -> Table | None:
@@ -70,9 +72,12 @@ def read_annotations(path: Path, content: Any, options: ReadOptions, *, truth: b
                 raise InputError(f"{path} holds {name} annotations, which are true labels and not scores.")
             _check_flags(path, name, options)
             table = module.read(path, content, options)
+        table = in_split(path, table, options)
+        if name in _WITH_EMPTY_ITEMS:
+            table = with_empty_items_settled(path, table, options)
         if options.blank == "absent":
             table = table.with_stored(np.nan_to_num(table.stored))
-        return replace(in_split(path, table, options), read_as=f"{name} annotations")
+        return replace(table, read_as=f"{name} annotations")
     if not names_labels:
         refuse_by_keys(path, content)
     return None
@@ -81,8 +86,6 @@ def read_annotations(path: Path, content: Any, options: ReadOptions, *, truth: b
 def _check_flags(path: Path, name: str, options: ReadOptions) -> None:
     if name not in _WITH_QUESTIONS:
         named_questions(path, [], options)
-    if options.blank == "unknown":
-        note(f"{path}: --blank unknown changes nothing, as {name} annotations say which labels are absent.")
     if name != "ARFF" and (options.truth_column or options.truth_prefix):
         raise InputError(
             f"{path} holds {name} annotations, with no column that --truth-column or --truth-prefix names. "

@@ -1,14 +1,16 @@
-"""COCO JSON, and LVIS. An image with no annotation has no label, unless it lists those that were checked."""
+"""COCO JSON, and LVIS, whose images list the labels that were checked."""
 
 from pathlib import Path
 from typing import Any
 
-from mlcc.console import note, warn
+from mlcc.console import note
 from mlcc.data.annotations.content import first_keys
+from mlcc.data.annotations.tasks import named_questions
 from mlcc.data.options import ReadOptions
 from mlcc.data.presence import Annotated, from_annotated
 from mlcc.data.table import Table
 from mlcc.errors import InputError, listed
+from mlcc.flags import typed
 
 
 def fits(path: Path, content: Any) -> bool:
@@ -31,8 +33,12 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
     for entry in content["images"]:
         if "neg_category_ids" in entry:
             images[_key(entry["id"])].absent = {names[_key(number)] for number in entry["neg_category_ids"]}
-    if any(annotation.get("score") not in (None, 0, 1) for annotation in content["annotations"]):
-        warn(f"{path} has annotations with a score, as a model's are. All are read as true labels.")
+    are_checked = named_questions(path, ["annotations"], options)
+    if not are_checked and any(each.get("score") not in (None, 0, 1) for each in content["annotations"]):
+        raise InputError(
+            f"{path} has annotations with a score, as a model's predictions do. Give the file of true "
+            f"labels, or if people have checked these, pass {typed('--label-column', 'annotations')}."
+        )
     in_use = set(options.expected).union(*(image.present for image in images.values()))
     if roots := _roots(categories) - in_use:
         note(f"{path}: left out {listed(roots)}, which is only the supercategory of the others.")

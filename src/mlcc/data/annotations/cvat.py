@@ -11,6 +11,7 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.presence import Annotated, from_annotated
 from mlcc.data.table import Table
 from mlcc.errors import InputError, listed
+from mlcc.flags import typed
 
 
 def fits(path: Path, content: Any) -> bool:
@@ -43,7 +44,7 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
         if checkboxes:
             note(
                 f"{path}: the checkboxes of {listed(checkboxes)} are not read. To read them as the labels, "
-                f"pass --label-column {next(iter(checkboxes))!r}."
+                f"pass {typed('--label-column', next(iter(checkboxes)))}."
             )
         return from_annotated(images, declared or None, path)
     note(f"{path}: the labels are the checkboxes of {listed(owners)}.")

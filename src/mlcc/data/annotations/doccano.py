@@ -36,7 +36,8 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
         meta = record.get("meta")
         fields = text_fields((meta if isinstance(meta, dict) else {}) | record)
         answers = [Annotated("", present) for present in list(by_user.values()) or [set()]]
-        tasks.append(Task(tuple(map(fields.get, _SUBJECTS)), fields, answers))
+        is_answered = any(record.get(key) is not None for key in questions)  # null is not []
+        tasks.append(Task(tuple(map(fields.get, _SUBJECTS)), fields, answers if is_answered else []))
     if numbered:
         note(
             f"{path}: the labels are numbers from doccano's database, and not positions in a list of names. "

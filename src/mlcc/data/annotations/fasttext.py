@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlcc.console import note
 from mlcc.data.annotations.content import Lines
+from mlcc.data.annotations.unlabelled import check_blank_is_stated
 from mlcc.data.names import counted
 from mlcc.data.options import ReadOptions
 from mlcc.data.presence import Annotated, from_annotated
@@ -38,12 +38,15 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
         text = [word for word in words if not word.startswith(_PREFIX)]
         predicted &= len(text) == len(labels) and all(map(_is_probability, words[1::2]))
         present = {label.rstrip(",") for label in labels}
-        rows.append(Annotated(str(number), present, fields={"text": " ".join(text)}))
+        absent: set[str] | None = set() if not present and options.blank == "unknown" else None
+        rows.append(Annotated(str(number), present, absent=absent, fields={"text": " ".join(text)}))
     if predicted:
         raise InputError(f"{path} holds the output of fastText's predict-prob, and not true labels.")
     if bare := sum(not row.present for row in rows):
-        note(f"{path}: {counted(bare, 'line')} with no {_PREFIX} read as having no label.")
-    return replace(from_annotated(rows, None, path, sparse=options.sparse), ids=None, id_column="id")
+        items = f"there is no {_PREFIX} in {counted(bare, 'line')}, which fastText itself would pass over"
+        check_blank_is_stated(path, items, options)
+    sparse = options.sparse and all(row.absent is None for row in rows)  # which cannot hold unknown rows
+    return replace(from_annotated(rows, None, path, sparse=sparse), ids=None, id_column="id")
 
 
 def _is_probability(word: str) -> bool:

@@ -7,11 +7,13 @@ from mlcc.console import note
 from mlcc.data.annotations.content import open_content
 from mlcc.data.annotations.splits import SPLIT, is_split_name, joined
 from mlcc.data.annotations.tasks import chosen_questions, named_questions, text_fields
+from mlcc.data.annotations.unlabelled import check_blank_is_stated
 from mlcc.data.names import counted
 from mlcc.data.options import ReadOptions
 from mlcc.data.presence import Annotated, from_annotated
 from mlcc.data.table import Table
 from mlcc.errors import InputError, listed
+from mlcc.flags import typed
 
 _LISTS = ("classifications", "detections", "polylines", "keypoints")
 
@@ -27,7 +29,7 @@ def fits(path: Path, content: Any) -> bool:
 
 
 def read(path: Path, content: Any, options: ReadOptions) -> Table:
-    content = open_content(path / "samples.json") if content is None else content
+    content = open_content(path / "samples.json", options.encoding) if content is None else content
     if "samples" in content:
         classes, images = None, _samples(path, content["samples"], options)
     else:
@@ -36,13 +38,20 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
         if not named_questions(path, ["labels"], options) and any(map(_is_predicted, targets.values())):
             raise _predictions(path, "labels")
         images = [_image(key, labels, classes) for key, labels in targets.items()]
-    if unlabelled := sum(image.absent is not None for image in images):
-        # labels.json has null both for an unlabelled sample and for an empty list of classifications.
-        note(
-            f"{path}: {counted(unlabelled, 'sample')} with null for labels read as unknown. If null means "
-            "that no label is present, pass --blank absent."
-        )
+        if _null_may_be_empty(list(content["labels"].values())):
+            nulls = counted(list(targets.values()).count(None), "sample")
+            items = f"the labels of {nulls} are null, which FiftyOne writes for an empty list too"
+            check_blank_is_stated(path, items, options)
+    if (unlabelled := sum(image.absent is not None for image in images)) and options.blank is None:
+        note(f"{path}: {counted(unlabelled, 'sample')} with null for labels read as unknown.")
     return from_annotated(images, classes, path)
+
+
+def _null_may_be_empty(targets: list[Any]) -> bool:
+    """In labels.json an empty list of classifications is null, whereas one of detections is []."""
+    lists = [target for target in targets if isinstance(target, list)]
+    has_boxes = any(isinstance(label, dict) and "bounding_box" in label for each in lists for label in each)
+    return None in targets and bool(lists) and all(lists) and not has_boxes
 
 
 def _samples(path: Path, samples: list[dict[str, Any]], options: ReadOptions) -> list[Annotated]:
@@ -72,7 +81,7 @@ def _labels(field: Any) -> list[Any] | None:
     if not isinstance(field, dict) or "_cls" not in field:
         return None
     if field["_cls"].lower() in _LISTS:
-        return list(field.get(field["_cls"].lower()) or [])
+        return _listed(field.get(field["_cls"].lower(), []))
     return [field] if field.get("label") is not None else None
 
 
@@ -89,7 +98,7 @@ def _is_predicted(labels: list[Any] | None) -> bool:
 def _predictions(path: Path, field: str) -> InputError:
     return InputError(
         f"{path}: FiftyOne's field {field!r} has confidences, as a model's predictions do. Export the field "
-        f"of true labels, or if people have checked these, pass --label-column {field}."
+        f"of true labels, or if people have checked these, pass {typed('--label-column', field)}."
     )
 
 

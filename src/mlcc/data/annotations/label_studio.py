@@ -13,8 +13,9 @@ from urllib.parse import unquote
 
 from mlcc.console import note
 from mlcc.data.annotations.content import first_keys, first_records, records
+from mlcc.data.annotations.splits import SPLIT
 from mlcc.data.annotations.tasks import Task, chosen_questions, from_tasks, named_questions, text_fields
-from mlcc.data.names import header_key, heads_files, heads_ids, heads_label_names, split_suffix
+from mlcc.data.names import folded, header_key, heads_files, heads_ids, heads_label_names, split_suffix
 from mlcc.data.options import ReadOptions
 from mlcc.data.presence import Annotated
 from mlcc.data.table import Table
@@ -151,10 +152,21 @@ def _flat_controls(path: Path, rows: list[dict[str, Any]], options: ReadOptions)
             f"{path} is a Label Studio export with columns of 0 and 1, {listed(marks)}. If each is a label, "
             "name them with --truth-column. If a column holds the names of labels, pass --label-column."
         )
-    chosen = chosen_questions(path, controls or likely or plain, options)
+    rivals = [name for name in plain if _may_be_control(rows, name, options, beside_lists=bool(controls))]
+    chosen = chosen_questions(path, dict.fromkeys([*(controls or likely or plain), *rivals]), options)
     if others := [name for name in plain if name not in chosen]:
         note(f"{path}: took the labels from {listed(chosen)}, not {listed(others)}. See --label-column.")
     return chosen
+
+
+def _may_be_control(
+    rows: list[dict[str, Any]], name: str, options: ReadOptions, *, beside_lists: bool
+) -> bool:
+    """Whether a column of bare text may hold choices, whatever it is called."""
+    cells = [folded(cell) for row in rows if isinstance(cell := row.get(name), str) and cell]
+    if options.expected:
+        return bool(cells) and set(cells) <= set(map(folded, options.expected))
+    return not beside_lists and name != SPLIT and 1 < len(set(cells)) <= len(cells) / 2
 
 
 def _flat_task(row: dict[str, Any], number: int, controls: list[str], separator: str | None) -> _Task:

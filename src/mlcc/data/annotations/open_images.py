@@ -31,7 +31,7 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
             f"{path}: row {ids.index('') + 1:,} of the data has no ImageID. Add it, or delete the row."
         )
     codes, code_of_row = distinct(as_text(cells["LabelName"]))
-    names = _display_names(path, [content.clean(code) for code in codes])
+    names = _display_names(path, [content.clean(code) for code in codes], options.encoding)
     labels, numbers = label_numbers(filter(None, names), path)
     values = None
     if "Confidence" in cells:
@@ -48,11 +48,13 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
     )
 
 
-def _display_names(path: Path, codes: list[str]) -> list[str]:
+def _display_names(path: Path, codes: list[str], encoding: str | None) -> list[str]:
     """`/m/01yrx` is `Cat`, if the data set's list of classes lies beside the file."""
     for file in sorted(path.parent.glob("*class-descriptions*.csv")):
         described = {
-            row[0]: row[1].strip() for row in csv.reader(read_text(file).splitlines()) if len(row) > 1
+            row[0]: row[1].strip()
+            for row in csv.reader(read_text(file, encoding).splitlines())
+            if len(row) > 1
         }
         if all(code in described for code in codes if code):
             note(f"{path}: the label names are from {file.name}.")

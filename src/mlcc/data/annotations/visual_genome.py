@@ -30,6 +30,8 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
         note(f"{path}: of {len(counts):,} names, the {LABELS} found in most images are the labels.")
     kept = set(labels)
     for image in images:
+        if not image.present:  # every photograph shows something, so nobody annotated this one
+            image.absent = set()
         image.present &= kept
     return from_annotated(images, labels, path)
 

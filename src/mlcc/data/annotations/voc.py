@@ -30,7 +30,8 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
     folder = _folder(path)
     files, images = files_in(folder, {".xml"}), []
     splits = _splits(
-        folder.resolve().parent / "ImageSets" if folder.name == "Annotations" else folder / "ImageSets"
+        folder.resolve().parent / "ImageSets" if folder.name == "Annotations" else folder / "ImageSets",
+        options.encoding,
     )
     with progress("Reading annotations", len(files)) as advance:
         for name in files:
@@ -45,12 +46,12 @@ def is_data_set(path: Path) -> bool:
     return _folder(path) != path and fits(path, None)
 
 
-def _splits(image_sets: Path) -> dict[str, list[str]]:
+def _splits(image_sets: Path, encoding: str | None) -> dict[str, list[str]]:
     """The lists that name each image. Those for one class, as `cat_train.txt`, have a second column."""
     folder = image_sets / "Main" if (image_sets / "Main").is_dir() else image_sets
     splits = defaultdict(list)
     for file in files_in(folder, {".txt"}, deep=False):
-        lines = [line.strip() for line in read_text(folder / file).splitlines() if line.strip()]
+        lines = [line.strip() for line in read_text(folder / file, encoding).splitlines() if line.strip()]
         if not all(re.search(r"\s-?[01]$", line) for line in lines):
             for line in lines:
                 splits[split_suffix(line)[0]].append(file[: -len(".txt")])

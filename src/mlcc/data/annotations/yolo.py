@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlcc.console import note, progress
 from mlcc.data.annotations.content import DESCRIPTIONS
 from mlcc.data.annotations.splits import SPLIT, is_split_name, joined
+from mlcc.data.annotations.unlabelled import check_blank_is_stated
 from mlcc.data.folders import files_in
 from mlcc.data.names import IMAGE_SUFFIXES, counted, split_suffix
 from mlcc.data.options import ReadOptions
@@ -17,6 +19,7 @@ from mlcc.data.presence import Annotated, from_annotated
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 
+_MAX_BACKGROUND_SHARE = 0.1  # of the images, as Ultralytics recommends
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 _NOT_ANNOTATIONS = re.compile(
     r"(classes|labels|autosplit_.*|(train|val|valid|test|trainval)(-dev)?([0-9]{4})?|readme.*|license.*)\.txt"
@@ -33,7 +36,7 @@ def fits(path: Path, content: Any) -> bool:
 
 def read(path: Path, content: Any, options: ReadOptions) -> Table:
     folder = _folder(path)
-    files, names = _label_files(folder), _names(path)
+    files, names = _label_files(folder), _names(path, options.encoding)
     if names is None and not options.names:
         note(f"{path}: found no data.yaml, .names file or classes.txt, so the labels keep their numbers.")
     by_subfolder: dict[str, list[str]] = defaultdict(list)
@@ -46,12 +49,27 @@ def read(path: Path, content: Any, options: ReadOptions) -> Table:
             several = len(by_subfolder) > 1 and subfolder
             prefix = f"{_for_images(Path(subfolder)).as_posix()}/" if several else ""
             for image in _images(folder / subfolder, by_subfolder[subfolder], names, extras):
-                images.append(Annotated(prefix + image.id, image.present, fields={SPLIT: _split(subfolder)}))
+                images.append(replace(image, id=prefix + image.id, fields={SPLIT: _split(subfolder)}))
                 advance(1)
     _refuse_predictions(extras)
     if len({image.fields[SPLIT] for image in images}) == 1:
-        _take_splits_from_lists(folder, images)
+        _take_splits_from_lists(folder, images, options.encoding)
+    _settle_images_without_files(path, images, options)
     return from_annotated(images, None if names is None else names.values(), path)
+
+
+def _settle_images_without_files(path: Path, images: list[Annotated], options: ReadOptions) -> None:
+    """YOLO takes them for background. Where they are many, they are as likely to be unlabelled."""
+    without = [image for image in images if image.absent is not None]
+    if len(without) > max(1, _MAX_BACKGROUND_SHARE * len(images)):
+        check_blank_is_stated(
+            path, f"there is no text file for {len(without):,} of {len(images):,} images", options
+        )
+    elif without and options.blank is None:
+        note(f"{path}: {counted(len(without), 'image')} with no text file read as having no label.")
+    if options.blank != "unknown":
+        for image in without:
+            image.absent = None
 
 
 def image_folders(path: Path) -> list[Path]:
@@ -92,11 +110,11 @@ def _split(subfolder: str) -> str:
     return next(filter(is_split_name, parts), parts[0])
 
 
-def _take_splits_from_lists(folder: Path, images: list[Annotated]) -> None:
+def _take_splits_from_lists(folder: Path, images: list[Annotated], encoding: str | None) -> None:
     """Darknet and Ultralytics' autosplit list each split's images in a text file."""
     splits: dict[str, list[str]] = {split_suffix(image.id)[0]: [] for image in images}
     for file in files_in(folder, {".txt"}, deep=False):
-        for line in read_text(folder / file).splitlines() if _lists_images(folder / file) else []:
+        for line in read_text(folder / file, encoding).splitlines() if _lists_images(folder / file) else []:
             parts = split_suffix(line.strip().replace("\\", "/"))[0].split("/")
             tails = ("/".join(parts[start:]) for start in range(len(parts)))
             if key := next((tail for tail in tails if tail in splits), None):
@@ -136,9 +154,7 @@ def _images(
     for name in files:
         stem = name[: -len(".txt")]
         yield Annotated(pictures.pop(stem, stem), set(_present(folder / name, names, extras)))
-    if pictures:
-        note(f"{folder}: {counted(len(pictures), 'image')} with no text file read as having no label.")
-    yield from map(Annotated, pictures.values())
+    yield from (Annotated(name, absent=set()) for name in pictures.values())
 
 
 def _present(file: Path, names: dict[int, str] | None, extras: dict[float, Path]) -> Iterator[str]:
@@ -162,7 +178,7 @@ def _present(file: Path, names: dict[int, str] | None, extras: dict[float, Path]
         yield str(label) if names is None else names[label]
 
 
-def _names(path: Path) -> dict[int, str] | None:
+def _names(path: Path, encoding: str | None) -> dict[int, str] | None:
     """From the nearest list of names, which may lie two folders up, or beside `labels` if that is further."""
     folder = _folder(path).resolve()
     beside_labels = [parent.parent for parent in folder.parents if parent.name == "labels"][:1]
@@ -171,13 +187,13 @@ def _names(path: Path) -> dict[int, str] | None:
         found = files_in(place, {".yaml", ".yml", ".names", ".txt", ".labels"}, deep=False)
         files += [place / name for name in found if name in _NAME_LISTS or name.endswith(DESCRIPTIONS)]
     for file in files:
-        if names := _listed_names(file):
+        if names := _listed_names(file, encoding):
             note(f"{path}: the label names are from {file}.")
             return names
     return None
 
 
-def _listed_names(file: Path) -> dict[int, str] | None:
+def _listed_names(file: Path, encoding: str | None) -> dict[int, str] | None:
     if file.suffix.lower() == ".data":
         return None
     if file.suffix.lower() in (".yaml", ".yml"):
@@ -185,10 +201,10 @@ def _listed_names(file: Path) -> dict[int, str] | None:
 
         with parsing(file, "YAML"):
             # This loader keeps every scalar as text, so the label `no` does not turn into False.
-            document = yaml.load(read_text(file), yaml.BaseLoader)
+            document = yaml.load(read_text(file, encoding), yaml.BaseLoader)
         names = document.get("names") if isinstance(document, dict) else None
     else:
-        names = read_text(file).rstrip().splitlines()
+        names = read_text(file, encoding).rstrip().splitlines()
     if not isinstance(names, list | dict):
         return None
     numbered = {
