@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -105,3 +106,18 @@ def _own_feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MLCC_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def advised(cli):
+    """Run a command that must stop and print `flags`. Return the result of running it with those."""
+
+    def run(line, flags):
+        stopped = cli(*shlex.split(line))
+        assert (stopped.returncode, stopped.stdout) == (2, "")
+        assert flags in stopped.stderr
+        done = cli(*shlex.split(f"{line} {flags}"))
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run

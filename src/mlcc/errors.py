@@ -72,7 +72,7 @@ def first_line(error: BaseException) -> str:
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest choice; empty where none is near."""
     near = get_close_matches(name, list(choices), n=1)
-    return f" Did you mean {near[0]!r}?" if near else ""
+    return f" Did you mean {quoted(near[0])}?" if near else ""
 
 
 def check_choice(kind: str, name: str, choices: Collection[str]) -> None:

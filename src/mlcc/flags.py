@@ -52,6 +52,11 @@ def typed(flag: str, *values: str) -> str:
     return f"{_keyword(flag)}={values[0] if len(values) == 1 else list(values)!r}"
 
 
+def together(*flags: str) -> str:
+    """Several flags or keywords that are to be given at once."""
+    return (" " if _on_command_line else ", ").join(flags)
+
+
 def for_the_caller(message: str) -> str:
     """In Python, `pass --blank absent` becomes `pass blank='absent'`."""
     return message if _on_command_line else _ADVICE.sub(_as_keyword, message)

@@ -12,3 +12,14 @@ def write(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in the folder that `write` saves to."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def enter_case(shared, monkeypatch):
+    return lambda name: monkeypatch.chdir(shared / "cases/files" / name)

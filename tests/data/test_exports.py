@@ -247,7 +247,7 @@ def test_the_truth_is_never_scored_against_itself(pair, both, message):
     ("truth", "message"),
     [
         ("id,annotator\na,kim\nb,kim\nc,lee\nd,lee", "no column of true labels.*label_column="),
-        ("id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1", "lists boxes.*ignore='blurry'"),
+        ("id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1", "'blurry' of yes and no.*ignore='blurry'"),
         ("id,species,count\na,cat,3\na,dog,0\nb,cat,0\nb,dog,7", "is '3'.*pass it to unknown=.$"),
         ("id,fold\na,0\nb,1\nc,0", "no column of true labels"),
         (
@@ -496,13 +496,6 @@ def test_a_folder_of_parquet_parts(tmp_path):
         mlcc.read_scores(folder, split="test")
 
 
-def test_a_column_that_may_be_an_attribute_gets_a_warning_whose_flag_settles_it(write, capsys):
-    path = write("id,class,blurry\na,cat,0\nb,dog,0\nb,cat,1")
-    mlcc.read_labels(path)
-    assert "pass ignore='blurry'" in capsys.readouterr().err
-    assert mlcc.read_labels(path, ignore="blurry").values.tolist() == [[1, 0], [1, 1]]
-
-
 def test_the_time_of_writing_is_no_part_of_an_id(pair):
     scores, truth = (
         "\n".join(
@@ -534,8 +527,9 @@ def test_frames_and_series_in_different_orders_never_meet_by_position():
     y, p = (pd.DataFrame(values, pd.Index(IDS, name="id"), LABELS) for values in (Y, P))
     assert mlcc.evaluate(y["cat"], p["cat"].iloc[::-1]).brier == mlcc.evaluate(y[["cat"]], p[["cat"]]).brier
     for truth in (y, y.reset_index()):
-        with pytest.raises(InputError, match="different orders"):
-            mlcc.evaluate(truth, p.iloc[::-1].reset_index(), labels=LABELS)
+        assert (
+            mlcc.evaluate(truth, p.iloc[::-1].reset_index(), labels=LABELS).brier == mlcc.evaluate(Y, P).brier
+        )
 
 
 def test_yes_and_no_of_several_label_studio_controls_are_no_labels(write):

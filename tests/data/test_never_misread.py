@@ -57,6 +57,11 @@ LAYOUTS = {
 }
 
 
+def _a_word_recurs(labels, truth):
+    lists = {tuple(_present(labels, row)) for row in truth.tolist()}
+    return any(set(one) & set(other) for one in lists for other in lists if len(one) > 1 and one != other)
+
+
 def _save(path, records):
     with path.open("w", encoding="utf-8", newline="") as file:
         if path.suffix == ".jsonl":
@@ -69,7 +74,7 @@ def _save(path, records):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_same_labels_or_a_refusal(tmp_path, capsys, layout):
+def test_the_same_labels_or_a_refusal(tmp_path, layout):
     outcomes = []
 
     @settings(max_examples=30)
@@ -87,7 +92,8 @@ def test_the_same_labels_or_a_refusal(tmp_path, capsys, layout):
     def check(labels, id_header, extras, suffix, rows, density, seed):
         rng = np.random.default_rng(seed)
         truth = (rng.random((rows, len(labels))) < density).astype(int)
-        truth[range(len(labels)), range(len(labels))] = 1  # or a list could not name each label
+        # Each label is present somewhere, or a list could not name it.
+        truth[rng.choice(rows, len(labels), replace=False), range(len(labels))] = 1
         ids = [IDS[id_header].format(row + 3) for row in range(rows)]
         records = [
             {id_header: key} | {name: EXTRAS[name](rng, at) for name in extras} | record
@@ -98,10 +104,9 @@ def test_the_same_labels_or_a_refusal(tmp_path, capsys, layout):
         scores = [{id_header: key} | dict.fromkeys(labels, 0.5) for key in ids[::-1]]
         outcomes.append(False)
         with suppress(mlcc.InputError):
-            capsys.readouterr()
             table = mlcc.read_labels(path)
-            # Alone, `cat dog` beside `dog` cannot be told from `hot dog`: the note's flag must settle it.
-            if layout == "spaces" and "pass list_separator='space'" in capsys.readouterr().err:
+            # Where no word of `cat dog` recurs, nothing tells it from `potted plant`.
+            if layout == "spaces" and not _a_word_recurs(labels, truth):
                 table = mlcc.read_labels(path, list_separator="space")
             assert cells(table) == as_cells(ids, labels, truth)
         with suppress(mlcc.InputError):

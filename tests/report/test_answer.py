@@ -49,7 +49,7 @@ def test_skill_stands_beside_chance():
         (log_softmax(LOGITS, 1), True, "mixup", "softmax", "softmax"),
         (expit(P), False, "mixup", "sigmoid twice", "through a sigmoid again"),
         (P > 0.5, False, "mixup", "decisions", "decisions, not probabilities"),
-        (P, True, "mixup", "probabilities as logits", "look like probabilities"),
+        (1.05 * P, True, "mixup", "probabilities as logits", "look like probabilities"),
     ],
 )
 def test_what_no_calibrator_mends_is_named_first(scores, logits, key, value, words):

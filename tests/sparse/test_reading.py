@@ -124,12 +124,9 @@ def test_a_fourth_column_gets_the_flag_that_settles_it(evaluate):
     check(evaluate(scores, TIDY_TRUTH, "--sparse", "--label-column", "subject"))
 
 
-def test_names_that_nearly_match_get_a_warning(evaluate):
-    assert "take them for two" not in evaluate(TIDY_SCORES, TIDY_TRUTH, "--sparse")["said"]
-    assert (
-        "has '<owl>', which is never listed"
-        in evaluate(TIDY_SCORES, TIDY_TRUTH.replace("owl", "<owl>"), "--sparse")["said"]
-    )
+@pytest.mark.parametrize("spelling", ["<owl>", "o_wl", "O-wl"])
+def test_names_that_differ_only_in_separators_are_one(evaluate, spelling):
+    check(evaluate(TIDY_SCORES, TIDY_TRUTH.replace("owl", spelling), "--sparse"))
 
 
 def test_clips_cannot_be_gathered_into_recordings_that_have_no_name(evaluate):
@@ -204,7 +201,7 @@ def test_python_objects_without_the_keyword():
 def test_a_row_that_only_one_file_has(evaluate):
     more_truth, more_scores = TIDY_TRUTH + "emil,cat\n", TIDY_SCORES + "fred,cat,0.9\n"
     found = evaluate(TIDY_SCORES, more_truth, "--sparse")
-    assert (found["rows"], found["listed_share"]) == (5, 4 / 7) and "--rows scores" in found["said"]
+    assert (found["rows"], found["listed_share"]) == (5, 4 / 7)
     check(evaluate(TIDY_SCORES, more_truth, "--sparse", "--rows", "scores"))
     said = evaluate(more_scores, TIDY_TRUTH, "--sparse", refused=True)
     assert "--rows all" in said and "--rows truth" in said
@@ -220,8 +217,8 @@ def test_a_row_that_only_one_file_has(evaluate):
         (TIDY_SCORES + "dora,fox,7\n", TIDY_TRUTH, "id 'dora', column 'fox' is 7"),
         (TIDY_SCORES + "dora,fox,\n", TIDY_TRUTH, "is empty or NaN"),
         (TIDY_SCORES + ",fox,0.1\n", TIDY_TRUTH, "row 9 of the data has no id"),
-        (TIDY_SCORES, lines([(a, f"<{b}>") for a, b in PAIRS], header=("id", "label")), "No label of"),
-        (TIDY_SCORES, lines([(a + "x", b) for a, b in PAIRS], header=("id", "label")), "Write the ids alike"),
+        (TIDY_SCORES, lines([(a, f"{b}s") for a, b in PAIRS], header=("id", "label")), "No label of"),
+        (TIDY_SCORES, lines([(a + "x", b) for a, b in PAIRS], header=("id", "label")), "Write them alike"),
     ],
 )
 def test_refusals(evaluate, scores, truth, cause):

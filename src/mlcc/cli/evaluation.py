@@ -46,6 +46,7 @@ def evaluate(
     ] = None,
     sparse: options.Sparse = False,
     rows: options.Rows = None,
+    known_only: options.KnownOnly = False,
     train_labels: options.TrainLabels = None,
     device: options.Device = None,
     text: options.Text = None,
@@ -61,7 +62,7 @@ def evaluate(
     """Say whether scores can be trusted, and for which labels."""
     from mlcc.api import evaluation
     from mlcc.api.gates import Gate
-    from mlcc.api.options import check_bins, scale_of, sparsity_of
+    from mlcc.api.options import check_bins, check_fair_sample, scale_of, sparsity_of
     from mlcc.data.pairs import read_any_scored
     from mlcc.report.commands import Commands
 
@@ -111,6 +112,7 @@ def evaluate(
             group=group,
             by=by,
         )
+    check_fair_sample(scored, known_only)
     result = evaluation.evaluate_scored(scored, bins=bins, calibrator=fitted, training=training)
     failures = [failure for gate in gates if (failure := gate.failure(result))]
     if isinstance(result, evaluation.EvaluationResult):
@@ -143,6 +145,7 @@ def compare(
     ] = None,
     sparse: options.Sparse = False,
     rows: options.Rows = None,
+    known_only: options.KnownOnly = False,
     train_labels: options.TrainLabels = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -171,16 +174,17 @@ def compare(
     if sparse:
         first, true = read_pair(scores[0], truth, reading, logits)
         tables = with_shared_rows(
-            [first, *(read_scores(path, reading, logits=logits) for path in scores[1:])]
+            [first, *(read_scores(path, reading, logits=logits) for path in scores[1:])], rows
         )
         models = (matched_sparse(table, true, logits=logits, group=group, rows=rows) for table in tables)
         result = comparison.compare_sparse(
-            dict(zip([baseline, *names], models, strict=True)), training=training
+            dict(zip([baseline, *names], models, strict=True)), training=training, known_only=known_only
         )
     else:
         scored = read_scored(scores[0], truth, reading, logits=logits, group=group)
         others = [read_scores(path, reading, logits=logits) for path in scores[1:]]
-        result = comparison.compare_scored(baseline, scored, dict(zip(names, others, strict=True)))
+        by_name = dict(zip(names, others, strict=True))
+        result = comparison.compare_scored(baseline, scored, by_name, known_only=known_only)
     failures = [failure for gate in gates for failure in gate.failures(result)]
     flags = options.flags_for_reading(context)
     result._commands = {

@@ -37,6 +37,8 @@ def labels(
         check_table_path(out)
     table = read_labels(data, reading)
     check_options(reading, table)
+    if out is not None:
+        write_table(out, table, "converted labels")
     print(printable("\n".join(describe_labels(table))), flush=True)
     if images is not None or may_name_images(table.ids or []):
         try:
@@ -48,5 +50,4 @@ def labels(
         else:
             note("\n" + "\n".join(describe_images(paths, find_bad_images(paths))))
     if out is not None:
-        write_table(out, table, "converted labels")
         note(f"Wrote {out}.")

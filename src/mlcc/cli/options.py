@@ -54,6 +54,10 @@ Device = Annotated[
 Engine = Annotated[
     str | None, Option(metavar="NAME", help="What runs a frozen backbone: auto (default), torch or int8.")
 ]
+KnownOnly = Annotated[
+    bool,
+    Option("--known-only", help="Give the figures of the known entries, where those are no fair sample."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Write a report.")]
 Population = Annotated[

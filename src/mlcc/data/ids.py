@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mlcc.data.names import folded, split_suffix
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError, listed, quoted
 
 
 def match_ids(
@@ -26,13 +26,13 @@ def match_ids(
             continue
         if len(fits) > 1:
             raise InputError(
-                f"{source}: id {key!r} fits more than one in {place}: "
+                f"{source}: id {quoted(key)} fits more than one in {place}: "
                 f"{listed([offered[fit] for fit in fits])}. Add the folder or the extension to the id."
             )
         if (rival := taken.setdefault(fits[0], key)) != key:
             raise InputError(
-                f"{source}: ids {rival!r} and {key!r} both fit {offered[fits[0]]!r} in {place}. "
-                "Keep their folders and extensions on both sides."
+                f"{source}: ids {quoted(rival)} and {quoted(key)} both fit {quoted(offered[fits[0]])} in "
+                f"{place}. Keep their folders and extensions on both sides."
             )
         matches[row] = fits[0]
     return matches

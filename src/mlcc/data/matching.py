@@ -1,8 +1,10 @@
 """Scores meet true labels by id and label name, and by position only where one side has neither."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from mlcc.console import note
 from mlcc.data.ids import match_ids
 from mlcc.data.names import are_files, counted, folded, header_key, marked, split_suffix
 from mlcc.data.numbered import are_numbered
+from mlcc.data.spellings import as_in_r, without_separators
 from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, either, listed
+from mlcc.flags import typed
 
 _NO_LABEL = {"nofinding", "nofindings", "nolabel", "nolabels", "nocall", "noneoftheabove"}
 
@@ -51,7 +55,7 @@ def _check_not_truth(table: Table, picked: Table, spare: list[int]) -> None:
             flag = either("--score-column", [name.replace(twin, "*", 1)])
             raise InputError(
                 f"{table.source}: {twin!r} holds only 0 and 1, as true labels do, and {name!r} holds scores. "
-                f"Pass {flag}, or in Python the scores alone."
+                f"Pass {flag}, or give the scores alone."
             )
 
 
@@ -78,13 +82,25 @@ def _without_marks(table: Table, others: Sequence[str]) -> Table:
 
 
 def label_positions(table: Table, names: Sequence[str]) -> list[int | None]:
-    """The column of each name, in its own spelling or in the only one that differs by case."""
+    """The column of each name: in its own spelling, or in the only one that a program could make of it."""
     exact = {name: column for column, name in enumerate(table.labels)}
-    asked = set(names)
-    spare = [name for name in table.labels if name not in asked]
-    rivals = Counter(map(folded, [*spare, *(name for name in names if name not in exact)]))
-    loose = {folded(name): exact[name] for name in spare if rivals[folded(name)] == 2}
-    return [exact[name] if name in exact else loose.get(folded(name)) for name in names]
+    positions = [exact.get(name) for name in names]
+    for spelling in (folded, without_separators, as_in_r):
+        lacking = [at for at, position in enumerate(positions) if position is None]
+        if not lacking:
+            break
+        spare = _unused(table, positions)
+        wanted, offered = (
+            [spelling(names[at]) for at in lacking],
+            [spelling(table.labels[at]) for at in spare],
+        )
+        rivals, columns = Counter([*wanted, *offered]), dict(zip(offered, spare, strict=True))
+        for at, key in zip(lacking, wanted, strict=True):
+            if rivals[key] == 2 and key in columns:
+                # To R, `c++` and `c--` are both `c..`, so one of the two must be as R spells it.
+                pair = (names[at], table.labels[columns[key]])
+                positions[at] = columns[key] if spelling is not as_in_r or key in pair else None
+    return positions
 
 
 def _unused(table: Table, positions: list[int | None]) -> list[int]:
@@ -200,16 +216,40 @@ def counts_its_rows(table: Table) -> bool:
     return table.id_column == ROW_NUMBERS and table.ids == unnamed_labels(len(table))
 
 
-def _check_same_order(scores: Table, truth: Table) -> None:
+def check_same_order(scores: Table, truth: Table) -> None:
     """Rows that have no real ids may yet have a column that shows them to be in different orders."""
-    mine, theirs = (each.columns | {each.id_column: each.ids or []} for each in (scores, truth))
+    mine, theirs = (
+        {name: cells for name, cells in (each.columns | {each.id_column: each.ids}).items() if cells}
+        for each in (scores, truth)
+    )
+    start = f"{scores.source} and {truth.source} have their rows in different orders"
     for name in mine.keys() & theirs.keys() - {ROW_NUMBERS}:
         if mine[name] != theirs[name] and sorted(mine[name]) == sorted(theirs[name]):
-            raise InputError(
-                f"{scores.source} and {truth.source} have their rows in different orders, as their column "
-                f"{name!r} shows. Name the columns that tell the rows apart with --id, and "
-                "--ignore none of them. In Python, make them the index of both frames."
+            advice = (
+                f"Pass {typed('--id', name)}"
+                if len(set(mine[name])) == len(scores)
+                else "Name the columns that tell the rows apart with --id"
             )
+            raise InputError(
+                f"{start}, as their column {name!r} shows. {advice}, and leave none of them out."
+            )
+    for (name, rows), (other, other_rows) in product(_rows_by_text(mine), _rows_by_text(theirs)):
+        moved = sum(other_rows.get(text, row) != row for text, row in rows.items())
+        if moved and 2 * len(rows.keys() & other_rows.keys()) > len(rows):
+            raise InputError(
+                f"{start}, as {name!r} and {other!r} show. To match them by those, pass "
+                f"{typed('--id', *dict.fromkeys([name, other]))}."
+            )
+
+
+def _rows_by_text(columns: dict[str, list[str]]) -> list[tuple[str, dict[str, int]]]:
+    """For each column of text that tells most rows apart, the first row of each of its cells."""
+    found = []
+    for name, cells in columns.items():
+        rows = {text: row for row, text in reversed(list(enumerate(cells)))}
+        if len(rows) > 0.9 * len(cells) and any(re.search(r"[^\W\d]{2}|^[^\W\d]", text) for text in rows):
+            found.append((name, rows))
+    return found
 
 
 def check_same_times(scores: Table, truth: Table) -> None:
@@ -243,12 +283,12 @@ def _align_rows(scores: Table, truth: Table) -> Table:
                 f"The shapes differ: {_shape(scores)}, and {_shape(truth)}. Without ids on both sides, "
                 "rows are matched by position."
             )
-        _check_same_order(scores, truth)
+        check_same_order(scores, truth)
         return truth
     check_same_times(scores, truth)
     if scores.ids == truth.ids:
         if counts_its_rows(scores):
-            _check_same_order(scores, truth)
+            check_same_order(scores, truth)
         return truth
     wanted, offered = (table.ids or [] for table in with_shared_parts(scores, truth))
     rows = match_ids(wanted, offered, scores.source, truth.source)
@@ -260,7 +300,7 @@ def _align_rows(scores: Table, truth: Table) -> Table:
         raise InputError(
             f"In {truth.source} there are no true labels for {counted(len(missing), 'id')} of "
             f"{scores.source}: {listed(missing, 3)}.{_nearest_id(missing[0], spare)} "
-            f"{_advice(scores, truth, len(missing))}"
+            f"{advice_on_ids(scores, truth, len(missing))}"
         )
     met = ((key, offered[row]) for key, row in zip(wanted, rows, strict=True) if row is not None)
     if cased := next(((a, b) for a, b in met if a != b and a.lower() == b.lower()), None):
@@ -290,7 +330,7 @@ def _nearest_id(key: str, spare: list[str]) -> str:
     return did_you_mean(key, spare[:5000]) if namesake is None else f" Did you mean {namesake!r}?"
 
 
-def _advice(scores: Table, truth: Table, missing: int) -> str:
+def advice_on_ids(scores: Table, truth: Table, missing: int) -> str:
     if missing == len(scores):
         for table, other in ((truth, scores), (scores, truth)):
             for name, cells in table.columns.items():

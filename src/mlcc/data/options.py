@@ -39,6 +39,7 @@ class ReadOptions:
     text: str | None = None  # the column of a model's inputs: kept, and never taken for ids or labels
     expected: tuple[str, ...] = ()  # label names that it knows from elsewhere
     by_time: bool = False  # whether its other file names rows by their times too
+    other_id: str = ""  # the column of ids of its other file, such as "site/recording"
     sparse: bool = False  # whether tables hold only the listed pairs
 
     @classmethod
@@ -70,7 +71,7 @@ class ReadOptions:
         return replace(self, keep=tuple(name for name in columns if name is not None))
 
 
-_FROM_THE_CALLER = ("keep", "text", "expected", "by_time", "sparse")
+_FROM_THE_CALLER = ("keep", "text", "expected", "by_time", "other_id", "sparse")
 KEYWORDS = [field.name for field in fields(ReadOptions) if field.name not in _FROM_THE_CALLER]
 
 

@@ -122,7 +122,12 @@ def read_pair(
     try:
         scores = read_scores(scores_path, options, logits=logits)
         unmarked = () if options.sparse else filter(None, (marked(label).label for label in scores.labels))
-        beside = replace(options, expected=(*scores.labels, *unmarked), by_time=bool(scores.id_parts))
+        beside = replace(
+            options,
+            expected=(*scores.labels, *unmarked),
+            by_time=bool(scores.id_parts),
+            other_id=(*scores.id_parts, scores.id_column)[0],
+        )
         truth = read_labels(truth_path, beside, announce=False)
     except InputError:
         if not _are_one_file(scores_path, truth_path) and _are_swapped(scores_path, truth_path, options):

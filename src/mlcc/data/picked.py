@@ -1,21 +1,26 @@
 """Entries that someone else picked by score and checked: their scores, and the answers."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mlcc.console import note, silenced
-from mlcc.data.names import SCORE, counted, header_key, marked
+from mlcc.data.names import SCORE, counted, header_key, heads_values, marked
 from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_sparse_scored
 from mlcc.data.scored import UNKNOWN
 from mlcc.data.sources import open_source
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table
+from mlcc.data.tables.blanks import blank_is_unclear
+from mlcc.errors import InputError, either
 
 MARKED_UNSURE = 2  # among the true labels of picked entries
-_ANSWERS = ("correct", "valid", "validated", "verified", "confirmed", "answer", "outcome", "truepositive")
+_ANSWER = re.compile(
+    r"(is)?(correct|valid(ated)?|verified|confirmed|observed|present|true(positive)?)|answer|outcome"
+)
 _LABELS = ("label", "commonname", "species", "taxon")
 
 
@@ -34,20 +39,32 @@ def read_picked(scores: Path, truth: Path | None, options: ReadOptions, logits: 
             marked_so = read("absent").truth == UNKNOWN
             picked = replace(picked, truth=np.where(marked_so, np.int8(MARKED_UNSURE), picked.truth))
     answers, yeses = (picked.truth != UNKNOWN).sum(), (picked.truth == 1).sum()
+    if 0 < answers == yeses < len(picked.truth) and options.blank is None:
+        raise blank_is_unclear(f"{truth or scores} says yes or nothing of each entry, and never no.")
     note(f"Read {counted(answers, 'answer')}, of which {yeses:,} are a yes.")
     return picked
 
 
 def _with_usual_columns(path: Path, options: ReadOptions) -> ReadOptions:
+    """Of a table with a row for each entry. It must have a column of answers, or each would be a yes."""
     sheet = open_source(path, options, truth=False)
     header = {} if isinstance(sheet, Table) else {header_key(name): name for name in sheet.header}
-    answers, labels = ([header[key] for key in keys if key in header] for keys in (_ANSWERS, _LABELS))
-    scores = [name for name in header.values() if marked(name).kind == SCORE]
-    if not labels and not options.label_column:
+    labels = options.label_column or tuple(header[key] for key in _LABELS if key in header)[:1]
+    if not labels:
         return options
+    columns = [name for name in header.values() if name not in (*labels, *options.ignore)]
+    scores = tuple(name for name in columns if marked(name).kind == SCORE)
+    answers = [name for name in columns if _ANSWER.fullmatch(header_key(name))]
+    answers = answers or [name for name in columns if heads_values(name) and name not in scores]
+    if not options.truth_column and len(answers) != 1:
+        choices = answers or [name for name in columns[::-1] if name not in scores]
+        raise InputError(
+            f"{path} needs a column that says whether each label is right. Name it with "
+            f"{either('--truth-column', choices)}."
+        )
     return replace(
         options,
-        label_column=options.label_column or tuple(labels[:1]),
-        truth_column=options.truth_column or tuple(answers) * (len(answers) == 1),
-        score_column=options.score_column or tuple(scores) * (len(scores) == 1),
+        label_column=labels,
+        truth_column=options.truth_column or tuple(answers),
+        score_column=options.score_column or (scores if len(scores) == 1 else ()),
     )

@@ -6,12 +6,13 @@ from typing import Any
 from mlcc.data.annotations import FORMATS, read_annotations
 from mlcc.data.annotations.content import Lines, first_keys, open_content
 from mlcc.data.annotations.unread import refuse_by_file_type
+from mlcc.data.answers.reading import open_with_answers
 from mlcc.data.arrays import read_arrays
 from mlcc.data.folders import files_in
 from mlcc.data.options import ReadOptions
 from mlcc.data.parsing import assumed_encoding
 from mlcc.data.table import Table
-from mlcc.data.tables.formats import BINARY_SUFFIXES, open_sheet, parquet, sheet_of_json
+from mlcc.data.tables.formats import BINARY_SUFFIXES, parquet, sheet_of_json
 from mlcc.data.tables.formats.folder import open_known_tables
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.errors import InputError, did_you_mean, listed
@@ -61,7 +62,7 @@ def _open_table(path: Path, content: Any, options: ReadOptions, *, truth: bool) 
     if isinstance(content, list | dict):
         return sheet_of_json(path, content)
     if isinstance(content, Lines) and path.suffix.lower() not in (".yaml", ".yml"):
-        return open_sheet(
+        return open_with_answers(
             path,
             header=options.header if truth else options.score_header,
             sheet=options.sheet,

@@ -1,4 +1,4 @@
-"""Ids and names that have been through a spreadsheet, and what they were before."""
+"""Ids and names that have been through a spreadsheet or another program, and what they were before."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from decimal import Decimal
 from mlcc.data.names import folded
 
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?(e[+-]?[0-9]{1,4})?")
+_SEPARATOR = re.compile(r"(?<=[^\W\d])[ _./'-]+(?=\w)|(?<=\d)[ _./'-]+(?=[^\W\d])")
 _DATE_OR_LONG_NUMBER = re.compile(r"[0-9]{12,}|[0-9]{1,4}([-/][0-9]{1,2}){1,2}([0-9]{2})?( [0-9:.]+)?")
 
 
@@ -24,6 +25,19 @@ def retyped(text: str) -> str | Decimal:
             text = text.encode("cp1252").decode()
     plain = folded(text)
     return Decimal(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else plain
+
+
+def without_separators(name: str) -> str:
+    """The same for `self-harm`, `self_harm` and `Self harm`, and for a URI with and without its brackets.
+
+    The signs of `CD4-` and `c++` stay, and so does the point of `345.1`.
+    """
+    return _SEPARATOR.sub("", folded(name).removeprefix("<").removesuffix(">"))
+
+
+def as_in_r(name: str) -> str:
+    """What R's data frames make of a column's name: `2fa login` becomes `X2fa.login`."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.\D", name) else f"X{name}")
 
 
 def original_spellings(typed: Iterable[str], originals: Iterable[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 from mlcc.data.annotations.content import first_keys, first_records, plain_suffix
 from mlcc.data.names import IMAGE_SUFFIXES
 from mlcc.data.tables.formats.sheet import Sheet
+from mlcc.data.tables.nested import leaves_of, offered_paths
 from mlcc.errors import InputError
 
 _SAVE = "which mlcc does not read. Save the table in it as CSV or Parquet."
@@ -86,4 +87,5 @@ def refuse_by_keys(path: Path, content: Any) -> None:
             raise InputError(
                 f"{path} is in a format that mlcc does not read: that of {tools[0]}. Export the labels as "
                 "COCO, or as a table with a column of ids and a column of label names."
+                + offered_paths((list(leaves_of(record)) for record in first_records(content)), truth=True)
             )

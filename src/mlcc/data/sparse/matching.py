@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.console import note, warn
+from mlcc.console import note
 from mlcc.data import checks
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import (
+    advice_on_ids,
+    check_same_order,
     check_same_times,
     label_positions,
     rows_match_by_id,
@@ -30,6 +32,7 @@ from mlcc.data.tables.long import by_id
 from mlcc.errors import InputError, listed
 
 ROWS = ("truth", "scores", "all")
+_FEW_LISTED = 3  # labels in a row
 _CHECKED_ALIKE = 0.9  # the share of unlisted pairs that are known, over that of the listed ones
 
 
@@ -84,7 +87,7 @@ def sparse_scored_labels(
     return _with_doubts(scored, truth, is_open)
 
 
-def with_shared_rows(tables: list[Table]) -> list[Table]:
+def with_shared_rows(tables: list[Table], rows: str | None = None) -> list[Table]:
     """Several models' scores, each with the rows of all. A model lists nothing where its table has no row."""
     if any(table.ids is None for table in tables) or all(table.ids == tables[0].ids for table in tables):
         if len(set(map(len, tables))) > 1:
@@ -97,12 +100,20 @@ def with_shared_rows(tables: list[Table]) -> list[Table]:
     for table in tables:
         place = {key: row for row, key in enumerate(table.ids or [])}
         if lacking := [key for key in ids if key not in place]:
-            warn(
-                f"{table.source} lists nothing for {counted(len(lacking), 'row')} that another model "
-                f"scores: {listed(lacking, 2)}."
-            )
+            some = f"{counted(len(lacking), 'row')} that another model scores ({listed(lacking, 2)})"
+            if rows is None and _would_list_every_row(table):
+                raise InputError(
+                    f"{table.source} lacks {some}. Score the same rows with each model. If it did see them "
+                    "and found nothing, pass --rows truth."
+                )
+            note(f"{table.source} lists nothing for {some}.")
         ordered.append(_in_order(table, np.array([place.get(key, -1) for key in ids]), ids))
     return [replace(table, columns=_merged_columns(ordered)) for table in ordered]
+
+
+def _would_list_every_row(scores: Table) -> bool:
+    """A top-k model lists some labels for every row. A detector lists few for some, and none for others."""
+    return not scores.is_long or np.diff(scores.values.indptr).min() >= _FEW_LISTED
 
 
 def _merged_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
@@ -141,11 +152,7 @@ def _with_doubts(scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.b
     )
     checked = bool(known - known_listed >= _CHECKED_ALIKE * unlisted * known_listed / entries)
     if not checked:
-        warn(
-            f"{truth.source} leaves many unlisted pairs unknown, so true labels that the model missed go "
-            "uncounted. Recall, F1, nDCG and the share listed are then too high, and no recall or "
-            "specificity can be promised. If a pair that it does not give is absent, pass --blank absent."
-        )
+        note(f"{truth.source} leaves many unlisted pairs unknown, so the model's misses cannot be counted.")
     found = find_selections([(scored.truth, scored.scores.data)], 1, scored.unit_of(np.arange(entries)))
     announce_selections(found, ["the listed entries"], scored.source)
     return replace(scored, unlisted_checked=checked, selections=found)
@@ -161,8 +168,8 @@ def _named_alike(scores: Table, truth: Table) -> tuple[Table, Table]:
     if other.in_no_order:
         raise InputError(
             f"{bare.source} has {counted(len(bare.labels), 'column')} without names, and {other.source} "
-            f"names its labels, such as {listed(other.labels, 3)}. Give the columns' names with --names FILE "
-            "(labels= in Python)."
+            f"names its labels, such as {listed(other.labels, 3)}. Give the columns' names with "
+            "--names FILE, or for a matrix in Python with labels=."
         )
     if len(scores.labels) != len(truth.labels):
         raise InputError(
@@ -202,7 +209,6 @@ def _with_same_labels(scores: Table, truth: Table) -> tuple[Table, Table]:
         note(f"{scores.source}: left out {listed(others)}, as {truth.source} has no column for that.")
         return _with_same_labels(scores.with_labels(sorted(shared)), truth)
     unlisted = [name for name, position in zip(truth.labels, positions, strict=True) if position is None]
-    _warn_of_near_names(unlisted, scores, set(shared), truth.source)
     labels, later = [*scores.labels, *unlisted], iter(range(len(scores.labels), 2**62))
     columns = np.array([next(later) if position is None else position for position in positions])
     widened = matrix.from_starts(scores.values.indptr, scores.values.indices, scores.values.data, len(labels))
@@ -216,17 +222,6 @@ def _with_same_labels(scores: Table, truth: Table) -> tuple[Table, Table]:
         ),
         replace(truth, labels=labels, values=matrix.with_columns(truth.values, columns, len(labels))),
     )
-
-
-def _warn_of_near_names(unlisted: list[str], scores: Table, shared: set[int], source: str) -> None:
-    """Such a pair would be judged as one label that is never true and one that is never found."""
-    never_true = {header_key(name): name for at, name in enumerate(scores.labels) if at not in shared}
-    if near := [name for name in unlisted if header_key(name) in never_true]:
-        warn(
-            f"{source} has {near[0]!r}, which is never listed, and {scores.source} lists "
-            f"{never_true[header_key(near[0])]!r}, which is never true ({counted(len(near), 'such pair')}). "
-            "If they are one label, write them alike: the figures here take them for two."
-        )
 
 
 def _with_same_rows(scores: Table, truth: Table, rows: str | None) -> tuple[Table, Table]:
@@ -272,6 +267,7 @@ def _by_position(scores: Table, truth: Table) -> tuple[Table, Table]:
             f"There are {counted(len(scores), 'row')} in {scores.source}, and {len(truth):,} in "
             f"{truth.source}. Without ids on both sides, rows are matched by position."
         )
+    check_same_order(scores, truth)
     ids = scores.ids or truth.ids
     return replace(scores, ids=ids), replace(truth, ids=ids, columns=scores.columns | truth.columns)
 
@@ -301,8 +297,8 @@ def _announce_lone_rows(
 
     if len(scores_only) == len(scores):
         raise InputError(
-            f"None of {some(scores, scores_only)} is among {some(truth, truth_only)}. Write the ids alike, "
-            "or name the right columns with --id."
+            f"None of {some(scores, scores_only)} is among {some(truth, truth_only)}. "
+            + advice_on_ids(scores, truth, len(scores))
         )
     if len(scores_only) and rows is None:
         raise InputError(
@@ -318,7 +314,12 @@ def _announce_lone_rows(
     if len(truth_only) and rows == "scores":
         note(f"Left out: {some(truth, truth_only)}.")
     elif len(truth_only):
-        (warn if rows is None else note)(
-            f"{scores.source} lists nothing for {some(truth, truth_only)}, so their true labels count as "
-            "misses." + " If the model never saw them, pass --rows scores to leave them out." * (rows is None)
-        )
+        has_labels = np.diff(matrix.only(truth.values, truth.values.data == 1).indptr) > 0
+        are_most = 2 * has_labels[truth_only].sum() > has_labels.sum()
+        if rows is None and (are_most or _would_list_every_row(scores)):
+            raise InputError(
+                f"{scores.source} lacks {some(truth, truth_only)}. If the model never saw them, pass --rows "
+                "scores to leave them out. If it found nothing there, pass --rows truth, and their true "
+                "labels count as misses. In Python, give both the same rows."
+            )
+        note(f"{scores.source} lists nothing for {some(truth, truth_only)}, so their true labels are misses.")

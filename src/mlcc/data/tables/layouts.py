@@ -18,9 +18,10 @@ class KnownLayout:
     folders: tuple[str, ...] = ()  # those that hold the folders of that recording, the outermost first
     start: tuple[str, ...] = ()  # of a clip, in seconds from the start of its recording
     length: tuple[str, ...] = ()  # of a clip: one column, or a beginning and an end
-    label: tuple[str, ...] = ()  # the names of scored labels, and by default of true ones
+    label: tuple[str, ...] = ()  # the names of scored labels
     score: tuple[str, ...] = ()
-    truth: tuple[str, ...] = ()  # the names of true labels, where they have a column of their own
+    truth: tuple[str, ...] = ()  # the names of true labels
+    blank: str | None = None  # what an empty cell means there
     unused: tuple[str, ...] = ()  # the tool's other columns, which cannot change the answer
     no_label: tuple[str, ...] = ()  # names that only say that a row exists
     short_lines: bool = False  # whether the empty cells at the end of a line are left off
@@ -35,6 +36,7 @@ _RAVEN = KnownLayout(
     start=("File Offset (s)", "Begin Time (s)"),
     length=("Begin Time (s)", "End Time (s)"),
     unused=("View", "Channel", "Low Freq (Hz)", "High Freq (Hz)", "Begin File", "End File", "End Path"),
+    truth=("Species",),
     short_lines=True,
     file_endings=(".Table.1.selections.txt", ".selections.txt"),
 )
@@ -48,6 +50,7 @@ _KALEIDOSCOPE = KnownLayout(
     label=("AUTO ID*", "AUTO ID"),
     score=("MATCH RATIO",),
     truth=("MANUAL ID",),
+    blank="unknown",
     unused=("CHANNEL", "DATE", "TIME", "PULSES", "MATCHING", "MARGIN", "ALTERNATE 1", "ALTERNATE 2"),
     no_label=("NoID", "Noise"),
 )
@@ -61,6 +64,7 @@ LAYOUTS = (
         columns=(*_RAVEN.columns, "Common Name", "Confidence"),
         label=("Common Name",),
         score=("Confidence",),
+        truth=("Common Name",),
         unused=(*_RAVEN.unused, "Species Code"),
         no_label=("nocall",),
         file_endings=(".BirdNET.selection.table.txt", "BirdNET_SelectionTable.txt"),
@@ -73,6 +77,7 @@ LAYOUTS = (
         length=("Start (s)", "End (s)"),
         label=("Common name",),
         score=("Confidence",),
+        truth=("Common name",),
         unused=("Scientific name", *_BIRDNET_SETTINGS),
         file_endings=(".BirdNET.results.csv", "BirdNET_CombinedTable.csv"),
     ),
@@ -84,6 +89,7 @@ LAYOUTS = (
         length=("start", "end"),
         label=("common_name",),
         score=("confidence",),
+        truth=("common_name",),
         unused=_BIRDNET_SETTINGS,
         file_endings=(".BirdNET.results.r.csv", "BirdNET_RTable.csv"),
     ),
@@ -93,7 +99,9 @@ LAYOUTS = (
         columns=(*_KALEIDOSCOPE.columns, "common_name", "confidence"),
         label=("common_name",),
         score=("confidence",),
+        truth=("common_name",),
         unused=("scientific_name", *_BIRDNET_SETTINGS),
+        blank=None,
         no_label=(),  # BirdNET has a class called Noise
         file_endings=(".BirdNET.results.kaleidoscope.csv", "BirdNET_Kaleidoscope.csv"),
     ),

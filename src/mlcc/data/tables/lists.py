@@ -57,12 +57,18 @@ def named_values(cell: str, place: str) -> list[tuple[str, str]]:
     try:
         is_json = "'" not in cell[:20] and "(" not in cell[:3]
         items = json.loads(cell or "[]") if is_json else ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", cell))
-        return [(str(name).strip(), "" if value is None else str(value)) for name, value in pairs_of(items)]
+        return [(_plain_text(name).strip(), _plain_text(value)) for name, value in pairs_of(items)]
     except (SyntaxError, ValueError, TypeError, RecursionError):
         raise InputError(
             f"{place}: {cell[:60]!r} is not a list such as [{{'label': 'cat', 'score': 0.9}}], with one "
             "label and one value in each item."
         ) from None
+
+
+def _plain_text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise TypeError("the value is nested")
+    return "" if value is None else str(value)
 
 
 def pairs_of(items: Any) -> list[Any]:

@@ -15,6 +15,7 @@ from mlcc.data.presence import label_numbers
 from mlcc.data.sparse.matrix import from_lists
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.data.tables import lists
+from mlcc.data.tables.blanks import check_labelling_went_on, check_zeros_were_typed
 from mlcc.data.tables.cells import are_blank, distinct, distinct_rows, is_blank, parse_scores, parse_truth
 from mlcc.data.tables.formats.sheet import Cells, Sheet, as_text
 from mlcc.data.tables.long import by_id, from_entries
@@ -58,7 +59,7 @@ def _rows(sheet: Sheet, schema: Schema, cells: Cells, place: Callable[[int], int
         source=sheet.source,
         id_column=schema.id_header,
         read_as=schema.describe(),
-        header=tuple(sheet.header),
+        header=(*sheet.header, *(".".join(path) for path in sheet.paths if len(path) > 1)),
         read_from=schema.value_columns or schema.name_columns,
         split=sheet.split,
     )
@@ -76,16 +77,15 @@ def _ids(sheet: Sheet, column: str, cells: pa.Array, place: Callable[[int], int]
     return ids
 
 
-def _values(schema: Schema, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, int]:
-    """The values, where a cell cannot be one, and how many blanks became unknown."""
+def _values(schema: Schema, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, where a cell cannot be one, and where a true label is blank."""
     if not schema.truth:
-        return *parse_scores(cells), 0
+        return *parse_scores(cells), np.zeros(len(cells), bool)
     values, bad = parse_truth(cells, schema.unknown)
     unknown = np.isnan(values)
     bad |= (values != 0) & (abs(values) != 1) & ~unknown
     blank = are_blank(cells, schema.unknown) if unknown.any() else unknown
-    values = np.where(bad, 0, np.where(blank, schema.blank, values)).astype(np.float32)
-    return values, bad, int(blank.sum()) if np.isnan(schema.blank) else 0
+    return np.where(bad, 0, np.where(blank, schema.blank, values)).astype(np.float32), bad, blank
 
 
 def _bad_cell(
@@ -106,24 +106,28 @@ def _bad_cell(
     )
 
 
-def _note_blanks(source: str, count: int, noun: str) -> None:
-    if count:
-        note(f"{source}: {counted(count, noun)} read as unknown. If blank means absent, pass --blank absent.")
+def _check_blanks(table: Table, schema: Schema, yes: np.ndarray, no: np.ndarray, blank: np.ndarray) -> None:
+    if not (schema.blank_was_stated or schema.blank == 0) and blank.any():
+        check_zeros_were_typed(table.source, table.labels, yes, no, blank)
+        count = counted(blank.sum(), "blank cell" if schema.layout == "wide" else "pair")
+        note(f"{table.source}: {count} read as unknown. If blank means absent, pass --blank absent.")
 
 
 def _wide(sheet: Sheet, schema: Schema) -> Iterator[Table]:
-    labels, blanks = list(schema.labels), 0
+    labels, masks = list(schema.labels), []
+    named = labels != unnamed_labels(len(labels))
     for cells, rows, first_row in _batches(sheet, schema):
-        values, bad, blank = _values(schema, _end_to_end([cells[name] for name in schema.value_columns]))
-        shape = (len(labels), len(rows))
+        parsed = _values(schema, _end_to_end([cells[name] for name in schema.value_columns]))
+        values, bad, blank = (each.reshape(len(labels), len(rows)).T for each in parsed)
         if bad.any():
-            row, label = divmod(int(bad.reshape(shape).T.argmax()), len(labels))
+            row, label = divmod(int(bad.argmax()), len(labels))
             column = schema.value_columns[label]
             raise _bad_cell(schema, rows, row, column, sheet.texts(cells[column])[row], first_row)
-        named = labels != unnamed_labels(len(labels))
-        yield replace(rows, labels=labels, values=values.reshape(shape).T.copy(), named=named)
-        blanks += blank
-    _note_blanks(sheet.source, blanks, "blank cell")
+        if schema.truth:
+            masks.append((values == 1, values <= 0, blank))
+        yield replace(rows, labels=labels, values=values.copy(), named=named)
+    if any(blank.any() for _, _, blank in masks):
+        _check_blanks(replace(rows, labels=labels), schema, *map(np.concatenate, zip(*masks, strict=True)))
 
 
 def _end_to_end(columns: list[pa.Array]) -> pa.Array:
@@ -142,18 +146,17 @@ def _distinct(sheet: Sheet, cells: Cells, columns: Sequence[str]) -> tuple[list[
     return list(map(sheet.clean, texts)), codes, f"{sheet.source}, column {listed(columns)}"
 
 
-def _without_blanks(texts: list[str], schema: Schema, place: str) -> list[str]:
-    if said := [
-        text for text in texts if text and (is_blank(text) or text == "?") and text != schema.unknown
-    ]:
-        note(f"{place}: {listed(said)} is read as an empty cell. If it means unknown, pass it to --unknown.")
-    return ["" if text == schema.unknown or text in said else text for text in texts]
+def _without_blanks(texts: list[str], schema: Schema) -> list[str]:
+    """With an empty cell for each that names no label."""
+    return [
+        "" if is_blank(text) or text in (schema.unknown, "?", *schema.no_label) else text for text in texts
+    ]
 
 
 def _lists(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     """Several columns are slots, such as label1 and label2, that together make the list."""
     given, codes, place = _distinct(sheet, cells, schema.name_columns)
-    texts = _without_blanks(given, schema, place)
+    texts = _without_blanks(given, schema)
     names = [lists.split(text, schema.separator, place) for text in texts]
     every = (name for each in names for name in each)
     labels, numbers = label_numbers(every, sheet.source, sparse=schema.sparse)
@@ -161,9 +164,12 @@ def _lists(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     patterns = from_lists([{numbers[name] for name in each} for each in names], len(labels))
     slots = codes.reshape(len(schema.name_columns), -1)
     present = reduce(lambda first, second: first.maximum(second), (patterns[slot] for slot in slots))
-    is_open = np.array([bool(text) and text == schema.unknown for text in given])[slots].any(axis=0)
+    is_open = np.array([bool(text) and text in (schema.unknown, "?") for text in given])[slots].any(axis=0)
+    blank = np.array([is_blank(text) for text in given])[slots].all(axis=0)
     if np.isnan(schema.blank):
-        is_open |= np.array([not text for text in texts])[slots].all(axis=0)
+        is_open |= blank
+    elif not schema.blank_was_stated:
+        check_labelling_went_on(place, blank)
     table = replace(rows, labels=labels, only_present=True)
     if schema.sparse:
         return replace(table, values=present, in_no_order=True, open_rows=is_open)
@@ -178,7 +184,8 @@ def _long(sheet: Sheet, schema: Schema) -> Table:
     names, codes = distinct(cells[schema.name_columns[0]])
     names = list(map(sheet.clean, names))
     if values is None:
-        names = _without_blanks(names, schema, f"{sheet.source}, column {listed(schema.name_columns)}")
+        names = _without_blanks(names, schema)
+    names = ["" if name in schema.no_label else name for name in names]
     first, spelling = distinct_rows([cells[column] for column in schema.id_columns])
     needed = (*schema.id_columns, *schema.other_columns.values())
     firsts = {column: cells[column].take(first).combine_chunks() for column in needed}
@@ -251,8 +258,8 @@ def _grid(
         rows=row_of_entry,
         sparse=schema.sparse,
     )
-    if schema.truth and np.isnan(schema.blank) and not (schema.sparse or heads_questions(sheet.header)):
-        _note_blanks(rows.source, int(np.isnan(table.values).sum()), "pair")
+    if schema.truth and not (schema.sparse or heads_questions(sheet.header)):
+        _check_blanks(table, schema, table.values == 1, table.values <= 0, np.isnan(table.values))
     return table
 
 

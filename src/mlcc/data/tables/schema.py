@@ -30,10 +30,13 @@ class Schema:
     labels: tuple[str, ...] = ()
     separator: str = ""  # inside a cell; empty where a cell is one name
     blank: float = float("nan")  # the true label that an empty cell or an unlisted pair stands for
+    blank_was_stated: bool = False  # by a flag or a known layout, and not by default
     unknown: str | None = None  # the value that marks a true label as unknown
     names: tuple[str, ...] = ()  # of labels that the sheet only numbers
     other_columns: dict[str, str] = field(default_factory=dict)  # kept as text, under the caller's spelling
     sparse: bool = False  # whether the table is to hold only the listed pairs
+    known_as: str = ""  # the name of the known layout that it follows
+    no_label: tuple[str, ...] = ()  # names that only say that a row exists
 
     def describe(self) -> str:
         names, values = listed(self.name_columns, 3), listed(self.value_columns, 1)
@@ -44,7 +47,8 @@ class Schema:
             "vectors": f"vectors in {values}",
             "named values": f"labels in {names} with their values" + (f" in {values}" if values else ""),
         }[self.layout]
-        return f"{layout}, {f'ids in {listed(self.id_columns)}' if self.id_columns else 'no ids'}"
+        ids = f"ids in {listed(self.id_columns)}" if self.id_columns else "no ids"
+        return ", ".join(filter(None, (self.known_as, layout, ids)))
 
     def _split(self) -> str:
         wording = {BRACKETS: "", " ": " split at spaces"}

@@ -79,6 +79,11 @@ class Sheet:
                 "Give each column its own name, in one header row."
             )
 
+    @property
+    def is_typed_by_hand(self) -> bool:
+        """Whether it may be: text and workbooks, which have no null and need have no header."""
+        return self.separator is not None or self.name is not None
+
     def add_column(self, name: str, compute: Callable[[Cells], pa.Array]) -> None:
         """A column that is computed from the others, a batch at a time. It replaces one of the same name."""
         header, whole = list(self.header), self._whole

@@ -23,7 +23,12 @@ _METADATA = re.compile(
 )
 _SOME_ID = re.compile(r".*([\W_]u?(id|ID|Id)|[a-z]U?I[dD])")
 _TIME = re.compile(
-    r"(start|end|begin|stop|onset|offset|time|frame|segment)(times?)?(s|secs?|seconds|ms|stamp)?"
+    r"(?:file)?(start|end|begin|stop|onset|offset|time|frame|segment)(times?)?(s|secs?|seconds|ms|stamp)?"
+)
+# Where a row was made or is kept. A recording's name is often unique only within its site or folder.
+_PLACE = re.compile(
+    r"((recording|recorder|rec|file|clip|video|folder|dir|directory|site|station|camera|deployment|device"
+    r"|location|plot)(id|name)?)+"
 )
 
 
@@ -94,6 +99,11 @@ class Column:
         return self.is_bookkeeping or self.ends_in_id or bool(_METADATA.fullmatch(self.key))
 
     @property
+    def is_place(self) -> bool:
+        is_a_name = self.is_text or (self.is_whole and not self.is_binary)
+        return is_a_name and bool(_PLACE.fullmatch(self.key))
+
+    @property
     def is_time(self) -> bool:
         """A place in a recording. `frame` or `end` alone could be a label, so there the cells must agree."""
         if not (self.filled and (match := _TIME.fullmatch(self.key))):
@@ -141,11 +151,12 @@ class Column:
 
 
 def called(columns: list[Column], wanted: Iterable[str]) -> dict[str, Column]:
-    """The columns of these names, in any case, under the names as they were given."""
+    """The columns of these names (in any case) or dotted paths, under the names as they were given."""
     wanted = list(wanted)
     if not wanted:
         return {}
-    by_name = {names.folded(column.name): column for column in columns}
+    by_name = {".".join(column.sheet.paths[column.position]): column for column in columns}
+    by_name |= {names.folded(column.name): column for column in columns}
     by_name |= {column.name: column for column in columns}
     found = {name: by_name.get(name) or by_name.get(names.folded(name)) for name in wanted}
     return {name: column for name, column in found.items() if column}
@@ -156,9 +167,10 @@ def repeat(*columns: Column) -> bool:
     return len(set(zip(*(column.texts for column in columns), strict=True))) < len(columns[0].texts)
 
 
-def varies_within(key: list[Column], column: Column) -> bool:
+def varies_within(key: list[Column], column: Column, *, in_first_rows: bool = False) -> bool:
     """Whether some id comes with different cells. A row that is merely repeated does not count."""
-    cells = [trimmed(column.sheet.whole()[each.position]) for each in (*key, column)]
+    columns = column.sheet.head.columns if in_first_rows else column.sheet.whole()
+    cells = [trimmed(columns[each.position]) for each in (*key, column)]
     return bool(key) and len(distinct_rows(cells)[0]) > len(distinct_rows(cells[:-1])[0])
 
 

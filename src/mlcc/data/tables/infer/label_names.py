@@ -5,12 +5,14 @@ import re
 from mlcc.data import names
 from mlcc.data.tables.infer.columns import Column
 
-_NOT_LABELS = re.compile(
+NOT_LABELS = re.compile(
     r"(comment)?text|sentence|sequence|title|caption|description|(comment|note|remark)s?|source|status|date"
     r"|(created|updated)(at|by)|authors?|user(name)?|site|sex|gender|lang(uage)?|model|set|url|attentionmask"
 )
-_PREDICTED = re.compile(r"(top|rank|guess|output|y?pred(s|icted|ictions?)?)[0-9]*(label|class|tag)?s?[0-9]*")
-_BETWEEN_NAMES = re.compile(r"""\s*[|;,#\[\]'"]+\s*""")
+_PREDICTED = re.compile(
+    r"(top|rank|guess|output|.*suggestion|y?pred(s|icted|ictions?)?)[0-9]*(label|class|tag)?s?[0-9]*"
+)
+_BETWEEN_NAMES = re.compile(r"""\s*[|;,#<>\[\]'"]+\s*""")
 _ENOUGH_TO_RECUR = 10  # names
 
 
@@ -65,7 +67,7 @@ def lists_any(column: Column, expected: set[str]) -> bool:
 
 def _look_like_labels(column: Column, *, alone: bool, is_slot: bool) -> bool:
     """Labels are short, and they recur. Beside other text, a column must also be seen to hold lists."""
-    if column.is_metadata or _NOT_LABELS.fullmatch(column.key) or not (column.is_text or alone):
+    if column.is_metadata or NOT_LABELS.fullmatch(column.key) or not (column.is_text or alone):
         return False
     lists = [_split(text) for text in column.texts if text]
     found = [piece for each in lists for piece in each]

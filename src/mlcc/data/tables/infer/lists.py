@@ -1,15 +1,18 @@
 """Whether a sheet gives true labels by name: a list in each row, or a row for each label that an id has."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from mlcc.data import names
+from mlcc.data.tables.blanks import blank_is_unclear
+from mlcc.data.tables.cells import are_blank
 from mlcc.data.tables.infer.columns import Column, headers, varies_within
-from mlcc.data.tables.infer.label_names import lists_any
+from mlcc.data.tables.infer.label_names import NOT_LABELS, lists_any
 from mlcc.data.tables.infer.roles import Roles
 from mlcc.data.tables.infer.separators import find_separator
 from mlcc.data.tables.lists import split
-from mlcc.data.tables.schema import Schema
+from mlcc.data.tables.schema import BRACKETS, Schema
 from mlcc.errors import InputError, either, listed
 
 _VALUE = re.compile(r"-?[0-9]+(\.[0-9]*)?(e[-+][0-9]+)?|true|false|nan|none|null|\?", re.IGNORECASE)
@@ -26,17 +29,32 @@ def of_labels(roles: Roles) -> Schema | None:
     varies = not in_slots and varies_within([*roles.ids, *(roles.times if options.by_time else ())], first)
     separator = options.list_separator
     if separator is None:
-        separator = find_separator(cells, roles.expected, place, row_per_label=varies or in_slots)
+        rows, one_each = len(first.texts), varies or in_slots
+        separator = find_separator(cells, roles.expected, place, rows=rows, row_per_label=one_each)
     lists = [split(cell, separator, place) for cell in cells]
     fields: dict[str, Any] = {"separator": separator, "names": roles.sheet.class_names.get(first.name, ())}
     if not in_slots and all(first.texts) and _are_vectors(lists, bool(fields["names"] or roles.chosen_names)):
         return roles.schema("vectors", by_time=varies, value_columns=(first.name,), **fields)
     if not roles.chosen_names:
-        _check_names(roles, {name for each in lists for name in each}, first, place)
-    fields |= {"name_columns": headers(columns), "blank": 0.0}
-    if varies and all(len(each) <= 1 for each in lists) and options.unknown not in first.texts:
+        found = {name for each in lists for name in each}
+        _check_names(roles, found, first, place)
+        _check_header(roles, found, first, separator, place)
+    fields |= {"name_columns": headers(columns), "blank": _meaning_of_blank(roles, first, separator, place)}
+    has_unknown = not {options.unknown, "?"}.isdisjoint(first.texts)
+    if varies and all(len(each) <= 1 for each in lists) and not has_unknown:
         return roles.schema("long", by_time=False, **fields)
     return roles.schema("lists", by_time=varies, **fields)
+
+
+def _meaning_of_blank(roles: Roles, column: Column, separator: str, place: str) -> float:
+    """An empty cell lists no label. But where that is written `[]`, null is a row that nobody labelled."""
+    if separator != BRACKETS:
+        return 0.0
+    has_empty_lists = not all(split(cell, BRACKETS, place) for cell in column.all_texts)
+    is_unclear = roles.sheet.is_typed_by_hand and not (has_empty_lists or roles.options.blank)
+    if is_unclear and are_blank(roles.sheet.whole()[column.position], roles.options.unknown).any():
+        raise blank_is_unclear(f"{place} has lists in brackets and empty cells, and no empty list.")
+    return float("nan")
 
 
 def _list_columns(roles: Roles) -> list[Column]:
@@ -81,9 +99,37 @@ def _check_names(roles: Roles, found: set[str], column: Column, place: str) -> N
                     f"{place} holds {kind}, such as {min(found)[:60]!r}. If they are labels, pass "
                     f"{either('--label-column', [column.name])}."
                 )
-    said = roles.headless or roles.options.header or names.heads_label_names(column.name)
-    if not said and found.issuperset(re.split(r"\s*[|;,]\s*", column.name)):
-        raise InputError(
-            f"{place}: the header is one of the labels below it. Pass --no-header if the first row is data, "
-            "or --header if it is not."
-        )
+
+
+def _check_header(roles: Roles, found: set[str], column: Column, separator: str, place: str) -> None:
+    """Where every cell is text, a first row of data looks like a header, and would be lost as one."""
+    if roles.headless or roles.options.header or not roles.sheet.is_typed_by_hand:
+        return
+    if names.heads_label_names(column.name):
+        return
+    if not found.isdisjoint(re.split(r"\s*[|;,]\s*", column.name) + column.name.split(separator or "|")):
+        doubt = "the header is one of the labels below it"
+    elif roles.expected or any(map(_is_plainly_a_header, roles.columns)) or _never_has_a_new_label(column):
+        return
+    else:
+        doubt = "the header could as well be a row of data"
+    raise InputError(
+        f"{place}: {doubt}. Pass --no-header if the first row is data, or --header if it is not."
+    )
+
+
+def _is_plainly_a_header(column: Column) -> bool:
+    """Whether it is a usual word for a header, or lacks what nearly all the cells below it have."""
+    name, cells = column.name, list(filter(None, column.texts))
+    if names.heads_ids(name) or column.is_index or column.is_metadata or NOT_LABELS.fullmatch(column.key):
+        return True
+    return any(
+        not re.search(trait, name) and sum(bool(re.search(trait, cell)) for cell in cells) > 0.9 * len(cells)
+        for trait in ("[0-9]", r"\.\w", " ")
+    )
+
+
+def _never_has_a_new_label(column: Column) -> bool:
+    """Where cells that occur once are rare, a first row with such a cell would be a rare chance too."""
+    counts = Counter(column.texts)
+    return sum(count == 1 for count in counts.values()) + 1 <= 0.05 * len(column.texts)

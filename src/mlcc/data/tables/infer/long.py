@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mlcc.console import warn
 from mlcc.data import names
 from mlcc.data.tables.cells import parse_truth
 from mlcc.data.tables.infer.columns import Column, headers, repeat
 from mlcc.data.tables.infer.ids import id_header
 from mlcc.data.tables.infer.roles import Roles
+from mlcc.data.tables.infer.unused import may_hold_answers
 from mlcc.data.tables.long import unlisted_value
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, either
@@ -43,7 +43,7 @@ def by_position(roles: Roles) -> Schema | None:
     """Top-k scores as rows of id, label and score, or their true labels as numbers: under any headers."""
     said = {*roles.ignored.values(), *roles.kept.values()}
     columns = [each for each in roles.columns if each not in said and not _is_spare(each)]
-    if not roles.options.sparse:
+    if not roles.options.sparse or roles.times:
         return None
     graded = [each for each in columns if not (each.is_text or each.is_whole)]
     if len(columns) != (2 if roles.truth else 3):
@@ -61,7 +61,7 @@ def by_position(roles: Roles) -> Schema | None:
     if roles.chosen_names or roles.chosen_ids:
         turned = rest[0] in roles.chosen_names or rest[1] in roles.chosen_ids
     key, labels = rest[::-1] if turned else rest
-    if any(each.is_text for each in value) or labels.is_time or labels in roles.chosen_values:
+    if any(each.is_text for each in value) or labels in roles.chosen_values:
         return None
     # Text may be lists of labels, and whole numbers a column for one label.
     if not (repeat(key) and labels.is_whole if roles.truth else repeat(key) or labels.is_text):
@@ -105,11 +105,13 @@ def _value_column(roles: Roles, key: list[Column], labels: Column) -> Column | N
 
 
 def _unnamed_value_column(roles: Roles, key: list[Column], labels: Column) -> Column | None:
-    """Beside pairs of id and label that never repeat, a lone column of yes and no says which are true."""
+    """Beside pairs of id and label that never repeat, a lone column of yes and no may say which are true.
+
+    It does where every pair is listed, since otherwise every label would be true of every row.
+    """
     found = roles.flags or [
         each for each in roles.others if roles.truth and each is not labels and each.denies
     ]
-    are_boxes = any(column.key in ("xmin", "x1", "bbox") for column in [*roles.others, *roles.values])
     if not found or not repeat(*key) or repeat(*key, *roles.times, labels):
         return None
     if len(found) > 1 and roles.flags:
@@ -117,14 +119,5 @@ def _unnamed_value_column(roles: Roles, key: list[Column], labels: Column) -> Co
     value = roles.only(found, roles.value_flag)
     every_pair = len(labels.texts) >= len(set(key[0].texts)) * len(set(labels.texts))
     if roles.truth and not (every_pair or roles.chosen_values):
-        if are_boxes:
-            raise InputError(
-                f"{roles.sheet.source} lists boxes, with a column {value.name!r}. If each box's label is "
-                f"present, pass {either('--ignore', [value.name])}. If that column says whether it is, pass "
-                f"{either('--truth-column', [value.name])}."
-            )
-        warn(
-            f"{roles.sheet.source}: {value.name!r} is read as whether each row's label is true. If every "
-            f"label that is listed is true, pass {either('--ignore', [value.name])}."
-        )
+        raise may_hold_answers(labels, value)
     return value

@@ -1,12 +1,14 @@
 """A sheet's columns, sorted by what they may be for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from mlcc.data.names import folded
+from mlcc.data.names import are_files, folded
 from mlcc.data.options import ReadOptions
 from mlcc.data.table import unnamed_labels
+from mlcc.data.tables.computed import add_path
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.data.tables.infer.columns import Column, called, headers, repeat, varies_within
 from mlcc.data.tables.infer.ids import find_ids, id_header
@@ -17,8 +19,17 @@ from mlcc.errors import InputError, did_you_mean, either, listed
 
 
 class Roles:
-    def __init__(self, sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool) -> None:
-        self.sheet, self.options, self.truth = sheet, options, truth
+    def __init__(
+        self,
+        sheet: Sheet,
+        options: ReadOptions,
+        *,
+        truth: bool,
+        logits: bool,
+        times: tuple[str, ...] | None = None,
+    ) -> None:
+        """`times` is given where a known layout says what names the rows."""
+        self.sheet, self.options, self.truth, self._logits = sheet, options, truth, logits
         self.headless = sheet.header == unnamed_labels(len(sheet.header))
         self.expected = set(map(folded, options.expected))
         self.contents = "labels" if truth else "scores"
@@ -40,6 +51,7 @@ class Roles:
         rest = [column for column in columns if column not in taken and column not in self.chosen_values]
 
         # What the headers and the cells suggest.
+        self.ids_are_stated = bool(ids) and times is None
         self.ids = ids or find_ids(rest, list(self.kept.values()), headless=self.headless)
         if any(varies_within(self.ids, column) for column in texts.values()):  # as an author's name does
             if ids:
@@ -48,10 +60,11 @@ class Roles:
                     "--id out. To keep such rows on one side of a split, use --group."
                 )
             self.ids = []
-        self.times = [] if ids else [column for column in rest if column.is_time]
-        if options.sparse and not ids:
-            # Raven's other times run on from one recording to the next.
-            self.times = [column for column in rest if column.key == "fileoffsets"] or self.times
+        self.times = list(called(columns, times or ()).values())
+        if times is None and not ids:
+            self.times = [column for column in rest if column.is_time]
+        if times and not self.ids:  # the table is of one recording, so the times alone name its rows
+            self.options = replace(options, by_time=True)
         rest = [column for column in rest if column not in (*self.ids, *self.kept.values())]
         self.values = self.chosen_values or find_values(columns, rest, self.expected, truth=truth)
         self.others = [
@@ -61,6 +74,30 @@ class Roles:
         self.flags = [
             each for each in self.values if self.chosen_values or (each.filled and not each.is_metadata)
         ]
+        if not self.ids_are_stated:
+            self._join_places()
+
+    def _join_places(self) -> None:
+        """Where a site or a recording tells rows of one id apart, they name the row together, as a path."""
+        other_files = self.options.other_id.split("/")
+        parts = list(called(self.columns, other_files).values())
+        if not len(parts) == len(other_files) > 1:
+            key = [*self.ids, *(self.times if self.options.by_time or not self.truth else ())]
+            streams = len(self.flags) > 1  # a column per label is never held whole
+            places = [
+                column
+                for column in (*self.others, *self.kept.values())
+                if column.is_place
+                and column not in (*self.ids, *(() if streams else self.label_names))
+                and varies_within(key, column, in_first_rows=streams)
+            ]
+            if not places:
+                return
+            parts = sorted({*self.ids, *places}, key=lambda each: (are_files(each.texts), each.position))
+        position = self.sheet.header.index(add_path(self.sheet, headers(parts)))
+        self.ids = [Column(self.sheet, position, self.options, truth=self.truth, logits=self._logits)]
+        self.columns = [*self.columns[:position], *self.ids, *self.columns[position + 1 :]]
+        self.others = [column for column in self.others if column not in parts]
 
     def _text_column(self) -> dict[str, Column]:
         name, options = self.options.text, self.options

@@ -1,19 +1,23 @@
 """What stands between the labels of a list."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 
-from mlcc.console import note
 from mlcc.data.names import folded
 from mlcc.data.tables.lists import is_bracketed, split
 from mlcc.data.tables.schema import BRACKETS
 from mlcc.errors import InputError, listed
+from mlcc.flags import typed
 
 PLAIN = "|;,\t\n"  # the first that occurs is the one, so a name may hold a later one
 _ALSO_IN_NAMES = "# /+"
+_CODE = re.compile(r"[-+0-9.e]+|<?\w+://\S+|[A-Z]+:[0-9]+")  # a number, a URI, or as in GO:0005515
+_ENOUGH_TO_RECUR = 20  # rows
 
 
-def find_separator(cells: list[str], expected: set[str], place: str, *, row_per_label: bool = False) -> str:
+def find_separator(
+    cells: list[str], expected: set[str], place: str, *, rows: int, row_per_label: bool
+) -> str:
     """From a column's distinct cells, and the folded names of the labels where those are known."""
     # One `(no genres listed)` among plain cells is a name.
     if cells and (
@@ -25,21 +29,33 @@ def find_separator(cells: list[str], expected: set[str], place: str, *, row_per_
         if all(folded(name) in expected for cell in cells for name in split(cell, mark, place)):
             return mark
     if _hashes_separate(cells):
-        note(f"{place}: split at '#'. If each cell is one name, pass --list-separator none.")
         return "#"
     if marks and marks[0] in PLAIN:
         _check_one_separator(cells, marks[0], place)
-        if marks[0] == "," and not _words_mix([", ".join(split(cell, ",", place)) for cell in cells], ", "):
-            note(f"{place}: split at ','. If each cell is one name, pass --list-separator none.")
+        if marks[0] == "," and rows >= _ENOUGH_TO_RECUR and not any(_share_a_piece(cells, ",")):
+            raise _names_or_lists(cells, ",", place)  # as `Arts, Crafts` is a name
         return marks[0]
     if " " in marks and not row_per_label and _spaces_separate(cells, expected, place):
-        note(f"{place}: split at spaces. If each cell is one name, pass --list-separator none.")
         return " "
-    if marks and not all("://" in cell for cell in cells if cell):
-        example = next(cell for cell in cells if marks[0] in cell)
-        flag = "space" if marks[0] == " " else repr(marks[0])
-        note(f"{place}: {example[:60]!r} is read as one label. To split it, pass --list-separator {flag}.")
+    for mark in (mark for mark in marks if mark in "/+"):
+        if any(mark in cell and set(cell.split(mark)) <= set(cells) for cell in cells):
+            raise _names_or_lists(cells, mark, place)
     return ""
+
+
+def _names_or_lists(cells: list[str], mark: str, place: str) -> InputError:
+    return InputError(
+        f"{place}: {listed([cell for cell in cells if mark in cell], 3)} could be names, or lists of labels. "
+        f"Pass {typed('--list-separator', 'none')} for names, or "
+        f"{typed('--list-separator', 'space' if mark == ' ' else mark)} for lists."
+    )
+
+
+def _share_a_piece(cells: list[str], mark: str) -> list[bool]:
+    """For each piece of the cells that hold `mark`, whether another cell has it too."""
+    pieces = {cell: {piece.strip() for piece in cell.split(mark)} - {""} for cell in cells}
+    counts = Counter(piece for each in pieces.values() for piece in each)
+    return [counts[piece] > 1 for piece in set().union(*(pieces[cell] for cell in cells if mark in cell))]
 
 
 def _check_one_separator(cells: list[str], separator: str, place: str) -> None:
@@ -60,44 +76,22 @@ def _hashes_separate(cells: list[str]) -> bool:
     joined = [cell for cell in cells if re.search(r"[^\s#]{2}#[^\s#]", cell) and "://" not in cell]
     if not joined or len({cell.count("#") for cell in cells}) == 1:
         return False
-    return _words_mix(cells, "#") or not any(mark in cell for cell in cells for mark in PLAIN)
+    recur = _share_a_piece(cells, "#")
+    return 2 * sum(recur) > len(recur) or not any(mark in cell for cell in cells for mark in PLAIN)
 
 
 def _spaces_separate(cells: list[str], expected: set[str], place: str) -> bool:
+    """`cat dog` beside `cat` and `dog` is no proof, since `apple pie` may stand beside `apple` and `pie`."""
     spaced = [cell for cell in cells if " " in cell]
     words = {word for cell in spaced for word in cell.split()}
     if any(folded(cell) in expected for cell in spaced):
         return False
-    if expected.intersection(map(folded, words)) or any("_" in word for word in words):
+    if all(map(_CODE.fullmatch, words)):
         return True
-    if all(re.fullmatch(r"[-+0-9.e]+", word) for word in words) or _words_mix(cells, " "):
+    recur = _share_a_piece(cells, " ")
+    if 2 * sum(recur) < len(recur) and expected.isdisjoint(map(folded, words)):
+        return False
+    # Whoever writes `deep_dent` keeps spaces for between labels. And only lists outnumber their words.
+    if any("_" in word for word in words) or len(spaced) > len(words):
         return True
-    if _recurring(cells, " "):
-        raise InputError(
-            f"{place}: {listed(spaced, 3)} could be names, or lists of one-word labels. Pass "
-            "--list-separator none for names, or --list-separator space for lists."
-        )
-    return False
-
-
-def _words_mix(cells: list[str], mark: str) -> bool:
-    """A list's labels recur in any place. A name's words keep theirs: `traffic light`, `stop light`."""
-    recurring = _recurring(cells, mark)
-    return 2 * sum(len(set(places)) > 1 or "alone" in places for places in recurring) > len(recurring)
-
-
-def _recurring(cells: list[str], mark: str) -> list[list[str]]:
-    """For each word that several cells have, its places in them. Empty unless most words recur."""
-    places = defaultdict(list)
-    joined = set()
-    for cell in cells:
-        words = cell.split(mark)
-        joined |= set(words) if len(words) > 1 else set()
-        for at, word in enumerate(words):
-            ends = (at == 0, at == len(words) - 1)
-            places[word].append(_PLACES[ends])
-    recurring = [places[word] for word in joined if word and len(places[word]) > 1]
-    return recurring if 2 * len(recurring) > len(joined) else []
-
-
-_PLACES = {(True, True): "alone", (True, False): "first", (False, True): "last", (False, False): "inside"}
+    raise _names_or_lists(cells, " ", place)

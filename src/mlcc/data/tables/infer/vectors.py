@@ -18,8 +18,14 @@ def with_names(roles: Roles) -> Schema | None:
     """As Hugging Face pipelines give them: `[{label, score}]`, or each row's own `labels` beside `scores`."""
     if not roles.chosen_values and not all(flag.is_binary and not roles.truth for flag in roles.flags):
         return None
+    if len(roles.chosen_names) == 1 and len(roles.chosen_values) == 1 and roles.starting(lists.is_bracketed):
+        columns = {"name_columns": headers(roles.chosen_names), "value_columns": headers(roles.chosen_values)}
+        if any(map(lists.is_bracketed, roles.chosen_names[0].texts)):
+            return roles.schema("named values", by_time=not roles.truth, separator=BRACKETS, **columns)
     cells = roles.starting(lists.holds_named_values)
     if cells and not (roles.truth and set(roles.label_names) - set(cells)):
+        # A cell of another form fails here, where the error can offer the paths into it.
+        lists.named_values(cells[0].texts[0], f"{roles.sheet.source}, column {cells[0].name!r}")
         # A data frame made of a pipeline's lists has a column for each place in them.
         if not all(column.name.isdigit() for column in cells):
             cells = [roles.only(cells, roles.value_flag)]

@@ -4,12 +4,14 @@ from mlcc.data import names
 from mlcc.data.table import unnamed_labels
 from mlcc.data.tables.infer.columns import headers, repeat
 from mlcc.data.tables.infer.roles import Roles
+from mlcc.data.tables.infer.unused import check_no_shares
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, listed
 
 
 def column_per_label(roles: Roles) -> Schema:
     source = roles.sheet.source
+    check_no_shares(roles)
     if not roles.values:
         raise InputError(_why_no_values(roles))
     for column in roles.values:

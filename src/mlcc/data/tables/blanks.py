@@ -1,0 +1,69 @@
+"""Empty cells that may not mean what they are taken for, where nobody said what they mean."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.errors import InputError, listed
+
+Mask = NDArray[np.bool_]
+
+_TOO_MANY_POSITIVES = 10  # with no negative among them
+_TOO_MANY_ROWS = 20  # with no label among them
+_CHANCE = 1e-6
+
+
+def blank_is_unclear(evidence: str) -> InputError:
+    return InputError(
+        f"{evidence} If a blank means that the label is absent, pass --blank absent. If it means that "
+        "nobody checked, pass --blank unknown."
+    )
+
+
+def check_zeros_were_typed(source: str, labels: Sequence[str], yes: Mask, no: Mask, blank: Mask) -> None:
+    """Stop where the blanks stand among positives alone. Read as unknown, they would flatter any model.
+
+    The masks are rows × labels. A table with no negative at all is for its user to judge.
+    """
+    if not (blank.any() and no.any()):
+        return
+    with_blanks = blank.any(axis=1)
+    if _too_many_for_chance(yes[with_blanks], no[with_blanks], yes[~with_blanks], no[~with_blanks]):
+        raise blank_is_unclear(
+            f"{source}: the {with_blanks.sum():,} rows that have a blank mark no label as absent."
+        )
+    doubted = [
+        label
+        for at, label in enumerate(labels)
+        if any(_zeros_stop(yes[::way, at], no[::way, at], blank[::way, at]) for way in (1, -1))
+    ]
+    if doubted:
+        raise blank_is_unclear(f"{source}: a long stretch of {listed(doubted, 3)} has only 1s and blanks.")
+
+
+def _zeros_stop(yes: Mask, no: Mask, blank: Mask) -> bool:
+    """Whether blanks take the place of zeros from some row on. In a column sorted by value, they do not."""
+    end = len(no) - int(no[::-1].argmax()) if no.any() else 0
+    if end == len(no) or not blank[end:].any() or (end and blank[end:].mean() < 4 * blank[:end].mean()):
+        return False
+    return _too_many_for_chance(yes[end:], no[end:], yes[:end], no[:end])
+
+
+def _too_many_for_chance(yes: Mask, no: Mask, yes_elsewhere: Mask, no_elsewhere: Mask) -> bool:
+    """Whether there are too many positives with no negative, given how common they are elsewhere."""
+    if no.any() or yes.sum() < _TOO_MANY_POSITIVES:
+        return False
+    if not no_elsewhere.any():
+        return True
+    share = (yes_elsewhere.sum() + 1) / (yes_elsewhere.sum() + no_elsewhere.sum() + 2)
+    return bool(share ** yes.sum() < _CHANCE)
+
+
+def check_labelling_went_on(place: str, blank: Mask) -> None:
+    """Stop where a column of lists ends in too many empty cells, as where the labelling was broken off."""
+    filled = np.flatnonzero(~blank)
+    end = filled[-1] + 1 if len(filled) else 0
+    rest, share = len(blank) - end, (blank[:end].sum() + 1) / (end + 2)
+    if end and rest >= _TOO_MANY_ROWS and share**rest < _CHANCE:
+        raise blank_is_unclear(f"{place}: the last {rest:,} rows are all empty, unlike those before them.")

@@ -1,0 +1,133 @@
+"""A reading is accepted only where none of the columns that it leaves out could change the answer."""
+
+import re
+
+import numpy as np
+
+from mlcc.data import names
+from mlcc.data.tables.cells import are_blank, distinct_rows, parse_truth
+from mlcc.data.tables.infer.columns import Column, called, headers, varies_within
+from mlcc.data.tables.infer.roles import Roles
+from mlcc.data.tables.schema import Schema
+from mlcc.errors import InputError, either, listed
+from mlcc.flags import together, typed
+
+_TOO_MANY_FOR_CHANCE = 14  # where so many are expected, there are none once in a million times
+# Headers, in the spelling of `names.header_key`.
+_OF_A_BOX = re.compile(r"[xy](min|max|1|2)|bbox|iscrowd|(is)?(difficult|occluded|truncated)")
+_REMARK = re.compile(
+    r"(comment|note|remark|author|user|source|status|evidence|design)s?(name|id)?|(created|updated)(at|by)"
+)
+
+
+def check_unused(roles: Roles, schema: Schema, unused: list[Column]) -> None:
+    if schema.layout == "wide":
+        _check_no_detections(roles, unused)
+        return
+    if not schema.name_columns:
+        return
+    (labels,) = called(roles.columns, schema.name_columns[:1]).values()
+    has_one_label_a_row = schema.layout == "long" or (schema.layout == "lists" and not schema.separator)
+    if roles.truth and has_one_label_a_row and not schema.value_columns:
+        for column in filter(_says_yes_or_no, unused):
+            raise may_hold_answers(labels, column)
+    if schema.layout == "long" and not roles.ids_are_stated:
+        _check_ids_are_whole(roles, schema, labels, unused)
+    _check_one_namespace(unused)
+
+
+def may_hold_answers(labels: Column, column: Column) -> InputError:
+    as_answers = together(typed("--label-column", labels.name), typed("--truth-column", column.name))
+    return InputError(
+        f"{column.sheet.source} has a column {column.name!r} of yes and no. If it says whether the label in "
+        f"{labels.name!r} is true, pass {as_answers}. If every label that is listed is true, pass "
+        f"{typed('--ignore', column.name)}."
+    )
+
+
+def _says_yes_or_no(column: Column) -> bool:
+    if column.is_bookkeeping or column.is_index or _OF_A_BOX.fullmatch(column.key):
+        return False
+    cells = column.sheet.whole()[column.position]
+    values, bad = parse_truth(cells, None)
+    answers = np.count_nonzero((values == 0) | (values == 1))
+    others = np.count_nonzero(bad | ((values != 0) & (values != 1) & ~np.isnan(values)))
+    is_not_always_yes = (values == 0).any() or are_blank(cells, None).any()
+    return bool(others <= answers // 10 and answers and is_not_always_yes)
+
+
+def _check_ids_are_whole(roles: Roles, schema: Schema, labels: Column, unused: list[Column]) -> None:
+    """A column that tells rows of one id apart may be the rest of that id."""
+    if any(_OF_A_BOX.fullmatch(column.key) for column in roles.columns):
+        return  # such a column describes a box
+    unused = [column for column in unused if column.name not in roles.options.truth_column]
+    key = list(called(roles.columns, schema.id_columns).values())
+    for column in unused:
+        may_name_rows = (column.is_text or column.ends_in_id) and column.distinct_share < 1
+        is_aside = column.is_bookkeeping or column.is_time or column.is_prose or _REMARK.fullmatch(column.key)
+        if not may_name_rows or is_aside or _says_yes_or_no(column) or not varies_within(key, column):
+            continue
+        # What follows from the label, as a species' Latin name does, is another name for the label.
+        if varies_within([labels], column) and not _labels_never_recur(key, labels, column):
+            first, *times = schema.id_columns
+            raise InputError(
+                f"{roles.sheet.source}: rows with the same {listed(schema.id_columns)} differ in "
+                f"{column.name!r}. If that is part of what names a row, pass "
+                f"{typed('--id', first, column.name, *times)}. If not, pass {typed('--ignore', column.name)}."
+            )
+
+
+def _labels_never_recur(key: list[Column], labels: Column, column: Column) -> bool:
+    """Whether no id has a label twice, although many would if the rows that differ in `column` were apart."""
+
+    def equal_pairs(*columns: Column) -> int:
+        counts = np.bincount(distinct_rows([column.sheet.whole()[each.position] for each in columns])[1])
+        return int(counts @ (counts - 1) // 2)
+
+    rows = len(column.sheet.whole()[0])
+    chance_of_same_label = equal_pairs(labels) / (rows * (rows - 1) / 2)
+    expected = (equal_pairs(*key) - equal_pairs(*key, column)) * chance_of_same_label
+    return expected > _TOO_MANY_FOR_CHANCE and not equal_pairs(*key, labels)
+
+
+def _check_one_namespace(unused: list[Column]) -> None:
+    for column in unused:
+        if column.key in ("aspect", "namespace") and len(column.all_texts) > 1:
+            raise InputError(
+                f"{column.sheet.source} has terms of several namespaces in {column.name!r}: "
+                f"{listed(column.all_texts, 3)}. A row may have been annotated in only some, and mlcc would "
+                "count its other terms as false. Make a pair of files for each namespace. Or if every row "
+                f"was annotated in all of them, pass {typed('--ignore', column.name)}."
+            )
+
+
+def _check_no_detections(roles: Roles, unused: list[Column]) -> None:
+    """A detector's table has names in one column, and its other numbers are not scores of labels."""
+    graded = [column for column in roles.flags if not column.is_whole]
+    if roles.truth or not roles.options.sparse or roles.chosen_values or len(graded) in (0, len(roles.flags)):
+        return
+    if texts := headers(column for column in unused if column.is_text and column.distinct_share < 0.5):
+        raise InputError(
+            f"{roles.sheet.source} may have a row for each detection. If so, name its labels with "
+            f"{either('--label-column', texts)}, and its scores with "
+            f"{either('--score-column', headers(graded))}. If each label has a column, pass --score-column "
+            "for each."
+        )
+
+
+def check_no_shares(roles: Roles) -> None:
+    """A column of raters' shares is a label's, and would otherwise be left out for not being 0 and 1."""
+    if not roles.truth or roles.chosen_values:
+        return
+    for column in (*roles.values, *roles.others):
+        values = column.numbers
+        are_shares = len(values) == column.filled > 0 and 0 <= values.min() <= values.max() <= 1
+        if are_shares and not column.is_whole and names.marked(column.name).kind != names.SCORE:
+            is_often_unanimous = np.isin(values, (0, 1)).mean() >= 0.1
+            if is_often_unanimous and (not roles.expected or names.folded(column.name) in roles.expected):
+                share = values[values % 1 > 0][0]
+                raise InputError(
+                    f"{roles.sheet.source}: {column.name!r} holds shares, such as {share:g}, as where "
+                    "several raters voted, and a true label is 0 or 1. Round them, say to 1 from 0.5 up. Or "
+                    f"leave the column out with {typed('--ignore', column.name)}."
+                )
