@@ -6,6 +6,7 @@ Run from the repository's root: python -m benchmarks.dclr_speed
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch.nn.functional import normalize
 from torch.profiler import profile
 
 from benchmarks.steps import random_batch, trainer_for
-from benchmarks.timing import median_seconds, peak_bytes
+from benchmarks.timing import median_seconds, peak_bytes, timed
 from mlcc.nn import DCLRLoss
 from mlcc.nn.dclr.memory import InstanceBank, Level, find_positives
 from mlcc.nn.dclr.method import level_targets
@@ -85,9 +86,23 @@ def paper_step(batch_size: int = 4) -> None:
     print(f"DCLR's loss alone: {alone:.2f} s, {alone / (nll * 16 / batch_size):.1%} of 16 images' step")
 
 
+def checkpointing(batch_size: int = 4) -> None:
+    """What a step allocates beside the weights and the optimiser's state, and its processor time."""
+    batch, figures = random_batch(batch_size, 80, 448), []
+    for on in (False, True):
+        step = partial(trainer_for(80, preset="paper", activation_checkpointing=on).step, batch, 0.4)
+        step()  # the first also makes the optimiser's state
+        figures.append((peak_megabytes(step), timed(step, cpu=True)[0]))
+    (plain_peak, plain_time), (peak, time) = figures
+    print(
+        f"Activation checkpointing, paper step, batch {batch_size}: {peak:.0f} MB in place of "
+        f"{plain_peak:.0f} MB ({peak / plain_peak:.2f}), in {time / plain_time:.2f} of the time"
+    )
+
+
 def many_labels() -> None:
     for model in ("ssgrl", "attention"):
-        trainer = trainer_for(500, model=model, backbone="facebook/dinov2-small")
+        trainer = trainer_for(500, model=model, method="dclr", backbone="facebook/dinov2-small")
         with torch.no_grad():
             batch = random_batch(32, 500, 224)
             batch = batch._replace(inputs=trainer.task.model.encode(batch.inputs))
@@ -106,3 +121,4 @@ if __name__ == "__main__":
         soft_targets()
         attention()
         paper_step()
+        checkpointing()

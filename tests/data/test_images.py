@@ -4,14 +4,18 @@ import zlib
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
+import mlcc
 from mlcc import InputError
 from mlcc.data import Table
 from mlcc.data.images import find_bad_images, list_images, load_image, locate_images
 from mlcc.data.images.decode import upright_rgb
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+PIXELS[:2, :2], PIXELS[-2:, -2:] = 0, 255  # a single pixel would not count towards the range
 GREY = PIXELS[..., 0]
 
 
@@ -147,6 +151,81 @@ def test_12_bits_that_cannot_be_reached_are_refused(write):
     assert "separate colour planes" in find_bad_images([dim])[0]
 
 
+def test_the_shared_cases_of_pixels(shared):
+    def pixels(name, **how):
+        return np.asarray(load_image(shared / f"cases/files/pixels/{name}.png", **how))
+
+    assert np.unique(pixels("black_on_transparent")).tolist() == [0, 255]
+    assert np.unique(pixels("hidden_red").reshape(-1, 3), axis=0).tolist() == [[0, 0, 255], [255, 255, 255]]
+    assert (pixels("dim") != pixels("dim_hot_pixel")).any(2).sum() == 1
+    assert not pixels("black_on_transparent", decoding=1).any()
+    means = [pixels(name, decoding=1).mean() for name in ("dim", "dim_hot_pixel")]
+    assert means == pytest.approx([124.5, 8.0], abs=0.1)
+
+
+DRAWN = GREY > 200
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        encoded(Image.fromarray(np.dstack([0 * PIXELS, np.uint8(255) * DRAWN])), "TIFF"),
+        encoded(Image.fromarray(np.dstack([0 * PIXELS, np.uint8(255) * DRAWN])), "WEBP", lossless=True),
+        encoded(Image.fromarray(np.dstack([0 * GREY, np.uint8(255) * DRAWN])), "PNG"),
+        encoded(Image.fromarray(np.uint8(9) * ~DRAWN).convert("P"), "GIF", transparency=9),
+        encoded(Image.fromarray(np.uint8(9) * ~DRAWN), "PNG", transparency=9),
+        encoded(Image.fromarray(np.uint16(999) * ~DRAWN), "PNG", transparency=999),
+        png_of_16_bits(np.dstack([0 * GREY, 65535 * DRAWN])),
+        png_of_16_bits(np.dstack([0 * PIXELS, 65535 * DRAWN])),
+        tiff_of_16_bits(np.dstack([0 * PIXELS, 4095 * DRAWN])),
+    ],
+    ids=["tiff", "webp", "grey", "palette", "key", "16-bit key", "16-bit grey", "16-bit", "12-bit"],
+)
+def test_a_black_drawing_on_any_transparent_ground_lies_on_white(content):
+    np.testing.assert_array_equal(load_image(content), np.dstack([255 * ~DRAWN] * 3))
+
+
+def test_a_white_drawing_lies_on_black_and_half_transparent_pixels_are_blended():
+    white = np.dstack([np.full_like(PIXELS, 255), GREY])
+    np.testing.assert_array_equal(load_image(Image.fromarray(white)), np.dstack([GREY] * 3))
+    alpha = GREY[..., None] / 255
+    blended = load_image(Image.fromarray(np.dstack([PIXELS, GREY])))
+    np.testing.assert_allclose(blended, alpha * PIXELS + (1 - alpha) * 255, atol=1)
+
+
+def test_a_fourth_band_that_is_not_declared_as_alpha_hides_nothing():
+    content = tiff_of_16_bits(257 * np.dstack([PIXELS, GREY[::-1]]).astype(int))
+    extra_samples, private_tag = struct.pack("<HH", 338, 3), struct.pack("<HH", 65000, 3)
+    np.testing.assert_array_equal(load_image(content.replace(extra_samples, private_tag, 1)), PIXELS)
+
+
+@pytest.mark.parametrize(
+    ("deep", "hot"),
+    [
+        (np.uint16(GREY * (4095 / 255)), 65535),
+        (np.uint16(GREY), 256),
+        (np.uint16(GREY // 32) * 257, 60000),
+        (np.int32(GREY), -1),
+        (np.float32(GREY / 255), 1.01),
+        (np.float32(GREY / 255 - 0.5), -9999),
+        (np.uint16(PIXELS * (4095 / 255)), 65535),
+    ],
+)
+def test_a_hot_pixel_changes_no_other(deep, hot):
+    spoiled = deep.copy()
+    spoiled[20, 30] = hot
+    files = (
+        png_of_16_bits(a) if a.ndim == 3 else encoded(Image.fromarray(a), "TIFF") for a in (deep, spoiled)
+    )
+    assert np.not_equal(*map(load_image, files)).any(2).sum() <= 1
+
+
+@given(st.sampled_from([255, 256, 1024, 4095, 4096, 16384]) | st.integers(200, 60000))
+def test_a_little_more_light_never_changes_the_brightness_much(top):
+    dim, bright = (load_image(Image.fromarray(np.uint16(GREY * (t / 255)))) for t in (top, top * 1.01))
+    assert np.mean(bright) == pytest.approx(np.mean(dim), rel=0.05)
+
+
 @pytest.mark.parametrize(
     "tags",
     [
@@ -230,3 +309,25 @@ def test_a_missing_image_is_not_replaced_by_a_namesake(locate):
 def test_an_id_that_fits_two_images_names_both(locate):
     with pytest.raises(InputError, match=r"x/a\.jpg.*y/a\.jpg"):
         locate(["a.jpg"], ["all/x/a.jpg", "all/y/a.jpg"], "all")
+
+
+def test_no_id_leads_out_of_the_folder_of_images(locate, tmp_path):
+    ids = [tmp_path / "all/a.jpg", "x/../b.jpg", "../all/c.jpg", tmp_path / "own/d.jpg", "../own/e.jpg"]
+    files = ["all/a.jpg", "all/b.jpg", "all/c.jpg", "own/d.jpg", "own/e.jpg"]
+    found = locate(list(map(str, ids)), files, "all")
+    assert found[:3] == files[:3]
+    assert not any((tmp_path / path).exists() for path in found[3:])
+    assert locate(list(map(str, ids[3:])), ["all/d.jpg", "all/e.jpg"], "all") == ["all/d.jpg", "all/e.jpg"]
+
+
+def test_a_report_embeds_no_image_from_outside_the_folder(tmp_path, write):
+    inside, outside = (
+        write(encoded(Image.fromarray(PIXELS), "PNG"), name) for name in ("all/a.png", "b.png")
+    )
+    pictures = []
+    for path in (write(outside.read_bytes(), "all/c.png"), outside):
+        ids, truth = [str(inside), str(path)], np.eye(2)
+        result = mlcc.evaluate(Table(ids, ["a", "b"], truth), Table(ids, ["a", "b"], 0.9 - 0.8 * truth))
+        result.to_html(tmp_path / "page.html", images=inside.parent)
+        pictures.append((tmp_path / "page.html").read_text().count("data:image/webp"))
+    assert pictures[0] == 2 * pictures[1] > 0

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,8 @@ from tests.training.quick import QUICK
 def test_the_default_is_the_very_model_of_nll_and_still_teaches(trained, digits, cli, tmp_path):
     run = mlcc.train(digits / "train.csv", tmp_path / "run", model="attention", **QUICK)
     test = digits / "test.csv"
+    stored = json.loads((run.path / "config.json").read_text())["settings"]
+    assert (stored["method"], stored["learn_correlations"], stored["options"]) == ("nll", True, {})
     assert np.array_equal(run.predict(test), trained("attention", "nll").predict(test))
     assert not np.allclose(run.predict(test), trained("attention", "dclr").predict(test))
 
@@ -34,3 +38,11 @@ def test_the_default_is_the_very_model_of_nll_and_still_teaches(trained, digits,
 def test_whoever_asks_for_dclr_gets_its_smoothing(given):
     settings = resolve(given)
     assert (settings.method, settings.options) == ("dclr", given.get("options", {}))
+
+
+def test_the_option_passive_is_stored_as_what_it_trains():
+    settings = resolve({"method": "dclr", "options": {"passive": True, "tau": 3.0}})
+    assert settings == resolve({"learn_correlations": True, "options": {"tau": 3.0}})
+    assert (settings.method, resolve({"learn_correlations": False}).method) == ("nll", "nll")
+    with pytest.raises(mlcc.InputError, match="learn_correlations goes with"):
+        resolve({"method": "ls", "learn_correlations": True})

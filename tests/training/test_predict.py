@@ -151,7 +151,7 @@ def test_predict_never_writes_over_its_input(trained, digits, cli):
     [
         (
             "config.json",
-            lambda data: data.replace(b'"format_version": 2', b'"format_version": 99'),
+            lambda data: data.replace(b'"format_version": 3', b'"format_version": 99'),
             "Upgrade mlcc",
         ),
         ("config.json", lambda data: data[:100], "damaged"),

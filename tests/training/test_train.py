@@ -67,7 +67,9 @@ def test_real_images_on_a_pretrained_backbone_and_the_run_moves(shared, tmp_path
     expected = run.predict([image])
     shutil.move(run.path, tmp_path / "moved")
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "a"), "MLCC_CACHE": str(tmp_path / "b")}
-    done = mlcc_process("predict", tmp_path / "moved", image, "--out", tmp_path / "s.csv", env=offline)
+    done = mlcc_process(
+        "predict", tmp_path / "moved", image, "--out", tmp_path / "s.csv", "--device", "cpu", env=offline
+    )
     assert done.returncode == 0, done.stderr
     assert read_scores(tmp_path / "s.csv").values == pytest.approx(expected, abs=1e-6)
 
@@ -373,13 +375,11 @@ class TestSlips:
         )
 
 
-def test_augmentation_follows_its_seed(tmp_path):
+def test_augmentation_follows_its_seed():
     from mlcc.nn.encoders.views import augmented_view
 
-    Image.linear_gradient("L").rotate(90).save(tmp_path / "ramp.png")
-    views = [
-        augmented_view(tmp_path / "ramp.png", 28, np.random.default_rng(seed)) for seed in [0, *range(30)]
-    ]
+    ramp = Image.linear_gradient("L").rotate(90).convert("RGB")
+    views = [augmented_view(ramp, 28, np.random.default_rng(seed)) for seed in [0, *range(30)]]
     assert views[0].equal(views[1])
     spans = [int(view[0, 0, -1]) - int(view[0, 0, 0]) for view in views]
     assert min(spans) < -200 < 200 < max(spans)  # flipped and not

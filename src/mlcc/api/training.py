@@ -63,7 +63,7 @@ class Run:
         self.path, self.labels = self._predictor.path, self._predictor.labels
         self.calibrator = self._predictor.calibrator
         settings = self._predictor.settings
-        self._made = f"{settings.model} on {settings.backbone}, {settings.trained_with}"
+        self._made = f"{settings.model} on {settings.backbone}, {settings.method}"
         self._folder, self._device, self._fingerprint = self.path.absolute(), device, _fingerprint(self.path)
         self._engine = engine
 

@@ -47,7 +47,7 @@ def train(
     ] = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="dclr, nll, ls or another loss. By default nll and a passive dclr."),
+        Option(metavar="NAME", help="nll (default for attention and ssgrl), dclr, ls or another loss."),
     ] = None,
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A timm or Hugging Face model, or a folder that holds one.")

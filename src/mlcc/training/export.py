@@ -59,6 +59,7 @@ def _interface(encoder: Encoder) -> tuple[dict[str, Tensor], dict[str, Any]]:
     size = encoder.preprocessing()["image_size"]
     return {"pixels": torch.rand(2, 3, size, size)}, {
         "image_size": size,
+        "decoding": encoder.preprocessing()["decoding"],
         "resize": "the whole upright RGB image to image_size × image_size, with Pillow's bicubic filter",
         "pixels": "float32, batch × 3 × image_size × image_size, from 0 to 1; the model normalises them",
     }

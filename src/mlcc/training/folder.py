@@ -20,9 +20,9 @@ from mlcc.console import note
 from mlcc.data.parsing import parsing
 from mlcc.errors import InputError, check_format_version, is_out_of_memory
 from mlcc.files import PARTIAL_SUFFIX, RUN_FILES, atomic_path, check_output_folder, write_text
-from mlcc.training.settings import IMPLIED_IN_FORMAT_1, RUNTIME_SETTINGS
+from mlcc.training.migrations import FORMAT_VERSION, migrated
+from mlcc.training.settings import RUNTIME_SETTINGS
 
-FORMAT_VERSION = 2
 CHECKSUM_KEY = "weights_sha256"
 TRACKED_PROJECT = "mlcc"
 _LOCK = ".lock"
@@ -173,9 +173,10 @@ class RunFolder:
             raise InputError(f"{self.config} is damaged: {error}") from error
         version = config.get("format_version") if isinstance(config, dict) else None
         check_format_version(self.config, version, FORMAT_VERSION)
-        if version == 1 and isinstance(config.get("settings"), dict):
-            config |= {"format_version": 2, "settings": IMPLIED_IN_FORMAT_1 | config["settings"]}
-        return config
+        try:
+            return migrated(config)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{self.config} is damaged: {error!r}") from error
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()  # torch's own writer hides a full disk behind an internal error

@@ -221,7 +221,7 @@ def _announce(settings: Settings, parts: Parts, devices: Devices) -> None:
         rows.append(f"{len(unlabelled):,} unlabelled")
     where = f"{devices.device.type}, {devices.count} processes" if devices.count > 1 else devices.device.type
     note(
-        f"Training {settings.model} with {settings.trained_with} on {settings.backbone} "
+        f"Training {settings.model} with {settings.method} on {settings.backbone} "
         f"({settings.preset}, {settings.engine} on {where}): {', '.join(rows)}, "
         f"{counted(len(train.labels), 'label')}."
     )

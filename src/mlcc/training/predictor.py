@@ -27,9 +27,10 @@ from mlcc.posthoc.applying import checked_scores
 from mlcc.training.batches import by_length, chunks
 from mlcc.training.devices import Devices, choose_device, full_float32
 from mlcc.training.engine import EngineError, Int8Encoder, open_int8
-from mlcc.training.folder import CHECKSUM_KEY, FORMAT_VERSION, RunFolder
+from mlcc.training.folder import CHECKSUM_KEY, RunFolder
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
+from mlcc.training.migrations import FORMAT_VERSION
 from mlcc.training.outside import weights_to_load
 from mlcc.training.settings import ENGINES, Settings, check_engine_suits
 from mlcc.training.task import Task, Wiring, build_task
@@ -240,8 +241,8 @@ class Predictor:
     def check_teaches(self) -> None:
         if self.task.dclr is None:
             raise InputError(
-                f"{self.path} has no label correlations to teach. A teacher is a run of --method dclr "
-                "with --model ssgrl or attention, and without a teacher of its own."
+                f"{self.path} has no label correlations to teach. A teacher is a run of --model ssgrl or "
+                "attention, with --method dclr or no --method, and without a teacher of its own."
             )
 
     def with_own_labels(self, rows: LabelledSet) -> LabelledSet:

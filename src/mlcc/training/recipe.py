@@ -8,6 +8,7 @@ import torch
 
 from mlcc.data.checks import check_has_negatives
 from mlcc.errors import InputError, check_choice
+from mlcc.nn.checkpointing import checkpoint_activations
 from mlcc.nn.encoders import Encoder
 from mlcc.nn.encoders.embeddings import EmbeddingEncoder
 from mlcc.nn.encoders.hub_texts import load_text_encoder
@@ -82,6 +83,8 @@ class Recipe:
         task = (
             build_task(settings, self.wiring, self.backbone, y, self.vectors, steps).to(devices.device).eval()
         )
+        if settings.activation_checkpointing:
+            checkpoint_activations(task.model)
         if self.wiring.by_regions:
             naming = Naming(task.model, self.loader)
             if train is unlabelled:
@@ -115,6 +118,7 @@ def _backbone(settings: Settings, train: LabelledSet, stored: dict[str, Any] | N
         pretrained=settings.pretrained,
         image_size=settings.image_size,
         regions=settings.frozen and settings.pretrained and settings.defaults > 1,
+        decoding=settings.image_decoding,
     )
     before = stored["settings"] if stored else {}
     if (

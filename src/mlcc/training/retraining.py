@@ -18,7 +18,9 @@ def inherited_settings(
     if resume and (begun := out.to_resume(overwrite=overwrite)):
         stored = begun.read_config()["settings"]
         before = {
-            key: stored[key] for key in ("defaults", "engine", "curve", *GOAL_SETTINGS) if key in stored
+            key: stored[key]
+            for key in ("defaults", "image_decoding", "engine", "curve", *GOAL_SETTINGS)
+            if key in stored
         }
         if overwrite and stored["engine"] == "int8":  # it may start afresh, with settings that rule int8 out
             del before["engine"]

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from torch import nn
 
+from mlcc.data.images.depth import LATEST_DECODING, Decoding
 from mlcc.errors import InputError, check_choice
 from mlcc.nn.encoders import Encoder
 from mlcc.nn.heads import HEADS
@@ -47,13 +48,15 @@ class Settings(BaseModel):
     preset: str = "frozen"
     defaults: Literal[1, 2] = 2
     model: str = "attention"
-    method: str = "dclr"
+    method: str = "nll"  # the loss that trains the model
+    learn_correlations: bool = False  # beside nll, so that the run can teach as a DCLR run does
     options: dict[str, Any] = {}
 
     backbone: str = "google/siglip2-base-patch16-224"
     engine: str = "auto"
     pretrained: bool = True
     image_size: int | None = Field(None, ge=8)
+    image_decoding: Decoding = LATEST_DECODING
     max_tokens: int | None = Field(None, ge=8)
     text_prefix: str | None = None
     grid: int | None = Field(None, ge=0)
@@ -96,6 +99,7 @@ class Settings(BaseModel):
 
     bf16: bool = True
     compile: bool = False
+    activation_checkpointing: bool = False
     workers: int | None = Field(None, ge=0)
     trackers: list[str] = []
 
@@ -104,11 +108,11 @@ class Settings(BaseModel):
         return self.preset == "frozen"
 
     @property
-    def trained_with(self) -> str:
-        """The method, for people to read."""
-        return (
-            "nll and a passive dclr" if self.method == "dclr" and self.options.get("passive") else self.method
-        )
+    def loss(self) -> tuple[str, dict[str, Any]]:
+        """The name and the options of the loss to create."""
+        if self.learn_correlations:
+            return "dclr", self.options | {"passive": True}
+        return self.method, self.options
 
     @property
     def goal(self) -> Goal:
@@ -166,10 +170,11 @@ class Settings(BaseModel):
 
 
 # They change how a run is computed or watched, and not what it is, so a resumed run may differ in them.
-RUNTIME_SETTINGS = ("compile", "workers", "trackers")
+RUNTIME_SETTINGS = ("compile", "activation_checkpointing", "workers", "trackers")
 
-# What runs and benchmarks of format version 1 were made with, though they had no such settings.
-IMPLIED_IN_FORMAT_1: dict[str, Any] = {"defaults": 1, "engine": "torch", "stratify": True}
+# What runs and benchmarks of earlier format versions were made with, though they had no such settings.
+IMPLIED_IN_FORMAT_2: dict[str, Any] = {"image_decoding": 1}
+IMPLIED_IN_FORMAT_1 = IMPLIED_IN_FORMAT_2 | {"defaults": 1, "engine": "torch", "stratify": True}
 _FIRST_DEFAULTS: dict[str, Any] = IMPLIED_IN_FORMAT_1 | {"backbone": "google/siglip-base-patch16-224"}
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -253,12 +258,15 @@ def resolve(given: dict[str, Any]) -> Settings:
         defaults |= {"label_vectors": LEARNED, "head_start": False}
         if own.preset == "finetune":
             defaults["backbone_learning_rate"] = own.learning_rate or preset["learning_rate"]
-    as_published = own.defaults == 1 or own.preset == "paper" or "method" in given
-    if not as_published and HEADS[model].has_label_features:
-        defaults["options"] = {"passive": True}  # smoothing can cost what no calibrator wins back
-    settings = Settings(**defaults | given)
+    chosen = defaults | _default_method(own, model) | given
+    settings = Settings(**passive_as_nll(chosen) if HEADS[model].has_label_features else chosen)
     _check_suits_inputs(settings)
-    _check_options(settings.method, settings.options)
+    if settings.learn_correlations and not (settings.method == "nll" and HEADS[model].has_label_features):
+        raise InputError(
+            "The setting learn_correlations goes with --method nll, and with a head that has per-label "
+            "features, such as attention or ssgrl. Leave it out."
+        )
+    _check_options(*settings.loss)
     if settings.frozen and (settings.augment or settings.backbone_learning_rate):
         raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
     check_choice("engine", settings.engine, ENGINES)
@@ -274,6 +282,24 @@ def resolve(given: dict[str, Any]) -> Settings:
     if settings.out_of_fold and not settings.frozen:
         raise InputError("--out-of-fold trains five more models, and is offered on the frozen preset only.")
     return settings
+
+
+def _default_method(own: Settings, model: str) -> dict[str, Any]:
+    """Plain cross-entropy unless DCLR is asked for, since smoothing can cost what no calibrator wins back."""
+    if own.model_fields_set & {"method", "learn_correlations"}:
+        return {}
+    as_published = own.defaults == 1 or own.preset == "paper" or "options" in own.model_fields_set
+    if as_published or not HEADS[model].has_label_features:
+        return {"method": "dclr"}
+    return {"learn_correlations": True}
+
+
+def passive_as_nll(settings: dict[str, Any]) -> dict[str, Any]:
+    """Name what really trains, where the settings ask for DCLR with its option `passive`."""
+    options = dict(settings.get("options", {}))
+    if settings.get("method") != "dclr" or options.pop("passive", False) is not True:
+        return settings
+    return settings | {"method": "nll", "learn_correlations": True, "options": options}
 
 
 def _check_suits_inputs(settings: Settings) -> None:

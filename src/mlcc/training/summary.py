@@ -62,7 +62,7 @@ def write(
     said = training_answer(history, before, warnings, held.noun)
     training = Opening(
         said,
-        scope=f"{settings.model} on {settings.backbone}, with {settings.trained_with}",
+        scope=f"{settings.model} on {settings.backbone}, with {settings.method}",
         command=shlex.join(["mlcc", "predict", str(folder.destination), EXAMPLE_INPUT[held.kind]])
         * (said.mood != "fault"),
         panels=history_panels(history),

@@ -94,8 +94,7 @@ def build_task(
     if wiring.student:
         return Task(model, create_loss("nll"))
     loss = create_loss_for_run(
-        settings.method,
-        settings.options,
+        *settings.loss,
         counts=(y == 1).sum(0),
         num_labels=labels.count,
         feature_dim=head.feature_dim,

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageStat, TiffImagePlugin, UnidentifiedImageError
 
 from mlcc.console import progress
+from mlcc.data.images.depth import LATEST_DECODING, Decoding, as_8_bits, highest
 from mlcc.errors import InputError
 
 MAX_PIXELS = 178_956_970  # Pillow's own limit
@@ -28,6 +29,7 @@ _TURN_BY_ORIENTATION = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_NEARLY_WHITE = 230  # of 255
 _JPEG_START = b"\xff\xd8"
 _JFIF_AT_72_DPI = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x01\x00\x48\x00\x48\x00\x00"
 
@@ -40,15 +42,20 @@ class _BadImage(InputError):
     """Holds the cause."""
 
 
-def load_image(source: str | Path | bytes | Image.Image, *, at_least: int | None = None) -> Image.Image:
+def load_image(
+    source: str | Path | bytes | Image.Image,
+    *,
+    at_least: int | None = None,
+    decoding: Decoding = LATEST_DECODING,
+) -> Image.Image:
     """From a path, a file's content, or an image that is open already.
 
     With `at_least`, a JPEG may come smaller, down to that many pixels a side.
     """
     if isinstance(source, Image.Image):
-        return upright_rgb(source)
+        return upright_rgb(source, decoding)
     try:
-        return _decode(source if isinstance(source, bytes) else Path(source), at_least)
+        return _decode(source if isinstance(source, bytes) else Path(source), at_least, decoding)
     except _BadImage as cause:
         name = f"of {len(source):,} bytes" if isinstance(source, bytes) else source
         raise InputError(f"Cannot read the image {name}: {cause}.") from None
@@ -67,13 +74,13 @@ def find_bad_images(paths: Sequence[Path]) -> dict[int, str]:
 
 def _fault(path: Path) -> str | None:
     try:
-        _decode(Path(path), at_least=1)
+        _decode(Path(path), at_least=1, decoding=LATEST_DECODING)
     except _BadImage as cause:
         return str(cause)
     return None
 
 
-def _decode(source: Path | bytes, at_least: int | None) -> Image.Image:
+def _decode(source: Path | bytes, at_least: int | None, decoding: Decoding) -> Image.Image:
     """A JPEG is decoded at down to an eighth of its size, which is quicker and still reads every byte."""
     # Path.is_file raises on a name that is too long.
     if isinstance(source, Path) and not os.path.isfile(source):  # noqa: PTH113
@@ -85,7 +92,7 @@ def _decode(source: Path | bytes, at_least: int | None) -> Image.Image:
                 raise too_large
             if at_least is not None:
                 image.draft(None, (at_least, at_least))
-            return upright_rgb(image)
+            return upright_rgb(image, decoding)
     except (_BadImage, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -110,17 +117,42 @@ def _open(source: Path | bytes) -> Image.Image:
             return Image.open(io.BytesIO(_JPEG_START + _JFIF_AT_72_DPI + file.read()), formats=["JPEG"])
 
 
-def upright_rgb(image: Image.Image) -> Image.Image:
+def upright_rgb(image: Image.Image, decoding: Decoding = LATEST_DECODING) -> Image.Image:
+    # A fourth band that a TIFF does not declare to be alpha is data, such as the infrared of an aerial photo.
+    tags = getattr(image, "tag_v2", None)
+    may_be_transparent = decoding > 1 and (tags is None or ExifTags.Base.ExtraSamples in tags)
     if isinstance(image, ImageFile.ImageFile) and _has_16_bit_channels(image):
-        return Image.fromarray(_from_16_bit_channels(image)).convert("RGB")
-    image = _upright(image)
+        image = _from_16_bit_channels(image, decoding)
+    else:
+        image = _upright(image)
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_as_8_bits(np.asarray(image)))
-    elif image.mode == "P" and "transparency" in image.info:
+        deep = np.asarray(image)
+        image = _with_alpha(as_8_bits(deep, decoding), _alpha_by_key(deep, image.info.get("transparency")))
+    if image.has_transparency_data:
         image = image.convert("RGBA")
+        if may_be_transparent:
+            image = _on_a_ground(image)
     image = image.convert("RGB")
     image.info = {}  # with its orientation, it would be turned again
     return image
+
+
+def _on_a_ground(image: Image.Image) -> Image.Image:
+    """As a viewer shows it: on white, or on black where what is drawn is itself white."""
+    alpha = image.getchannel("A")
+    if alpha.getextrema() == (255, 255):
+        return image
+    is_white = alpha.getbbox() and ImageStat.Stat(image.convert("L"), alpha).mean[0] > _NEARLY_WHITE
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if is_white else "white"), image)
+
+
+def _alpha_by_key(values: np.ndarray, key: Any) -> np.ndarray | None:
+    """A PNG may name one grey value or colour as transparent, in place of an alpha channel."""
+    return None if key is None else np.uint8(255) * (np.atleast_3d(values) != key).any(2)
+
+
+def _with_alpha(pixels: np.ndarray, alpha: np.ndarray | None) -> Image.Image:
+    return Image.fromarray(pixels if alpha is None else np.dstack([pixels, alpha]))
 
 
 def _upright(image: Image.Image) -> Image.Image:
@@ -143,24 +175,38 @@ def _has_16_bit_channels(image: ImageFile.ImageFile) -> bool:
     return image.format == "PNG" and ";16" in str(image.tile[0].args)
 
 
-def _from_16_bit_channels(image: ImageFile.ImageFile) -> np.ndarray:
+def _from_16_bit_channels(image: ImageFile.ImageFile, decoding: Decoding) -> Image.Image:
     if image.tile[0].args == "LA;16B":  # grey and alpha are four bytes, as an 8-bit RGBA pixel is
         parts = _unpacked(image, lambda _: "RGBA").astype(np.uint16)
-        return _as_8_bits(parts[..., 0] << 8 | parts[..., 1])
+        grey, alpha = (parts[..., at] << 8 | parts[..., at + 1] for at in (0, 2))
+        return _with_alpha(as_8_bits(grey, decoding), _alpha_in_8_bits(alpha))
     tags = getattr(image, "tag_v2", None)
     by_libtiff = image.tile[0].codec_name == "libtiff"
     little_endian = sys.byteorder == "little" if by_libtiff else tags is not None and tags.prefix == b"II"
     own_order, other_order = "LB" if little_endian else "BL"
 
     def high_bytes(order: str) -> np.ndarray:
-        return _unpacked(image, lambda layout: f"{layout.partition(';')[0]};16{order}".upper())[..., :3]
+        return _unpacked(image, lambda layout: f"{layout.partition(';')[0]};16{order}".upper())
 
-    high = high_bytes(own_order)
-    if high.max() > 4095 >> 8:
-        return high
-    if by_libtiff and tags is not None and tags.get(ExifTags.Base.PlanarConfiguration) == 2:
+    high, key = high_bytes(own_order), image.info.get("transparency")
+    values = high.astype(np.uint16) << 8
+    lacks_low_bytes = by_libtiff and tags is not None and tags.get(ExifTags.Base.PlanarConfiguration) == 2
+    if decoding == 1 and high[..., :3].max() > 4095 >> 8:
+        return Image.fromarray(high[..., :3])
+    if not lacks_low_bytes:
+        values |= high_bytes(other_order)
+    elif highest(high[..., :3]) > 4095 >> 8:
+        values |= high
+    else:
         raise _BadImage("a compressed TIFF with 12 bits in separate colour planes; save it as a PNG")
-    return _as_8_bits(high.astype(np.uint16) << 8 | high_bytes(other_order))
+    alpha = _alpha_in_8_bits(values[..., 3]) if image.mode == "RGBA" else _alpha_by_key(values, key)
+    return _with_alpha(as_8_bits(values[..., :3], decoding), alpha)
+
+
+def _alpha_in_8_bits(alpha: np.ndarray) -> np.ndarray:
+    """Some writers leave the alpha of a 16-bit file in 8 or 12 bits, as they do its colours."""
+    opaque = top if (top := int(alpha.max())) in (255, 4095) else 65535
+    return np.rint(alpha * (255 / opaque)).astype(np.uint8)
 
 
 def _unpacked(image: ImageFile.ImageFile, change: Callable[[str], str]) -> np.ndarray:
@@ -176,19 +222,3 @@ def _unpacked(image: ImageFile.ImageFile, change: Callable[[str], str]) -> np.nd
         for tile in tiles
     ]
     return np.asarray(_upright(again))
-
-
-def _as_8_bits(deep: np.ndarray) -> np.ndarray:
-    """Pillow would clip everything above 255 to white."""
-    is_float = deep.dtype.kind == "f"
-    values = np.nan_to_num(deep.astype(np.float32), posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if low < 0 or high > 65535:
-        black, white = low, max(high, low + 1)
-    elif is_float and high <= 1:
-        black, white = 0, 1
-    elif not (values % 257).any():  # 8 bits, widened
-        black, white = 0, 65535
-    else:  # X-rays keep 12 bits in a 16-bit file
-        black, white = 0, next(top for top in (255, 4095, 65535) if high <= top)
-    return np.rint((values - black) * (255 / (white - black))).astype(np.uint8)

@@ -53,7 +53,8 @@ def _locate(ids: list[str], table_path: Path, images_dir: str | Path | None) -> 
     if images_dir is not None and not Path(images_dir).is_dir():
         raise InputError(f"{images_dir} is not a folder. Give --images the folder that holds the images.")
     base = Path(images_dir or (table_path if table_path.is_dir() else table_path.parent))
-    paths = [base / key.replace("\\", "/") for key in ids]
+    written = [key.replace("\\", "/") for key in ids]
+    paths = [base / key if images_dir is None else _within(base, key) for key in written]
     exists = list(map(os.path.isfile, paths))
     if all(exists):
         return paths
@@ -70,12 +71,27 @@ def _locate(ids: list[str], table_path: Path, images_dir: str | Path | None) -> 
         if any(match is not None for match in matches):
             if images_dir is None:
                 note(f"{table_path}: found the images in {root / folders[0]}. For others, pass --images.")
-            expected = root / folders[0]
             return [
-                expected / key.replace("\\", "/") if match is None else root / files[match]
-                for key, match in zip(ids, matches, strict=True)
+                _within(root / folders[0], key) if match is None else root / files[match]
+                for key, match in zip(written, matches, strict=True)
             ]
     return paths
+
+
+def _within(folder: Path, key: str) -> Path:
+    """The path that an id names in the folder. An id that leads out of it is taken as relative to it.
+
+    The ids may come from anyone's file, and the images end up in reports. Links in the folder are followed,
+    since its owner put them there.
+    """
+    path = Path(os.path.normpath(key))
+    if not path.anchor and os.pardir not in path.parts:
+        return folder / path
+    whole = Path(os.path.abspath(folder / path))  # noqa: PTH100 (Path.resolve would follow links)
+    for root in (os.path.abspath(folder), folder.resolve()):  # noqa: PTH100
+        if whole.is_relative_to(root):
+            return folder / whole.relative_to(root)
+    return folder.joinpath(*(part for part in path.parts if part not in (path.anchor, os.pardir)))
 
 
 def _in_own_folders(paths: list[Path], exists: list[bool], source: Path) -> list[Path]:

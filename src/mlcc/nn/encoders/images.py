@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mlcc.data.images.decode import load_image
+from mlcc.data.images.depth import LATEST_DECODING, Decoding
 from mlcc.errors import InputError, first_line, is_out_of_memory
 from mlcc.nn.encoders.base import AnyFeatures, Encoder, Features, RegionFeatures
 from mlcc.nn.encoders.hub_trunk import HubTrunk, from_hub
@@ -53,13 +55,14 @@ class ImageReader(Encoder):
         return {"library": spec.library, "architecture": spec.architecture, "regions": spec.regions}
 
     def preprocessing(self) -> dict[str, Any]:
-        return {"image_size": self.spec.image_size, "mean": self.spec.mean, "std": self.spec.std}
+        spec = self.spec
+        return {"image_size": spec.image_size, "mean": spec.mean, "std": spec.std, "decoding": spec.decoding}
 
     def read(self, source: Any) -> Tensor:
-        return plain_view(source, self.spec.image_size)
+        return plain_view(load_image(source, decoding=self.spec.decoding), self.spec.image_size)
 
     def read_augmented(self, source: Any, rng: np.random.Generator) -> Tensor:
-        return augmented_view(source, self.spec.image_size, rng)
+        return augmented_view(load_image(source, decoding=self.spec.decoding), self.spec.image_size, rng)
 
     def _sized(self, pixels: Tensor) -> Tensor:
         x = pixels if pixels.is_floating_point() else pixels / 255
@@ -120,7 +123,12 @@ def create_backbone(name: str, *, pretrained: bool = True, image_size: int | Non
 
 
 def load_backbone(
-    name: str, *, pretrained: bool, image_size: int | None, regions: bool = False
+    name: str,
+    *,
+    pretrained: bool,
+    image_size: int | None,
+    regions: bool = False,
+    decoding: Decoding = LATEST_DECODING,
 ) -> tuple[ImageEncoder, Any]:
     """The backbone, and the whole model if transformers loaded one: it may have a text side too.
 
@@ -129,7 +137,8 @@ def load_backbone(
     whole = None
     if name == "tiny":
         architecture = {"widths": [16, 32, 64, 64], "strides": [1, 2, 2, 1]}
-        return ImageEncoder(BackboneSpec("tiny", architecture, image_size or 32, [0.5] * 3, [0.5] * 3)), None
+        spec = BackboneSpec("tiny", architecture, image_size or 32, [0.5] * 3, [0.5] * 3, decoding=decoding)
+        return ImageEncoder(spec), None
     with loading("backbone", name):
         source = timm_source(name)
         if source:
@@ -138,7 +147,7 @@ def load_backbone(
             spec, trunk, whole = from_hub(name, pretrained, image_size)
             spec = replace(spec, regions=regions and bool(trunk.embeds_cells))
     try:
-        return ImageEncoder(spec, trunk), whole
+        return ImageEncoder(replace(spec, decoding=decoding), trunk), whole
     except (RuntimeError, ValueError, TypeError, AssertionError, AttributeError) as error:
         if is_out_of_memory(error):
             raise
