@@ -2,8 +2,10 @@
 
 import copy
 import runpy
+from functools import partial
 from pathlib import Path
 
+import lightning
 import pytest
 import torch
 from sklearn.metrics import average_precision_score
@@ -200,6 +202,9 @@ def test_a_replica_of_data_parallel_is_refused(batches):
 @pytest.fixture
 def example(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The examples take any GPU, and these tests go on with their models on the CPU.
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
+    monkeypatch.setattr("lightning.Trainer", partial(lightning.Trainer, accelerator="cpu"))
 
     def run(name):
         names = runpy.run_path(str(EXAMPLES / f"{name}.py"))

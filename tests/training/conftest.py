@@ -1,9 +1,17 @@
 import pytest
+import torch
 
 import mlcc
 from mlcc.benchmark.datasets.digits import compose
 from tests.training.colours import save_siglip, write_pictures
 from tests.training.quick import QUICK
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu(request, monkeypatch):
+    """The bounds are those of a CPU, and macOS runners report a GPU. Wider fixtures name their device."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +28,9 @@ def trained(digits, tmp_path_factory):
     def run_of(model="ssgrl", method="dclr"):
         if (model, method) not in runs:
             out = tmp_path_factory.mktemp("runs") / model
-            runs[model, method] = mlcc.train(digits / "train.csv", out, model=model, method=method, **QUICK)
+            runs[model, method] = mlcc.train(
+                digits / "train.csv", out, model=model, method=method, device="cpu", **QUICK
+            )
         return runs[model, method]
 
     return run_of

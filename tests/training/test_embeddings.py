@@ -14,9 +14,12 @@ from mlcc.errors import InputError
 from mlcc.training.inputs import InputSource
 
 ROWS, NAMES = 300, ["long", "high", "apart"]
-_Z = np.random.default_rng(0).normal(size=(ROWS, 4))
+_Z = np.random.default_rng(0).normal(size=(20 * ROWS, 4))
 # The first two labels show only in a vector's length and mean, and the dimensions differ in scale.
-Y = np.stack([(_Z**2).sum(1) > 4, _Z.sum(1) > 0.5, _Z[:, 0] > _Z[:, 1]], 1).astype(int)
+_MARGINS = np.stack([((_Z**2).sum(1) - 4) / 2, _Z.sum(1) - 0.5, _Z[:, 0] - _Z[:, 1]], 1)
+# No row lies near a boundary, so a model that has learned the rules ranks almost all of them rightly.
+_CLEAR = np.flatnonzero(np.abs(_MARGINS).min(1) > 0.6)[:ROWS]
+_Z, Y = _Z[_CLEAR], (_MARGINS[_CLEAR] > 0).astype(int)
 X = (_Z * [1e-3, 1, 50, 1] + [0, 0, 0, 1000]).astype(np.float32)
 IDS = np.array([f"r{row:03}" for row in range(ROWS)])
 LABELS = pd.DataFrame(Y, pd.Index(IDS, name="id"), NAMES)
@@ -35,6 +38,7 @@ def run(tmp_path_factory):
         hidden=32,
         epochs=15,
         learning_rate=0.02,
+        device="cpu",
     )
 
 

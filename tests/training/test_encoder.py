@@ -58,14 +58,14 @@ def test_words_train_and_predict(model, tmp_path, monkeypatch):
     words = ["".join(word) for word in np.random.default_rng(0).choice(list("abcdefgh"), (96, 5))]
     rows = Words(words, words, np.float32([["a" in word, "b" in word] for word in words]))
     settings = Settings(
-        model=model, method="nll", width=16, grid=2, dropout=0.0, epochs=10, learning_rate=0.03
+        model=model, method="nll", width=16, grid=2, dropout=0.0, epochs=25, learning_rate=0.03
     )
     settings = settings.model_copy(update={"backbone_learning_rate": 0.0})
     devices, wiring, encoder = Devices(torch.device("cpu")), Wiring(None, None, False), Letters()
     loader = Loader(encoder, settings, devices)
     loader.prepare(rows)
     torch.manual_seed(0)
-    task = build_task(settings, wiring, encoder, torch.tensor(rows.y), None, steps=30)
+    task = build_task(settings, wiring, encoder, torch.tensor(rows.y), None, steps=75)
     list(Trainer(task, loader).epochs(rows, rows.y, "Epoch"))
     logits = loader.apply(lambda batch: task.logits(batch.inputs), rows, "Scoring")
     assert roc_auc_score(rows.y, logits) > 0.9

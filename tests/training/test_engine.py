@@ -21,7 +21,9 @@ pytestmark = pytest.mark.onnx
 @pytest.fixture(scope="module")
 def run(colours, tmp_path_factory):
     out = tmp_path_factory.mktemp("engine") / "run"
-    return mlcc.train(colours / "photos.csv", out, backbone=colours / "siglip", engine="int8", epochs=2)
+    return mlcc.train(
+        colours / "photos.csv", out, backbone=colours / "siglip", engine="int8", epochs=2, device="cpu"
+    )
 
 
 @pytest.fixture

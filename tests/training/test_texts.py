@@ -49,9 +49,10 @@ def run(bert, tmp_path_factory):
         hidden=16,
         width=8,
         learning_rate=0.02,
+        device="cpu",
     )
     shutil.rmtree(backbone)
-    return mlcc.load(trained.path)
+    return mlcc.load(trained.path, device="cpu")
 
 
 def test_strings_are_scored_whatever_their_neighbours(run, tmp_path, capsys):
