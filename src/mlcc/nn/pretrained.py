@@ -25,7 +25,7 @@ def loading(kind: str, name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or isinstance(error, ModuleNotFoundError):
             raise
         if isinstance(error, InputError):
             raise InputError(f"The {kind} {name!r} cannot be used: {error}.") from error

@@ -241,10 +241,17 @@ def _fit(
     if checkpoint := folder.load_checkpoint():
         trainer.load_state_dict(checkpoint)
         history = checkpoint["history"]
-        note(f"Resuming after epoch {len(history)}.")
+        if steps := trainer.steps_into_epoch:
+            note(f"Resuming after step {steps:,} of epoch {len(history) + 1}.")
+        else:
+            note(f"Resuming after epoch {len(history)}.")
+
+    def save() -> None:
+        folder.save_checkpoint(trainer.state_dict() | {"history": history})
+
     trackers = start_trackers(settings.trackers, folder) if is_main else []
     start, logits = time.monotonic(), None
-    for loss in trainer.epochs(train, targets, "Epoch", first=len(history)):
+    for loss in trainer.epochs(train, targets, "Epoch", first=len(history), save=save):
         figures = {"loss": loss}
         line = f"Epoch {len(history) + 1} of {settings.epochs}: loss {loss:.4f}"
         if held is not None:
@@ -256,7 +263,7 @@ def _fit(
             line += f", held-out mAP {result.map:.3f}, ECE {result.ece:.4f}"
         history.append({"epoch": len(history) + 1, **figures, "seconds": round(time.monotonic() - start, 1)})
         if is_main:
-            folder.save_checkpoint(trainer.state_dict() | {"history": history})
+            save()
             folder.write_history(history)
         for tracker in trackers:
             tracker.log(figures, step=len(history))

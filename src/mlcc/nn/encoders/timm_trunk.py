@@ -23,6 +23,8 @@ class TimmTrunk(nn.Module):
         self.net, self.final_map = net, architecture.get(FINAL_MAP, False)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        if self.training and x.device.type in ("cpu", "cuda"):  # where convolutions are faster in this layout
+            x = x.contiguous(memory_format=torch.channels_last)
         if not hasattr(self.net, "forward_intermediates"):
             return self.net.forward_features(x), None
         final, maps = self.net.forward_intermediates(x, indices=1, norm=True, output_fmt="NCHW")
