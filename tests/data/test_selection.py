@@ -113,3 +113,20 @@ def test_tox21_keeps_its_thresholds_with_a_note(shared, caplog):
     assert not assessment.calibrator.no_threshold_ and "Warning" not in caplog.text
     for text in (caplog.text, " ".join(str(assessment).split())):
         assert "depends a little on the score" in text
+
+
+def test_top_k_scores_whose_unlisted_pairs_are_unknown(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = range(30)
+    scores = "".join(
+        f"r{row},{label},{p}\n" for row in rows for label, p in [(f"a{row % 3}", 0.9), ("b", 0.2)]
+    )
+    truth = "".join(f"r{row},{label},{y}\n" for row in rows for label, y in [(f"a{row % 3}", 1), ("b", 0)])
+    (tmp_path / "s.csv").write_text("id,label,score\n" + scores)
+    (tmp_path / "y.csv").write_text("id,label,value\n" + truth)
+    command = ["evaluate", "s.csv", "y.csv", "--sparse", "--json"]
+    refused = cli(*command)
+    assert refused.returncode == 2 and "misses go uncounted" in refused.stderr
+    for way_on in (["--blank", "absent"], ["--known-only"]):
+        assert way_on[0] in refused.stderr
+        assert json.loads(cli(*command, *way_on).stdout)["micro_f1"] == 1

@@ -123,8 +123,8 @@ def compare(
     train_labels : optional
         With `sparse`, the true labels of the training rows.
     known_only : bool, default=False
-        Go on where true labels are known mostly for the higher scores, or the lower. The figures are then
-        those of the known entries, and not of all rows.
+        Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
+        figures are then those of the known entries, and not of all rows.
 
     Returns
     -------
@@ -176,7 +176,7 @@ def compare_scored(
     others: Mapping[str, Table],
     *,
     bins: int = 15,
-    known_only: bool = True,
+    known_only: bool = False,
 ) -> ComparisonResult:
     models = {baseline: scored} | {name: with_scores(scored, table) for name, table in others.items()}
     for model in models.values():
@@ -189,7 +189,7 @@ def compare_sparse(
     *,
     bins: int = 15,
     training: Table | None = None,
-    known_only: bool = True,
+    known_only: bool = False,
 ) -> ComparisonResult:
     for model in models.values():
         options.check_fair_sample(model, known_only)

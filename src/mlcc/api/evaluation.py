@@ -174,8 +174,8 @@ def evaluate(
     train_labels : optional
         With `sparse`, the true labels of the training rows, for propensities and bands of frequency.
     known_only : bool, default=False
-        Go on where true labels are known mostly for the higher scores, or the lower. The figures are then
-        those of the known entries, and not of all rows.
+        Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
+        figures are then those of the known entries, and not of all rows.
 
     Returns
     -------

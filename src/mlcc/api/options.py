@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data import ScoredLabels
 from mlcc.data.checks import SPARSE_FLAG
 from mlcc.data.frames import frame_like, is_frame
+from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from mlcc.data import ScoredLabels
-    from mlcc.data.sparse.scored import SparseScoredLabels
     from mlcc.posthoc import Calibrator
 
 MOST_BINS = 1000
@@ -48,10 +48,17 @@ def check_train_labels(train_labels: Any, sparse: bool) -> None:
         raise InputError(f"The labels of the training rows are of use only with {SPARSE_FLAG}.")
 
 
-def check_fair_sample(scored: "ScoredLabels | SparseScoredLabels", known_only: bool) -> None:
+def check_fair_sample(scored: ScoredLabels | SparseScoredLabels, known_only: bool) -> None:
     """Figures from entries that were picked by their score say little of the other rows."""
-    biased = [selection for selection in scored.selections.values() if selection.matters]
-    if biased and not known_only:
+    if known_only:
+        return
+    if isinstance(scored, SparseScoredLabels) and not scored.unlisted_checked:
+        raise InputError(
+            "The true labels leave many unlisted pairs unknown, so misses go uncounted, and recall, F1 and "
+            "nDCG would be too high. If a pair that they do not give is absent, pass --blank absent. For "
+            "figures of the known entries alone, pass --known-only."
+        )
+    if biased := [selection for selection in scored.selections.values() if selection.matters]:
         raise InputError(
             f"The true labels look picked by their score in {scored.source}, so the figures would not be "
             f"those of all rows: at worst, {max(biased, key=lambda selection: selection.bias)}. For figures "
