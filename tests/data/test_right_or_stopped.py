@@ -349,3 +349,9 @@ def test_labels_that_were_picked_by_score_stop(advised):
     Y.where(P > 0.3).to_csv("y.csv")
     brier = np.nanmean((Y.where(P > 0.3) - P) ** 2)
     figures(advised("evaluate s.csv y.csv --json", "--known-only"), {"brier": brier})
+
+
+def test_a_masked_logit_counts_for_its_own_label():
+    masked = np.finfo(np.float32).min
+    asked = mlcc.sample([[2.0, masked], [1.0, -1.0]], labels=["cat", "dog"], logits=True)
+    assert sorted(asked["label"]) == ["cat", "cat", "dog", "dog"]

@@ -100,7 +100,7 @@ class Population:
         return Cells(self._keys[own] - first, count, total / count, self._sums[2:, own])
 
     def cell_of(self, scores: NDArray | float) -> Places:
-        return self.edges.searchsorted(scores, "right") - 1
+        return _cell_of(self.edges, scores)
 
     def probability(self, scores: Floats) -> Floats:
         from scipy.special import expit
@@ -133,9 +133,14 @@ def grid(logits: bool) -> Floats:
     return np.unique([0, *(short(z) for z in steps.tolist() if z < 25)])
 
 
+def _cell_of(edges: Floats, scores: NDArray | float) -> Places:
+    """A masked logit may lie below the first edge, and then belongs to the first cell."""
+    return np.maximum(edges.searchsorted(scores, "right") - 1, 0)
+
+
 def keys_of(chunk: Table, edges: Floats) -> Places:
     """For each of its scores, row by row, a number for its label and its cell."""
-    cells = edges.searchsorted(chunk.stored, "right") - 1
+    cells = _cell_of(edges, chunk.stored)
     labels = chunk.values.indices[:, None] if chunk.is_sparse else np.arange(len(chunk.labels))
     return (cells + labels.astype(np.intp) * len(edges)).ravel()
 

@@ -16,6 +16,7 @@ from mlcc.flags import together, typed
 
 _ROWS_TO_SEE = 20
 _MOST_OFFERS = 4
+_FRACTION_OR_BOOLEAN = re.compile(r"-?[0-9]+\.[0-9]+(e-[0-9]+)?|[Tt]rue|[Ff]alse")
 
 
 class Leaf(NamedTuple):
@@ -75,9 +76,9 @@ def _row_leaves(sheet: Sheet, cells: Cells, paths: dict[str, tuple[str, ...]]) -
 
 
 def _parsed(text: str) -> Any:
-    if text.startswith(("[", "{")):
+    if text.startswith(("[", "{")) or _FRACTION_OR_BOOLEAN.fullmatch(text):
         with suppress(ValueError, RecursionError):
-            return json.loads(text)
+            return json.loads(text.lower() if text in ("True", "False") else text)
     return text or None
 
 
