@@ -116,6 +116,15 @@ def test_raven_leaves_off_empty_cells_and_repeats_a_selection_for_each_view(ente
     assert (table.labels, table.values.sum(axis=0).tolist()) == (["HIWR", "MAOW"], [3, 3])
 
 
+def test_a_table_that_went_through_a_spreadsheet_keeps_its_ids(write):
+    header = "INDIR;FOLDER;IN FILE;OFFSET;DURATION;common_name;confidence\n"
+    lines = "D:\\data\\;;a.wav;1,50;3,0;Wren;0,9\nD:\\data;b;a.wav;1,20E+01;3;Wren;0,5"
+    ids = mlcc.read_scores(write(header + lines), sparse=True).ids
+    assert ids == ["D:\\data/a.wav | 1.5 | 4.5", "D:\\data/b/a.wav | 12 | 15"]
+    with pytest.raises(mlcc.InputError, match="'DURATION' has '3 s' where a time"):
+        mlcc.read_scores(write(header + "D:;b;a.wav;0;3 s;Wren;0,5"), sparse=True)
+
+
 def test_answers_that_were_added_to_a_detectors_table(cli, write, advised, here):
     _, header, line = BIRDNET["Raven"]
     lines = [line.format(site=n, start=0, end=3, name="Wren", p=0.5) + f"\t{n % 3 == 0:d}" for n in range(30)]

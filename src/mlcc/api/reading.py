@@ -19,8 +19,8 @@ def read_labels(path: str | Path, *, sparse: bool = False, **how: Any) -> Table:
         Whether to hold only the labels present, for use with top-k scores.
     **how
         What the file leaves open. Each keyword is the flag of the same name: `id`, `ignore`, `unknown`,
-        `blank`, `label_column`, `list_separator`, `truth_column`, `truth_prefix`, `header`, `names` and
-        `split`. A flag that may be repeated takes one name or a list.
+        `blank`, `label_column`, `list_separator`, `truth_column`, `truth_prefix`, `header`, `names`,
+        `split`, `sheet` and `encoding`. A flag that may be repeated takes one name or a list.
 
     Returns
     -------
@@ -55,7 +55,7 @@ def read_scores(path: str | Path, *, logits: bool = False, sparse: bool = False,
         Whether the file lists only some labels of each row. Say so again too.
     **how
         What the file leaves open. Each keyword is the flag of the same name: `id`, `ignore`, `label_column`,
-        `score_column`, `score_prefix`, `score_header`, `names` and `split`.
+        `score_column`, `score_prefix`, `score_header`, `names`, `split`, `sheet` and `encoding`.
 
     Returns
     -------

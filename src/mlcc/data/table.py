@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from mlcc.data.sparse.matrix import Matrix, from_dense, with_columns, with_data
 from mlcc.errors import InputError, did_you_mean, either, quoted
 
 ROW_NUMBERS = "row"  # the header of ids that only count the rows, as a data frame's default index does
-_TRAILING_ZEROS = re.compile(r"^([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0+)$")
+_DECIMAL = re.compile(r"[0-9]+[.,][0-9]*(E[+-][0-9]{1,2})?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +101,9 @@ class Table:
         )
 
     def keyed_by(self, parts: Sequence[str]) -> Self:
-        """With ids made of these columns. As a further part of an id, 3.0 is 3."""
+        """With ids made of these columns. As a further part of an id, `3.0` and `3,0` are `3`."""
         first, *rest = (self.columns[name] for name in parts)
-        plain = ([_TRAILING_ZEROS.sub(r"\1\2", cell) for cell in cells] for cells in rest)
+        plain = (map(_plain_number, cells) for cells in rest)
         ids = [" | ".join(cells) for cells in zip(first, *plain, strict=True)]
         return replace(self, ids=ids, id_column=" | ".join(parts), id_parts=tuple(parts) if rest else ())
 
@@ -132,6 +133,14 @@ class Table:
         if name not in self.columns:
             raise InputError(f"{self.source} has no column {name!r}.{did_you_mean(name, self.columns)}")
         return self.columns[name]
+
+
+def _plain_number(cell: str) -> str:
+    if not _DECIMAL.fullmatch(cell):
+        return cell
+    number = cell.replace(",", ".")
+    number = f"{Decimal(number):f}" if "E" in number else number
+    return number.rstrip("0").removesuffix(".") if "." in number else number
 
 
 def unnamed_labels(count: int) -> list[str]:
