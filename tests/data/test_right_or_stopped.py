@@ -305,6 +305,11 @@ def test_a_sign_or_a_point_keeps_two_labels_apart(scored, true):
         mlcc.evaluate(Y.rename(columns={"cat": true}), P.rename(columns={"cat": scored}))
 
 
+def test_constant_columns_beside_names_are_no_labels(advised, write):
+    write("event,animal,count,sex\ne1,fox,1,\ne2,boar,1,\ne3,fox,1,")
+    assert advised("labels table.csv", "--label-column animal").stdout.startswith("3 rows, 2 labels")
+
+
 def test_a_column_of_shares_is_not_left_out_of_training_labels(advised):
     Y.assign(owl=(P["owl"] * 3).round() / 3).to_csv("y.csv")
     assert "2 labels" in advised("labels y.csv", "--ignore owl").stdout

@@ -92,7 +92,7 @@ def _cells(record: Any, path: Path, number: int) -> dict[str, str]:
         raise InputError(
             f'{path}: record {number:,} is not an object such as {{"id": "a", "labels": ["cat"]}}.'
         )
-    cells = {}
+    cells: dict[str, Any] = {}
     for outer, value in record.items():
         if isinstance(value, dict):
             cells |= {nested_name(outer, key): cell for key, cell in value.items()}

@@ -35,7 +35,8 @@ def with_known_layout(sheet: Sheet, options: ReadOptions, *, truth: bool) -> Kno
             f"{sheet.source} is {layout.name}, with a model's labels in {scored[0]!r} and no true ones. If a "
             "column holds those, name it with --label-column."
         )
-    ids, times = present(options.id), None
+    ids = present(options.id)
+    times: tuple[str, ...] | None = None
     if not ids:
         ids, times = present(layout.id)[:1], ()
         if ids and layout.folders:

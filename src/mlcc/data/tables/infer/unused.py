@@ -14,7 +14,7 @@ from mlcc.flags import together, typed
 
 _TOO_MANY_FOR_CHANCE = 14  # where so many are expected, there are none once in a million times
 # Headers, in the spelling of `names.header_key`.
-_OF_A_BOX = re.compile(r"[xy](min|max|1|2)|bbox|iscrowd|(is)?(difficult|occluded|truncated)")
+_OF_A_BOX = re.compile(r"[xy](min|max|1|2)|bbox.*|iscrowd|(is)?(difficult|occluded|truncated)")
 _REMARK = re.compile(
     r"(comment|note|remark|author|user|source|status|evidence|design)s?(name|id)?|(created|updated)(at|by)"
 )
@@ -119,15 +119,20 @@ def check_no_shares(roles: Roles) -> None:
     """A column of raters' shares is a label's, and would otherwise be left out for not being 0 and 1."""
     if not roles.truth or roles.chosen_values:
         return
-    for column in (*roles.values, *roles.others):
-        values = column.numbers
-        are_shares = len(values) == column.filled > 0 and 0 <= values.min() <= values.max() <= 1
-        if are_shares and not column.is_whole and names.marked(column.name).kind != names.SCORE:
-            is_often_unanimous = np.isin(values, (0, 1)).mean() >= 0.1
-            if is_often_unanimous and (not roles.expected or names.folded(column.name) in roles.expected):
-                share = values[values % 1 > 0][0]
-                raise InputError(
-                    f"{roles.sheet.source}: {column.name!r} holds shares, such as {share:g}, as where "
-                    "several raters voted, and a true label is 0 or 1. Round them, say to 1 from 0.5 up. Or "
-                    f"leave the column out with {typed('--ignore', column.name)}."
-                )
+    for column in filter(_holds_shares, (*roles.values, *roles.others)):
+        if not roles.expected or names.folded(column.name) in roles.expected:
+            share = column.numbers[column.numbers % 1 > 0][0]
+            raise InputError(
+                f"{roles.sheet.source}: {column.name!r} holds shares, such as {share:g}, as where several "
+                "raters voted, and a true label is 0 or 1. Round them, say to 1 from 0.5 up. Or leave the "
+                f"column out with {typed('--ignore', column.name)}."
+            )
+
+
+def _holds_shares(column: Column) -> bool:
+    """Raters often agree, which tells their shares from other numbers between 0 and 1."""
+    values = column.numbers
+    if column.is_whole or len(values) != column.filled or not len(values):
+        return False
+    is_other = _OF_A_BOX.fullmatch(column.key) or names.marked(column.name).kind == names.SCORE
+    return not is_other and 0 <= values.min() <= values.max() <= 1 and np.isin(values, (0, 1)).mean() >= 0.1

@@ -2,17 +2,17 @@
 
 from mlcc.data import names
 from mlcc.data.table import unnamed_labels
-from mlcc.data.tables.infer.columns import headers, repeat
+from mlcc.data.tables.infer.columns import Column, headers, repeat
 from mlcc.data.tables.infer.roles import Roles
 from mlcc.data.tables.infer.unused import check_no_shares
 from mlcc.data.tables.schema import Schema
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError, either, listed
 
 
 def column_per_label(roles: Roles) -> Schema:
     source = roles.sheet.source
     check_no_shares(roles)
-    if not roles.values:
+    if not roles.values or _say_nothing(roles):
         raise InputError(_why_no_values(roles))
     for column in roles.values:
         if column.name.startswith("Unnamed: "):
@@ -36,6 +36,14 @@ def column_per_label(roles: Roles) -> Schema:
     return roles.schema("wide", by_time=by_time, value_columns=headers(roles.values), labels=labels)
 
 
+def _say_nothing(roles: Roles) -> bool:
+    """A column `count` of 1s and some empty ones are no labels, where a column of names may hold those."""
+    if not roles.truth or roles.chosen_values or roles.expected:
+        return False
+    are_constant = all(len(set(column.texts)) == 1 for column in roles.values)
+    return are_constant and any(column.is_text and _recurs_and_varies(column) for column in roles.others)
+
+
 def _why_no_values(roles: Roles) -> str:
     wanted = "true labels: 0 and 1, or lists of names" if roles.truth else "scores"
     start = f"{roles.sheet.source} has no column of {wanted}."
@@ -43,9 +51,19 @@ def _why_no_values(roles: Roles) -> str:
         return f"{start} --ignore leaves its scores out, and what remains are true labels."
     if not roles.others:
         return f"{start} Its header is {listed(roles.sheet.header)}."
+    # Names that recur are the likeliest labels, and one value throughout the least likely.
+    likeliest = sorted(roles.others, key=lambda column: (not column.is_text, not _recurs_and_varies(column)))[
+        :3
+    ]
     held = "; ".join(
         f"{column.name!r} holds {listed([text[:30] for text in dict.fromkeys(column.texts)], 2)}"
-        for column in roles.others[:3]
+        for column in likeliest
     )
-    flags = f"--label-column or {roles.value_flag}" if roles.truth else roles.value_flag
+    flags = roles.value_flag
+    if roles.truth:
+        flags = f"{either('--label-column', headers(likeliest))} for names, or {flags} for yes and no"
     return f"{start} Column {held}. If this is the right file, name the column with {flags}."
+
+
+def _recurs_and_varies(column: Column) -> bool:
+    return 1 < len(set(column.texts)) < len(column.texts)
