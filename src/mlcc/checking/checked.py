@@ -1,6 +1,6 @@
 """Answers meet the scores that they were drawn from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from mlcc.checking.clip_ids import ShortIds, split_clip_id
 from mlcc.checking.posterior import Posterior
-from mlcc.checking.sample import LabelSample
+from mlcc.checking.sample import LabelSample, Mask
 from mlcc.console import note
 from mlcc.data.matching import label_positions
 from mlcc.data.names import counted
@@ -51,7 +52,10 @@ class Checked:
         chunks = replace(scores, chunks=lambda: _looking_up(scores, pairs, found))
         population = Population.from_scores(chunks, extras=extras)
         for row in np.flatnonzero(np.isnan(found))[:1]:
-            if (mended := _respelled(questions, scores, population)).pairs != pairs:
+            mended = _respelled(questions, scores, population)
+            if mended.pairs == pairs:
+                mended = _with_whole_clip_ids(questions, scores, np.isnan(found))
+            if mended.pairs != pairs:
                 return cls.from_questions(scores, mended, extras)
             key, name = pairs[row]
             if name not in population.labels:
@@ -177,6 +181,32 @@ def _respelled(questions: Questions, scores: Scores, population: Population) -> 
             )
             columns[header] = [spellings.get(cell, cell) for cell in columns[header]]
     return replace(questions, columns=columns)
+
+
+def _with_whole_clip_ids(questions: Questions, scores: Scores, is_unknown: Mask) -> Questions:
+    """Each unknown id of a clip is completed, where just one clip with a score for its label fits it."""
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    ids, labels = list(questions.columns["id"]), questions.columns["label"]
+    for row in np.flatnonzero(is_unknown).tolist():
+        if split_clip_id(ids[row])[1]:
+            rows_of[ids[row]].append(row)
+    if not rows_of:
+        return questions
+    short_ids, fits = ShortIds(rows_of), defaultdict(set)
+    for first_row, chunk in scores.passed_over("Matching the clips"):
+        column = {name: at for at, name in enumerate(chunk.labels)}
+        for at, key in enumerate(_ids_of(chunk, first_row)):
+            for row in (row for short in short_ids.within(key) for row in rows_of[short]):
+                if not np.isnan(_score_of(chunk, at, column.get(labels[row]))):
+                    fits[row].add(key)
+    for row, keys in fits.items():
+        if len(keys) > 1:
+            raise InputError(
+                f"{questions.source} asks about id {ids[row]!r} with label {labels[row]!r}, which could be "
+                f"{listed(sorted(keys))}. Write the whole id of the clip that was checked."
+            )
+        (ids[row],) = keys
+    return replace(questions, columns=questions.columns | {"id": ids})
 
 
 def _ids_of(chunk: Table, first_row: int) -> Iterable[str]:

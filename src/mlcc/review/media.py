@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from mlcc.checking.clip_ids import split_clip_id
 from mlcc.console import warn
 from mlcc.data import ReadOptions, Table
 from mlcc.data.folders import files_in
@@ -27,7 +27,6 @@ from mlcc.errors import InputError, listed
 _SIDE = 1280
 _SOUNDS = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"}
 _UNREADABLE_SOUNDS = {".m4a", ".wma", ".aac", ".mp4"}  # libsndfile has no decoder for these
-_TIME = re.compile(r"(\d+:){0,2}\d*\.?\d+(e-\d+)?")  # seconds, or minutes:seconds
 _LONGEST_CLIP = 600  # seconds
 _HIGHEST_RATE = 96_000  # browsers play no more, so a faster recording is slowed down
 _MOST_GAIN = 30
@@ -101,12 +100,7 @@ def clips(ids: list[str], folder: Path, seconds: float | None, source: str) -> M
 
 
 def _clip(key: str, seconds: float | None, source: str) -> _Clip:
-    """An id is a recording's path, in one part or several, and for a detection its start and its end."""
-    parts, times = key.split(" | "), list[float]()
-    while len(parts) > 1 and len(times) < 2 and _TIME.fullmatch(parts[-1]):
-        units = reversed(parts.pop().split(":"))
-        times.insert(0, sum(float(unit) * 60**power for power, unit in enumerate(units)))
-    recording = "/".join(parts)
+    recording, times = split_clip_id(key)
     if not times:
         return _Clip(recording, 0, None)
     if len(times) == 1:

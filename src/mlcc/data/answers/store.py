@@ -3,9 +3,10 @@
 import os
 import shutil
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -132,16 +133,28 @@ class Store:
             "SELECT number, id, label, origin, cell FROM questions WHERE table_number = ? ORDER BY number",
             [table],
         )
-        found = {
-            number: History(Question(key, label, origin), number, cell)
-            for number, key, label, origin, cell in questions
-        }
+        return self.with_new_answers(
+            [
+                History(Question(key, label, origin), number, cell)
+                for number, key, label, origin, cell in questions
+            ]
+        )
+
+    def with_new_answers(self, histories: list[History]) -> list[History]:
+        """Brought up to date. Those given stay as they are, since another thread may be reading them."""
+        new = defaultdict(list)
         for question, *answer in self._connection.execute(
-            "SELECT question, answer, who, time, source, replaces, number FROM answers ORDER BY number"
+            "SELECT question, answer, who, time, source, replaces, number FROM answers WHERE number > ? "
+            "ORDER BY number",
+            [max((history.newest for history in histories), default=0)],
         ):
-            if question in found:
-                found[question].answers.append(Answer(*answer))
-        return list(found.values())
+            new[question].append(Answer(*answer))
+        return [
+            replace(history, answers=history.answers + new[history.number])
+            if history.number in new
+            else history
+            for history in histories
+        ]
 
     def add_question(self, table: int, question: Question) -> int:
         cursor = self._connection.execute(
@@ -171,10 +184,12 @@ class Store:
     def remember(self, table: int, checksum: str, cells: Iterable[tuple[History, str]]) -> None:
         """Record what the table's file says now, so that an edit can be told from a file that lags behind."""
         self._connection.execute("UPDATE tables SET checksum = ? WHERE number = ?", [checksum, table])
-        self._connection.executemany(
-            "UPDATE questions SET cell = ? WHERE number = ?",
-            [(cell, history.number) for history, cell in cells if cell != history.cell],
-        )
+        for history, cell in cells:
+            if cell != history.cell:
+                self._connection.execute(
+                    "UPDATE questions SET cell = ? WHERE number = ?", [cell, history.number]
+                )
+                history.cell = cell
 
     def _value(self, query: str) -> int:
         return int(self._connection.execute(query).fetchone()[0])

@@ -74,7 +74,8 @@ class AnswerTable:
                 if not self._is_in_step():
                     self._repeat_until_saved(None)
             except (InputError, OSError):
-                self._reload_histories()
+                with open_store(self.path) as store:  # the page must go on showing what is answered
+                    self.histories = store.with_new_answers(self.histories)
                 raise
 
     def edit(self, change: Edit) -> None:
@@ -98,13 +99,6 @@ class AnswerTable:
         with open_store(self.path) as store:
             return self._in_step == (self.path.read_bytes(), store.newest_answer())
 
-    def _reload_histories(self) -> None:
-        """From the store alone, for when the table cannot be read."""
-        if self.histories:
-            with open_store(self.path) as store:
-                stored = {history.question: history for history in store.histories(self._number)}
-            self.histories = [stored.get(history.question, history) for history in self.histories]
-
     def _repeat_until_saved(self, change: Edit | None) -> None:
         for _ in range(_ATTEMPTS):
             with open_store(self.path, write=True) as store:
@@ -118,13 +112,16 @@ class AnswerTable:
         These are separate transactions, so that what the table said is stored before it is overwritten.
         """
         content = self.path.read_bytes()
-        if _checksum(content) != store.checksum(self._number) and content != self._quiet_content:
+        is_known = _checksum(content) == store.checksum(self._number)
+        if is_known and self._in_step and self._in_step[0] == content:
+            file, self.histories = self._parsed(content), store.with_new_answers(self.histories)
+            return self._write(store, file, change)
+        self._in_step = None
+        if not is_known and content != self._quiet_content:
             time.sleep(_SECONDS_OF_QUIET)
-            if self.path.read_bytes() != content:
-                return False
             self._quiet_content = content
-        file = self._parsed(content)
-        if self.path.read_bytes() != content:
+        file = self._parsed(content) if self.path.read_bytes() == content else None
+        if file is None or self.path.read_bytes() != content:
             self._file = None
             return False
         number, histories = find_table(store, file.questions)
@@ -135,18 +132,23 @@ class AnswerTable:
         if any(not history.number or history.cell != cell for history, cell in rows):
             self._store_typed(store, rows, content)
             return False
-
         self.histories = histories
+        return self._write(store, file, change)
+
+    def _write(self, store: Store, file: _File, change: Edit | None) -> bool:
         # Of two answers in conflict, the cell keeps the one that it has.
-        cells = [cell if cell and cell in history.values else history.value for history, cell in rows]
+        cells = [
+            cell if cell and history.in_conflict and cell in history.values else history.value
+            for history, cell in zip(self.histories, file.cells, strict=True)
+        ]
+        content = file.content
         if change or cells != file.cells:
             self._file = None  # its text is about to differ from the file, which may prove unwritable
-            written = _with_answers(file, cells, change)
-            if not self._replace(content, written):
+            content = _with_answers(file, cells, change)
+            if not self._replace(file.content, content):
                 return False
-            content = written
             self._file = None if change else _File(content, file.text, file.questions, cells)
-        store.remember(self._number, _checksum(content), zip(histories, cells, strict=True))
+        store.remember(self._number, _checksum(content), zip(self.histories, cells, strict=True))
         self._in_step = None if change else (content, store.newest_answer())
         return True
 
