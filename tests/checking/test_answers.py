@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -139,6 +140,7 @@ def test_every_reader_sees_the_answers_that_a_stale_save_took_out(drawn, cli):
             mlcc.load("c.json").predict_proba(scores).tolist(),
             mlcc.Calibrator().fit(scores, TABLE).predict_proba(scores).tolist(),
             mlcc.estimate(scores, TABLE).per_label,
+            np.nan_to_num(mlcc.read_labels(TABLE).values, nan=-1).tolist(),  # as `train` reads them
         ]
 
     blank = TABLE.read_bytes()

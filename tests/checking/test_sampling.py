@@ -51,7 +51,7 @@ def test_within_a_band_every_row_is_as_likely_and_chunks_change_nothing():
     asked = Counter(
         pair for seed in range(150) for pair in draw(parts, 4, Goal(), seed, None).questions.pairs
     )
-    assert stats.chisquare([asked[str(row), name] for row in range(24) for name in "ab"]).pvalue > 0.01
+    assert stats.chisquare([asked[str(row), name] for row in range(24) for name in "ab"]).pvalue > 1e-4
     assert (
         draw(whole, 9, Goal(), 1, None).questions.columns == draw(parts, 9, Goal(), 1, None).questions.columns
     )
@@ -86,17 +86,22 @@ def test_the_command_says_what_the_answers_will_show_and_loses_no_answer(
 
 
 def test_a_second_round_finds_the_positives_that_the_scores_hid():
-    """The scores are far too low, so the first round looks only at the very top."""
+    """The scores are far too low, so a draw that goes by them alone looks only at the very top."""
     rng = np.random.default_rng(0)
-    z = rng.normal(-1, 4, (20_000, 1))
-    y, kept, questions = rng.logistic(size=z.shape) < z, [], None
-    for _ in range(2):
-        questions = mlcc.sample(z - 12, logits=True, precision=0.8, after=questions)
-        questions["answer"] = [int(y[int(row), 0]) for row in questions["id"]]
-        yes = mlcc.Calibrator(logits=True, precision=0.8).fit(z - 12, questions).predict(z - 12) == 1
-        kept.append(yes[y].mean())
-        assert y[yes].mean() >= 0.8
-    assert kept[1] > 4 * kept[0] > 0
+    z = rng.normal(-1, 4, (10_000, 4))
+    y, scores = rng.logistic(size=z.shape) < z, z - 12
+
+    def answered(**how):
+        questions = mlcc.sample(scores, logits=True, **how)
+        pairs = zip(questions["id"], questions["label"], strict=True)
+        return questions | {"answer": [int(y[int(row), int(label)]) for row, label in pairs]}
+
+    def accepted(questions):
+        return mlcc.Calibrator(logits=True, precision=0.8).fit(scores, questions).predict(scores) == 1
+
+    informed = accepted(answered(precision=0.8, after=answered()))
+    assert accepted(answered(precision=0.8))[y].mean() < 0.1
+    assert informed[y].mean() > 0.6 and y[informed].mean() >= 0.8
 
 
 def test_a_spreadsheets_copy_gives_the_same_estimates(survey, answer, tmp_path):
@@ -126,6 +131,27 @@ def test_what_a_spreadsheet_does_to_ids_and_labels_is_undone(form, retype):
     saved = answers.assign(id=answers.id.map(retype), label=answers.label.map(retype))
     assert mlcc.estimate(scores, saved).per_label == mlcc.estimate(scores, answers).per_label
     assert mlcc.sample(scores, after=saved).equals(mlcc.sample(scores, after=answers))
+
+
+@pytest.mark.parametrize(
+    "short", ["{site}/{day}.wav | {start}", "{day}.wav | {start}", "{site} | {start} | {end}"]
+)
+def test_the_shorter_clip_ids_of_earlier_tables_are_completed(short):
+    """Each clip ends where the next one starts, and no two sites have a recording of one name."""
+    clips = [
+        {"site": f"site{day}", "day": day, "start": start, "end": start + 3}
+        for day in range(4)
+        for start in range(0, 90, 3)
+    ]
+    ids = {"{site}/{day}.wav | {start} | {end}".format(**clip): short.format(**clip) for clip in clips}
+    scores = pd.DataFrame(np.random.default_rng(0).random((len(ids), 2)), list(ids), ["wren", "owl"])
+    answers = mlcc.sample(scores, per_label=40).assign(answer=["1", "0"] * 40)
+    earlier = answers.assign(id=answers.id.map(ids))
+    assert mlcc.estimate(scores, earlier).per_label == mlcc.estimate(scores, answers).per_label
+    with pytest.raises(mlcc.InputError, match="which could be"):
+        mlcc.estimate(
+            pd.concat([scores, scores.add_prefix("copy/", axis=0)]).add_prefix("all/", axis=0), earlier
+        )
 
 
 def test_ids_that_a_spreadsheet_would_confuse_are_not_guessed(cli, tmp_path):

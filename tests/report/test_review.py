@@ -1,7 +1,9 @@
 """`mlcc review` as a real process, in a real Chromium."""
 
 import io
+import itertools
 import os
+import re
 import signal
 import socket
 import sys
@@ -214,6 +216,24 @@ def sites(tmp_path):
 def test_a_clip_has_the_length_and_the_folder_that_its_id_gives(sites, key, seconds, pitch):
     samples, rate = soundfile.read(io.BytesIO(media.clips([key], sites, 7, "q.csv").content(key)[0]))
     assert (len(samples) / rate, np.abs(np.fft.rfft(samples)).argmax() / seconds) == (seconds, pitch)
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"), [("raven_perch.txt", 5), ("raven_merged.txt", 12), ("two_sites.csv", 3)]
+)
+def test_birdnets_windows_are_played_at_their_real_length(shared, cli, tmp_path, name, seconds):
+    pitches = {"siteA": 200, "siteB": 300}
+    for site, day in itertools.product(pitches, ("20240501", "20240502")):
+        (tmp_path / site).mkdir(exist_ok=True)
+        tone = 0.1 * np.sin(2 * np.pi * pitches[site] * np.arange(130 * 1000) / 1000)
+        soundfile.write(tmp_path / site / f"{day}_050000.wav", tone, 1000)
+    cli("sample", shared / "cases/files/raven-spans" / name, "--sparse", "--out", tmp_path / "q.csv")
+    ids = sorted(set(Questions.read(tmp_path / "q.csv").columns["id"]))
+    clips = media.clips(ids, tmp_path, None, "q.csv")
+    for key in ids:
+        samples, rate = soundfile.read(io.BytesIO(clips.content(key)[0]))
+        assert len(samples) / rate == seconds
+        assert np.abs(np.fft.rfft(samples)).argmax() / seconds == pitches[re.search("site[AB]", key)[0]]
 
 
 def test_the_length_of_a_clip_is_never_assumed(start, sites, cli):

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from mlcc.cli import answers, options
 from mlcc.console import note
-from mlcc.errors import InputError, check_choice
+from mlcc.errors import InputError, check_choice, either
 
 if TYPE_CHECKING:
     from mlcc.data import ReadOptions
@@ -47,7 +47,7 @@ def sample(
     from mlcc.api.checking import checked_size
     from mlcc.checking.drawing import draw
     from mlcc.data.outputs import check_output
-    from mlcc.data.questions import Questions, save_round
+    from mlcc.data.questions import Questions, holds_answers, save_round
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
     from mlcc.posthoc.thresholds import Goal
@@ -59,6 +59,11 @@ def sample(
         raise InputError(f"Cannot write {out}: the name of a table of questions must end in .csv.")
     # A further round may be added to the earlier table itself, which no other output may do.
     if not (after and out.exists() and out.samefile(after)):
+        if out.is_file() and holds_answers(out):
+            raise InputError(
+                f"{out} holds answers, and would be lost. Write to another file, or for a further round add "
+                f"{either('--after', [str(out)])}."
+            )
         check_output(out, "questions", scores, overwrite=overwrite)
     drawn = draw(scores_of_file(scores, reading, logits, sparse), size, goal, seed, earlier)
     if after is None or earlier is None:
