@@ -229,6 +229,8 @@ def test_no_output_replaces_answers_even_where_only_the_store_has_them(drawn, cl
     for command in ("sample scores.csv --out q.csv", f"estimate scores.csv --report {STORE}"):
         assert "holds answers" in cli(*command.split(), "--overwrite").stderr
     assert merged()[:2] == "1."
+    Path("damaged.csv").write_text("id,label,answer\na,cat,1\nb,cat,0\nc,cat,0,stray\n")
+    assert "holds answers" in cli("sample", "scores.csv", "--out", "damaged.csv", "--overwrite").stderr
 
 
 @pytest.mark.parametrize("out", ["q.csv", "next.csv"])

@@ -26,11 +26,13 @@ from mlcc.data.reading import DEFAULTS
 from mlcc.data.sources import check_exists
 from mlcc.data.tables.cells import is_blank
 from mlcc.data.tables.formats import open_sheet
+from mlcc.data.tables.formats.sheet import EmptySheetError
 from mlcc.errors import InputError, check_format_version, listed
 from mlcc.files import write_text
 
 FORMAT_VERSION = 1
 _DRAW = re.compile(r"round ([1-9]\d?) cells (\d{1,5})-(\d{1,5}) of (\d{1,15})")
+_ANSWER_HEADER = re.compile(rb"label.*[,;\t]\W?answer\b", re.IGNORECASE)
 
 
 class Draw(NamedTuple):
@@ -201,21 +203,21 @@ def holds_answers(path: Path) -> bool:
 
 
 def _has_answers(path: Path, store: Store | None) -> bool:
-    with silenced():
-        try:
+    try:
+        with silenced():
             sheet = open_sheet(path, header=True)
-        except InputError:
-            return False  # it is no table
-        keys = set(map(header_key, sheet.header))
-        if not {"id", "label"} <= keys or not (store or "answer" in keys):
-            return False
-        try:
+            keys = set(map(header_key, sheet.header))
+            if not {"id", "label"} <= keys or not (store or "answer" in keys):
+                return False
             columns = sheet_columns(sheet)
-            if not all(map(is_blank, columns.get(column_named("answer", columns) or "", ()))):
-                return True
-            return store is not None and any(row.history.answers for row in merged_rows(path, columns, store))
-        except InputError:
-            return True  # a damaged line may hide answers
+        if not all(map(is_blank, columns.get(column_named("answer", columns) or "", ()))):
+            return True
+        return store is not None and any(row.history.answers for row in merged_rows(path, columns, store))
+    except EmptySheetError:
+        return False
+    except InputError:  # it is no table, or one damaged line hides its answers
+        with path.open("rb") as file:
+            return store is not None or bool(_ANSWER_HEADER.search(file.read(4096)))
 
 
 def design_text(draws: list[Draw]) -> str:

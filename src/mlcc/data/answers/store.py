@@ -226,8 +226,9 @@ def open_store(table: Path, *, write: bool = False) -> Iterator[Store]:
     A writer holds it while it rewrites the table too, so a reader sees a table and a store that fit.
     """
     path = store_path(table)
-    # `as_uri` would take a Windows network share for a host, which SQLite refuses.
-    address = path.as_uri().replace("file://", "file:////", path.drive.startswith("\\\\"))
+    address = path.as_uri()
+    if path.drive.startswith("\\\\"):  # a Windows network share, which SQLite refuses as a URI's host
+        address = address.replace("file://", "file:////", 1)
     try:
         connection = sqlite3.connect(
             f"{address}?mode=rw", uri=True, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, isolation_level=None
