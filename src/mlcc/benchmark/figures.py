@@ -1,6 +1,5 @@
 """The paper's Figures 1 to 5, from each method's first seed and before the calibrator."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -10,7 +9,7 @@ import torch
 from mlcc.benchmark import plots
 from mlcc.benchmark.cells import StoredCell
 from mlcc.benchmark.examples import Example, Subjects, telling_confusions
-from mlcc.benchmark.plots import LINE_HEIGHT, Plot, Sheet
+from mlcc.benchmark.plots import Plot, Sheet
 from mlcc.benchmark.tables import model_title
 from mlcc.console import note
 from mlcc.report.names import shortened, told_apart
@@ -20,65 +19,56 @@ from mlcc.training.labelled import LabelledSet
 from mlcc.training.predictor import Predictor, probabilities
 
 Runs = dict[str, dict[str, StoredCell]]  # by model, then by method
+RowScores = dict[str, dict[str, np.ndarray]]  # likewise, one row's score for each label
 
 _PAPERS_METHODS = ("nll", "ls", "dclr")
 _LABELS_SHOWN, _TRUE_LABELS_SHOWN, _RELATED_LABELS_SHOWN = 5, 3, 8
 _AXES = "The share that is true against the raw score of the first seed, with a 95% band. ECE is × 1,000."
-_BARS = "True labels are bold, and the others are the absent ones that score highest."
+_BARS = (
+    "Raw scores of the first seed. True labels are bold; the others are the absent ones that score highest."
+)
 
 
 def paper_figures(runs: Runs, subjects: Subjects, devices: Devices) -> dict[str, Sheet]:
     """By the name of its file, each figure that these runs allow."""
-    compared = {model: _compared(by_method) for model, by_method in runs.items()}
+    compared = {model: _three_methods(by_method) for model, by_method in runs.items()}
     cells = [each for by_method in compared.values() for each in by_method.values()]
     test = cells[0].split.test
     if subjects.examples:
-        first = later = subjects.examples
-        which = f"The {test.noun}s are those named with --example."
+        examples = in_figure_1 = in_figure_5 = subjects.examples
+        caption = f"{_BARS} The {test.noun}s are those named with --example."
     else:
-        mean_scores = sum(each.scores() for each in cells) / len(cells)
-        telling = telling_confusions(test, np.asarray(mean_scores), 6)
-        first, later = telling[:2], telling[2:] or telling
-        which = (
-            f"These are test {test.noun}s in which an absent label scores highest, on average over the runs."
+        mean_scores = np.asarray(sum(each.scores() for each in cells)) / len(cells)
+        examples = telling_confusions(test, mean_scores, 6)
+        in_figure_1, in_figure_5 = examples[:2], examples[2:] or examples
+        caption = (
+            f"{_BARS} These test {test.noun}s have the most confident confusions, over all the runs shown."
         )
-    examples = first if later is first else [*first, *later]
-    scores = {each: _scores(each, examples, devices) for each in cells}
-
-    def score_sheet(title: str, shown: list[Example], methods: Sequence[str]) -> Sheet:
-        rows = [
-            _score_plots(
-                example.row,
-                {
-                    model: {
-                        name: scores[each][example.row] for name, each in by_method.items() if name in methods
-                    }
-                    for model, by_method in compared.items()
-                },
-            )
-            for example in shown
-        ]
-        height = LINE_HEIGHT * min(_LABELS_SHOWN, len(test.labels)) * (min(len(methods), 3) + 1.4)
-        return Sheet(title, f"Raw scores of the first seed. {_BARS} {which}", rows, max(height, 2.3))
+    scores = _scores(compared, examples, devices)
 
     sheets = {}
-    if all({"nll", "dclr"} <= by_method.keys() for by_method in compared.values()):
-        sheets["confusions"] = score_sheet("Figure 1. Scores without and with DCLR", first, ("nll", "dclr"))
-    if correlations := _correlations(runs, first, devices):
+    if models := [model for model, by_method in runs.items() if {"nll", "dclr"} <= by_method.keys()]:
+        pairs = {
+            row: {model: {name: scores[row][model][name] for name in ("nll", "dclr")} for model in models}
+            for row, _ in in_figure_1
+        }
+        sheets["confusions"] = _score_sheet("Figure 1. Scores without and with DCLR", caption, pairs)
+    if correlations := _correlations(runs, in_figure_1, devices):
         sheets["correlations"] = correlations
     sheets["reliability"] = _reliability(runs)
-    sheets["labels"] = _label_reliability(*next(iter(compared.items())), subjects.labels)
-    methods = list(dict.fromkeys(each.cell.method for each in cells))
-    sheets["examples"] = score_sheet(f"Figure 5. Scores of single {test.noun}s", later, methods)
+    first_model = next(iter(compared))
+    sheets["labels"] = _label_reliability(first_model, compared[first_model], subjects.labels)
+    sheets["examples"] = _score_sheet(
+        f"Figure 5. Scores of single {test.noun}s", caption, {row: scores[row] for row, _ in in_figure_5}
+    )
     return sheets
 
 
-def _compared(by_method: dict[str, StoredCell]) -> dict[str, StoredCell]:
-    """The three methods of the paper's figures. The table's first ones stand in for those that it lacks."""
-    papers = [name for name in _PAPERS_METHODS if name in by_method]
-    return {
-        name: by_method[name] for name in list(dict.fromkeys([*papers, *by_method]))[: len(_PAPERS_METHODS)]
-    }
+def _three_methods(by_method: dict[str, StoredCell]) -> dict[str, StoredCell]:
+    """Those of the paper's figures. The table's first methods stand in for any that it lacks."""
+    preferred = [name for name in _PAPERS_METHODS if name in by_method]
+    others = [name for name in by_method if name not in preferred]
+    return {name: by_method[name] for name in [*preferred, *others][:3]}
 
 
 def _reliability(runs: Runs) -> Sheet:
@@ -127,17 +117,30 @@ def _label_reliability(model: str, by_method: dict[str, StoredCell], named: list
     return Sheet("Figure 4. Reliability of single labels", caption, rows)
 
 
-def _scores(each: StoredCell, examples: list[Example], devices: Devices) -> dict[LabelledSet, np.ndarray]:
-    """The stored scores of test rows. For other rows the model has to run."""
-    stored = each.scores()
-    scores = {row: stored[test_row] for row, test_row in examples if test_row is not None}
-    if others := [row for row, test_row in examples if test_row is None]:
-        predictor = Predictor(each.run, device=devices.device)
-        scores |= {row: probabilities(predictor.logits(row, devices))[0] for row in others}
+def _scores(runs: Runs, examples: list[Example], devices: Devices) -> dict[LabelledSet, RowScores]:
+    """Test rows have stored scores. For other rows each model has to run."""
+    scores: dict[LabelledSet, RowScores] = {row: {model: {} for model in runs} for row, _ in examples}
+    others = [row for row, test_row in examples if test_row is None]
+    for model, by_method in runs.items():
+        for method, each in by_method.items():
+            stored = each.scores()
+            for row, test_row in examples:
+                if test_row is not None:
+                    scores[row][model][method] = stored[test_row].copy()  # a view would keep all the rows
+            if others:
+                predictor = Predictor(each.run, device=devices.device)
+                for row in others:
+                    scores[row][model][method] = probabilities(predictor.logits(row, devices))[0]
     return scores
 
 
-def _score_plots(row: LabelledSet, scores: dict[str, dict[str, np.ndarray]]) -> list[Plot]:
+def _score_sheet(title: str, caption: str, scores: dict[LabelledSet, RowScores]) -> Sheet:
+    methods = max(len(by_method) for of_row in scores.values() for by_method in of_row.values())
+    rows = [_score_plots(row, of_row) for row, of_row in scores.items()]
+    return Sheet(title, caption, rows, plots.bars_height(_LABELS_SHOWN, max(methods, 2)))
+
+
+def _score_plots(row: LabelledSet, scores: RowScores) -> list[Plot]:
     """The input, and then each model's scores for the same few labels."""
     mean = np.mean([each for by_method in scores.values() for each in by_method.values()], axis=0)
     y, order = row.y[0], np.argsort(-mean, kind="stable")
@@ -184,7 +187,7 @@ def _correlations(runs: Runs, examples: list[Example], devices: Devices) -> Shee
 
 
 def _correlation_plots(predictor: Predictor, row: LabelledSet, devices: Devices) -> list[Plot]:
-    levels = dclr_levels(predictor, row, devices)
+    levels = _levels(predictor, row, devices)
     y, labels = row.y[0], np.array(row.labels)
     true = np.flatnonzero(y == 1)[:4]
     received = sum(shares[true].sum(axis=0) for shares, _ in levels.values())
@@ -211,7 +214,7 @@ def _correlation_plots(predictor: Predictor, row: LabelledSet, devices: Devices)
     return [_input_plot(row), *heat_maps, ("Soft targets", bars)]
 
 
-def dclr_levels(
+def _levels(
     predictor: Predictor, row: LabelledSet, devices: Devices
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """By level, one row's correlations (C × C) and soft targets (C)."""

@@ -23,7 +23,8 @@ from mlcc.report.svg import save_figure
 from mlcc.report.thumbnails import thumbnail
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
-LINE_HEIGHT = 0.15  # in inches, of a bar or a line of text
+_LINE_HEIGHT = 0.15  # in inches, of a bar or a line of text
+_LINES_BETWEEN_GROUPS = 1.4  # a label's name, and a gap
 _MOST_ACROSS = 6
 
 Plot = tuple[str, Callable[..., None]]  # a heading, and what draws on `ax`
@@ -49,7 +50,7 @@ class Sheet:
         rows = [row[at : at + across] for row in self.rows for at in range(0, len(row), across)]
         width, plots_height = (HALF_WIDTH + 0.2) * across, (self.height + 0.3) * len(rows)
         caption = textwrap.wrap(printable(self.caption), int(14 * width)) if captioned else []
-        figure = Figure((width, plots_height + LINE_HEIGHT * len(caption)), layout="constrained")
+        figure = Figure((width, plots_height + _LINE_HEIGHT * len(caption)), layout="constrained")
         if caption:
             figure.supxlabel("\n".join(caption), fontsize=TEXT, parse_math=False)
         # In subfigures, one plot's long names take no room from its neighbours.
@@ -106,6 +107,11 @@ def _write(text: str, top: float, ax: Axes) -> None:
     ax.text(0, top, text, transform=ax.transAxes, size=TEXT, color=INK, va="top", parse_math=False)
 
 
+def bars_height(labels: int, bars: int) -> float:
+    """In inches, of `grouped_bars` with so many bars for each label."""
+    return _LINE_HEIGHT * labels * (bars + _LINES_BETWEEN_GROUPS)
+
+
 def grouped_bars(
     labels: Sequence[str],
     true: Sequence[bool],
@@ -116,7 +122,7 @@ def grouped_bars(
     ax: Axes,
 ) -> None:
     """Under each label's name, a bar for each key of `values`. `longest` is the value of a full bar."""
-    names, lines = told_apart(list(values), 9), len(values) + 1.4
+    names, lines = told_apart(list(values), 9), len(values) + _LINES_BETWEEN_GROUPS
     left = -0.16 * max(map(len, names)) - 0.05  # room for the bars' names
     tops = lines * np.arange(len(labels))
     # The texts lie inside the axes, and measuring them for the layout would double the time.

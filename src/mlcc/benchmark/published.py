@@ -103,8 +103,8 @@ def published_figures(
     dataset: str | None, model: str, method: str, options: dict[str, Any]
 ) -> dict[str, float]:
     """By metric. Empty where the paper has no such run. A variant is known by its options, not its name."""
-    arguments = arguments_of(method)
-    changed = {key: value for key, value in options.items() if value != arguments[key].default}
+    defaults = {key: argument.default for key, argument in arguments_of(method).items()}
+    changed = {key: value for key, value in options.items() if value != defaults.get(key)}
     figures = None
     if dataset and not changed:
         figures = _TABLE_I.get((dataset, model), {}).get(method)

@@ -13,7 +13,7 @@ from mlcc.benchmark.grid import Cell
 from mlcc.benchmark.page import write_page
 from mlcc.benchmark.plan import Plan
 from mlcc.console import progress
-from mlcc.files import write_text
+from mlcc.files import remove_abandoned_partials, write_text
 from mlcc.training.devices import Devices
 
 _HEADER = (*Cell._fields, *(column.key for column in tables.ALL_COLUMNS), "run")
@@ -48,6 +48,8 @@ class Results:
     def write_all(self, failures: dict[Cell, str], subjects: dict[str, Subjects], devices: Devices) -> None:
         self.write_csv()
         grid, pages = self.plan.grid, self.plan.pages
+        for folder in (pages, pages / "figures"):
+            remove_abandoned_partials(folder)
         done = {cell: each for cell, each in self.stored.items() if each.done}
         made = self._tables(done)
         all_tables = list(made.values())

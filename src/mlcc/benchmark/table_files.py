@@ -1,6 +1,7 @@
 """Tables laid out as the paper's Table I, a row for each method and the models side by side."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -137,9 +138,12 @@ _LINE_HEIGHT, _CHARACTER_WIDTH = 0.2, 0.085  # in inches
 def as_figure(table: ResultTable) -> Figure:
     """The table alone, as a picture. The axes count inches to the right, and lines downwards."""
     blocks, titles = list(_blocks(table)), [column.title for column in table.columns]
-    name_width = _CHARACTER_WIDTH * max(len(name) for name in ["method", *table.methods])
-    step = _CHARACTER_WIDTH * (1 + max(8, *map(len, titles)))
-    right_edges = [name_width + step * at for at in range(1, 2 + len(titles) * len(blocks[0].models))]
+    name_width = max(len(name) for name in ["method", *table.methods])
+    widths = [
+        name_width + len(" seeds"),
+        *[1 + max(8, len(title)) for title in titles] * len(blocks[0].models),
+    ]
+    right_edges = [_CHARACTER_WIDTH * characters for characters in accumulate(widths)]
     width, height = right_edges[-1] + 0.1, sum(len(block.lines) + 3 for block in blocks)
     figure = Figure((width + 0.1, height * _LINE_HEIGHT))
     ax = figure.add_axes((0, 0, 1, 1), xlim=(-0.1, width), ylim=(height, 0))

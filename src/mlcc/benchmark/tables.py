@@ -14,6 +14,7 @@ from mlcc.benchmark.cells import RECORDED_METRICS, StoredCell
 from mlcc.benchmark.grid import Cell, Grid, TableSpec
 from mlcc.errors import check_choice
 from mlcc.metrics import METRICS, Comparison
+from mlcc.report.names import joined
 from mlcc.report.numbers import number
 
 _MODEL_TITLES = {"ssgrl": "SSGRL", "mlgcn": "ML-GCN", "ctran": "C-Tran"}
@@ -122,6 +123,11 @@ class ResultTable:
             f"A model’s best is bold and its second best underlined. {within_noise} marks a value within "
             "noise of the best, at 95%.",
         ]
+        contested = [row for rows in self.rows.values() if len(rows) > 1 for row in rows.values()]
+        if unranked := [
+            each.title for each in self.columns if any(not row.entries[each].rank for row in contested)
+        ]:
+            sentences.append(f"No interval is known for {joined(unranked)}, so nothing is marked there.")
         if self.has_published:
             sentences.append(
                 "Figures in italics are the paper’s, from a fine-tuned ResNet-101 on the whole data set."
