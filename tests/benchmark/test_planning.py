@@ -49,6 +49,9 @@ def test_a_table_needs_only_its_own_data_and_leaves_the_others_results(cli, tmp_
     done = cli("benchmark", grid, "--out", out, "--table", "new")
     assert done.returncode == 0, done.stderr
     assert [row["dataset"] for row in results(out)] == ["colours", "digits"]
+    # The folder is of format version 2, so its new runs decode images as its old ones did.
+    config = json.loads((out / results(out)[1]["run"] / "config.json").read_text())
+    assert config["settings"]["image_decoding"] == 1
     assert rows[0].items() <= results(out)[0].items()
     assert (out / "tables.md").read_text() == tables
     assert "| nll | 1 |" in (out / "tables/2-new-on-digits/tables.md").read_text("utf-8")

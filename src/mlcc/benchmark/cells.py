@@ -24,7 +24,7 @@ from mlcc.training.pipeline import Job, train_run
 from mlcc.training.predictor import Predictor, probabilities
 from mlcc.training.settings import RUNTIME_SETTINGS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORDED_METRICS = (
     *("map", "map_voc", "auroc", "ace", "ece", "ece_floor", "mce", "classwise_ece", "ece_ml"),
     *("log_loss", "brier", "micro_f1", "macro_f1"),

@@ -41,9 +41,7 @@ def paper_figures(runs: Runs, subjects: Subjects, devices: Devices) -> dict[str,
         mean_scores = np.asarray(sum(each.scores() for each in cells)) / len(cells)
         examples = telling_confusions(test, mean_scores, 6)
         in_figure_1, in_figure_5 = examples[:2], examples[2:] or examples
-        caption = (
-            f"{_BARS} These test {test.noun}s have the most confident confusions, over all the runs shown."
-        )
+        caption = f"{_BARS} These test {test.noun}s are among those that confuse the runs most, on average."
     scores = _scores(compared, examples, devices)
 
     sheets = {}

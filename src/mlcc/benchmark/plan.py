@@ -15,7 +15,10 @@ from mlcc.benchmark.tables import parse_columns
 from mlcc.console import warn
 from mlcc.errors import InputError, check_choice, check_format_version, listed
 from mlcc.files import check_output_folder, write_text
-from mlcc.training.settings import IMPLIED_IN_FORMAT_1
+from mlcc.training.settings import IMPLIED_IN_FORMAT_1, IMPLIED_IN_FORMAT_2
+
+# By a folder's format version. Its new runs get these, so that they can be compared with its old ones.
+_IMPLIED_SETTINGS = {1: IMPLIED_IN_FORMAT_1, 2: IMPLIED_IN_FORMAT_2}
 
 
 class Plan:
@@ -37,7 +40,7 @@ class Plan:
         self._options, self.overwrite = options, options.overwrite
         self._base, self._marker = options.grid.parent, out / "benchmark.json"
         check_output_folder(out, "benchmark", self._marker.exists)
-        self._implied = IMPLIED_IN_FORMAT_1 if self._format_version() == 1 else {}
+        self._implied = _IMPLIED_SETTINGS.get(self._format_version(), {})
 
     def claim(self) -> None:
         if not self._marker.exists():
