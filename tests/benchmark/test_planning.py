@@ -14,6 +14,7 @@ from rich.filesize import decimal
 
 from mlcc.benchmark import trial
 from mlcc.benchmark.datasets import load_dataset
+from mlcc.benchmark.datasets.visual_genome import read_visual_genome
 from mlcc.benchmark.grid import read_grid
 from mlcc.benchmark.selection import Selection, table_number
 from mlcc.errors import InputError
@@ -178,6 +179,20 @@ def test_the_setting_of_the_authors_code_has_one_size_and_200_labels_of_visual_g
     train, test = load_dataset("visual-genome", spec, tmp_path, tmp_path)
     assert train.y.shape == test.y.shape == (1, 200)
     assert (np.flatnonzero(train.y).tolist(), np.flatnonzero(test.y).tolist()) == ([0, 199], [3])
+
+
+def test_visual_genome_keeps_its_commonest_names_and_its_images_without_objects(tmp_path):
+    (tmp_path / "VG_100K").mkdir()
+    names = [["tree", "ant"], ["tree", "sky"], ["tree", "sky"], []]
+    for number in range(len(names)):
+        (tmp_path / f"VG_100K/{number}.jpg").touch()
+    objects = [
+        {"image_id": at, "objects": [{"names": each}] if each else []} for at, each in enumerate(names)
+    ]
+    (tmp_path / "objects.json").write_text(json.dumps(objects))
+    train, test = read_visual_genome(tmp_path, labels=2)
+    assert train.labels == ["tree", "sky"]
+    assert sorted(train.values.tolist() + test.values.tolist()) == [[0, 0], [1, 0], [1, 1], [1, 1]]
 
 
 def miniature_paper(folder):

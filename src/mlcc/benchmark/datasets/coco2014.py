@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mlcc.data.matching import select_labels
+from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_labels
 from mlcc.data.table import Table
 from mlcc.errors import InputError
@@ -35,6 +36,6 @@ def _places(folder: Path, split: str) -> tuple[Path, str]:
 
 
 def _read(annotations: Path, images: str) -> Table:
-    table = read_labels(annotations)
+    table = read_labels(annotations, ReadOptions(blank="absent"))
     table = table.take(np.flatnonzero(table.values.any(axis=1)))
     return replace(table, ids=[f"{images}/{name}" for name in table.ids or []])

@@ -8,6 +8,7 @@ import numpy as np
 from mlcc.console import note
 from mlcc.data.folders import files_in
 from mlcc.data.names import counted
+from mlcc.data.options import ReadOptions
 from mlcc.data.parsing import parsing, read_json, read_text
 from mlcc.data.presence import Annotated, from_annotated
 from mlcc.data.reading import read_labels
@@ -47,7 +48,8 @@ def read_visual_genome(
 
 
 def _seeded_split(folder: Path) -> list[Table]:
-    table = read_labels(folder / "objects.json")
+    # In the published protocol, an image with no objects has none of the labels.
+    table = read_labels(folder / "objects.json", ReadOptions(blank="absent"))
     # In order of name, so that the draw does not depend on the order of the file.
     rows = np.array(
         [
