@@ -51,7 +51,8 @@ def here(tmp_path, monkeypatch):
 
 def test_arrays_are_learned_and_scored(run):
     scores = run.predict(X[240:])
-    assert run.labels == NAMES and average_precision_score(Y[240:], scores, average=None).min() > 0.85
+    assert run.labels == NAMES
+    assert average_precision_score(Y[240:], scores, average=None).min() > 0.85
     np.testing.assert_allclose(run.predict(X[240]), scores[:1], atol=1e-5)
     np.testing.assert_array_equal(run.predict(pd.DataFrame(X[240:])), scores)
     for given, cause in [
@@ -116,7 +117,7 @@ def test_each_row_gets_its_own_vector(name, here):
         ({"embeddings": _WIDE.drop("r007")}, "no vector for 1 of the 300 rows of labels.csv: 'r007'"),
         ({"embeddings": _WIDE.assign(e1=_WIDE["e1"].drop("r009"))}, "id 'r009'"),
         ({"embeddings": pd.DataFrame({"embedding": [[1.5, 2.0], [1.5]]})}, "one width"),
-        ({"val": "labels.csv"}, "--val-embeddings"),
+        ({"val": "labels.csv"}, "val_embeddings="),
         ({"val": "labels.csv", "val_embeddings": X}, "Rows are in both"),
         ({"val": "labels.csv", "val_embeddings": X[:, :2]}, "width of 4"),
         ({"preset": "finetune"}, "no backbone"),
@@ -173,3 +174,13 @@ def test_evaluating_counts_the_rows_that_were_trained_on(run, here, cli):
 def test_a_linear_head_converges_on_narrow_vectors(tmp_path):
     run = mlcc.train(Y[:240, 1:], tmp_path / "run", embeddings=X[:240], model="linear", method="nll")
     assert average_precision_score(Y[240:, 1:], run.predict(X[240:])) > 0.9
+
+
+def test_columns_under_other_names_go_by_their_numbers_or_are_refused(tmp_path):
+    frame = pd.DataFrame(X, columns=[f"dim_{at:02}" for at in range(4)])
+    run = mlcc.train(Y, tmp_path, embeddings=frame, method="nll", epochs=1)
+    renamed = pd.DataFrame(X[:, ::-1], columns=["e3", "e2", "e1", "e0"])
+    np.testing.assert_array_equal(run.predict(renamed), run.predict(frame))
+    with pytest.raises(InputError, match="as an array"):
+        run.predict(pd.DataFrame(X, columns=list("abcd")))
+    np.testing.assert_array_equal(run.predict(X), run.predict(frame))

@@ -18,7 +18,7 @@ def saved_scores(version):
     return np.array(json.loads((SAMPLES / f"drawings-{version}/predictions.json").read_text()))
 
 
-@pytest.mark.parametrize("version", [2])
+@pytest.mark.parametrize("version", [2, 3])
 def test_a_saved_run_decodes_images_as_it_did_and_still_teaches(version, cli, tmp_path):
     run = mlcc.load(SAMPLES / f"drawings-{version}")
     np.testing.assert_allclose(

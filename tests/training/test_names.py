@@ -87,7 +87,7 @@ def test_misleading_names_give_the_model_that_no_names_give(colours, tmp_path, c
     [
         ({"backbone": "tiny"}, "pretrained SigLIP"),
         ({"recall": 0.9}, "a goal needs some"),
-        ({"method": "ls"}, "--method"),
+        ({"method": "ls"}, "method="),
     ],
 )
 def test_what_needs_labels_is_refused_without_them(colours, tmp_path, given, message):
@@ -113,9 +113,13 @@ def test_the_guide_from_photos_to_a_tagger(cli, colours, tmp_path, monkeypatch):
         "train", "questions.csv", "--images", "photos", "--out", "runs/more", "--backbone", colours / "siglip"
     )
     assert again.returncode == 0, again.stderr
-    assert "do not rely on the run's calibrator" in again.stderr
+    # The answers were picked by score, so all of them train, and none calibrates.
+    assert (more := mlcc.load("runs/more")).calibrator is None and "held out" not in again.stderr
+    assert roc_auc_score(test[more.labels], more.predict(colours / "test", raw=True)) > 0.9
+    as_val = cli("train", colours / "test.csv", "--val", "questions.csv", "--out", "runs/held")
+    assert as_val.returncode == 2 and "cannot calibrate it" in as_val.stderr
     promise = cli("train", "questions.csv", "--images", "photos", "--out", "runs/sure", "--precision", 0.5)
-    assert "cannot back a guarantee" in promise.stderr
+    assert "or back a guarantee" in promise.stderr
 
 
 @pytest.mark.parametrize(("known", "hidden"), [(1, 128), (0.5, 0)])

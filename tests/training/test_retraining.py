@@ -61,9 +61,28 @@ def test_a_goal_is_that_of_calibrate_and_outlasts_overwrite(digits, cli, tmp_pat
     cli("calibrate", *held, "--recall", 0.9, "--curve", "platt", "--out", out / "calibrator.json")
     message = cli(*train, "--overwrite").stderr
     assert "Keeping the run's goal, --recall 0.9" in message
-    assert "too few for the goal" in message and "--out-of-fold" in message
+    assert "too few for the goal" in message and "--out-of-fold" not in message
     calibrator = mlcc.load(out).calibrator
     assert (calibrator.recall, calibrator.curve) == (0.9, "platt")
-    assert "is an estimate, and no guarantee" in cli(*train, "--overwrite", "--out-of-fold").stderr
-    cli(*train, "--overwrite", "--f1")
+    refused = cli(*train, "--overwrite", "--out-of-fold")
+    assert refused.returncode == 2 and "cannot be guaranteed" in refused.stderr and "--f1" in refused.stderr
+    cli(*train, "--overwrite", "--out-of-fold", "--f1")
     assert (mlcc.load(out).calibrator.f1, mlcc.load(out).calibrator.recall) == (True, None)
+
+
+def test_a_hierarchy_outlasts_overwrite_and_a_lost_goal_stops_it(tmp_path):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    given = {"embeddings": x, "names": ["cat", "pet"], "method": "nll", "epochs": 1, "overwrite": True}
+    y, file = np.stack([x[:, 0] > 0, (x > 0).any(1)], 1), tmp_path / "calibrator.json"
+    scores = mlcc.train(y, tmp_path, **given).predict(x, raw=True)
+    mlcc.Calibrator(hierarchy={"cat": "pet"}).fit(scores, y, labels=["cat", "pet"]).save(file, overwrite=True)
+    run = mlcc.train(y, tmp_path, **given)
+    assert run.calibrator.calibration_.hierarchy.parents["cat"] == ["pet"]
+    assert (np.diff(run.predict(5 * x)) >= 0).all()
+    with pytest.raises(mlcc.InputError, match="hierarchy with 'pet'"):
+        mlcc.train(y, tmp_path, **given | {"names": ["cat", "dog"]})
+
+    file.write_text("{")
+    with pytest.raises(mlcc.InputError, match="miss_cost=1"):
+        mlcc.train(y, tmp_path, **given)
+    assert mlcc.train(y, tmp_path, miss_cost=1, **given).calibrator.miss_cost == 1

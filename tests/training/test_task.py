@@ -19,7 +19,9 @@ def test_every_head_takes_every_method_with_most_labels_unknown(model, method):
         settings = resolve({"model": model, "method": method, "backbone": "tiny", "width": 8})
         wiring = Wiring(None, None, student=needs_teacher(settings))
         task = build_task(settings, wiring, create_backbone("tiny", image_size=8), y, None, steps=1)
-        task.teacher = task_of("ssgrl") if wiring.student else None
+        if wiring.student:
+            task.teacher = task_of("ssgrl")
+            task.teacher(torch.rand(12, 3, 8, 8), y)  # its one step of training
         return task
 
     task = task_of(model).train()

@@ -152,9 +152,9 @@ def test_each_flag_for_a_part_must_fit_its_own_file(digits, tmp_path):
     lists_of_labels(tmp_path, parts=parts, whole=["labels", "cat", "dog"])
     parts, whole, given = tmp_path / "parts.csv", tmp_path / "whole.csv", {"images": digits, **QUICK}
     for data, flags, message in (
-        (parts, {"split": "train", "val": whole, "val_split": "val"}, "--val-split has nothing"),
-        (whole, {"split": "train", "val": parts, "val_split": "val"}, "--split has nothing"),
-        (parts, {"val_split": "val"}, "with --split NAME"),
+        (parts, {"split": "train", "val": whole, "val_split": "val"}, "val_split= has nothing"),
+        (whole, {"split": "train", "val": parts, "val_split": "val"}, "^split= has nothing"),
+        (parts, {"val_split": "val"}, "with split=NAME"),
     ):
         with pytest.raises(mlcc.InputError, match=message):
             mlcc.train(data, tmp_path / "run", **flags, **given)
@@ -365,7 +365,8 @@ class TestSlips:
     def test_a_copy_of_a_training_image_among_the_validation_images(self, refused, digits, tmp_path):
         data = shutil.copytree(digits, tmp_path / "data")
         shutil.copy(data / "train/00002.png", data / "test/00009.png")
-        assert "00009.png (a copy of" in refused("--val", data / "test.csv", data=data / "train.csv")
+        message = refused("--val", data / "test.csv", data=data / "train.csv")
+        assert "00009.png'. The first is a copy of" in message and "00002.png'" in message
 
     def test_a_teacher_that_cannot_teach(self, refused, trained, digits, tmp_path):
         assert "no label correlations" in refused("--teacher", trained("linear").path)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from mlcc.console import note
 from mlcc.data.arrays import read_arrays
 from mlcc.data.checks import without_repeats
-from mlcc.data.frames import FRAME, frame_file
+from mlcc.data.frames import FRAME, frame_file, is_frame
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import rows_match_by_id
 from mlcc.data.names import counted, folded, heads_label_names
@@ -42,12 +42,14 @@ def read_embeddings(
     `dimensions` names the columns of the training rows, where they had names.
     """
     # The other options speak of the table of labels.
-    options = ReadOptions(id=options.id, ignore=options.ignore, expected=tuple(labels))
+    options = ReadOptions(
+        id=options.id, ignore=options.ignore, encoding=options.encoding, expected=tuple(labels)
+    )
     if isinstance(given, str | PathLike):
         table = _from_file(Path(given), options)
         ids = "no ids" if table.ids is None else f"ids in {table.id_column!r}"
         note(f"{given}: read as {counted(len(table), 'vector')} of width {len(table.labels):,}, {ids}.")
-    elif hasattr(given, "columns"):
+    elif is_frame(given):
         with frame_file(given) as file:
             table = replace(_from_file(file, options), source=FRAME)
     else:
@@ -75,18 +77,22 @@ def _in_order(embeddings: Table, dimensions: list[str] | None) -> Table:
         dimensions = numbers
     if not (own and dimensions) or own == dimensions or len(own) != len(dimensions):
         return embeddings  # the encoder refuses another width
-    places = {folded(name): place for place, name in enumerate(own)}
-    lacking = [name for name in dimensions if folded(name) not in places]
-    if len(lacking) == len(own):
-        note(f"{embeddings.source}: its columns have other names than in training, and go by their order.")
-        return embeddings
-    if lacking:
+    # With no name in common, `e0`, `e1`, … may still be the `dim_0`, `dim_1`, … of the training rows.
+    key = _number_in if set(map(folded, own)).isdisjoint(map(folded, dimensions)) else folded
+    places = {key(name): place for place, name in enumerate(own)}
+    lacking = [name for name in dimensions if key(name) not in places]
+    if lacking or len(set(map(key, dimensions))) < len(dimensions):
         raise InputError(
-            f"{embeddings.source} lacks {listed(lacking)} of the columns that the training rows have. "
-            "Name the columns alike in both."
+            f"{embeddings.source} lacks {listed(lacking or dimensions)} of the columns that the training "
+            "rows have. Name the columns alike in both, or give the vectors as an array in that order."
         )
-    order = [places[folded(name)] for name in dimensions]
+    order = [places[key(name)] for name in dimensions]
     return replace(embeddings, labels=dimensions, values=embeddings.values[:, order])
+
+
+def _number_in(name: str) -> str:
+    """The number that a name ends in, or else the name."""
+    return re.sub(r".*?0*([0-9]+)$", r"\1", name)
 
 
 def vectors_of(rows: Table, embeddings: Table) -> np.ndarray:

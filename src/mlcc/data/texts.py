@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import note, warn
+from mlcc.console import note
+from mlcc.data import limits
+from mlcc.data.frames import as_series, collected, column_names, is_frame
 from mlcc.data.names import counted, folded
 from mlcc.data.options import ReadOptions
-from mlcc.data.parsing import parsing, read_text
+from mlcc.data.parsing import assumed_encoding, open_text, parsing, read_text
 from mlcc.data.reading import DEFAULTS, read_without_labels
 from mlcc.data.table import Table
 from mlcc.errors import InputError
@@ -27,6 +29,7 @@ def texts_of(table: Table, column: str) -> list[str]:
     texts = table.column(column)
     if not any(texts):
         raise InputError(f"{table.source} has no text in {column!r}. Give --text the column of the texts.")
+    table.check_encoding(texts)
     _note_empty(table, texts)
     return texts
 
@@ -38,28 +41,33 @@ def read_texts(path: Path, column: str, options: ReadOptions = DEFAULTS) -> tupl
         raise InputError(
             f"{str(path)[:60]!r} is no file. Give a table, or a .txt file with a text on each line."
         )
-    if exists and path.suffix.lower() in _PLAIN and (texts := _alone(path, column)) is not None:
+    if (texts := texts_alone(path, column, options.encoding)) is not None:
         table = _rows(texts, column, str(path))
+        table = replace(table, assumed_encoding=assumed_encoding(path, options.encoding))
+        note(f"{path}: read as {counted(len(texts), 'text')}, with no other column.")
     else:
         table = read_without_labels(path, replace(options, text=column))
     return table.with_ids(), texts_of(table, column)
 
 
-def _alone(path: Path, column: str) -> list[str] | None:
-    """The texts of a file that holds nothing else. The readers of tables would split them at their spaces."""
-    content = read_text(path)
-    first, _, rest = content.partition("\n")
-    header = [folded(cell.strip(' "\r')) for cell in re.split("[,;\t]", first)]
-    if header == [folded(column)] and path.suffix.lower() != ".txt":
-        separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        with parsing(path, "a text table"):
-            # A spreadsheet saves an empty cell of a lone column as a blank line.
-            return list(map(separator.join, csv.reader(io.StringIO(rest.rstrip()), delimiter=separator)))
-    is_table = "\t" in first or "__label__" in first or (len(header) > 1 and folded(column) in header)
-    if is_table or path.suffix.lower() != ".txt":
+def texts_alone(path: Path, column: str, encoding: str | None) -> list[str] | None:
+    """The texts of a file that holds nothing else, whatever commas and blank lines they have. Else None."""
+    if path.suffix.lower() not in _PLAIN or not isfile(path):  # noqa: PTH113
         return None
-    note(f"{path}: read as a text on each line.")
-    return content.rstrip().split("\n")
+    with parsing(path, "text"), open_text(path, encoding) as file:
+        first = file.readline(limits.LINE_CHARACTERS)
+    header = [folded(cell.strip(' "\r\n')) for cell in re.split("[,;\t]", first)]
+    has_header, is_lines = header == [folded(column)], path.suffix.lower() == ".txt"
+    if not has_header and (not is_lines or "\t" in first or folded(column) in header):
+        return None
+    content = read_text(path, encoding).rstrip()
+    content = content.partition("\n")[2] if has_header else content
+    if is_lines:
+        return None if "__label__" in content else content.split("\n")
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    with parsing(path, "a text table"):
+        # A spreadsheet saves an empty cell of a lone column as a blank line.
+        return list(map(separator.join, csv.reader(io.StringIO(content), delimiter=separator)))
 
 
 def text_sources(given: Any, column: str) -> tuple[list[str], list[str]]:
@@ -69,14 +77,19 @@ def text_sources(given: Any, column: str) -> tuple[list[str], list[str]]:
         return table.ids or [], texts
     if isinstance(given, str):
         if re.fullmatch(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)", given):
-            warn(f"{given!r} is scored as a text. For the rows of a file, pass Path({given!r}).")
+            raise InputError(
+                f"{given!r} looks like the name of a file, and a string is never opened. For that file's "
+                f"rows, pass Path({given!r}). To score this very text, pass [{given!r}]."
+            )
         given = [given]
-    if hasattr(given, "columns") or isinstance(given, Mapping):
-        if column not in getattr(given, "column_names", getattr(given, "columns", given)):
+    # A data set of Hugging Face is no frame, and has its own list of columns.
+    columns = column_names(given) if is_frame(given) else getattr(given, "column_names", None)
+    if columns is not None or isinstance(given, Mapping):
+        if column not in (given if columns is None else columns):
             raise InputError(f"There is no column {column!r}. Pass the column of the texts alone.")
-        return text_sources(given[column], column)
-    if hasattr(given, "to_pylist"):
-        given = given.to_pylist()
+        return text_sources(collected(given)[column], column)
+    if (series := as_series(given)) is not None:
+        given = series.to_list()
     if isinstance(given, bytes) or not isinstance(given, Iterable):
         given = [given]
     table = _rows([_as_text(cell, row) for row, cell in enumerate(given)], column, "The texts")

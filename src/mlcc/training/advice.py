@@ -13,19 +13,11 @@ from mlcc.training.settings import Settings
 def advise(folder: RunFolder, settings: Settings, rows: LabelledSet, *, own_rows: bool) -> None:
     """`rows` fitted the calibrator. They are `own_rows` where the user gave them as --val."""
     goal, undecided = settings.goal, load_calibration(folder.calibrator).no_threshold
-    from_folds = settings.out_of_fold and not own_rows
     if undecided:
         label, reason = next(iter(undecided.items()))
         warn(f"the held-out rows give no threshold for {listed(undecided)}. For {label!r}: {reason}")
     if undecided or calibrator_warning(rows.y):
         advice = "Label more rows"
-        if settings.frozen and not (from_folds or own_rows):
+        if settings.frozen and not (settings.out_of_fold or own_rows or goal.name in GUARANTEES):
             advice += ", or add --overwrite --out-of-fold, which fits the calibrator on every row's score"
-            advice += ". That gives an estimate, and no guarantee" * (goal.name in GUARANTEES)
         note(f"The held-out rows are too few for the {'goal' if undecided else 'calibrator'}. {advice}.")
-    if from_folds and goal.name in GUARANTEES:
-        warn(
-            f"the {goal.name.replace('_', ' ')} of {goal.target:g} is an estimate, and no guarantee: its "
-            "thresholds were fitted on the scores of five other models. For a guarantee, give rows that this "
-            "model has not seen as --val."
-        )

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import warn
 from mlcc.data import ReadOptions, check_options
 from mlcc.data.questions import are_questions
 from mlcc.errors import InputError
-from mlcc.posthoc.thresholds import GUARANTEES
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.inputs import InputSource
 from mlcc.training.pipeline import Job, train_run
-from mlcc.training.reading import read_rows
+from mlcc.training.reading import ALL_PARTS, check_names_used, check_no_test_part, read_rows
 from mlcc.training.settings import GOAL_SETTINGS, read_toml, resolve
 
-_PICKED = "The held-out answers were picked by another model's scores, and are unlike your rows"
+_PICKED = (
+    "The answers were picked by another model's scores and are unlike your rows, so they can train a model "
+    "but cannot calibrate it or back a guarantee"
+)
 _OWN_SAMPLE = "Calibrate the new model on a sample of its own: mlcc predict --raw, then sample and calibrate."
 
 
@@ -52,17 +53,22 @@ def train_from_files(
     if val_embeddings is not None and (embeddings is None or (val is None and val_split is None)):
         raise InputError("--val-embeddings holds the vectors of --val, and goes with --embeddings.")
     asked = resolve(given | {"inputs": source.kind})
-    skip_bad, is_picked = asked.skip_bad_images, are_questions(data if val is None else val)
-    if is_picked and asked.goal.name in GUARANTEES:
-        raise InputError(f"{_PICKED}, so they cannot back a guarantee. Leave the goal out. {_OWN_SAMPLE}")
+    skip_bad, has_val = asked.skip_bad_images, val is not None or val_split is not None
+    if has_val and are_questions(data if val is None else val):
+        raise InputError(f"{_PICKED}. Leave --val and --val-split out. {_OWN_SAMPLE}")
+    is_picked = not has_val and are_questions(data)
+    if is_picked and (asked.goal.name != "even" or asked.out_of_fold):
+        raise InputError(f"{_PICKED}. Leave the goal and --out-of-fold out. {_OWN_SAMPLE}")
     RunFolder(out).check_writable(resume=resume, overwrite=overwrite)
     devices = Devices.join(device)
 
-    reading = source.reading(reading.keeping(group))
-    read = [read_rows(data, reading)]
-    if val is not None or val_split is not None:
+    split = reading.split
+    reading = source.reading(replace(reading.keeping(group), split=None if split == ALL_PARTS else split))
+    parts, read = [(data, reading)], [read_rows(data, reading)]
+    if has_val:
         for_val = replace(reading, split=val_split, expected=tuple(read[0][0].labels))
-        read.append(read_rows(data if val is None else val, for_val))
+        parts.append((data if val is None else val, for_val))
+        read.append(read_rows(*parts[1]))
     tables = [table for table, _ in read]
     if val_split is not None and not tables[1].split:
         raise InputError(
@@ -70,6 +76,9 @@ def train_from_files(
         )
     check_options(ReadOptions(split=reading.split), tables[0])
     check_options(reading, *tables)
+    check_names_used(tables[0], parts)
+    if split is None:
+        check_no_test_part(tables[0])
     rows, held = source.joined(*read[0], reading, group=group, skip_bad=skip_bad), None
     if len(read) > 1:
         held = source.for_other_rows(rows, val_embeddings).joined(
@@ -84,10 +93,9 @@ def train_from_files(
         teacher=Path(teacher) if teacher else None,
         resume=resume,
         overwrite=overwrite,
+        picked=is_picked,
     )
     train_run(job, devices)
-    if is_picked and devices.is_main:
-        warn(f"do not rely on the run's calibrator or its figures. {_PICKED}. {_OWN_SAMPLE}")
     return devices
 
 

@@ -16,7 +16,7 @@ from mlcc.data import Table, select_labels
 from mlcc.data.names import counted, folded
 from mlcc.data.splits import holdout
 from mlcc.data.table import ROW_NUMBERS
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError, listed, quoted
 from mlcc.training.settings import NOUNS, Kind
 
 _MOST_SHARED = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
@@ -156,12 +156,12 @@ def check_apart(train: LabelledSet, val: LabelledSet) -> None:
                 f"{listed([_name(val, row) for row, _ in both])}. Choose the part to train on with "
                 f"--split NAME."
             )
-        pairs = [(_name(val, row), _name(train, twin)) for row, twin in both]
-        names = [name if name == twin else f"{name} (a copy of {twin})" for name, twin in pairs]
-        raise InputError(f"{things} are in {places}: {listed(names)}. Take them out of one of the two.")
+        names, twin = [_name(val, row) for row, _ in both], _name(train, both[0][1])
+        copy = "" if names[0] == twin else f" The first is a copy of {quoted(twin)}."
+        raise InputError(f"{things} are in {places}: {listed(names)}.{copy} Take them out of one of the two.")
     if shared := sorted(set(train.groups or ()) & set(val.groups or ())):
         raise InputError(f"Groups are in {places}: {listed(shared)}. Keep each group on one side.")
 
 
 def _name(rows: LabelledSet, row: int) -> str:
-    return (rows.table.ids or [])[row] if rows.kind == "embeddings" else str(rows.sources[row])[-200:]
+    return (rows.table.ids or [])[row] if rows.kind == "embeddings" else str(rows.sources[row])

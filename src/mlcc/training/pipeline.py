@@ -15,6 +15,7 @@ from mlcc.data.splits import folds
 from mlcc.errors import InputError, listed
 from mlcc.files import file_digest
 from mlcc.metrics import Evaluation
+from mlcc.posthoc.thresholds import GUARANTEES
 from mlcc.training import summary
 from mlcc.training.advice import advise
 from mlcc.training.devices import Devices
@@ -25,7 +26,7 @@ from mlcc.training.loop import Trainer, diverged
 from mlcc.training.outside import final_weights
 from mlcc.training.predictor import Predictor, not_calibrated, probabilities, run_config
 from mlcc.training.recipe import Recipe, check_learnable
-from mlcc.training.retraining import earlier_split, inherited_settings
+from mlcc.training.retraining import earlier_split, inherited_settings, kept_hierarchy
 from mlcc.training.settings import GOAL_SETTINGS, Settings, resolve
 from mlcc.training.splitting import EarlierSplit, split_rows
 from mlcc.training.task import Task, needs_teacher
@@ -45,6 +46,7 @@ class Job:
     resume: bool = False
     overwrite: bool = False
     earlier: EarlierSplit | None = None  # by default, that of the run in `out`
+    picked: bool = False  # the labels answer questions that were picked by score, and so cannot calibrate
 
 
 class Trained(NamedTuple):
@@ -56,23 +58,27 @@ class Trained(NamedTuple):
 
 class Parts(NamedTuple):
     train: LabelledSet
-    held: LabelledSet | None  # None where out-of-fold scores stand in for them, or no row has labels
+    held: LabelledSet | None  # None where out-of-fold scores stand in for them, or no row can calibrate
     unlabelled: LabelledSet | None = None  # with no labels at all, these are the training rows too
 
 
 def train_run(job: Job, devices: Devices) -> Trained | None:
     """None where the run was finished already."""
     out = RunFolder(job.out)
-    job = _completed(job, out)
+    resumed = out.to_resume(overwrite=job.overwrite) if job.resume else None
+    begun = resumed.read_config() if resumed else None
+    job = _completed(job, out, begun)
     settings = resolve(job.given)
     check_trackers(settings.trackers)
     teacher = _given_teacher(job, settings, devices)
     if teacher is not None:
         job = replace(job, data=teacher.with_own_labels(job.data))
     train, held, unlabelled = _split(job, settings)
-    begun = out.to_resume(overwrite=job.overwrite) if job.resume else None
+    hierarchy = (
+        kept_hierarchy(out.current, train.labels) if held is not None or settings.out_of_fold else None
+    )
     student = teacher is not None or needs_teacher(settings)
-    recipe = Recipe(settings, train, devices, student=student, stored=begun.read_config() if begun else None)
+    recipe = Recipe(settings, train, devices, student=student, stored=begun)
     if unlabelled is not None and not recipe.teaches_itself:
         note(
             f"{counted(len(unlabelled), 'row')} with no known label left out: only the attention head on a "
@@ -112,12 +118,15 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
             if devices.is_main:
                 write_table(folder.unlabelled_scores, unlabelled.table_of(scores))
         if devices.is_main:
-            if held is not None and logits is not None:
-                summary.write(folder, held, held.table_of(probabilities(logits)), task, recipe, teacher)
-            elif calibrated:
-                summary.write(folder, train, read_scores(folder.out_of_fold_scores), task, recipe, teacher)
             if calibrated:
-                advise(folder, settings, train if held is None else held, own_rows=job.val is not None)
+                rows = train if held is None else held
+                raw = (
+                    read_scores(folder.out_of_fold_scores)
+                    if logits is None
+                    else rows.table_of(probabilities(logits))
+                )
+                summary.write(folder, rows, raw, task, recipe, teacher, hierarchy)
+                advise(folder, settings, rows, own_rows=job.val is not None)
             folder.write_trained_on([] if unlabelled is train else train.digests)
             folder.finish(final_weights(task, settings.method, len(train.labels)))
             out.move_replacement_up()
@@ -127,12 +136,14 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
     return Trained(task.eval().requires_grad_(False), recipe.loader)
 
 
-def _completed(job: Job, out: RunFolder) -> Job:
+def _completed(job: Job, out: RunFolder, begun: dict[str, Any] | None) -> Job:
     """With what follows from its data, and from the run that it resumes or replaces."""
     has_labels = job.data.labelled.any()
     implied = {"method": "nll"} if not has_labels else {"method": "dclr"} if job.teacher else {}
     given = implied | job.given | {"inputs": job.data.kind}
-    if has_labels or job.val is not None or not job.overwrite:
+    if begun and not job.overwrite and begun.get("calibrated_in_training", True):
+        job = replace(job, picked=False)  # an earlier release held some out, and the run ends as it began
+    if (has_labels and not job.picked) or job.val is not None or not job.overwrite:
         given = inherited_settings(out, given, resume=job.resume, overwrite=job.overwrite)
     elif out.current.calibrator.exists():
         warn(f"the calibrator of {out.path} and its goal go with the old model. Calibrate the new one again.")
@@ -166,11 +177,17 @@ def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devic
 
 def _split(job: Job, settings: Settings) -> Parts:
     train, held, unlabelled = job.data, None, None
+    if settings.out_of_fold and job.val is None and settings.goal.name in GUARANTEES:
+        raise InputError(
+            f"A {settings.goal.name.replace('_', ' ')} cannot be guaranteed with --out-of-fold, whose scores "
+            "come from five other models. Leave --out-of-fold out, give rows that this model will not see as "
+            "--val, or choose a goal that promises nothing, such as --f1."
+        )
     if job.val is not None:
         check_apart(train, job.val)
         held = job.val.with_labels(train.labels)
     if train.labelled.any():
-        if held is None and not settings.out_of_fold:
+        if held is None and not (settings.out_of_fold or job.picked):
             train, held = split_rows(train, settings, job.earlier or EarlierSplit())
         if settings.defaults > 1 and not (labelled := train.labelled).all():
             train, unlabelled = (train.take(np.flatnonzero(rows)) for rows in (labelled, ~labelled))

@@ -75,8 +75,9 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 def not_calibrated(run: Path) -> str:
     return (
-        f"The scores of {run} are not calibrated yet, as it learned from names alone: they rank images, but "
-        "0.9 does not mean nine in ten. Label a few hundred, drawn at random, in a table LABELS, and run:\n"
+        f"The scores of {run} are not calibrated yet, as it had no labelled rows that were drawn at random: "
+        "they rank the rows, but 0.9 does not mean nine in ten. Label a few hundred such rows in a table "
+        "LABELS, and run:\n"
         f"  mlcc predict {run} LABELS --raw --out SCORES.csv\n"
         f"  mlcc calibrate SCORES.csv LABELS --out {RunFolder(run).calibrator}"
     )

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import note
+from mlcc.console import note, silenced
 from mlcc.data import ReadOptions, Table, as_labels, read_labels
+from mlcc.data.annotations.splits import SPLIT, is_split_name
 from mlcc.data.folders import files_in
 from mlcc.data.frames import FRAME, frame_file
-from mlcc.data.names import IMAGE_SUFFIXES
-from mlcc.data.numbered import with_names
-from mlcc.errors import InputError
+from mlcc.data.names import IMAGE_SUFFIXES, counted, folded
+from mlcc.data.numbered import are_numbered, with_names
+from mlcc.data.texts import texts_alone
+from mlcc.errors import InputError, either, listed
 
+ALL_PARTS = "all"  # as --split
 _ANNOTATION_SUFFIXES = {
     ".csv",
     ".tsv",
@@ -28,13 +31,74 @@ _ANNOTATION_SUFFIXES = {
     ".yaml",
     ".yml",
 }
+# Blank cells of labels pass as rows with no label, up to this share of the rows and this many in a row.
+_MAX_BLANK_SHARE, _MAX_BLANK_STRETCH = 1 / 3, 19
 
 
 def read_rows(data: Any, options: ReadOptions) -> tuple[Table, Path]:
     """The labels, and the path beside which their images are looked for."""
+    table, path = _read(data, options)
+    table.check_encoding(table.labels)
+    if options.blank is None and _look_unlabelled((table.values == 0).all(1)):
+        _check_not_blank(table, data, options)
+    return table, path
+
+
+def check_names_used(table: Table, given: list[tuple[Any, ReadOptions]]) -> None:
+    """`table` has the training rows. `given` has all the data, with the options that each was read with."""
+    names, own = given[0][1].names, set(map(folded, table.labels))
+    new = [name for name in names if folded(name) not in own]
+    if not new:
+        return
+    with silenced():
+        if any(are_numbered(_read(data, replace(how, names=()))[0].labels) for data, how in given):
+            return  # the names only stand for its numbers, and not every number need occur
+    raise InputError(
+        f"--names has {listed(new)}, of which {table.source} says nothing, so it could be neither learned "
+        f"nor calibrated. Add rows that answer it, or take --names out to train on {listed(table.labels)}."
+    )
+
+
+def check_no_test_part(table: Table) -> None:
+    """For training rows that no --split has chosen. A model that learns its test set cannot be judged."""
+    cells = next((cells for name, cells in table.columns.items() if folded(name) == SPLIT), [])
+    parts = sorted({part for cell in set(cells) for part in cell.split("|")} - {""})
+    others = [part for part in parts if not (is_split_name(part) and folded(part).startswith("test"))]
+    if others and others != parts:
+        raise InputError(
+            f"{table.source} has the parts {listed(parts)}, and the model would learn its test set too. "
+            f"Choose the part to train on with {either('--split', others)}, or all of them with "
+            f"{either('--split', [ALL_PARTS])}."
+        )
+
+
+def _look_unlabelled(rows: np.ndarray) -> bool:
+    stretches = np.diff(np.flatnonzero(np.concatenate([[True], ~rows, [True]]))) - 1
+    return bool(rows.mean() > _MAX_BLANK_SHARE or stretches.max() > _MAX_BLANK_STRETCH)
+
+
+def _check_not_blank(table: Table, data: Any, options: ReadOptions) -> None:
+    """Rows that nobody labelled would be learned as negatives. Those that say 0 or [] are not in doubt."""
+    with silenced():
+        otherwise = _read(data, replace(options, blank="unknown"))[0]
+    blank = np.isnan(otherwise.values).all(1) & (table.values == 0).all(1)
+    if _look_unlabelled(blank):
+        raise InputError(
+            f"{blank.sum():,} of the {len(table):,} rows of {table.source} have a blank cell of labels, such "
+            f"as {table.row_name(int(blank.argmax()))}. If nobody has labelled them, pass --blank unknown. "
+            "If none of the labels applies to them, pass --blank absent."
+        )
+
+
+def _read(data: Any, options: ReadOptions) -> tuple[Table, Path]:
     if not isinstance(data, str | PathLike):
         return _from_frame(data, options), Path(FRAME)
     path = Path(data)
+    if options.text is not None and (texts := texts_alone(path, options.text, options.encoding)) is not None:
+        raise InputError(
+            f"{path} holds {counted(len(texts), 'text')} and no labels. Add a column of labels, in a table: "
+            "only images can be learned from the labels' names alone."
+        )
     if not (options.names and path.is_dir() and (images := _bare_images(path, options.names))):
         return read_labels(path, options), path
     note(f"{path}: read as {len(images):,} images with no labels.")
@@ -65,8 +129,6 @@ def _from_frame(frame: Any, options: ReadOptions) -> Table:
         return frame
     if isinstance(frame, np.ndarray):  # beside embeddings, the labels need no ids
         return with_names(as_labels(frame), options.names)
-    if not hasattr(frame, "columns"):
-        raise InputError(f"The data must be a path or a data frame, not {type(frame).__name__}.")
     with frame_file(frame) as file:
         table = read_labels(file, options, announce=False)
     note(f"The data frame: read as {table.read_as}.")

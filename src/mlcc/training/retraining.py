@@ -1,10 +1,12 @@
 """What a run takes over from the one that it resumes or replaces."""
 
+from contextlib import suppress
 from typing import Any
 
-from mlcc.console import note, silenced, warn
+from mlcc.console import note, silenced
+from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.reading import read_ids
-from mlcc.errors import InputError
+from mlcc.errors import InputError, listed
 from mlcc.posthoc.file import load_calibration
 from mlcc.training.folder import RunFolder
 from mlcc.training.settings import GOAL_SETTINGS, Settings
@@ -38,15 +40,32 @@ def _calibrators_choices(run: RunFolder, given: dict[str, Any]) -> dict[str, Any
     try:
         calibration = load_calibration(run.calibrator)
     except InputError as error:
-        note(f"The goal of the run in {run.path} cannot be kept: {error}")
-        return {}
-    if calibration.hierarchy is not None:
-        warn("the run's calibrator has a hierarchy, which `mlcc calibrate --hierarchy` must add again.")
+        if given.keys() & set(GOAL_SETTINGS):
+            return {}
+        raise InputError(
+            f"The goal of the run in {run.path} cannot be kept. {error} Or name the new run's goal, which "
+            "for cuts at 0.5 is --miss-cost 1."
+        ) from error
     goal = calibration.goal
     if goal.name != "even" and not given.keys() & set(GOAL_SETTINGS):
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in goal.parameters().items())
         note(f"Keeping the run's goal, {flags.removesuffix(' True')}. For cuts at 0.5, add --miss-cost 1.")
     return {"curve": calibration.curve_name, **goal.parameters()}
+
+
+def kept_hierarchy(run: RunFolder, labels: list[str]) -> Hierarchy | None:
+    """The one that the user gave to the calibrator of the run that is being replaced."""
+    hierarchy = None
+    with suppress(InputError):  # `inherited_settings` has dealt with a file that cannot be read
+        hierarchy = load_calibration(run.calibrator).hierarchy if run.calibrator.exists() else None
+    if hierarchy is None or hierarchy.parents.keys().isdisjoint(labels):
+        return None
+    if lacking := hierarchy.with_ancestors(labels)[len(labels) :]:
+        raise InputError(
+            f"The calibrator of {run.path} has a hierarchy with {listed(lacking)}, which the new rows lack. "
+            "Add those labels, or choose another --out."
+        )
+    return hierarchy
 
 
 def earlier_split(out: RunFolder, settings: Settings) -> EarlierSplit:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlcc.console import note
 from mlcc.data import ScoredLabels, Table, write_table
+from mlcc.data.hierarchy import Hierarchy
 from mlcc.metrics import METRICS, Evaluation
 from mlcc.metrics.profiles import Entry
 from mlcc.posthoc import Calibrator
@@ -34,7 +35,13 @@ from mlcc.training.task import Task
 
 
 def write(
-    folder: RunFolder, held: LabelledSet, scores: Table, task: Task, recipe: Recipe, teacher: Predictor | None
+    folder: RunFolder,
+    held: LabelledSet,
+    scores: Table,
+    task: Task,
+    recipe: Recipe,
+    teacher: Predictor | None,
+    hierarchy: Hierarchy | None,
 ) -> None:
     """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows."""
     settings, groups = recipe.settings, held.split_groups
@@ -43,13 +50,14 @@ def write(
         groups, how = None, "cross-fitted within one group, so it may do worse on others"
     write_table(folder.held_out_scores, scores)
     write_table(folder.held_out_labels, held.table_of(held.y))
-    calibrator = Calibrator(settings.curve, **settings.goal.parameters())
+    calibrator = Calibrator(settings.curve, hierarchy=hierarchy, **settings.goal.parameters())
     assessment = calibrator.assess(scores.values, held.y, labels=held.labels, groups=groups)
     assessment.calibrator.save(folder.calibrator, overwrite=True)
     before, calibrated = assessment.before, assessment.probabilities
+    truth = held.y if hierarchy is None else hierarchy.passed_up(held.table, truth=True).values
     # The report's intervals go by the user's groups, and its mistakes name the rows.
     after = Evaluation(
-        ScoredLabels.from_arrays(held.y, calibrated, held.labels, groups=held.groups, ids=scores.ids)
+        ScoredLabels.from_arrays(truth, calibrated, held.labels, groups=held.groups, ids=scores.ids)
     )
 
     verdict = " ".join(verdict_sentences(assessment)) if assessment.cross_fitted else ""

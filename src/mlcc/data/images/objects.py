@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from mlcc.data.frames import is_frame
 from mlcc.data.images.locate import list_images
 from mlcc.errors import InputError
 
@@ -37,7 +38,7 @@ def image_sources(images: Any) -> tuple[list[str], list[Source]]:
 def _is_one(images: Any) -> bool:
     if isinstance(images, bytes | bytearray | memoryview) or not isinstance(images, Iterable):
         return True
-    return getattr(images, "ndim", 1) in (2, 3) and not hasattr(images, "columns")
+    return getattr(images, "ndim", 1) in (2, 3) and not is_frame(images)
 
 
 def _in_memory(image: Any) -> Source:
