@@ -154,6 +154,12 @@ def test_the_shorter_clip_ids_of_earlier_tables_are_completed(short):
         )
 
 
+def test_an_earlier_tables_questions_about_nocall_are_left_out(survey, answer):
+    answers = answer(mlcc.sample(survey[0], per_label=10))
+    earlier = pd.concat([answers[:3].assign(label="nocall"), answers])
+    assert mlcc.estimate(survey[0], earlier).per_label == mlcc.estimate(survey[0], answers).per_label
+
+
 def test_ids_that_a_spreadsheet_would_confuse_are_not_guessed(cli, tmp_path):
     scores = pd.DataFrame({"cat": [0.9, 0.2, 0.5]}, pd.Index(["01", "001", "2024-05-01"], name="id"))
     scores.to_csv(tmp_path / "scores.csv")

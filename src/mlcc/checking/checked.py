@@ -51,10 +51,13 @@ class Checked:
         found = np.full(len(questions), np.nan)
         chunks = replace(scores, chunks=lambda: _looking_up(scores, pairs, found))
         population = Population.from_scores(chunks, extras=extras)
-        for row in np.flatnonzero(np.isnan(found))[:1]:
+        # mlcc 0.2 took BirdNET's mark of a silent clip for a label, and asked about it.
+        is_label = np.array([name != "nocall" or name in population.labels for _, name in pairs], bool)
+        is_unknown = np.isnan(found) & is_label
+        for row in np.flatnonzero(is_unknown)[:1]:
             mended = _respelled(questions, scores, population)
             if mended.pairs == pairs:
-                mended = _with_whole_clip_ids(questions, scores, np.isnan(found))
+                mended = _with_whole_clip_ids(questions, scores, is_unknown)
             if mended.pairs != pairs:
                 return cls.from_questions(scores, mended, extras)
             key, name = pairs[row]
@@ -69,8 +72,8 @@ class Checked:
                 "take them from the same draw made again, and import that column as text."
             )
         rows_of: dict[str, list[int]] = {name: [] for name in population.labels}
-        for row, (_, name) in enumerate(pairs):
-            rows_of[name].append(row)
+        for row in np.flatnonzero(is_label).tolist():
+            rows_of[pairs[row][1]].append(row)
         samples = []
         for label, (name, asked) in enumerate(rows_of.items()):
             cells, numbers = population.cells(label), population.cell_of(found[asked])
@@ -101,7 +104,7 @@ class Checked:
             samples.append(
                 LabelSample.drawn(cells, ids, found[rows], population.cell_of(found[rows]), y[rows], bands)
             )
-        return cls(population, samples, int((~answered).sum()), questions=questions)
+        return cls(population, samples, int((is_label & ~answered).sum()), questions=questions)
 
     @classmethod
     def from_picked(

@@ -56,9 +56,8 @@ class AnswerTable:
         self.histories: list[History] = []  # one for each of the table's rows
         self._number = 0  # of this table in the store
         self._in_step: tuple[bytes, int] | None = None  # the file's content and the newest answer, then
-        self._quiet_content = b""
-        self._file: _File | None = None
-        self._parsed(path.read_bytes())  # a file that holds no questions gets no store
+        self._quiet_content = b""  # what another program wrote, and was then seen to leave alone
+        self._file: _File | None = self._read()  # first, so that a file with no questions gets no store
         create_store(path)
 
     def add(self, question: Question, answer: Answer) -> None:
@@ -113,17 +112,19 @@ class AnswerTable:
         """
         content = self.path.read_bytes()
         is_known = _checksum(content) == store.checksum(self._number)
-        if is_known and self._in_step and self._in_step[0] == content:
-            file, self.histories = self._parsed(content), store.with_new_answers(self.histories)
-            return self._write(store, file, change)
-        self._in_step = None
         if not is_known and content != self._quiet_content:
             time.sleep(_SECONDS_OF_QUIET)
+            if self.path.read_bytes() != content:
+                return False
             self._quiet_content = content
-        file = self._parsed(content) if self.path.read_bytes() == content else None
-        if file is None or self.path.read_bytes() != content:
-            self._file = None
+        if self._file is None or self._file.content != content:
+            self._file = self._read()
+        if (file := self._file).content != content:
             return False
+        if is_known and self._in_step and self._in_step[0] == content:
+            self.histories = store.with_new_answers(self.histories)
+            return self._write(store, file, change)
+        self._in_step = None
         number, histories = find_table(store, file.questions)
         if self._number and number != self._number:
             raise self._replaced()
@@ -152,14 +153,11 @@ class AnswerTable:
         self._in_step = None if change else (content, store.newest_answer())
         return True
 
-    def _parsed(self, content: bytes) -> _File:
-        if self._file is None or self._file.content != content:
-            with silenced():  # its notes would be repeated for every save
-                sheet = open_sheet(self.path, header=True, encoding=self.encoding)
-                text = TextTable(self.path, sheet)
-            questions = questions_in(text.columns, self.path)
-            self._file = _File(content, text, questions, answers_in(text.columns, questions, self.path))
-        return self._file
+    def _read(self) -> _File:
+        with silenced():  # its notes would be repeated for every save
+            text = TextTable(self.path, open_sheet(self.path, header=True, encoding=self.encoding))
+        questions = questions_in(text.columns, self.path)
+        return _File(text.content(), text, questions, answers_in(text.columns, questions, self.path))
 
     def _store_typed(self, store: Store, rows: list[Row], content: bytes) -> None:
         for history, _ in rows:
