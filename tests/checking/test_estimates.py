@@ -201,7 +201,9 @@ def test_the_slips_of_a_table_of_checks(detections, cli):
     assert not found["approximate_weights"]
     assert estimate(fair.round(2)) == found
     ticks = fair.assign(correct=fair.correct.map({1: "x", 0: ""}))
-    assert "Does an empty cell mean no?" in estimate(ticks)
+    assert "--blank absent" in estimate(ticks)
+    assert "--blank absent" in estimate(ticks.assign(correct=["?", *ticks.correct[1:]]))
+    assert estimate(ticks, "--blank", "unknown")["unanswered"] == (fair.correct == 0).sum()
     assert estimate(ticks, "--blank", "absent") == found
     given = fair.correct.astype(str).tolist()
     doubts = estimate(fair.assign(correct=["?", "unsure", "", *given[3:]]))

@@ -112,7 +112,9 @@ class Checked:
     ) -> Self:
         """Only the entries that `picked` lists count, so every other pair is unknown."""
         known = picked.known()
-        if (picked.truth == UNKNOWN).any() and not (picked.truth == 0).any():
+        # The reader has asked what a blank means where every answer is a yes, but not beside unsure ones.
+        kinds = set(picked.truth.tolist())
+        if {UNKNOWN, MARKED_UNSURE} <= kinds and 0 not in kinds:
             raise InputError(
                 _ONLY_YES.format(
                     picked.source, "Pass --blank absent. If they were not checked, delete those rows."
