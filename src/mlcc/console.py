@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from mlcc.flags import for_the_caller
@@ -14,6 +15,7 @@ from mlcc.flags import for_the_caller
 # Control characters and bidirectional overrides, with which a label name could rewrite the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_LOG_LINES = 30
+_is_silenced = ContextVar("is_silenced", default=False)
 
 
 def printable(text: str) -> str:
@@ -22,7 +24,7 @@ def printable(text: str) -> str:
 
 def _speaks() -> bool:
     """Of several processes under torchrun, only the first does."""
-    return os.environ.get("RANK", "0") == "0"
+    return not _is_silenced.get() and os.environ.get("RANK", "0") == "0"
 
 
 class _StandardError(logging.Handler):
@@ -54,13 +56,12 @@ def warn(text: str) -> None:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """For a trial whose notes would mislead."""
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    """For a trial whose notes would mislead. Other threads go on speaking."""
+    token = _is_silenced.set(True)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        _is_silenced.reset(token)
 
 
 @contextmanager

@@ -39,8 +39,9 @@ def read_picked(scores: Path, truth: Path | None, options: ReadOptions, logits: 
             marked_so = read("absent").truth == UNKNOWN
             picked = replace(picked, truth=np.where(marked_so, np.int8(MARKED_UNSURE), picked.truth))
     answers, yeses = (picked.truth != UNKNOWN).sum(), (picked.truth == 1).sum()
-    if 0 < answers == yeses < len(picked.truth) and options.blank is None:
-        raise blank_is_unclear(f"{truth or scores} says yes or nothing of each entry, and never no.")
+    has_blanks_for_noes = yeses and answers < len(picked.truth) and not (picked.truth == 0).any()
+    if has_blanks_for_noes and options.blank is None:
+        raise blank_is_unclear(f"{truth or scores} has answers of yes and blanks, and none of no.")
     note(f"Read {counted(answers, 'answer')}, of which {yeses:,} are a yes.")
     return picked
 
