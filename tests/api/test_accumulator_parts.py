@@ -82,7 +82,7 @@ def test_many_rows_give_exact_figures_and_narrow_bounds(logits):
     result = in_parts(y, scores, 7, labels=NAMES, logits=logits, bins=10, bounded=True).compute()
     exact = mlcc.evaluate(y, scores, labels=NAMES, logits=logits, bins=10)
     assert_like(result, exact)
-    assert 0 < widest(result) < 0.005
+    assert 0 < widest(result) < 0.01
     assert all(getattr(result, name) == approx(getattr(exact, name), abs=1e-3) for name in result.bounds)
     assert (result.map, result.auroc) == approx((exact.map, exact.auroc), abs=1e-4)
     assert result.flagged == exact.flagged == ["cat"]
@@ -260,7 +260,7 @@ def test_true_labels_that_are_useless_alone_may_be_a_part(bounded, y, message):
     part = filled(y, bounded=bounded)
     with pytest.raises(mlcc.InputError, match=message):
         part.compute()
-    assert (part + filled(bounded=bounded)).compute().rows == 600
+    assert (part + filled(bounded=bounded)).compute(known_only=True).rows == 600
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,11 @@ def shuffled(table):
     return table.sample(frac=1, random_state=0)[NAMES[::-1]]
 
 
+def figures(result):
+    """Each label's numbers, whose last digits depend on the order of the rows."""
+    return pd.DataFrame(result.per_label).T.infer_objects().select_dtypes("number").stack().to_dict()
+
+
 def test_every_kind_of_input_gives_the_same_figures(data):
     y, p = data
     expected = mlcc.evaluate(y, p, labels=NAMES)
@@ -39,7 +44,7 @@ def test_every_kind_of_input_gives_the_same_figures(data):
         mlcc.evaluate(frame(y), shuffled(frame(p))),
         mlcc.evaluate(frame(y), [np.column_stack([1 - column, column]) for column in p.T]),
     ):
-        assert result.per_label == expected.per_label
+        assert figures(result) == approx(figures(expected), nan_ok=True)
         assert result.intervals["ece"] == approx(expected.intervals["ece"])
 
 
@@ -48,7 +53,8 @@ def test_a_series_of_slices_is_matched_by_index(data):
     sites = pd.Series(["north"] * 100 + ["south"] * 300, frame(y).index)
     result = mlcc.evaluate(frame(y), shuffled(frame(p)), by=sites)
     assert list(result.slices) == ["north", "south"]
-    assert result.slices["north"].per_label == mlcc.evaluate(y[:100], p[:100], labels=NAMES).per_label
+    expected = mlcc.evaluate(y[:100], p[:100], labels=NAMES)
+    assert figures(result.slices["north"]) == approx(figures(expected), nan_ok=True)
 
 
 def test_a_result_outlives_the_callers_buffers(data):

@@ -100,3 +100,12 @@ def test_arff_needs_to_be_told_labels_from_binary_features(write):
 def test_arff_with_nominal_features_is_not_guessed_at(write, features):
     with pytest.raises(InputError, match="does not say which"):
         read_labels(write(f"@relation r\n{features}\n@attribute y {{0,1}}\n@data\n0,1,1", "t.arff"))
+
+
+def test_arff_with_nominal_features_offers_the_flags_for_its_last_attributes(write):
+    attributes = ["x {0,1}", "time {am,pm}", "a {0,1}", "b {0,1}"]
+    header = "@relation r\n" + "".join(f"@attribute {each}\n" for each in attributes)
+    path = write(header + "@data\n1,am,0,1\n0,pm,1,1\n", "t.arff")
+    with pytest.raises(InputError, match=r"For the last 2, pass truth_column=\['a', 'b'\]"):
+        read_labels(path)
+    assert read_labels(path, ReadOptions(truth_column=("a", "b"))).values.tolist() == [[0, 1], [1, 1]]

@@ -18,6 +18,7 @@ from mlcc.testing.curves import log_loss, overconfident
 NAMES = ["cat", "dog", "car"]
 Z, Y = overconfident(600, 3)
 P = expit(Z)
+TOO_LOW = Z - 3  # calibrating these gains in F1 too, by far more than chance
 
 
 def write(path, values, names=NAMES, **columns):
@@ -55,6 +56,7 @@ def calibrate(cli):
 
 
 def test_calibrate_then_apply_in_real_processes(mlcc_process):
+    write("scores.csv", p := expit(TOO_LOW))
     fit = mlcc_process("calibrate", "scores.csv", "truth.csv", "--out", "c.json")
     assert fit.stdout.startswith("Calibrating helps."), fit.stderr
     read("scores.csv")[NAMES[::-1]].iloc[::-1].assign(width=640).to_csv("new.csv")
@@ -63,15 +65,16 @@ def test_calibrate_then_apply_in_real_processes(mlcc_process):
     assert "'width'" in applied.stderr
     out = read("out.csv")
     assert (out.index.name, out.index[0], list(out.columns)) == ("image", "img599.jpg", NAMES)
-    assert out.to_numpy()[::-1] == pytest.approx(Calibrator().fit(P, Y).predict_proba(P), abs=1e-12)
+    assert out.to_numpy()[::-1] == pytest.approx(Calibrator().fit(p, Y).predict_proba(p), abs=1e-12)
 
 
 @pytest.mark.parametrize("logits", [False, True])
 def test_the_figures_are_cross_fitted(calibrate, logits):
-    write("scores.csv", Z if logits else P)
-    result, p = calibrate("--json", *["--logits"] * logits), cross_fit(Calibrator(), P, Y)
+    raw = expit(TOO_LOW)
+    write("scores.csv", TOO_LOW if logits else raw)
+    result, p = calibrate("--json", *["--logits"] * logits), cross_fit(Calibrator(), raw, Y)
     assert result["helps"] and result["labels"] == NAMES
-    assert result["before"]["log_loss"] == pytest.approx(log_loss(P, Y))
+    assert result["before"]["log_loss"] == pytest.approx(log_loss(raw, Y))
     assert result["after"]["log_loss"] == pytest.approx(log_loss(p, Y))
     assert result["after"]["map"] == result["before"]["map"]
     assert result["per_label"]["dog"]["recall"] == pytest.approx(np.mean(p[Y[:, 1] == 1, 1] >= 0.5))
@@ -82,7 +85,7 @@ def test_says_so_where_calibrating_does_not_help(calibrate):
     assert calibrate().startswith("Calibrating does not help")
     assert calibrate("--json")["helps"] is False
     text = calibrate("--curve", "isotonic")
-    assert "makes the scores worse" in text and "mAP stays" not in text
+    assert text.startswith("Calibrating does not help here: it makes") and "mAP stays" not in text
 
 
 def test_copied_rows_stay_in_one_fold_and_do_not_narrow_the_interval(calibrate):
@@ -95,8 +98,8 @@ def test_copied_rows_stay_in_one_fold_and_do_not_narrow_the_interval(calibrate):
         )
         return calibrate("--json", "--curve", "isotonic", *flags)["changes"]["log_loss"]
 
-    once, grouped, leaky = change(1), change(10, "--group", "patient"), change(10)
-    assert grouped["high"] - grouped["low"] > 0.8 * (once["high"] - once["low"])
+    grouped, leaky = change(10, "--group", "patient"), change(10)
+    assert grouped["high"] - grouped["low"] > 1.4 * (leaky["high"] - leaky["low"])
     assert grouped["value"] > leaky["value"] + 0.05
 
 

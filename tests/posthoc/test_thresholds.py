@@ -177,12 +177,12 @@ def test_specificity_gives_no_threshold_where_negatives_share_the_highest_score(
 def test_a_shift_in_prevalence_adds_to_the_logit_and_moves_the_cuts():
     z, y = overconfident()
     fit = Calibrator(logits=True, miss_cost=4).fit(z, y, labels=list("abcd"))
-    shifted = fit.predict_proba(z, prevalence={"b": 0.02})
+    shifted = fit.predict_proba(z, prevalence={"b": 0.02}, check=False)
     expected = np.array([0, logit(0.02) - logit(y[:, 1].mean()), 0, 0])
     assert logit(shifted) - logit(fit.predict_proba(z)) == pytest.approx(
         np.tile(expected, (400, 1)), abs=1e-8
     )
-    assert (fit.predict(z, prevalence={"b": 0.02}) == (shifted >= 0.2)).all()
+    assert (fit.predict(z, prevalence={"b": 0.02}, check=False) == (shifted >= 0.2)).all()
 
 
 def test_a_shift_in_prevalence_restores_calibration():
@@ -198,7 +198,8 @@ def test_a_shift_in_prevalence_restores_calibration():
 def test_recall_and_specificity_survive_a_shift_and_precision_does_not(survivor):
     z, y = overconfident()
     recall, precision = (Calibrator(logits=True, **{goal: 0.7}).fit(z, y) for goal in (survivor, "precision"))
-    assert (recall.predict(z, prevalence=[0.1] * 4) == recall.predict(z)).all()
-    assert (precision.predict_proba(z, prevalence=[0.1] * 4) < precision.predict_proba(z)).all()
+    rarer = {"prevalence": [0.1] * 4, "check": False}  # these rows have not changed
+    assert (recall.predict(z, **rarer) == recall.predict(z)).all()
+    assert (precision.predict_proba(z, **rarer) < precision.predict_proba(z)).all()
     with pytest.raises(InputError, match="does not survive a change in prevalence"):
-        precision.predict(z, prevalence=[0.1] * 4)
+        precision.predict(z, **rarer)

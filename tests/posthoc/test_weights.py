@@ -19,8 +19,9 @@ COUNTS = np.random.default_rng(1).integers(0, 4, len(Y))
 @pytest.mark.parametrize("curve", CURVES)
 def test_a_count_stands_for_that_many_copies(curve):
     rows = np.repeat(np.arange(len(Y)), COUNTS + 1)
-    weighted = Calibrator(curve, f1=True).fit(P, Y, groups=np.arange(len(Y)), sample_weight=COUNTS + 1)
-    copied = Calibrator(curve, f1=True).fit(P[rows], Y[rows], groups=rows)
+    groups = np.arange(len(Y)) % 5  # one for each fold, so that both fits choose their penalty alike
+    weighted = Calibrator(curve, f1=True).fit(P, Y, groups=groups, sample_weight=COUNTS + 1)
+    copied = Calibrator(curve, f1=True).fit(P[rows], Y[rows], groups=groups[rows])
     assert weighted.predict_proba(P) == pytest.approx(copied.predict_proba(P), abs=1e-4)
     assert weighted.calibrated_thresholds_ == pytest.approx(copied.calibrated_thresholds_, abs=1e-4)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,13 @@ from mlcc.data.parsing import read_xml
 from mlcc.data.table import Table
 from mlcc.data.tables.cells import parse_truth
 from mlcc.errors import InputError, did_you_mean, listed
+from mlcc.flags import typed
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 _MEKA = re.compile(r"[\s:]-C\s+(-?[0-9]+)")
 _NUMERIC = ("numeric", "real", "integer")
+_MOST_LABELS_OFFERED = 30
 _FLAGS = "--truth-column NAME, which may be repeated, or --truth-prefix TEXT"
 
 
@@ -107,9 +110,15 @@ def _labels(path: Path, relation: str, attributes: list[_Attribute], options: Re
     only_numbers = {each.kind for each in features} <= {*_NUMERIC, "string"}
     if not (binary and features and only_numbers and binary[0] == len(features)):
         found = listed([names[at] for at in binary]) or "None"
+        last = list(takewhile(lambda each: each.is_binary, reversed(attributes)))[::-1]
+        offer = ""
+        if 0 < len(last) <= _MOST_LABELS_OFFERED:
+            offer = (
+                f" For the last {len(last)}, pass {typed('--truth-column', *(each.name for each in last))}."
+            )
         raise InputError(
             f"{path} is ARFF that does not say which attributes are labels. {found} could be, by their "
-            f"values of 0 and 1. Name the labels with {_FLAGS}, or put MULAN's XML file beside it."
+            f"values of 0 and 1. Name the labels with {_FLAGS}, or put MULAN's XML file beside it.{offer}"
         )
     note(f"{path}: the labels are the last {counted(len(binary), 'attribute')}. For others, pass {_FLAGS}.")
     return binary
