@@ -93,6 +93,12 @@ def test_a_shared_column_that_cannot_match_the_rows_still_refuses_another_order(
         mlcc.compare(Y, {"a": scores, "b": frame(P, SHUFFLED, patient=PATIENTS)}, labels=NAMES)
 
 
+def test_ids_that_repeat_never_meet_by_position_in_another_order(frame):
+    assert mlcc.evaluate(frame(Y, id=PATIENTS), frame(P, id=PATIENTS)).map == mlcc.evaluate(Y, P).map
+    with pytest.raises(mlcc.InputError, match="'id'"):
+        mlcc.evaluate(frame(Y, SHUFFLED, id=PATIENTS), frame(P, id=PATIENTS))
+
+
 def test_libraries_and_files_can_be_mixed(frame, tmp_path):
     indexed = pd.DataFrame(P, IDS, NAMES)
     indexed.to_csv(tmp_path / "s.csv", index_label="image")
@@ -118,6 +124,17 @@ def test_a_series_made_from_a_column_follows_that_frame():
         truth = make({"id": IDS[SHUFFLED], "patient": PATIENTS[SHUFFLED], "cat": Y[SHUFFLED, 0]})
         result = mlcc.evaluate(truth, make({"id": IDS, "cat": P[:, 0]}), by=truth["patient"] // 110)
         assert result.slices["0"].brier == pytest.approx(np.mean((P - Y)[:30, 0] ** 2))
+
+
+def test_slices_by_a_true_label_follow_the_true_labels(frame):
+    truth = frame(Y, SHUFFLED, id=IDS)
+    result = mlcc.evaluate(truth, frame(P, id=IDS), by=column(truth, "cat"))
+    assert result.slices["1"].brier == pytest.approx(np.mean((P - Y)[Y[:, 0] == 1] ** 2))
+
+
+def test_labels_that_are_left_out_do_not_match_the_rows(frame):
+    truth, decisions = frame(np.array([[1, 0], [0, 1]])), frame(np.array([[1, 1], [0, 0]]))
+    assert mlcc.evaluate(truth, decisions, labels=["cat"]).brier == 0
 
 
 def test_weights_follow_their_frame(frame):

@@ -66,9 +66,9 @@ def test_a_fit_to_float32_scores_decides_alike_on_their_decimals():
 def test_a_shift_in_prevalence_leaves_the_other_labels_clear_of_their_ties():
     scores, y = (np.column_stack([column, column]) for column in votes())
     fit = Calibrator("isotonic").fit(scores, y, labels=["cat", "dog"])
-    shifted = fit.predict(scores, prevalence={"dog": 0.1})
+    shifted = fit.predict(scores, prevalence={"dog": 0.1}, check=False)
     assert shifted.sum(axis=0).tolist() == [300, 100]
-    assert (fit.predict(scores.astype(np.float32), prevalence={"dog": 0.1}) == shifted).all()
+    assert (fit.predict(scores.astype(np.float32), prevalence={"dog": 0.1}, check=False) == shifted).all()
 
 
 def test_the_case_of_a_tied_threshold(cli, shared, tmp_path):

@@ -43,13 +43,13 @@ def with_frame_ids(
     table: Table, frame: "DataFrame[Any]", other_columns: "dict[str, Series[Any]]"
 ) -> FrameTable:
     """The ids are an index that has a name or holds text, or else an id column, or else any other index."""
-    table = FrameTable(**vars(table), other_columns=other_columns)
+    table = FrameTable(**vars(replace(table, id_column=ROW_NUMBERS)), other_columns=other_columns)
     index = index_of(frame)
     if index is not None and index.is_unique:
         keys = [str(key) for key in index]
         if index.name is not None or index.dtype.kind not in "iu":
             return replace(table, ids=keys, id_column=str(index.name or ROW_NUMBERS))
-        table = replace(table, ids=keys, id_column=ROW_NUMBERS, row_numbers=keys)
+        table = replace(table, ids=keys, row_numbers=keys)
     for name in sorted(filter(_heads_ids, other_columns), key=heads_ids, reverse=True):
         if not _may_be_label(name, other_columns[name]) and _are_distinct(
             ids := texts_of(other_columns[name])
@@ -62,7 +62,8 @@ def with_common_ids(scores: Table, truth: Table) -> tuple[Table, Table]:
     """The two tables with ids that both have, and with the columns that they share, which matching checks."""
     if not (isinstance(scores, FrameTable) or isinstance(truth, FrameTable)):
         return scores, truth
-    shared = [name for name in _other_names(scores) if name in _other_names(truth) and name != ROW_NUMBERS]
+    theirs = _other_names(truth).keys() - {ROW_NUMBERS}
+    shared = [name for name in _other_names(scores) if name in theirs and not _is_unused_label(truth, name)]
     scores, truth = (
         replace(table, columns=table.columns | {name: other_column(table, name) for name in shared})
         for table in (scores, truth)
@@ -114,6 +115,12 @@ def _other_names(table: Table) -> dict[str, None]:
     return dict.fromkeys([*([table.id_column] if table.ids else []), *table.columns, *of_frame])
 
 
+def _is_unused_label(truth: Table, name: str) -> bool:
+    """A label that `labels=` leaves out is in both frames, and says nothing of their rows."""
+    cells = truth.other_columns.get(name) if isinstance(truth, FrameTable) else None
+    return cells is not None and name != truth.id_column and _holds_true_labels(cells)
+
+
 def _with_ids_of(table: Table, other: Table) -> Table:
     """Where only the other pandas frame has an id column, the two still meet by their indexes."""
     if not (isinstance(table, FrameTable) and isinstance(other, FrameTable)):
@@ -137,13 +144,16 @@ def _heads_ids(name: str) -> bool:
 
 def _may_be_label(name: str, cells: "Series[Any]") -> bool:
     """A label may well be called "photo" or "name"."""
-    import narwhals.stable.v2 as nw
-
     if header_key(name) == "id":
         return cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
-    if cells.dtype.is_integer():
-        return bool(np.isin(cells.drop_nulls().to_numpy(), (-1, 0, 1)).all())
-    return cells.dtype.is_numeric() or cells.dtype == nw.Boolean
+    return cells.dtype.is_float() or _holds_true_labels(cells)
+
+
+def _holds_true_labels(cells: "Series[Any]") -> bool:
+    import narwhals.stable.v2 as nw
+
+    holds_numbers = cells.dtype.is_numeric() or cells.dtype == nw.Boolean
+    return holds_numbers and bool(np.isin(cells.drop_nulls().to_numpy(), (-1, 0, 1)).all())
 
 
 def _are_distinct(cells: list[str]) -> bool:

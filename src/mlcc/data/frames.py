@@ -96,8 +96,8 @@ def cell_text(cell: Any) -> str:
 
 def numbers_of(series: "Series[Any]") -> np.ndarray:
     """With NaN for a missing cell, which each library spells in its own way."""
-    if not series.null_count():
-        return series.to_numpy()
+    if (numbers := series.to_numpy()).dtype != object:
+        return numbers
     numbers = np.full(len(series), np.nan)
     numbers[~np.asarray(series.is_null().to_numpy(), bool)] = series.drop_nulls().to_numpy()
     return numbers

@@ -14,11 +14,13 @@ from mlcc.data.frames import as_series, cell_text, index_of, texts_of
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import counts_its_rows
 from mlcc.data.names import counted
+from mlcc.data.scored import UNKNOWN
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, listed
 
 RowValues = dict[str, NDArray[np.str_] | None]  # by keyword: text for each row, with "" for a missing value
 _CELLS_TO_SEE = 20
+_TRUTH_OF_CELL = {"0": 0, "0.0": 0, "False": 0, "1": 1, "1.0": 1, "True": 1, "": UNKNOWN}
 
 
 def column_names_in(**given: Any) -> list[str]:
@@ -75,12 +77,10 @@ def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[
     for table in owners:  # the column itself, in any order, or that of a larger frame
         if Counter(own := other_column(table, column)) <= Counter(cells):
             return table, own
-    for table in frames:  # a column that has lost its name, as through to_numpy()
-        if _index_of(values) is None and any(
-            _is_column(cells, each) for each in table.other_columns.values()
-        ):
-            return table, cells
     index = _index_of(values)
+    for table in frames:
+        if _is_label(cells, table) or (index is None and _is_other_column(cells, table)):
+            return table, cells
     if index is None:
         return next(((table, cells) for table in owners if len(table) == len(cells)), None)
     numbered = [table for table in frames if table.row_numbers and table.row_numbers != table.ids]
@@ -91,8 +91,20 @@ def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[
     return table, _per_row(values, table.by_row_numbers(), name)
 
 
-def _is_column(cells: list[str], column: Any) -> bool:
-    return texts_of(column.head(_CELLS_TO_SEE)) == cells[:_CELLS_TO_SEE] and texts_of(column) == cells
+def _is_label(cells: list[str], table: Table) -> bool:
+    """Whether this is one of the table's true labels, as for slices with and without it."""
+    if len(cells) != len(table) or not set(cells) <= _TRUTH_OF_CELL.keys():
+        return False
+    truth = np.array([_TRUTH_OF_CELL[cell] for cell in cells])[:, None]
+    return bool((np.nan_to_num(table.values, nan=UNKNOWN) == truth).all(axis=0).any())
+
+
+def _is_other_column(cells: list[str], table: FrameTable) -> bool:
+    """Whether this is one of the frame's columns that has lost its name, as through to_numpy()."""
+    return any(
+        texts_of(column.head(_CELLS_TO_SEE)) == cells[:_CELLS_TO_SEE] and texts_of(column) == cells
+        for column in table.other_columns.values()
+    )
 
 
 def _index_of(values: Any) -> Any:
