@@ -119,6 +119,13 @@ def test_pandas_frames_still_meet_by_index_where_one_has_an_id_column():
         assert mlcc.evaluate(truth, scores, by=whole["site"]).slices["a"].brier == pytest.approx(expected)
 
 
+def test_a_series_goes_by_an_index_of_texts_whatever_else_the_frames_share():
+    scores, truth = (pd.DataFrame(values, IDS, NAMES).assign(serial=np.arange(120)) for values in (P, Y))
+    sites = pd.Series(np.where(np.arange(120) < 30, "a", "b"), IDS)
+    result = mlcc.evaluate(truth[::-1], scores, labels=NAMES, by=sites[::-1])
+    assert result.slices["a"].brier == pytest.approx(np.mean((P - Y)[:30] ** 2))
+
+
 def test_a_series_made_from_a_column_follows_that_frame():
     for make in (pd.DataFrame, pl.DataFrame):
         truth = make({"id": IDS[SHUFFLED], "patient": PATIENTS[SHUFFLED], "cat": Y[SHUFFLED, 0]})

@@ -35,7 +35,7 @@ def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[str]
     return [
         name
         for name, cells in columns.items()
-        if not ((_heads_ids(name) or name in not_labels) and not _may_be_label(name, cells))
+        if not (_heads_ids(name) or name in not_labels) or _may_be_label(name, cells)
     ]
 
 
@@ -48,12 +48,11 @@ def with_frame_ids(
     if index is not None and index.is_unique:
         keys = [str(key) for key in index]
         if index.name is not None or index.dtype.kind not in "iu":
-            return replace(table, ids=keys, id_column=str(index.name or ROW_NUMBERS))
+            return replace(table, ids=keys, id_column=str(index.name or "index"))
         table = replace(table, ids=keys, row_numbers=keys)
     for name in sorted(filter(_heads_ids, other_columns), key=heads_ids, reverse=True):
-        if not _may_be_label(name, other_columns[name]) and _are_distinct(
-            ids := texts_of(other_columns[name])
-        ):
+        ids = texts_of(other_columns[name])
+        if _are_distinct(ids) and not _may_be_label(name, other_columns[name]):
             return replace(table, ids=ids, id_column=name)
     return table
 
