@@ -340,6 +340,18 @@ def test_terms_of_several_namespaces_stop(advised, write):
     )
 
 
+def test_the_cafa_case_is_right_a_namespace_at_a_time(cli, advised, shared):
+    folder = shared / "cases/files/cafa"
+    stopped = cli("evaluate", folder / "pred.tsv", folder / "gt.tsv", "--sparse", "--rows", "truth")
+    assert stopped.returncode == 2 and "a pair of files for each namespace" in stopped.stderr
+    for name in ("pred.tsv", "gt.tsv"):
+        lines = (folder / name).read_text().splitlines(keepends=True)
+        Path(name).write_text("".join(line for line in lines if "GO:0001" in line))
+    figures(
+        advised("evaluate pred.tsv gt.tsv --sparse --rows truth --json", "--blank absent"), {"micro_f1": 1}
+    )
+
+
 def test_rows_that_a_top_k_model_never_saw_are_not_misses(advised):
     _pairs(P[:60], "score").to_csv("s.csv")
     _pairs(P, "score").to_csv("all.csv")

@@ -231,7 +231,8 @@ def check_same_order(scores: Table, truth: Table) -> None:
                 else "Name the columns that tell the rows apart with --id"
             )
             raise InputError(
-                f"{start}, as their column {name!r} shows. {advice}, and leave none of them out."
+                f"{start}, as their column {name!r} shows. {advice}, and leave none of them out. Data frames "
+                "need a column in both that tells the rows apart."
             )
     for (name, rows), (other, other_rows) in product(_rows_by_text(mine), _rows_by_text(theirs)):
         moved = sum(other_rows.get(text, row) != row for text, row in rows.items())

@@ -1,5 +1,6 @@
 """A file of scores beside a file of true labels."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from mlcc.console import note, silenced
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import rows_match_by_id
-from mlcc.data.names import counted, heads_values, marked
+from mlcc.data.names import counted, header_key, heads_values, marked
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, iter_scores, read_labels, read_scores
 from mlcc.data.scored import ScoredLabels, aligned_pair, scored_labels
@@ -17,6 +18,8 @@ from mlcc.data.sparse.matching import ROWS, aligned_sparse, sparse_scored_labels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table
 from mlcc.errors import InputError, check_choice, listed
+
+_GO_TERM = re.compile(r"GO:[0-9]{7}")
 
 
 def read_any_scored(
@@ -49,7 +52,7 @@ def read_scored(
 ) -> ScoredLabels:
     """`group` and `by` name columns of either file."""
     options = options.keeping(group, by)
-    scores, truth = read_pair(scores_path, truth_path, options, logits)
+    scores, truth = read_pair(scores_path, truth_path, options, logits, hierarchy)
     chosen = options.score_column or options.score_prefix
     # A lone column called `y` or `target` is about whichever label the chosen scores are about.
     if (
@@ -89,7 +92,7 @@ def read_sparse_scored(
     hierarchy: Hierarchy | None = None,
 ) -> SparseScoredLabels:
     scores, truth = read_pair(
-        scores_path, truth_path, replace(options.keeping(group, by), sparse=True), logits
+        scores_path, truth_path, replace(options.keeping(group, by), sparse=True), logits, hierarchy
     )
     return matched_sparse(scores, truth, logits=logits, group=group, by=by, rows=rows, hierarchy=hierarchy)
 
@@ -116,7 +119,11 @@ def matched_sparse(
 
 
 def read_pair(
-    scores_path: str | Path, truth_path: str | Path, options: ReadOptions, logits: bool
+    scores_path: str | Path,
+    truth_path: str | Path,
+    options: ReadOptions,
+    logits: bool,
+    hierarchy: Hierarchy | None = None,
 ) -> tuple[Table, Table]:
     """The scores help to tell how the true labels are laid out."""
     try:
@@ -137,12 +144,26 @@ def read_pair(
             ) from None
         raise
     check_options(options, scores, truth)
+    if hierarchy is None and options.blank is None:  # a hierarchy knows the namespaces, and checks them
+        _check_not_gene_ontology(truth)
     if _are_one_file(scores_path, truth_path) and (both := set(scores.read_from) & set(truth.read_from)):
         raise InputError(
             f"{scores.source}: {listed(sorted(both), 3)} would be read both as scores and as true labels, "
             "which always looks perfect. Name the scores with --score-prefix or --score-column."
         )
     return scores, truth
+
+
+def _check_not_gene_ontology(truth: Table) -> None:
+    """Its terms do not show which of the three namespaces they belong to."""
+    lists_only_present = truth.only_present or (truth.in_no_order and truth.open_rows is None)
+    names_namespace = any(header_key(name) in ("aspect", "namespace") for name in truth.columns)
+    if lists_only_present and not names_namespace and all(map(_GO_TERM.fullmatch, truth.labels)):
+        raise InputError(
+            f"{truth.source} lists terms of the Gene Ontology. A protein is often studied in only some of its "
+            "namespaces, and mlcc would count the terms of the others as false. Make a pair of files for "
+            "each namespace. If these hold only one, or every row was studied in all, pass --blank absent."
+        )
 
 
 def _what_was_read(scores: Table, truth: Table) -> str:
