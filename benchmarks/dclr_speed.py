@@ -92,7 +92,7 @@ def checkpointing(batch_size: int = 4) -> None:
     for on in (False, True):
         step = partial(trainer_for(80, preset="paper", activation_checkpointing=on).step, batch, 0.4)
         step()  # the first also makes the optimiser's state
-        figures.append((peak_megabytes(step), timed(step, cpu=True)[0]))
+        figures.append((peak_megabytes(step), timed(step, 3, cpu=True)[0]))
     (plain_peak, plain_time), (peak, time) = figures
     print(
         f"Activation checkpointing, paper step, batch {batch_size}: {peak:.0f} MB in place of "

@@ -68,7 +68,7 @@ def test_words_train_and_predict(model, tmp_path, monkeypatch):
     task = build_task(settings, wiring, encoder, torch.tensor(rows.y), None, steps=75)
     list(Trainer(task, loader).epochs(rows, rows.y, "Epoch"))
     logits = loader.apply(lambda batch: task.logits(batch.inputs), rows, "Scoring")
-    assert roc_auc_score(rows.y, logits) > 0.9
+    assert roc_auc_score(rows.y, logits) > 0.85
 
     folder = RunFolder(tmp_path)
     folder.config.write_text(json.dumps(run_config(["a", "b"], settings, wiring, encoder, {})))

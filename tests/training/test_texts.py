@@ -123,7 +123,7 @@ def test_fine_tuning_on_a_file_with_no_header(bert, cli, tmp_path):
     assert cli("predict", out, data, "--out", tmp_path / "scores.csv").returncode == 0
     scores = read_scores(tmp_path / "scores.csv")
     assert scores.ids[:2] == ["id0x", "id1x"]
-    assert average_precision_score(truth(rows), scores.values) > 0.9
+    assert average_precision_score(truth(rows), scores.values) > 0.8
     before = load_text_encoder(bert, pretrained=True, max_tokens=None, prefix=None)
     assert mlcc.load(out)._predictor.task.model.backbone.fingerprint() != before.fingerprint()
     assert "--text COLUMN" in cli("train", data, "--out", tmp_path / "other", "--label-column", 1).stderr

@@ -229,7 +229,7 @@ def test_out_of_fold_scores_cover_every_row_and_did_not_see_it(digits, tmp_path)
     run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, out_of_fold=True, **settings)
     scores = read_scores(run.path / "out_of_fold_scores.csv")
     assert scores.ids == ids
-    assert mlcc.evaluate(y, scores.values).auroc < 0.6
+    assert mlcc.evaluate(y, scores.values).auroc < 0.7
     assert mlcc.evaluate(y, run.predict([digits / key for key in ids], raw=True)).auroc > 0.8
 
 

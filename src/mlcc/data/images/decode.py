@@ -178,8 +178,8 @@ def _has_16_bit_channels(image: ImageFile.ImageFile) -> bool:
 def _from_16_bit_channels(image: ImageFile.ImageFile, decoding: Decoding) -> Image.Image:
     if image.tile[0].args == "LA;16B":  # grey and alpha are four bytes, as an 8-bit RGBA pixel is
         parts = _unpacked(image, lambda _: "RGBA").astype(np.uint16)
-        grey, alpha = (parts[..., at] << 8 | parts[..., at + 1] for at in (0, 2))
-        return _with_alpha(as_8_bits(grey, decoding), _alpha_in_8_bits(alpha))
+        grey, opacity = (parts[..., at] << 8 | parts[..., at + 1] for at in (0, 2))
+        return _with_alpha(as_8_bits(grey, decoding), _alpha_in_8_bits(opacity))
     tags = getattr(image, "tag_v2", None)
     by_libtiff = image.tile[0].codec_name == "libtiff"
     little_endian = sys.byteorder == "little" if by_libtiff else tags is not None and tags.prefix == b"II"
