@@ -160,8 +160,8 @@ def _check_not_gene_ontology(truth: Table) -> None:
     names_namespace = any(header_key(name) in ("aspect", "namespace") for name in truth.columns)
     if lists_only_present and not names_namespace and all(map(_GO_TERM.fullmatch, truth.labels)):
         raise InputError(
-            f"{truth.source} lists terms of the Gene Ontology. A protein is often studied in only some of its "
-            "namespaces, and mlcc would count the terms of the others as false. Make a pair of files for "
+            f"{truth.source} lists terms of the Gene Ontology. A protein is often studied in only some of "
+            "its namespaces, and mlcc would count the terms of the others as false. Make a pair of files for "
             "each namespace. If these hold only one, or every row was studied in all, pass --blank absent."
         )
 
