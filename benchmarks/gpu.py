@@ -29,10 +29,10 @@ LABELS = 80
 PHOTO_SIZE = (640, 480)  # the commonest in MS-COCO
 
 
-def pillow_view(path: Path, size: int, rng: np.random.Generator) -> torch.Tensor:
+def pillow_view(image: Image.Image, size: int, rng: np.random.Generator) -> torch.Tensor:
     """The paper's augmentation in Pillow, as the authors' code has it. It draws as `augmented_view` does."""
     full = round(size * 512 / 448)
-    image = load_image(path).resize((full, full), Image.Resampling.BICUBIC)
+    image = image.resize((full, full), Image.Resampling.BICUBIC)
     side = round(full * rng.choice([512, 448, 384, 320, 256]) / 512)
     left, top = map(int, rng.integers(0, full - side + 1, 2))
     image = image.crop((left, top, left + side, top + side)).resize((size, size), Image.Resampling.BICUBIC)
@@ -44,7 +44,10 @@ def pillow_view(path: Path, size: int, rng: np.random.Generator) -> torch.Tensor
 def milliseconds_an_image(view: Callable[..., torch.Tensor], photo: Path) -> float:
     """Processor time at 448 pixels, from the file to its place in a batch."""
     rng = np.random.default_rng(0)
-    return 1000 * timed(lambda: torch.stack([view(photo, 448, rng) for _ in range(16)]), 5, cpu=True)[0] / 16
+    seconds, _ = timed(
+        lambda: torch.stack([view(load_image(photo), 448, rng) for _ in range(16)]), 5, cpu=True
+    )
+    return 1000 * seconds / 16
 
 
 def cells_to_time(grid: Grid) -> list[Cell]:

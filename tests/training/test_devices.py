@@ -40,10 +40,17 @@ def test_two_processes_match_one_and_give_each_row_once(tmp_path):
         dropout=0.1,
     )
     command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command += ["--nproc-per-node=2", Path(__file__).with_name("two_processes.py"), tmp_path]
+    command += ["--nproc-per-node=2", "-m", "tests.training.two_processes", tmp_path]
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "MLCC_CACHE": str(tmp_path / "cache")}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=400)
+    root = Path(__file__).parents[2]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=root, env=environment, timeout=400)
     assert done.returncode == 0, done.stderr
+
+    assert "Resuming after step 1 of epoch 1" in done.stderr
+    unbroken, pieces = (
+        (tmp_path / name / "model.safetensors").read_bytes() for name in ("unbroken", "pieces")
+    )
+    assert pieces == unbroken
 
     truth, scores = read_labels(test), read_scores(tmp_path / "two.csv")
     assert scores.ids == truth.ids
@@ -53,8 +60,9 @@ def test_two_processes_match_one_and_give_each_row_once(tmp_path):
     alone, together = (
         mlcc.evaluate(truth.values[:, 1:], p[:, 1:]).map for p in (one.predict(test), scores.values)
     )
+    # Over six seeds, one process gave 0.90 to 0.94, and guessing gives 0.24.
     assert alone > 0.8
-    assert together > alone - 0.04
+    assert together > alone - 0.1
 
     assert len(list((tmp_path / "cache").rglob("*.f16"))) == 701
     for name in ("two", "two-frozen"):
@@ -135,9 +143,8 @@ def test_tf32_is_off_while_scoring_and_back_afterwards(newer_api):
 
 
 @pytest.mark.parametrize(("photo_size", "size"), [((640, 480), 448), ((90, 300), 128), ((1, 1), 16)])
-def test_the_augmentation_gives_pillows_pixels_up_to_rounding(tmp_path, photo_size, size):
-    photo = tmp_path / "photo.png"
-    Image.fromarray(load_sample_image("china.jpg")).resize(photo_size).save(photo)
+def test_the_augmentation_gives_pillows_pixels_up_to_rounding(photo_size, size):
+    photo = Image.fromarray(load_sample_image("china.jpg")).resize(photo_size)
     for seed in range(6):
         ours, pillow = (
             view(photo, size, np.random.default_rng(seed)) for view in (augmented_view, pillow_view)

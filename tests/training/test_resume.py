@@ -14,6 +14,7 @@ import torch
 import mlcc
 from mlcc.data import read_scores
 from mlcc.files import cache_root
+from tests.training.pieces import train_in_pieces
 from tests.training.quick import QUICK, config_file
 
 LONGER = {"epochs": 12, "model": "ssgrl"}
@@ -21,7 +22,7 @@ LONGER = {"epochs": 12, "model": "ssgrl"}
 
 def start(digits, out, flag="--resume", **options):
     command = [sys.executable, "-m", "mlcc", "train", digits / "train.csv", "--out", out, flag]
-    command += ["--config", config_file(out.parent, **LONGER)]
+    command += ["--device", "cpu", "--config", config_file(out.parent, **LONGER)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
@@ -93,6 +94,30 @@ def test_a_run_outlasts_a_killed_overwrite_which_resume_finishes(trained, digits
         assert "ssgrl" in repr(mlcc.train(data, folder, resume=True, overwrite=overwrite, **QUICK | LONGER))
         assert "Resuming after epoch" in capsys.readouterr().err
         assert not any(file.is_dir() for file in folder.iterdir())
+
+
+def losses(run):
+    return np.loadtxt(run / "history.csv", delimiter=",", skiprows=1, usecols=1)
+
+
+ON_A_GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+
+
+@pytest.mark.parametrize(
+    ("model", "device"), [("ssgrl", "cpu"), ("ctran", "cpu"), pytest.param("ctran", "cuda", marks=ON_A_GPU)]
+)
+def test_a_run_that_is_stopped_within_its_epochs_ends_as_an_unbroken_one(
+    digits, tmp_path, capsys, model, device
+):
+    """With dropout, augmentation and DCLR's memories. C-Tran also draws masks, and has a teacher."""
+    data, out = digits / "train.csv", tmp_path / "run"
+    given = QUICK | {"model": model, "method": "dclr", "device": device, "bf16": False}
+    unbroken = mlcc.train(data, tmp_path / "unbroken", **given)
+    train_in_pieces(data, out, **given)
+    assert "Resuming after step 5 of epoch 1" in capsys.readouterr().err
+    assert losses(out) == pytest.approx(losses(unbroken.path), rel=0 if device == "cpu" else 1e-3, abs=0)
+    if device == "cpu":  # a GPU's sums round differently from one run to the next
+        assert (out / "model.safetensors").read_bytes() == (unbroken.path / "model.safetensors").read_bytes()
 
 
 def test_a_checkpoint_of_the_first_release_ends_as_it_would_have(tmp_path, capsys):

@@ -26,7 +26,7 @@ def images(digits):
 
 @pytest.fixture
 def run(trained, tmp_path):
-    return mlcc.load(shutil.copytree(trained().path, tmp_path / "run"))
+    return mlcc.load(shutil.copytree(trained().path, tmp_path / "run"), device="cpu")
 
 
 def other_calibrator(labels):

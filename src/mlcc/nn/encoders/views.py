@@ -1,6 +1,4 @@
-"""Image files as pixels."""
-
-from pathlib import Path
+"""Decoded RGB images as a model's pixels."""
 
 import numpy as np
 import torch
@@ -8,26 +6,24 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from mlcc.data.images.decode import load_image
-
 # The paper crops a 512² image to one of these sides, and resizes the crop to 448².
 _CROP_SHARES = np.array([512, 448, 384, 320, 256]) / 512
 
 
-def plain_view(source: Path | bytes | Image.Image, size: int) -> Tensor:
+def plain_view(image: Image.Image, size: int) -> Tensor:
     """The whole image, squeezed into a square: a centre crop would cut labelled objects off.
 
     It is resized by Pillow, since cached features and the users of an ONNX file rely on those very pixels.
     """
-    return _as_tensor(load_image(source).resize((size, size), Image.Resampling.BICUBIC))
+    return _as_tensor(image.resize((size, size), Image.Resampling.BICUBIC))
 
 
-def augmented_view(path: Path, size: int, rng: np.random.Generator) -> Tensor:
+def augmented_view(image: Image.Image, size: int, rng: np.random.Generator) -> Tensor:
     """The paper's augmentation: a random square of the squeezed image, flipped half of the time."""
     full = round(size * 512 / 448)
     side = round(full * rng.choice(_CROP_SHARES))
     left, top = (int(offset) for offset in rng.integers(0, full - side + 1, 2))
-    pixels = _resized(_as_tensor(load_image(path)), full)
+    pixels = _resized(_as_tensor(image), full)
     pixels = _resized(pixels[:, top : top + side, left : left + side], size)
     return pixels.flip(2) if rng.random() < 0.5 else pixels
 
