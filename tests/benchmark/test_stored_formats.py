@@ -38,6 +38,22 @@ def test_the_benchmark_carries_on_with_nothing_to_train(sample, cli, tmp_path):
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_a_grid_with_the_first_defaults_carries_on_after_the_changelogs_step(cli, tmp_path):
+    copy = shutil.copytree(SAMPLES[1], tmp_path / "copy")
+    (record,) = copy.rglob("cell.json")
+    cell = json.loads(record.read_text())
+    cell["made_from"]["candidates"][0]["defaults"] = 1
+    record.write_text(json.dumps(cell))
+    line = ["benchmark", copy / "grid.toml", "--out", copy / "out"]
+    assert "differs in drop_unlabelled" in cli(*line).stderr
+    step = 'engine = "torch"\nstratify = true\nregions = false\ndrop_unlabelled = false\n'
+    grid = (copy / "grid.toml").read_text()
+    (copy / "grid.toml").write_text(grid.replace("[settings]\n", f"[settings]\n{step}"))
+    done = cli(*line)
+    assert done.returncode == 0 and "Epoch" not in done.stderr, done.stderr
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_a_run_that_is_missing_gets_the_settings_and_split_of_its_neighbours(cli, tmp_path):
     sample = SAMPLES[0]
     copy, cell = shutil.copytree(sample, tmp_path / "copy"), "out/runs/digits/attention/hidden/seed-0"

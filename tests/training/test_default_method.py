@@ -31,7 +31,6 @@ def test_the_default_is_the_very_model_of_nll_and_still_teaches(trained, digits,
         {"method": "dclr"},
         {"options": {"alpha": 0.1}},
         {"preset": "paper"},
-        {"defaults": 1},
         {"model": "ctran"},
     ],
 )

@@ -121,15 +121,14 @@ def test_a_damaged_checkpoint_is_not_resumed(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["linear", "ssgrl", "mlgcn", "ctran"])
-def test_a_run_without_a_checksum_is_searched_for_zeros_and_nan(tmp_path, model):
+def test_a_run_without_a_checksum_is_searched_for_nan(tmp_path, model):
     weights = shutil.copytree(RELEASED / model / "small/seed-0", tmp_path / "run") / "model.safetensors"
     state = {name: tensor.clone() for name, tensor in load_file(weights).items()}
     largest = max((state[name] for name in state if name.endswith("weight")), key=torch.numel)
-    for value, message in ((0, "zeroed"), (torch.nan, "NaN")):
-        largest.view(-1)[5:21] = value
-        save_file(state, weights)
-        with pytest.raises(mlcc.InputError, match=message):
-            mlcc.load(weights.parent)
+    largest.view(-1)[5] = torch.nan
+    save_file(state, weights)
+    with pytest.raises(mlcc.InputError, match="NaN"):
+        mlcc.load(weights.parent)
 
 
 def test_a_frozen_backbone_without_a_checksum_is_held_to_its_fingerprint(digits, tmp_path):

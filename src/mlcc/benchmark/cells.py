@@ -16,6 +16,7 @@ from mlcc.data import ScoredLabels, read_labels, read_scored, read_scores, write
 from mlcc.errors import InputError, check_format_version, is_out_of_memory, out_of_memory_message
 from mlcc.files import write_text
 from mlcc.metrics import Evaluation
+from mlcc.migrations.runs import migrated_recipe, settings_in_folder
 from mlcc.posthoc import Calibrator
 from mlcc.report.training import calibrator_warning
 from mlcc.training.devices import Devices
@@ -36,22 +37,22 @@ class StoredCell:
     """The cell's folder is its run, or with tuning holds a run for each candidate."""
 
     def __init__(
-        self, cell: Cell, grid: Grid, split: Split, out: Path, implied: dict[str, Any] | None = None
+        self, cell: Cell, grid: Grid, split: Split, out: Path, version: int = FORMAT_VERSION
     ) -> None:
-        """`implied` holds the settings that the folder's format stands for, unless the grid names others."""
-        self.cell, self.split, self.out, self._implied = cell, split, out, implied or {}
+        """`version` is that of the folder `out`."""
+        self.cell, self.split, self.out, self._version = cell, split, out, version
         self.folder = out / "runs" / str(cell)
         self._record = self.folder / "cell.json"
         self._scores = self.folder / "test_scores.parquet"
         self._begun = self.folder / ".begun.json"  # what an unfinished cell is being made from
         self.untuned, self.candidates = grid.given(cell), grid.candidates(cell)
         teacher = grid.teacher_of(cell)
-        self.teacher = StoredCell(teacher, grid, split, out, implied) if teacher else None
+        self.teacher = StoredCell(teacher, grid, split, out, version) if teacher else None
 
     @property
     def settings(self) -> list[dict[str, Any]]:
         """What each candidate is trained with."""
-        return [self._implied | given for given in self.candidates]
+        return [settings_in_folder(given, self._version) for given in self.candidates]
 
     @cached_property
     def _wanted(self) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class StoredCell:
         return self._differences(self._stored()["made_from"]) if self._record.exists() else []
 
     def _differences(self, made_from: dict[str, Any]) -> list[str]:
-        before, now = (_parts(each, self._implied) for each in (made_from, self._wanted))
+        before, now = (_parts(each, self._version) for each in (migrated_recipe(made_from), self._wanted))
         return sorted(key for key in before | now if before.get(key) != now.get(key))
 
     @property
@@ -172,12 +173,12 @@ def cause_of(error: Exception) -> str:
     return repr(error) + "".join(f" in {Path(frame.filename).name}, line {frame.lineno}" for frame in frames)
 
 
-def _parts(made_from: dict[str, Any], implied: dict[str, Any]) -> dict[str, Any]:
-    candidates = [implied | given for given in made_from["candidates"]]
+def _parts(made_from: dict[str, Any], version: int) -> dict[str, Any]:
+    candidates = [settings_in_folder(given, version) for given in made_from["candidates"]]
     keys = [key for key in candidates[0] if key not in RUNTIME_SETTINGS]
     settings = {key: [given.get(key) for given in candidates] for key in keys}
     return settings | {
-        "the teacher": made_from["teacher"] and _parts(made_from["teacher"], implied),
+        "the teacher": made_from["teacher"] and _parts(made_from["teacher"], version),
         "the data": [made_from["train"], made_from["test"]],
     }
 

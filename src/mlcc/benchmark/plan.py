@@ -15,10 +15,6 @@ from mlcc.benchmark.tables import parse_columns
 from mlcc.console import warn
 from mlcc.errors import InputError, check_choice, check_format_version, listed
 from mlcc.files import check_output_folder, write_text
-from mlcc.training.settings import IMPLIED_IN_FORMAT_1, IMPLIED_IN_FORMAT_2
-
-# By a folder's format version. Its new runs get these, so that they can be compared with its old ones.
-_IMPLIED_SETTINGS = {1: IMPLIED_IN_FORMAT_1, 2: IMPLIED_IN_FORMAT_2}
 
 
 class Plan:
@@ -40,7 +36,7 @@ class Plan:
         self._options, self.overwrite = options, options.overwrite
         self._base, self._marker = options.grid.parent, out / "benchmark.json"
         check_output_folder(out, "benchmark", self._marker.exists)
-        self._implied = _IMPLIED_SETTINGS.get(self._format_version(), {})
+        self._version = self._format_version()
 
     def claim(self) -> None:
         if not self._marker.exists():
@@ -52,7 +48,7 @@ class Plan:
         names = dict.fromkeys(cell.dataset for cell in cells)
         splits = {name: load_dataset(name, grid.datasets[name], self._base, compose_in) for name in names}
         stored = {
-            cell: StoredCell(cell, grid, splits[cell.dataset], self.out, self._implied) for cell in cells
+            cell: StoredCell(cell, grid, splits[cell.dataset], self.out, self._version) for cell in cells
         }
         for each in stored.values():
             # One table must not mix runs of two versions of a grid.

@@ -20,9 +20,10 @@ from mlcc.console import note
 from mlcc.data.parsing import parsing
 from mlcc.errors import InputError, check_format_version, is_out_of_memory
 from mlcc.files import PARTIAL_SUFFIX, RUN_FILES, atomic_path, check_output_folder, write_text
-from mlcc.training.migrations import FORMAT_VERSION, migrated
+from mlcc.migrations.runs import migrated_config
 from mlcc.training.settings import RUNTIME_SETTINGS
 
+FORMAT_VERSION = 3
 CHECKSUM_KEY = "weights_sha256"
 TRACKED_PROJECT = "mlcc"
 _LOCK = ".lock"
@@ -174,7 +175,7 @@ class RunFolder:
         version = config.get("format_version") if isinstance(config, dict) else None
         check_format_version(self.config, version, FORMAT_VERSION)
         try:
-            return migrated(config)
+            return migrated_config(config)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{self.config} is damaged: {error!r}") from error
 

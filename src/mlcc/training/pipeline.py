@@ -141,8 +141,8 @@ def _completed(job: Job, out: RunFolder, begun: dict[str, Any] | None) -> Job:
     has_labels = job.data.labelled.any()
     implied = {"method": "nll"} if not has_labels else {"method": "dclr"} if job.teacher else {}
     given = implied | job.given | {"inputs": job.data.kind}
-    if begun and not job.overwrite and begun.get("calibrated_in_training", True):
-        job = replace(job, picked=False)  # an earlier release held some out, and the run ends as it began
+    if begun and not job.overwrite and begun["calibrated_in_training"]:
+        job = replace(job, picked=False)  # it began with held-out rows, and must end with them
     if (has_labels and not job.picked) or job.val is not None or not job.overwrite:
         given = inherited_settings(out, given, resume=job.resume, overwrite=job.overwrite)
     elif out.current.calibrator.exists():
@@ -189,7 +189,7 @@ def _split(job: Job, settings: Settings) -> Parts:
     if train.labelled.any():
         if held is None and not (settings.out_of_fold or job.picked):
             train, held = split_rows(train, settings, job.earlier or EarlierSplit())
-        if settings.defaults > 1 and not (labelled := train.labelled).all():
+        if settings.drop_unlabelled and not (labelled := train.labelled).all():
             train, unlabelled = (train.take(np.flatnonzero(rows)) for rows in (labelled, ~labelled))
         if settings.out_of_fold and len(set(train.split_groups or train.digests)) < _FOLDS:
             raise InputError(

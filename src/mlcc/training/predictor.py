@@ -27,17 +27,15 @@ from mlcc.posthoc.applying import checked_scores
 from mlcc.training.batches import by_length, chunks
 from mlcc.training.devices import Devices, choose_device, full_float32
 from mlcc.training.engine import EngineError, Int8Encoder, open_int8
-from mlcc.training.folder import CHECKSUM_KEY, RunFolder
+from mlcc.training.folder import CHECKSUM_KEY, FORMAT_VERSION, RunFolder
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
-from mlcc.training.migrations import FORMAT_VERSION
 from mlcc.training.outside import weights_to_load
 from mlcc.training.settings import ENGINES, Settings, check_engine_suits
 from mlcc.training.task import Task, Wiring, build_task
 from mlcc.training.weights import (
     DamagedWeightsError,
     backbone_and_rest,
-    load_weights,
     read_weights,
     stored_spec,
 )
@@ -123,7 +121,7 @@ class Predictor:
             ) from error
         check_engine_suits(engine, self.settings.inputs)
         self.path = Path(path)
-        calibrated = config.get("calibrated_in_training", True) or folder.calibrator.exists()
+        calibrated = config["calibrated_in_training"] or folder.calibrator.exists()
         self.calibrator = _own_calibrator(folder, self.labels) if calibrated else None
         self.task.to(self.device).eval().requires_grad_(False)
 
@@ -141,7 +139,7 @@ class Predictor:
         def in_torch() -> Task:
             encoder = rebuild_encoder(config["architecture"]["backbone"], config["preprocessing"])
             task = _blank_task(config, self.settings, encoder, link)
-            load_weights(task, weights, folder.weights, config)
+            task.load_state_dict(weights)
             return task
 
         follows_run = engine == "auto" and self.settings.engine == "int8" and self.device.type == "cpu"

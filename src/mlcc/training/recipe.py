@@ -117,21 +117,22 @@ def _backbone(settings: Settings, train: LabelledSet, stored: dict[str, Any] | N
         settings.backbone,
         pretrained=settings.pretrained,
         image_size=settings.image_size,
-        regions=settings.frozen and settings.pretrained and settings.defaults > 1,
+        regions=settings.frozen and settings.pretrained and settings.regions,
         decoding=settings.image_decoding,
     )
-    before = stored["settings"] if stored else {}
-    if (
-        stored
-        and before["defaults"] == 1
-        and before["backbone"] == settings.backbone
-        and settings.image_size in (None, before["image_size"])
-    ):
-        # The first release read some backbones differently, and its checkpoints must go on as they began.
+    if stored and _is_the_same_backbone(stored["settings"], settings):
+        # A resumed run goes on as it began, even if this backbone would be read differently today.
         with suppress(RuntimeError):  # other weights, which resuming will name
             return backbone.as_described(stored["architecture"]["backbone"], stored["preprocessing"]), whole
     check_storable(backbone, settings.backbone)
     return backbone, whole
+
+
+def _is_the_same_backbone(stored: dict[str, Any], settings: Settings) -> bool:
+    same_kind = all(
+        stored[key] == getattr(settings, key) for key in ("backbone", "regions", "image_decoding")
+    )
+    return same_kind and settings.image_size in (None, stored["image_size"])
 
 
 def _fast_encoder(backbone: Encoder, settings: Settings, devices: Devices) -> Int8Encoder | None:

@@ -12,6 +12,8 @@ from mlcc.training.folder import RunFolder
 from mlcc.training.settings import GOAL_SETTINGS, Settings
 from mlcc.training.splitting import EarlierSplit
 
+_KEPT_ON_RESUMING = ("image_decoding", "regions", "drop_unlabelled", "engine", "curve", *GOAL_SETTINGS)
+
 
 def inherited_settings(
     out: RunFolder, given: dict[str, Any], *, resume: bool, overwrite: bool
@@ -19,11 +21,10 @@ def inherited_settings(
     """`given`, and for what it leaves open, the choices that were made for the run in `out`."""
     if resume and (begun := out.to_resume(overwrite=overwrite)):
         stored = begun.read_config()["settings"]
-        before = {
-            key: stored[key]
-            for key in ("defaults", "image_decoding", "engine", "curve", *GOAL_SETTINGS)
-            if key in stored
-        }
+        before = {key: stored[key] for key in _KEPT_ON_RESUMING if key in stored}
+        if not overwrite:  # today's defaults may differ from those that the run began with
+            before |= {key: stored[key] for key in ("backbone", "stratify")}
+            before |= {"method": "dclr"} if stored["method"] == "dclr" else {}
         if overwrite and stored["engine"] == "int8":  # it may start afresh, with settings that rule int8 out
             del before["engine"]
     elif overwrite and out.current.calibrator.exists():

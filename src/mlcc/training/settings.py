@@ -46,7 +46,6 @@ class Settings(BaseModel):
 
     inputs: Kind = "images"  # it follows from the data
     preset: str = "frozen"
-    defaults: Literal[1, 2] = 2
     model: str = "attention"
     method: str = "nll"  # the loss that trains the model
     learn_correlations: bool = False  # beside nll, so that the run can teach as a DCLR run does
@@ -65,6 +64,9 @@ class Settings(BaseModel):
     dropout: float = Field(0.2, ge=0, lt=1)
     label_vectors: str = SENTENCE_ENCODER
     head_start: bool = True
+    regions: bool = (
+        True  # whether a frozen SigLIP meets the names in each region, or in the whole image alone
+    )
     descriptions: dict[str, str] = {}
     labels_per_image: float | None = Field(None, gt=0)
 
@@ -83,6 +85,7 @@ class Settings(BaseModel):
     holdout: float = Field(0.15, gt=0, lt=1)
     split_seed: int = Field(0, ge=0)
     stratify: bool = False
+    drop_unlabelled: bool = True  # whether rows with no known label are left out of the batches
     out_of_fold: bool = False
     skip_bad_images: bool = False
 
@@ -172,11 +175,6 @@ class Settings(BaseModel):
 # They change how a run is computed or watched, and not what it is, so a resumed run may differ in them.
 RUNTIME_SETTINGS = ("compile", "activation_checkpointing", "workers", "trackers")
 
-# What runs and benchmarks of earlier format versions were made with, though they had no such settings.
-IMPLIED_IN_FORMAT_2: dict[str, Any] = {"image_decoding": 1}
-IMPLIED_IN_FORMAT_1 = IMPLIED_IN_FORMAT_2 | {"defaults": 1, "engine": "torch", "stratify": True}
-_FIRST_DEFAULTS: dict[str, Any] = IMPLIED_IN_FORMAT_1 | {"backbone": "google/siglip-base-patch16-224"}
-
 _PRESETS: dict[str, dict[str, Any]] = {
     "frozen": {},
     "finetune": {"backbone": "resnet50.a1_in1k", "learning_rate": 1e-3, "augment": True},
@@ -246,10 +244,7 @@ def resolve(given: dict[str, Any]) -> Settings:
     preset = _PRESETS[own.preset]
     model = given.get("model", preset.get("model", own.model))
     check_choice("model", model, HEADS)
-    defaults = (
-        (_FIRST_DEFAULTS if own.defaults == 1 else {}) | preset | _FOR_MODEL.get((own.preset, model), {})
-    )
-    defaults |= _FOR_INPUTS[own.inputs]
+    defaults = preset | _FOR_MODEL.get((own.preset, model), {}) | _FOR_INPUTS[own.inputs]
     if own.inputs != "images" and own.preset == "finetune":
         defaults["clip_norm"] = 1.0
     if own.inputs != "images" and own.frozen and model == "attention":
@@ -259,7 +254,7 @@ def resolve(given: dict[str, Any]) -> Settings:
         if own.preset == "finetune":
             defaults["backbone_learning_rate"] = own.learning_rate or preset["learning_rate"]
     chosen = defaults | _default_method(own, model) | given
-    settings = Settings(**passive_as_nll(chosen) if HEADS[model].has_label_features else chosen)
+    settings = Settings(**_passive_as_nll(chosen) if HEADS[model].has_label_features else chosen)
     _check_suits_inputs(settings)
     if settings.learn_correlations and not (settings.method == "nll" and HEADS[model].has_label_features):
         raise InputError(
@@ -288,13 +283,13 @@ def _default_method(own: Settings, model: str) -> dict[str, Any]:
     """Plain cross-entropy unless DCLR is asked for, since smoothing can cost what no calibrator wins back."""
     if own.model_fields_set & {"method", "learn_correlations"}:
         return {}
-    as_published = own.defaults == 1 or own.preset == "paper" or "options" in own.model_fields_set
+    as_published = own.preset == "paper" or "options" in own.model_fields_set
     if as_published or not HEADS[model].has_label_features:
         return {"method": "dclr"}
     return {"learn_correlations": True}
 
 
-def passive_as_nll(settings: dict[str, Any]) -> dict[str, Any]:
+def _passive_as_nll(settings: dict[str, Any]) -> dict[str, Any]:
     """Name what really trains, where the settings ask for DCLR with its option `passive`."""
     options = dict(settings.get("options", {}))
     if settings.get("method") != "dclr" or options.pop("passive", False) is not True:

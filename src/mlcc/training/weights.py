@@ -7,13 +7,10 @@ from typing import Any
 from safetensors.torch import load_file
 from torch import Tensor
 
-from mlcc.console import warn
 from mlcc.errors import InputError
 from mlcc.nn.encoders.spec import BackboneSpec
 from mlcc.training.folder import CHECKSUM_KEY
-from mlcc.training.task import Task
 
-_ZEROS_IN_A_ROW = 8
 _BACKBONE = "model.backbone."
 
 
@@ -22,19 +19,13 @@ class DamagedWeightsError(InputError):
         super().__init__(f"{path} is damaged: {sign}. Copy the run again from its source, or train it anew.")
 
 
-def load_weights(task: Task, stored: dict[str, Tensor], path: Path, config: dict[str, Any]) -> None:
-    """Fill a task that is newly built from `config`, with what was read from `path`."""
-    if CHECKSUM_KEY in config:
-        task.load_state_dict(stored)
-    else:
-        _load_without_checksum(task, stored, path, config)
-
-
 def read_weights(path: Path, config: dict[str, Any]) -> dict[str, Tensor]:
-    if CHECKSUM_KEY in config:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != config[CHECKSUM_KEY]:
-                raise DamagedWeightsError(path, "its checksum is not the one in config.json")
+    if CHECKSUM_KEY not in config:
+        _check_without_checksum(stored := load_file(path), path, config)
+        return stored
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != config[CHECKSUM_KEY]:
+            raise DamagedWeightsError(path, "its checksum is not the one in config.json")
     return load_file(path)
 
 
@@ -47,28 +38,12 @@ def backbone_and_rest(stored: dict[str, Tensor]) -> tuple[dict[str, Tensor], dic
     return backbone, {name: tensor for name, tensor in stored.items() if name not in backbone}
 
 
-def _load_without_checksum(task: Task, stored: dict[str, Tensor], path: Path, config: dict[str, Any]) -> None:
-    """The first release stored none. So look for what training cannot have produced."""
-    settings = config["settings"]
-    drawn = [name for name, weight in task.named_parameters() if weight.ndim > 1 and not _has_zeros(weight)]
-    task.load_state_dict(stored)
-    if not all(weight.isfinite().all() for weight in task.parameters()):
-        raise DamagedWeightsError(path, "it holds weights that are NaN or infinite")
+def _check_without_checksum(stored: dict[str, Tensor], path: Path, config: dict[str, Any]) -> None:
+    """Look for what training cannot have produced."""
+    if any(weight.isnan().any() for weight in stored.values()):
+        raise DamagedWeightsError(path, "it holds weights that are NaN")
     # A frozen backbone is still the one whose fingerprint was taken before training.
-    fingerprint = config["inputs"]["backbone_weights"] if settings["preset"] == "frozen" else None
+    fingerprint = config["inputs"]["backbone_weights"] if config["settings"]["preset"] == "frozen" else None
     # By the stored names, which set the order, and which a later transformers may have changed.
     if fingerprint and stored_spec(config).fingerprint(backbone_and_rest(stored)[0]) != fingerprint:
         raise DamagedWeightsError(path, "its backbone is not the one that the run was trained on")
-    for name in drawn:
-        pretrained = settings["pretrained"] and name.startswith(_BACKBONE)
-        if (pretrained and fingerprint) or not _has_zeros(task.get_parameter(name)):
-            continue
-        # Weights that were drawn at random never end as exact zeros, unless Adam's decay wears them down.
-        drawn_here = not pretrained or settings["backbone"] == "tiny"
-        if drawn_here and not (settings["optimizer"] == "adam" and settings["weight_decay"]):
-            raise DamagedWeightsError(path, f"a stretch of {name} is zeroed")
-        warn(f"{path} may be damaged: a stretch of {name} is zero, and the run has no checksum to tell by.")
-
-
-def _has_zeros(weight: Tensor) -> bool:
-    return bytes(_ZEROS_IN_A_ROW * weight.element_size()) in weight.detach().numpy().tobytes()
