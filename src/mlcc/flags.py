@@ -13,7 +13,7 @@ _SWITCHES = (
 _WITH_VALUES = (
     "after|backbone|blank|by|confidence|curve|device|embeddings|encoding|engine|group|hierarchy|id|ignore"
     "|images|label-column|list-separator|method|min-probability|miss-cost|model|names|out|per-label|precision"
-    "|preset|recall|row-recall|score-column|score-prefix|sheet|specificity|split|teacher|text|top"
+    "|preset|recall|row-recall|score-column|score-prefix|score-sheet|sheet|specificity|split|teacher|text|top"
     "|train-labels|truth-column|truth-prefix|unknown|val|val-embeddings|val-split"
 )
 # Other words after a flag are taken for the rest of the sentence.

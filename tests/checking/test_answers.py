@@ -253,6 +253,19 @@ def test_a_further_round_keeps_the_answers_given_while_it_is_drawn(drawn, cli, m
     assert cli("estimate", "scores.csv", out).returncode == 0
 
 
+def test_a_copy_from_before_a_round_does_not_undo_its_answers(drawn, cli):
+    answer_on_page(opened(), drawn)
+    old_copy = TABLE.read_bytes()
+    assert cli("sample", "scores.csv", "--after", TABLE, "--out", TABLE, "--per-label", 12).returncode == 0
+    session = opened()
+    answer_on_page(session, "." * len(drawn) + "1" * session.left)
+    both_rounds = TABLE.read_bytes()
+    TABLE.write_bytes(old_copy)
+    assert "To put them back, run: mlcc review q.csv" in cli("estimate", "scores.csv", TABLE).stderr
+    assert opened().left == 0
+    assert TABLE.read_bytes() == both_rounds != old_copy
+
+
 def test_a_new_sample_does_not_replace_answers_given_while_it_is_drawn(drawn, cli, monkeypatch):
     session, draw = opened(), drawing.draw
     monkeypatch.setattr(drawing, "draw", lambda *given: session.answer(0, "1", seen=0) or draw(*given))

@@ -247,7 +247,10 @@ def test_the_truth_is_never_scored_against_itself(pair, both, message):
     ("truth", "message"),
     [
         ("id,annotator\na,kim\nb,kim\nc,lee\nd,lee", "no column of true labels.*label_column="),
-        ("id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1", "'blurry' of yes and no.*ignore='blurry'"),
+        (
+            "id,class,xmin,blurry\na,cat,3,0\nb,dog,4,0\nb,cat,9,1",
+            "'blurry' may say whether.*ignore='blurry'",
+        ),
         ("id,species,count\na,cat,3\na,dog,0\nb,cat,0\nb,dog,7", "is '3'.*pass it to unknown=.$"),
         ("id,fold\na,0\nb,1\nc,0", "no column of true labels"),
         (

@@ -86,6 +86,26 @@ def test_cases_that_are_evaluated(cli, enter_case, case, files, expected):
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=5e-5)
 
 
+def test_a_folder_with_recordings_in_two_forms_stops(write, tmp_path):
+    for name, form in (("a", "CSV"), ("a", "Raven"), ("b", "CSV")):
+        ending, header, line = BIRDNET[form]
+        write(f"{header}\n{line.format(site=name, start=0, end=3, name='Owl', p=0.5)}", f"out/{name}{ending}")
+        if name == "a":
+            assert len(mlcc.read_scores(tmp_path / "out", sparse=True)) == 1
+    with pytest.raises(mlcc.InputError, match="several kinds, for different recordings"):
+        mlcc.read_scores(tmp_path / "out", sparse=True)
+
+
+def test_scientific_names_and_a_folder_of_annotations(cli, write, tmp_path):
+    _, header, line = BIRDNET["CSV"]
+    scores = write(f"{header}\n{line.format(site='x', start=0, end=3, name='Owl', p=0.75)}")
+    write(RAVEN + "Species\n1\tSpectrogram 1\t1\t0\t3\t9\t99\tAvis Owl", "true/r.Table.1.selections.txt")
+    done = cli(
+        "evaluate", scores, tmp_path / "true", "--sparse", "--json", "--label-column", "Scientific name"
+    )
+    assert json.loads(done.stdout)["brier"] == 0.25**2
+
+
 def test_annifs_subjects_are_matched_by_uri(cli, write):
     def subject(number, **more):
         return {"uri": f"http://example.org/{number}", "label": "a name that two share", **more}

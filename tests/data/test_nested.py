@@ -82,6 +82,29 @@ def test_an_empty_list_on_the_way_is_no_label_and_null_is_unknown(write):
     assert str(mlcc.read_labels(path, label_column="tags.name").values.tolist()) == "[[1.0], [0.0], [nan]]"
 
 
+@pytest.mark.parametrize(
+    ("items", "path"), [(lambda tags: tags, "by"), (lambda tags: {"tags": tags}, "by.tags")]
+)
+def test_a_row_with_nobodys_list_is_unlabelled(write, items, path):
+    rows = {"a": [items(["cat"])], "b": [items([])], "c": []}
+    file = write("\n".join(json.dumps({"id": key, "by": each}) for key, each in rows.items()), "y.jsonl")
+    assert str(mlcc.read_labels(file, label_column=path).values.tolist()) == "[[1.0], [0.0], [nan]]"
+
+
+def test_answers_beside_the_names_are_not_dropped(advised, write, here):
+    tags = [{"name": "cat", "correct": False}, {"name": "dog", "correct": True}]
+    write(json.dumps({"id": "a", "tags": tags}), "y.jsonl")
+    line = "labels y.jsonl --label-column tags.name"
+    assert ": 1 present" in advised(line, "--truth-column tags.correct").stdout
+    assert ": 2 present" in advised(line, "--ignore tags.correct").stdout
+
+
+def test_an_item_with_no_name_is_not_dropped(write):
+    path = write(json.dumps({"id": "a", "tags": [{"uri": "u", "en": "cat"}, {"en": "dog"}]}), "y.jsonl")
+    with pytest.raises(mlcc.InputError, match="some items of a list lack 'uri'"):
+        mlcc.read_labels(path, label_column="tags.uri")
+
+
 def test_the_lists_of_several_people_are_not_merged(write):
     def read(*lists):
         record = {"id": "a", "responses": [{"user": n, "value": each} for n, each in enumerate(lists)]}

@@ -138,6 +138,32 @@ def test_a_column_of_yes_and_no_beside_labels_is_not_dropped(advised):
     assert "269 present" in advised("labels y.csv", "--ignore heard").stdout
 
 
+@pytest.mark.parametrize(("header", "yes", "no"), [("verdict", "ok", "bad"), ("note", "", "false positive")])
+def test_a_verdict_in_other_words_is_not_dropped(cli, header, yes, no):
+    table, answers = _detections()
+    table[["clip", "species"]].assign(**{header: np.where(answers, yes, no)})[1:].to_csv("y.csv", index=False)
+    assert f"--label-column species --truth-column {header}" in cli("evaluate", "all.csv", "y.csv").stderr
+
+
+def test_a_column_that_means_no_is_not_taken_for_yes(cli):
+    table, answers = _detections()
+    table[["clip", "species"]].assign(negated=answers == 0).to_csv("y.csv", index=False)
+    assert cli("evaluate", "all.csv", "y.csv").returncode == 2
+
+
+def test_an_attribute_of_each_label_needs_no_flag(cli):
+    table, answers = _detections()
+    true = table.loc[answers == 1, ["clip", "species"]].rename(columns={"species": "label"})
+    true.assign(sex=RNG.choice(["male", "female"], len(true))).to_csv("y.csv", index=False)
+    assert present(mlcc.read_labels("y.csv")) == Y.sum().to_dict()
+
+
+def test_times_under_unknown_headers_are_not_dropped(advised, write):
+    write("file,start,end,label,score\na.wav,0,3,owl,0.9\na.wav,3,6,wren,0.8", "s.csv")
+    write("file,von,label\na.wav,3,owl\na.wav,30,wren", "y.csv")
+    figures(advised("evaluate s.csv y.csv --sparse --json", "--ignore von"), {"rows": 1})
+
+
 def test_a_site_and_a_recording_name_a_clip_together(enter_case):
     enter_case("site-and-recording")
     ids = mlcc.read_scores("site.csv", sparse=True).ids
@@ -203,6 +229,27 @@ def test_null_is_unlabelled_and_an_empty_list_is_no_label(cli, suffix):
     figures(cli("evaluate", "s.csv", f"y{suffix}", "--json"), expected)
 
 
+def test_null_beside_an_empty_text_is_unlabelled(write):
+    path = write(
+        json.dumps([{"id": 1, "tags": "cat"}, {"id": 2, "tags": ""}, {"id": 3, "tags": None}]), "y.json"
+    )
+    np.testing.assert_equal(mlcc.read_labels(path).values, [[1], [0], [np.nan]])
+
+
+def test_rows_that_are_marked_as_not_annotated_stop(advised):
+    done = np.arange(90) % 3 > 0
+    pd.DataFrame({"labels": LISTS.where(done, LISTS.map(lambda _: [])), "annotated": done}).to_csv("y.csv")
+    assert "90 rows, 3 labels" in advised("labels y.csv --label-column labels", "--ignore annotated").stdout
+
+
+@pytest.mark.parametrize(
+    "cells", [['"c(""cat"", ""dog"")"', "cat", "character(0)"], ["cat，dog", "cat", "-"]]
+)
+def test_lists_as_r_and_chinese_keyboards_write_them(write, cells):
+    table = mlcc.read_labels(write("id,labels\n" + "".join(f"r{n},{cell}\n" for n, cell in enumerate(cells))))
+    assert (table.labels, table.values.tolist()) == (["cat", "dog"], [[1, 1], [1, 0], [0, 0]])
+
+
 def test_empty_cells_beside_brackets_are_unclear_without_an_empty_list(advised):
     P.to_csv("s.csv")
     LISTS.where(LISTS.map(bool)).to_csv("y.csv")
@@ -224,8 +271,13 @@ def test_a_question_mark_in_a_list_is_unknown(write):
 
 @pytest.mark.parametrize(
     "blank",
-    [np.arange(90)[:, None] % 2 == 0, np.array([[False, True, False]]), np.arange(90)[:, None] < 70],
-    ids=["some rows", "one label", "the first rows"],
+    [
+        np.arange(90)[:, None] % 2 == 0,
+        np.array([[False, True, False]]),
+        np.arange(90)[:, None] < 70,
+        (np.arange(90)[:, None] % 15 > 0) & [False, True, False],
+    ],
+    ids=["some rows", "one label", "the first rows", "all but a few"],
 )
 def test_zeros_that_were_left_blank(advised, blank):
     P.to_csv("s.csv")
@@ -255,6 +307,11 @@ def test_a_sheet_with_one_more_column_is_a_rival_too(advised, cli):
     _workbook(old=1 - Y, new=Y.assign(comment="seen"))
     figures(advised("evaluate s.csv y.xlsx --json", "--sheet new"), {"brier": BRIER})
     assert "no sheet 'newer'" in cli("evaluate", "s.csv", "y.xlsx", "--sheet", "newer").stderr
+
+
+def test_scores_and_true_labels_in_two_sheets(advised):
+    _workbook(scores=P, truth=LISTS.str.join("|").to_frame())
+    figures(advised("evaluate y.xlsx y.xlsx --json --score-sheet scores", "--sheet truth"), {"brier": BRIER})
 
 
 def test_a_copy_of_a_sheet_or_a_legend_cannot_change_the_answer(cli):
@@ -326,6 +383,12 @@ def test_an_encoding_is_named_and_never_written_out_wrongly(cli, advised, write,
     assert Path("out.csv").read_text(encoding="utf-8").startswith("image,{},{}\n".format(*names))
     # The flag reaches every file of a command, and leaves Unicode as it is.
     assert mlcc.read_labels("out.csv", encoding=encoding).labels == names
+
+
+def test_an_encoding_with_no_mark_leaves_an_ascii_file_alone(cli, write):
+    P.to_csv("s.csv")
+    write(Y.to_csv().encode("utf-16-le"))
+    figures(cli("evaluate", "s.csv", "table.csv", "--json", "--encoding", "utf-16-le"), {"brier": BRIER})
 
 
 def test_an_unknown_encoding_is_refused(write):

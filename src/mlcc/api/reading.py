@@ -55,7 +55,8 @@ def read_scores(path: str | Path, *, logits: bool = False, sparse: bool = False,
         Whether the file lists only some labels of each row. Say so again too.
     **how
         What the file leaves open. Each keyword is the flag of the same name: `id`, `ignore`, `label_column`,
-        `score_column`, `score_prefix`, `score_header`, `names`, `split`, `sheet` and `encoding`.
+        `score_column`, `score_prefix`, `score_header`, `score_sheet`, `names`, `split`, `sheet` and
+        `encoding`.
 
     Returns
     -------

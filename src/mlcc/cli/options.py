@@ -122,6 +122,7 @@ _TRUTH = {
 _SCORES = {
     "score_column": _columns("A column of scores."),
     "score_prefix": _text("TEXT", "What the columns of scores start with."),
+    "score_sheet": _text("NAME", "The sheet of the scores, where it is not that of --sheet."),
     "score_header": _switch("score-header", "Whether the table of scores has a header."),
 }
 

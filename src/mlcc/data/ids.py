@@ -62,6 +62,7 @@ class _Index:
 
 def _tails(key: str) -> tuple[list[str], str]:
     """The path without its extension, then without one more leading folder each time; and the extension."""
-    stem, suffix = split_suffix(folded(key).replace("\\", "/"))
+    path, bar, times = folded(key).partition(" | ")
+    stem, suffix = split_suffix(path.replace("\\", "/"))
     parts = [part for part in stem.split("/")[-32:] if part not in ("", ".", "..")] or [stem]
-    return ["/".join(parts[start:]) for start in range(len(parts))], suffix
+    return ["/".join(parts[start:]) + bar + times for start in range(len(parts))], suffix

@@ -14,7 +14,7 @@ FILE_SUFFIXES = IMAGE_SUFFIXES | _MEDIA_SUFFIXES | {".dcm", ".npy", ".txt", ".pd
 
 # Headers, as `header_key` spells them.
 _FILE_HEADER = re.compile(
-    r"(image|img|photo|picture|file)s?(name|path|file|filename|index|label)?|(file)?paths?|fname|url"
+    r"(image|img|photo|picture|file)s?(names?|paths?|files?|filenames?|index|label)?|(file)?paths?|fname|url"
 )
 _ID_HEADER = re.compile(r"(image|img|photo|file|sample|row|item|doc|document)?(ids?|uid|uuid)|name|key")
 _NAMES_HEADER = re.compile(

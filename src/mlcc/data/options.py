@@ -32,6 +32,7 @@ class ReadOptions:
     names: tuple[str, ...] = ()  # of the labels that a file only numbers, from 0
     split: str | None = None  # the part of a data set to read, such as "train"
     sheet: str | None = None  # of a workbook
+    score_sheet: str | None = None  # where that of the scores is another
     encoding: str | None = None  # of text that is not Unicode
 
     # These come from the caller, and are no flags.

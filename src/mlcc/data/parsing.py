@@ -49,7 +49,7 @@ def text_encoding(path: Path, given: str | None = None) -> str:
         sample = bytearray(file.read(_SAMPLE_BYTES))
         while sample[-1:] >= b"\x80" and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(4)):
             sample += more  # do not end inside a character
-    if given and sample.isascii():
+    if given and sample.isascii() and (b"\0" in sample or "a".encode(given) == b"a"):
         return given
     # Given Windows-1252 to choose from too, the library takes some short UTF-8 for it.
     match = from_bytes(bytes(sample), cp_isolation=_UNICODE, threshold=inf, preemptive_behaviour=False).best()

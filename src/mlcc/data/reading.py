@@ -83,10 +83,9 @@ def check_options(options: ReadOptions, *tables: Table) -> None:
     if options.split is not None and not any(table.split for table in tables):
         raise InputError(f"--split has nothing to choose from in {sources}: no column is called 'split'.")
     sheets = [folded(table.sheet) for table in tables if table.sheet is not None]
-    if options.sheet is not None and folded(options.sheet) not in sheets:
-        raise InputError(
-            f"There is no sheet {options.sheet!r} in {sources}. Check the name, or leave it out."
-        )
+    for name in filter(None, (options.sheet, options.score_sheet)):
+        if folded(name) not in sheets:
+            raise InputError(f"There is no sheet {name!r} in {sources}. Check the name, or leave it out.")
 
 
 def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = False) -> Iterator[Table]:
@@ -99,6 +98,8 @@ def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = Fal
         tables, names = read(source, schema), options.names or schema.names
     rows, origin = 0, origin_of(source, options)
     encoding = f", in the encoding {origin['assumed_encoding']}" if origin["assumed_encoding"] else ""
+    if encoding:
+        note(f"{path} is not Unicode. If it is not in {origin['assumed_encoding']}, pass --encoding NAME.")
     for table in tables:
         table = replace(table, **origin, read_as=table.read_as + encoding)
         table = _with_options(with_names(table, names), options)

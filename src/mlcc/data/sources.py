@@ -65,7 +65,7 @@ def _open_table(path: Path, content: Any, options: ReadOptions, *, truth: bool) 
         return open_with_answers(
             path,
             header=options.header if truth else options.score_header,
-            sheet=options.sheet,
+            sheet=options.sheet if truth else options.score_sheet or options.sheet,
             encoding=options.encoding,
             holds_texts=options.text is not None,
         )

@@ -1,5 +1,6 @@
 """What a table's cells add to the stored answers, when somebody else may have saved the table."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -88,6 +89,40 @@ def find_table(store: Store, questions: Sequence[Question]) -> tuple[int | None,
         if in_common >= _SHARE_IN_COMMON * min(len(questions), len(stored)):
             return table, histories
     return None, list(map(History, questions))
+
+
+class LostRounds(NamedTuple):
+    """What a table lacks where a copy from before a further round was saved over it."""
+
+    designs: dict[int, str]  # for the rows that those rounds drew again
+    rows: list[dict[str, str]]  # their other questions, by the table's own headers
+
+
+def lost_rounds(
+    columns: Mapping[str, list[str]], histories: Sequence[History], stored: Sequence[History]
+) -> LostRounds | None:
+    """Single rows may be deleted on purpose. The answers to a whole later round are not given up so."""
+    design = column_named("design", columns)
+    if design is None:
+        return None
+    last_round = max(map(_last_round, columns[design]))
+    in_table = {history.number for history in histories}
+    lost = [
+        history
+        for history in stored
+        if history.number not in in_table and _last_round(history.question.origin) > last_round
+    ]
+    if not any(history.answers for history in lost):
+        return None
+    headers = [column_named(key, columns) or key for key in ("id", "label", "design")]
+    return LostRounds(
+        {row: each.design for row, each in enumerate(histories) if _last_round(each.design) > last_round},
+        [dict(zip(headers, (*each.question[:2], each.design), strict=True)) for each in lost],
+    )
+
+
+def _last_round(design: str) -> int:
+    return max(map(int, re.findall(r"round ([0-9]+)", design)), default=0)
 
 
 def _aligned(questions: Sequence[Question], stored: Sequence[History]) -> list[History]:

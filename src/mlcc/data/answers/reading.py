@@ -8,7 +8,15 @@ from typing import Any
 import pyarrow as pa
 
 from mlcc.console import note
-from mlcc.data.answers.merging import Row, answers_in, column_named, find_table, questions_in, typed_answers
+from mlcc.data.answers.merging import (
+    Row,
+    answers_in,
+    column_named,
+    find_table,
+    lost_rounds,
+    questions_in,
+    typed_answers,
+)
 from mlcc.data.answers.store import History, Store, open_store, store_path, timestamp
 from mlcc.data.editing.text import sheet_columns
 from mlcc.data.names import counted
@@ -53,6 +61,12 @@ def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list
     table, histories = find_table(store, questions)
     if table is None:
         return []
+    if lost := lost_rounds(columns, histories, store.histories(table)):
+        raise InputError(
+            f"{path} lacks {counted(len(lost.rows), 'question')} of a later round, whose answers are in "
+            f"{store_path(path).name}: an older copy was saved over it. To put them back, run: mlcc review "
+            f"{shlex.quote(str(path))}"
+        )
     rows = list(map(Row, histories, answers_in(columns, questions, path)))
     for history, answer in list(typed_answers(rows, timestamp(path.stat().st_mtime))):
         history.answers.append(answer)

@@ -32,6 +32,7 @@ _SCHEMA = (
         label TEXT NOT NULL,
         origin TEXT NOT NULL,
         cell TEXT NOT NULL DEFAULT '',
+        design TEXT NOT NULL DEFAULT '',
         UNIQUE (table_number, id, label))""",
     """CREATE TABLE answers (
         number INTEGER PRIMARY KEY,
@@ -81,6 +82,7 @@ class History:
     question: Question
     number: int = 0  # in the store, or 0 while it is not there yet
     cell: str = ""  # what the table said when it was last read or written
+    design: str = ""  # all its draws, with which a round that the table has lost is put back
     answers: list[Answer] = field(default_factory=list)
 
     @property
@@ -130,15 +132,11 @@ class Store:
     def histories(self, table: int) -> list[History]:
         """In the order in which the questions were first seen."""
         questions = self._connection.execute(
-            "SELECT number, id, label, origin, cell FROM questions WHERE table_number = ? ORDER BY number",
+            "SELECT id, label, origin, number, cell, design FROM questions WHERE table_number = ? "
+            "ORDER BY number",
             [table],
         )
-        return self.with_new_answers(
-            [
-                History(Question(key, label, origin), number, cell)
-                for number, key, label, origin, cell in questions
-            ]
-        )
+        return self.with_new_answers([History(Question(*row[:3]), *row[3:]) for row in questions])
 
     def with_new_answers(self, histories: list[History]) -> list[History]:
         """Brought up to date. Those given stay as they are, since another thread may be reading them."""
@@ -161,6 +159,9 @@ class Store:
             "INSERT INTO questions (table_number, id, label, origin) VALUES (?, ?, ?, ?)", [table, *question]
         )
         return cursor.lastrowid or 0
+
+    def set_design(self, history: History, design: str) -> None:
+        self._connection.execute("UPDATE questions SET design = ? WHERE number = ?", [design, history.number])
 
     def add_answer(self, table: int, question: Question, answer: Answer) -> int:
         """Return its number, or 0 where the store does not have that question."""

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlcc.console import silenced
-from mlcc.data.answers.merging import Row, answers_in, column_named, find_table, questions_in, typed_answers
+from mlcc.data.answers.merging import (
+    LostRounds,
+    Row,
+    answers_in,
+    column_named,
+    find_table,
+    lost_rounds,
+    questions_in,
+    typed_answers,
+)
 from mlcc.data.answers.store import (
     UNSURE,
     Answer,
@@ -129,9 +138,13 @@ class AnswerTable:
         if self._number and number != self._number:
             raise self._replaced()
         self._number = number or store.add_table()
+        if lost := lost_rounds(file.text.columns, histories, store.histories(self._number)):
+            self._file = None  # its text is about to differ from the file
+            self._replace(content, _with_rounds(file.text, lost))
+            return False
         rows = list(map(Row, histories, file.cells))
         if any(not history.number or history.cell != cell for history, cell in rows):
-            self._store_typed(store, rows, content)
+            self._store_typed(store, rows, file)
             return False
         self.histories = histories
         return self._write(store, file, change)
@@ -159,12 +172,16 @@ class AnswerTable:
         questions = questions_in(text.columns, self.path)
         return _File(text.content(), text, questions, answers_in(text.columns, questions, self.path))
 
-    def _store_typed(self, store: Store, rows: list[Row], content: bytes) -> None:
+    def _store_typed(self, store: Store, rows: list[Row], file: _File) -> None:
         for history, _ in rows:
             history.number = history.number or store.add_question(self._number, history.question)
+        designs = file.text.columns.get(column_named("design", file.text.columns) or "", ())
+        for (history, _), design in zip(rows, designs, strict=False):
+            if len(design) > len(history.design):  # each round that draws a question adds to its design
+                store.set_design(history, design)
         for history, answer in typed_answers(rows, timestamp(self.path.stat().st_mtime)):
             store.add_answer(self._number, history.question, answer)
-        store.remember(self._number, _checksum(content), rows)
+        store.remember(self._number, _checksum(file.content), rows)
 
     def _replace(self, old: bytes, new: bytes) -> bool:
         """Unless somebody has saved the table since it was read."""
@@ -194,6 +211,14 @@ def _with_answers(file: _File, cells: list[str], change: Edit | None) -> bytes:
     if change:
         change(file.text)
     return file.text.content()
+
+
+def _with_rounds(text: TextTable, lost: LostRounds) -> bytes:
+    for row, design in lost.designs.items():
+        text.set(row, column_named("design", text.columns) or "design", design)
+    for cells in lost.rows:
+        text.append(cells)
+    return text.content()
 
 
 def _checksum(content: bytes) -> str:

@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 
 _TOO_MANY_POSITIVES = 10  # with no negative among them
 _TOO_MANY_ROWS = 20  # with no label among them
+_FEW = 4  # times fewer than another count
 _CHANCE = 1e-6
 
 
@@ -33,19 +34,24 @@ def check_zeros_were_typed(source: str, labels: Sequence[str], yes: Mask, no: Ma
         raise blank_is_unclear(
             f"{source}: the {with_blanks.sum():,} rows that have a blank mark no label as absent."
         )
+    n_yes, n_no, n_blank = (mask.sum(axis=0) for mask in (yes, no, blank))
+    has_few_zeros = (n_yes >= _TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
     doubted = [
         label
         for at, label in enumerate(labels)
-        if any(_zeros_stop(yes[::way, at], no[::way, at], blank[::way, at]) for way in (1, -1))
+        if has_few_zeros[at]
+        or any(_zeros_stop(yes[::way, at], no[::way, at], blank[::way, at]) for way in (1, -1))
     ]
     if doubted:
-        raise blank_is_unclear(f"{source}: a long stretch of {listed(doubted, 3)} has only 1s and blanks.")
+        raise blank_is_unclear(
+            f"{source}: {listed(doubted, 3)} has 1s and blanks, and hardly a 0 among them."
+        )
 
 
 def _zeros_stop(yes: Mask, no: Mask, blank: Mask) -> bool:
     """Whether blanks take the place of zeros from some row on. In a column sorted by value, they do not."""
     end = len(no) - int(no[::-1].argmax()) if no.any() else 0
-    if end == len(no) or not blank[end:].any() or (end and blank[end:].mean() < 4 * blank[:end].mean()):
+    if end == len(no) or not blank[end:].any() or (end and blank[end:].mean() < _FEW * blank[:end].mean()):
         return False
     return _too_many_for_chance(yes[end:], no[end:], yes[:end], no[:end])
 

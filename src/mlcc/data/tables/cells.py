@@ -24,8 +24,8 @@ _WORDS = {
 _WORDS_OF_KNOWN_VALUES = {
     **dict.fromkeys(["positive", "pos", "detected", "active", "affirmed", "p"], 1.0),
     **dict.fromkeys(["negative", "neg", "not detected", "undetected", "inactive", "negated", "a"], 0.0),
-    **dict.fromkeys(["correct", "valid", "tp"], 1.0),
-    **dict.fromkeys(["incorrect", "wrong", "invalid", "fp"], 0.0),
+    **dict.fromkeys(["correct", "valid", "confirmed", "ok", "seen", "t", "tp", "true positive"], 1.0),
+    **dict.fromkeys(["incorrect", "wrong", "invalid", "bad", "not seen", "f", "fp", "false positive"], 0.0),
     "unsure": np.nan,
 }
 _NUMBER = re.compile(r"([+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity))\s*(%?)")

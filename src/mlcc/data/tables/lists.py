@@ -11,6 +11,8 @@ from mlcc.data.tables.schema import BRACKETS
 from mlcc.errors import InputError
 
 _QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
+_EMPTY = ("set()", "character(0)")
+_R_VECTOR = re.compile(r'c\(".*"\)')
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int|str_)[0-9]*\(([^()]*)\)")
 _NAMED_VALUES = re.compile(r"""[\[\s]*\{\s*['"].*?['"]\s*:|\[\s*[\[(]\s*['"]""")
 
@@ -22,7 +24,7 @@ def split(cell: str, separator: str, place: str) -> list[str]:
 
 
 def is_bracketed(cell: str) -> bool:
-    return cell[:1] + cell[-1:] in ("[]", "()", "{}") or cell == "set()"
+    return cell[:1] + cell[-1:] in ("[]", "()", "{}") or cell in _EMPTY or bool(_R_VECTOR.fullmatch(cell))
 
 
 def _stripped(names: list[str]) -> list[str]:
@@ -30,13 +32,13 @@ def _stripped(names: list[str]) -> list[str]:
 
 
 def _bracketed(cell: str, place: str) -> list[str]:
-    if cell in ("", "set()"):
+    if not cell or cell in _EMPTY:
         return []
     if not is_bracketed(cell):
         if cell[0] in "[{":
             raise InputError(f"{place}: the list {cell[:60]!r} is not closed. Close it.")
         return [cell]
-    inner = _NUMPY_SCALAR.sub(r"\1", cell[1:-1])
+    inner = _NUMPY_SCALAR.sub(r"\1", cell.removeprefix("c")[1:-1])
     quoted, between = _QUOTED.findall(inner), _QUOTED.sub("", inner)
     if not quoted and not re.search(r"[\[\]{}]|\.\.\.", inner):
         return _stripped(inner.split("," if "," in inner else None))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -88,11 +88,7 @@ def add_path_column(sheet: Sheet, path: str, *, single: bool = False) -> None:
     A `*` stands for a label's name, and so does the next key where `path` leads to an object.
     `single` asks for one value a row, as for an id, also where that lies in a list.
     """
-    below = {
-        name: keys
-        for name, keys in zip(sheet.header, sheet.paths, strict=True)
-        if path == keys[0] or path.startswith(f"{keys[0]}.")
-    }
+    below = _columns_on(sheet, path)
     head = dict(zip(sheet.header, sheet.head[:_ROWS_TO_SEE].columns, strict=True)) if below else {}
     seen = [leaf for row in _row_leaves(sheet, head, below) for leaf in row]
     pattern = _pattern(path)
@@ -103,22 +99,49 @@ def add_path_column(sheet: Sheet, path: str, *, single: bool = False) -> None:
     if not found or is_a_column:
         return
     place = f"{sheet.source}, {path!r}"
+    # Where each item holds a list, the items are people, and with no item nobody has labelled the row.
+    if_no_items: list[Any] | None = None if any(_is_a_list_in_a_list(leaf) for leaf in found) else []
 
     def compute(cells: Cells) -> pa.Array:
-        values = (_selected(row, path, pattern, single, place) for row in _row_leaves(sheet, cells, below))
+        rows = _row_leaves(sheet, cells, below)
+        values = (
+            if_no_items if _has_no_items(row, path) else _selected(row, pattern, single, place)
+            for row in rows
+        )
         return pa.array([None if value is None else cell_text(value) for value in values], pa.string())
 
     sheet.add_column(path, compute)
+
+
+def _columns_on(sheet: Sheet, path: str) -> dict[str, tuple[str, ...]]:
+    """The columns that `path` may lead to or into, with their own paths."""
+    return {
+        name: keys
+        for name, keys in zip(sheet.header, sheet.paths, strict=True)
+        if path == keys[0] or path.startswith(f"{keys[0]}.")
+    }
 
 
 def _pattern(path: str) -> re.Pattern[str]:
     return re.compile(re.escape(path).replace(r"\*", "(.+)", 1), re.DOTALL)
 
 
-def _selected(row: list[Leaf], path: str, pattern: re.Pattern[str], single: bool, place: str) -> Any:
+def _is_a_list_in_a_list(leaf: Leaf) -> bool:
+    return leaf.repeats and isinstance(leaf.value, list)
+
+
+def _has_no_items(row: list[Leaf], path: str) -> bool:
+    """Whether the path meets an empty list, other than one that an item holds as its labels."""
+    return any(
+        leaf.value == [] and (path.startswith(f"{leaf.path}.") or (leaf.path == path and not leaf.repeats))
+        for leaf in row
+    )
+
+
+def _selected(row: list[Leaf], pattern: re.Pattern[str], single: bool, place: str) -> Any:
     found = [(match, leaf) for leaf in row if (match := pattern.fullmatch(leaf.path))]
-    if not found:  # an empty list on the way says that there is nothing, and null that nobody knows
-        return [] if any(leaf.value == [] and path.startswith(f"{leaf.path}.") for leaf in row) else None
+    if not found:
+        return None
     if pattern.groups:
         return [[match[1], leaf.value] for match, leaf in found]
     values = [leaf.value for _, leaf in found]
@@ -131,7 +154,25 @@ def _selected(row: list[Leaf], path: str, pattern: re.Pattern[str], single: bool
         return lists[0]
     if all(value is None for value in values):
         return None
-    return values if found[0][1].repeats and not (single and len(values) == 1) else values[0]
+    first = found[0][1]
+    siblings = Counter(leaf.keys for leaf in row if leaf.keys[:-1] == first.keys[:-1])
+    if first.repeats and max(siblings.values()) > len(values):
+        raise InputError(f"{place}: some items of a list lack {first.keys[-1]!r}. Give each item that key.")
+    return values if first.repeats and not (single and len(values) == 1) else values[0]
+
+
+def values_beside(sheet: Sheet, path: str) -> dict[str, list[Any]]:
+    """By their paths, the other values of the items in which `path` lies, over the sheet's first batch."""
+    head = dict(zip(sheet.header, sheet.head.columns, strict=True))
+    found = defaultdict(list)
+    for row in _row_leaves(sheet, head, _columns_on(sheet, path)):
+        if any(leaf.path == path and isinstance(leaf.value, list) for leaf in row):
+            continue  # the other values are then about a whole list, such as who made it
+        for leaf in row:
+            is_beside = leaf.repeats and leaf.path.rpartition(".")[0] == path.rpartition(".")[0]
+            if is_beside and leaf.path != path and not isinstance(leaf.value, list):
+                found[leaf.path].append(leaf.value)
+    return found
 
 
 def offered_paths(rows: Iterable[list[Leaf]], *, truth: bool) -> str:

@@ -98,7 +98,10 @@ def _bad_cell(
         else "which is not a number. Correct it, or --ignore the column if it is not a label."
     )
     if schema.truth and schema.layout == "long":  # without this column, every listed pair would be present
-        advice = "but a true label is 0 or 1, yes or no, or empty. Correct it, or pass it to --unknown."
+        advice = (
+            "but a true label is 0 or 1, yes or no, or empty. Write 1 or 0 for that word. Only if it means "
+            "that nobody knows, pass it to --unknown."
+        )
     if schema.truth and marked(column).kind == SCORE:
         advice = "which is a model's score. If people have checked every row, --ignore that column."
     return InputError(
@@ -149,7 +152,8 @@ def _distinct(sheet: Sheet, cells: Cells, columns: Sequence[str]) -> tuple[list[
 def _without_blanks(texts: list[str], schema: Schema) -> list[str]:
     """With an empty cell for each that names no label."""
     return [
-        "" if is_blank(text) or text in (schema.unknown, "?", *schema.no_label) else text for text in texts
+        "" if is_blank(text) or text in (schema.unknown, "?", "-", *schema.no_label) else text
+        for text in texts
     ]
 
 
@@ -166,9 +170,11 @@ def _lists(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     present = reduce(lambda first, second: first.maximum(second), (patterns[slot] for slot in slots))
     is_open = np.array([bool(text) and text in (schema.unknown, "?") for text in given])[slots].any(axis=0)
     blank = np.array([is_blank(text) for text in given])[slots].all(axis=0)
+    if schema.null_is_unknown:
+        is_open |= np.asarray(cells[schema.name_columns[0]].is_null())
     if np.isnan(schema.blank):
         is_open |= blank
-    elif not schema.blank_was_stated:
+    elif not (schema.blank_was_stated or schema.null_is_unknown):
         check_labelling_went_on(place, blank)
     table = replace(rows, labels=labels, only_present=True)
     if schema.sparse:

@@ -31,6 +31,7 @@ class Schema:
     separator: str = ""  # inside a cell; empty where a cell is one name
     blank: float = float("nan")  # the true label that an empty cell or an unlisted pair stands for
     blank_was_stated: bool = False  # by a flag or a known layout, and not by default
+    null_is_unknown: bool = False  # in a column of lists that also has empty texts
     unknown: str | None = None  # the value that marks a true label as unknown
     names: tuple[str, ...] = ()  # of labels that the sheet only numbers
     other_columns: dict[str, str] = field(default_factory=dict)  # kept as text, under the caller's spelling

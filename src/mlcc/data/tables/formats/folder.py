@@ -1,5 +1,6 @@
 """A folder in which a detector has left a table for each recording, as one sheet."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,15 +14,30 @@ from mlcc.data.tables.formats.sheet import EmptySheetError, Sheet, rows_per_batc
 from mlcc.data.tables.layouts import LAYOUTS, TABLE_NAME
 from mlcc.errors import InputError, listed
 
+_OF_A_RECORDING = re.compile(r"(.+?)\.(BirdNET\.|(Table\.[0-9]+\.)?selections\.)", re.IGNORECASE)
+
 
 def open_known_tables(folder: Path, encoding: str | None) -> Sheet | None:
     """A detector may write the same detections in several forms, so only the first form found is read."""
-    files = files_in(folder, (".txt", ".csv"))
+    files = files_in(folder, (".txt", ".csv", ".xlsx"))
     for ending in (ending for layout in LAYOUTS for ending in layout.file_endings):
         if names := [name for name in files if name.lower().endswith(ending.lower())]:
+            _check_no_recording_is_lost(folder, files, names, ending)
             note(f"{folder}: reading {counted(len(names), 'table')} called *{ending}.")
             return Sheet(str(folder), _gathered(_batches(folder, names, ending, encoding)), escaped=True)
     return None
+
+
+def _check_no_recording_is_lost(folder: Path, files: list[str], read: list[str], ending: str) -> None:
+    if not ending.startswith("."):  # a combined table, which has all the recordings
+        return
+    recordings = {name[: -len(ending)] for name in read}
+    lost = [name for name in files if (match := _OF_A_RECORDING.match(name)) and match[1] not in recordings]
+    if lost := sorted(set(lost) - set(read)):
+        raise InputError(
+            f"{folder} has tables of several kinds, for different recordings: {listed(read, 1)}, and "
+            f"{listed(lost, 1)}. Save them all in one form, or put each kind into a folder of its own."
+        )
 
 
 def _batches(folder: Path, names: list[str], ending: str, encoding: str | None) -> Iterator[pa.RecordBatch]:

@@ -70,7 +70,7 @@ def batches_of_records(records: Iterable[Any], path: Path) -> Iterator[pa.Record
     header = dict.fromkeys(chain.from_iterable(first))
     limits.check_shape(path, len(first), len(header))
 
-    def rows() -> Iterator[list[str]]:
+    def rows() -> Iterator[list[str | None]]:
         for number, record in enumerate(chain(first, cells), 1):
             if not record.keys() <= header.keys():
                 late = [path_of(name)[-1] for name in record if name not in header]
@@ -78,13 +78,13 @@ def batches_of_records(records: Iterable[Any], path: Path) -> Iterator[pa.Record
                     f"{path}: record {number:,} is the first with the key {listed(late)}. "
                     "Give the first record every key."
                 )
-            yield [record.get(key, "") for key in header]
+            yield [record.get(key) for key in header]
 
     if header:
-        yield from batches_of_rows(list(header), rows())
+        yield from batches_of_rows(list(header), rows(), has_null=True)
 
 
-def _cells(record: Any, path: Path, number: int) -> dict[str, str]:
+def _cells(record: Any, path: Path, number: int) -> dict[str, str | None]:
     """The keys of an inner object, as in `"scores": {"cat": 0.9}`, are columns too."""
     if isinstance(record, list) and record and all(map(_is_prediction, record)):
         return {"predictions": cell_text(record)}
@@ -98,7 +98,7 @@ def _cells(record: Any, path: Path, number: int) -> dict[str, str]:
             cells |= {nested_name(outer, key): cell for key, cell in value.items()}
         else:
             cells[outer] = value
-    return {name: "" if cell is None else cell_text(cell) for name, cell in cells.items()}
+    return {name: None if cell is None else cell_text(cell) for name, cell in cells.items()}
 
 
 def _is_prediction(item: Any) -> bool:

@@ -146,12 +146,18 @@ def cell_text(cell: object) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
 
 
-def batches_of_rows(header: list[str], rows: Iterable[Sequence[str]]) -> Iterator[pa.RecordBatch]:
-    """For the formats that Python parses. Every row is as long as the header."""
+def batches_of_rows(
+    header: list[str], rows: Iterable[Sequence[str | None]], *, has_null: bool = False
+) -> Iterator[pa.RecordBatch]:
+    """For the formats that Python parses. Every row is as long as the header.
+
+    An empty cell becomes null, unless the format `has_null` of its own.
+    """
     rows = iter(rows)
     while block := list(islice(rows, rows_per_batch(len(header)))):
         columns = [
-            pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*block, strict=True)
+            pa.array(cells if has_null else [cell or None for cell in cells], pa.string())
+            for cells in zip(*block, strict=True)
         ]
         yield without_filler(pa.RecordBatch.from_arrays(columns, names=header))
 

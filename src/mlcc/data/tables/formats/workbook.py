@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from mlcc.console import note, silenced
 from mlcc.data import limits
-from mlcc.data.names import folded
+from mlcc.data.names import folded, heads_ids
 from mlcc.data.tables.formats.header import ROWS_TO_SEE, find_header
 from mlcc.data.tables.formats.sheet import batches_of_rows
 from mlcc.errors import InputError, either, listed
@@ -41,8 +41,9 @@ def chosen_sheet(path: Path, wanted: str | None) -> tuple[str, Rows]:
         choices = [chosen.name, *rivals]
         lacking = "" if wanted is None else f"no sheet {wanted!r}. It has "
         raise InputError(
-            f"{path} has {lacking}tables with the same columns in the sheets {listed(choices)}. Pass "
-            f"{either('--sheet', choices)}. If they are parts of one table, put their rows into one sheet."
+            f"{path} has {lacking}tables with the same ids or columns in the sheets {listed(choices)}. Pass "
+            f"{either('--sheet', choices)}. If they are parts of one table, put their rows into one sheet. "
+            "--score-sheet names a sheet for the scores alone."
         )
     if others:
         unread = listed([sheet.name for sheet in others])
@@ -58,7 +59,9 @@ def read(path: Path, rows: Rows, has_header: bool | None) -> Iterator[pa.RecordB
 def _is_rival(sheet: Any, rows: Rows) -> bool:
     """Whether it could be another version, or another part, of the table in `rows`."""
     mine, theirs = _column_names(rows), _column_names(_rows(sheet, ROWS_TO_SEE))
-    return 2 * len(mine & theirs) > min(len(mine), len(theirs)) > 1 and _rows(sheet) != rows
+    shared = mine & theirs
+    is_alike = 2 * len(shared) > min(len(mine), len(theirs)) > 1 or any(map(heads_ids, shared))
+    return is_alike and _rows(sheet) != rows
 
 
 def _column_names(rows: Rows) -> set[str]:

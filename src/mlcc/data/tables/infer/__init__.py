@@ -14,7 +14,7 @@ from mlcc.data.tables.infer import lists, long, vectors, wide
 from mlcc.data.tables.infer.columns import headers
 from mlcc.data.tables.infer.known import with_known_layout
 from mlcc.data.tables.infer.roles import Roles
-from mlcc.data.tables.infer.unused import check_unused
+from mlcc.data.tables.infer.unused import check_no_answers_beside, check_unused
 from mlcc.data.tables.schema import BRACKETS, Schema
 from mlcc.errors import InputError, listed
 from mlcc.flags import typed
@@ -30,7 +30,9 @@ def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = Fal
     known = with_known_layout(sheet, options, truth=truth)
     options = known.options
     values = options.truth_column if truth else options.score_column
-    for path in (*options.label_column, *values):
+    if truth and not values:
+        check_no_answers_beside(sheet, options)
+    for path in (*options.label_column, *values, *options.ignore):
         nested.add_path_column(sheet, path)
     _add_single_paths(sheet, options)
     roles = Roles(sheet, options, truth=truth, logits=logits, times=known.times)

@@ -45,7 +45,7 @@ def with_known_layout(sheet: Sheet, options: ReadOptions, *, truth: bool) -> Kno
             start = present(layout.start)[0]
             times = (start, add_end(sheet, start, present(layout.length)))
     # Beside the model's own labels its score stays in sight, so that they are not taken for true ones.
-    needed = {*ids, *(times or ()), *labels, *(score if labels == scored else ())}
+    needed = {*ids, *(times or ()), *labels, *(score if labels == scored or not truth else ())}
     needed |= set(present((*options.keep, *options.truth_column, *options.score_column)))
     own = (*layout.columns, *layout.id, *layout.start, *layout.label, *layout.score, *layout.truth)
     unused = [name for name in present((*own, *layout.unused)) if name not in needed]

@@ -4,9 +4,12 @@ import re
 from collections import Counter
 from typing import Any
 
+import pyarrow.compute as pc
+
 from mlcc.data import names
 from mlcc.data.tables.blanks import blank_is_unclear
 from mlcc.data.tables.cells import are_blank
+from mlcc.data.tables.formats.sheet import as_text
 from mlcc.data.tables.infer.columns import Column, headers, varies_within
 from mlcc.data.tables.infer.label_names import NOT_LABELS, lists_any
 from mlcc.data.tables.infer.roles import Roles
@@ -40,6 +43,7 @@ def of_labels(roles: Roles) -> Schema | None:
         _check_names(roles, found, first, place)
         _check_header(roles, found, first, separator, place)
     fields |= {"name_columns": headers(columns), "blank": _meaning_of_blank(roles, first, separator, place)}
+    fields["null_is_unknown"] = not (in_slots or options.blank) and _has_null_and_empty_text(first)
     has_unknown = not {options.unknown, "?"}.isdisjoint(first.texts)
     if varies and all(len(each) <= 1 for each in lists) and not has_unknown:
         return roles.schema("long", by_time=False, **fields)
@@ -55,6 +59,14 @@ def _meaning_of_blank(roles: Roles, column: Column, separator: str, place: str) 
     if is_unclear and are_blank(roles.sheet.whole()[column.position], roles.options.unknown).any():
         raise blank_is_unclear(f"{place} has lists in brackets and empty cells, and no empty list.")
     return float("nan")
+
+
+def _has_null_and_empty_text(column: Column) -> bool:
+    """A file that has both means something by the difference."""
+    if column.sheet.is_typed_by_hand:
+        return False
+    cells = as_text(column.sheet.whole()[column.position])
+    return bool(cells.null_count and pc.equal(cells, "").true_count)
 
 
 def _list_columns(roles: Roles) -> list[Column]:

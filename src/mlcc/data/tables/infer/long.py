@@ -1,5 +1,7 @@
 """Whether a sheet has a row per id and label, with a value."""
 
+import re
+
 import numpy as np
 
 from mlcc.data import names
@@ -12,6 +14,7 @@ from mlcc.data.tables.long import unlisted_value
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, either
 
+_MEANS_NO = re.compile(r"negat|delet|remov|reject|exclud|absent|wrong|error|false|uncertain")
 _DOCUMENTS = ("doc", "docid", "document", "documentid", "query", "record", "protein")
 
 
@@ -118,6 +121,6 @@ def _unnamed_value_column(roles: Roles, key: list[Column], labels: Column) -> Co
         return None
     value = roles.only(found, roles.value_flag)
     every_pair = len(labels.texts) >= len(set(key[0].texts)) * len(set(labels.texts))
-    if roles.truth and not (every_pair or roles.chosen_values):
-        raise may_hold_answers(labels, value)
+    if roles.truth and not roles.chosen_values and (not every_pair or _MEANS_NO.search(value.key)):
+        raise may_hold_answers(roles.sheet.source, labels.name, value.name)
     return value

@@ -9,7 +9,7 @@ from mlcc.data.tables.schema import BRACKETS
 from mlcc.errors import InputError, listed
 from mlcc.flags import typed
 
-PLAIN = "|;,\t\n"  # the first that occurs is the one, so a name may hold a later one
+PLAIN = "|;,\t\n；，、"  # the first that occurs is the one, so a name may hold a later one
 _ALSO_IN_NAMES = "# /+"
 _CODE = re.compile(r"[-+0-9.e]+|<?\w+://\S+|[A-Z]+:[0-9]+")  # a number, a URI, or as in GO:0005515
 _ENOUGH_TO_RECUR = 20  # rows
@@ -21,7 +21,8 @@ def find_separator(
     """From a column's distinct cells, and the folded names of the labels where those are known."""
     # One `(no genres listed)` among plain cells is a name.
     if cells and (
-        all(map(is_bracketed, cells)) or any(re.match(r"""\[(['"\]]|[0-9, ]+\])""", c) for c in cells)
+        all(map(is_bracketed, cells))
+        or any(re.match(r"""\[(['"\]]|[0-9, ]+\])|c\(".*"\)$""", c) for c in cells)
     ):
         return BRACKETS
     marks = [mark for mark in PLAIN + _ALSO_IN_NAMES if any(mark in cell for cell in cells)]

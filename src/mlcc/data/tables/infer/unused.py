@@ -3,9 +3,13 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 
 from mlcc.data import names
+from mlcc.data.options import ReadOptions
+from mlcc.data.tables import nested
 from mlcc.data.tables.cells import are_blank, distinct_rows, parse_truth
+from mlcc.data.tables.formats.sheet import Sheet, cell_text
 from mlcc.data.tables.infer.columns import Column, called, headers, varies_within
 from mlcc.data.tables.infer.roles import Roles
 from mlcc.data.tables.schema import Schema
@@ -15,6 +19,10 @@ from mlcc.flags import together, typed
 _TOO_MANY_FOR_CHANCE = 14  # where so many are expected, there are none once in a million times
 # Headers, in the spelling of `names.header_key`.
 _OF_A_BOX = re.compile(r"[xy](min|max|1|2)|bbox.*|iscrowd|(is)?(difficult|occluded|truncated)")
+_ATTRIBUTE = re.compile(
+    r"sex|gender|age|lifestage|behaviou?r|pose|view|side|quality|(call)?type|language|source"
+)
+_SAYS_LABELLED = re.compile(r"(is)?(annotated|label+ed|reviewed|checked|done|completed?|skipped)")
 _REMARK = re.compile(
     r"(comment|note|remark|author|user|source|status|evidence|design)s?(name|id)?|(created|updated)(at|by)"
 )
@@ -28,27 +36,81 @@ def check_unused(roles: Roles, schema: Schema, unused: list[Column]) -> None:
         return
     (labels,) = called(roles.columns, schema.name_columns[:1]).values()
     has_one_label_a_row = schema.layout == "long" or (schema.layout == "lists" and not schema.separator)
-    if roles.truth and has_one_label_a_row and not schema.value_columns:
-        for column in filter(_says_yes_or_no, unused):
-            raise may_hold_answers(labels, column)
-    if schema.layout == "long" and not roles.ids_are_stated:
+    key = list(called(roles.columns, schema.id_columns).values())
+    if roles.truth and not schema.value_columns:
+        for column in unused:
+            if has_one_label_a_row and _says_yes_or_no(column):
+                raise may_hold_answers(labels.sheet.source, labels.name, column.name)
+            if has_one_label_a_row and _may_be_a_verdict(column, key, labels):
+                raise InputError(
+                    f"{may_hold_answers(labels.sheet.source, labels.name, column.name)} If it is part of "
+                    f"what names a row, pass {_as_part_of_the_id(schema, column)}."
+                )
+            _check_rows_were_labelled(labels, column)
+    # Beside scores, the ids of true labels need only be those of the scores.
+    if schema.layout == "long" and not (roles.ids_are_stated or roles.expected):
         _check_ids_are_whole(roles, schema, labels, unused)
+    if roles.truth and roles.options.by_time and len(key) == 1 and schema.layout == "long":
+        _check_no_times(key, unused)
     _check_one_namespace(unused)
 
 
-def may_hold_answers(labels: Column, column: Column) -> InputError:
-    as_answers = together(typed("--label-column", labels.name), typed("--truth-column", column.name))
+def check_no_answers_beside(sheet: Sheet, options: ReadOptions) -> None:
+    """In `[{"name": "cat", "correct": false}]`, the names alone are not the true labels."""
+    for path in options.label_column:
+        for other, values in nested.values_beside(sheet, path).items():
+            key = names.header_key(other.rpartition(".")[2])
+            is_aside = other in options.ignore or _OF_A_BOX.fullmatch(key)
+            if not is_aside and _are_answers(pa.array([cell_text(value) for value in values], pa.string())):
+                raise may_hold_answers(sheet.source, path, other)
+
+
+def may_hold_answers(source: str, labels: str, answers: str) -> InputError:
+    as_answers = together(typed("--label-column", labels), typed("--truth-column", answers))
     return InputError(
-        f"{column.sheet.source} has a column {column.name!r} of yes and no. If it says whether the label in "
-        f"{labels.name!r} is true, pass {as_answers}. If every label that is listed is true, pass "
-        f"{typed('--ignore', column.name)}."
+        f"{source}: {answers!r} may say whether each label in {labels!r} is true. If so, with 1 or yes for "
+        f"true, pass {as_answers}. If every label that is listed is true, pass {typed('--ignore', answers)}."
     )
+
+
+def _may_be_a_verdict(column: Column, key: list[Column], labels: Column) -> bool:
+    """Two words, or one word and blanks, that differ between the labels of one id."""
+    if not column.is_text or column.is_bookkeeping or _ATTRIBUTE.fullmatch(column.key):
+        return False
+    return len(set(column.texts)) == 2 and varies_within(key, column) and varies_within([labels], column)
+
+
+def _check_rows_were_labelled(labels: Column, column: Column) -> None:
+    if _SAYS_LABELLED.fullmatch(column.key) and _says_yes_or_no(column):
+        kinds = {
+            flag for flag, cell in zip(column.texts, labels.texts, strict=True) if cell not in ("", "[]")
+        }
+        if len(kinds) == 1:  # the rows of the other kind have no label at all
+            raise InputError(
+                f"{labels.sheet.source}: {column.name!r} seems to mark rows that nobody labelled, and they "
+                "would be read as having no label. Put null or ? in place of their lists. Or if they do "
+                f"have none, pass {typed('--ignore', column.name)}."
+            )
+
+
+def _check_no_times(key: list[Column], unused: list[Column]) -> None:
+    for column in unused:
+        is_a_number = not (column.is_text or column.is_binary or column.is_index or column.is_metadata)
+        if is_a_number and varies_within(key, column):
+            raise InputError(
+                f"The scores are for clips, and {column.sheet.source} has numbers in {column.name!r} that "
+                "may be a clip's time. If so, call its columns of times 'start' and 'end'. If its labels are "
+                f"for whole recordings, pass {typed('--ignore', column.name)}."
+            )
 
 
 def _says_yes_or_no(column: Column) -> bool:
     if column.is_bookkeeping or column.is_index or _OF_A_BOX.fullmatch(column.key):
         return False
-    cells = column.sheet.whole()[column.position]
+    return _are_answers(column.sheet.whole()[column.position])
+
+
+def _are_answers(cells: pa.Array) -> bool:
     values, bad = parse_truth(cells, None)
     answers = np.count_nonzero((values == 0) | (values == 1))
     others = np.count_nonzero(bad | ((values != 0) & (values != 1) & ~np.isnan(values)))
@@ -64,17 +126,22 @@ def _check_ids_are_whole(roles: Roles, schema: Schema, labels: Column, unused: l
     key = list(called(roles.columns, schema.id_columns).values())
     for column in unused:
         may_name_rows = (column.is_text or column.ends_in_id) and column.distinct_share < 1
-        is_aside = column.is_bookkeeping or column.is_time or column.is_prose or _REMARK.fullmatch(column.key)
+        is_aside = column.is_bookkeeping or column.is_time or column.is_prose
+        is_aside = is_aside or bool(_REMARK.fullmatch(column.key) or _ATTRIBUTE.fullmatch(column.key))
         if not may_name_rows or is_aside or _says_yes_or_no(column) or not varies_within(key, column):
             continue
         # What follows from the label, as a species' Latin name does, is another name for the label.
         if varies_within([labels], column) and not _labels_never_recur(key, labels, column):
-            first, *times = schema.id_columns
             raise InputError(
                 f"{roles.sheet.source}: rows with the same {listed(schema.id_columns)} differ in "
                 f"{column.name!r}. If that is part of what names a row, pass "
-                f"{typed('--id', first, column.name, *times)}. If not, pass {typed('--ignore', column.name)}."
+                f"{_as_part_of_the_id(schema, column)}. If not, pass {typed('--ignore', column.name)}."
             )
+
+
+def _as_part_of_the_id(schema: Schema, column: Column) -> str:
+    first, *times = schema.id_columns
+    return typed("--id", first, column.name, *times)
 
 
 def _labels_never_recur(key: list[Column], labels: Column, column: Column) -> bool:
