@@ -102,13 +102,16 @@ def add_path_column(sheet: Sheet, path: str, *, single: bool = False) -> None:
     # Where each item holds a list, the items are people, and with no item nobody has labelled the row.
     if_no_items: list[Any] | None = None if any(_is_a_list_in_a_list(leaf) for leaf in found) else []
 
+    is_key_of_items = not pattern.groups and if_no_items is not None
+
+    def cell(row: list[Leaf]) -> str | None:
+        if is_key_of_items:
+            _check_every_item_has(path, row, place)
+        value = if_no_items if _has_no_items(row, path) else _selected(row, pattern, single, place)
+        return None if value is None else cell_text(value)
+
     def compute(cells: Cells) -> pa.Array:
-        rows = _row_leaves(sheet, cells, below)
-        values = (
-            if_no_items if _has_no_items(row, path) else _selected(row, pattern, single, place)
-            for row in rows
-        )
-        return pa.array([None if value is None else cell_text(value) for value in values], pa.string())
+        return pa.array(map(cell, _row_leaves(sheet, cells, below)), pa.string())
 
     sheet.add_column(path, compute)
 
@@ -154,11 +157,15 @@ def _selected(row: list[Leaf], pattern: re.Pattern[str], single: bool, place: st
         return lists[0]
     if all(value is None for value in values):
         return None
-    first = found[0][1]
-    siblings = Counter(leaf.keys for leaf in row if leaf.keys[:-1] == first.keys[:-1])
-    if first.repeats and max(siblings.values()) > len(values):
-        raise InputError(f"{place}: some items of a list lack {first.keys[-1]!r}. Give each item that key.")
-    return values if first.repeats and not (single and len(values) == 1) else values[0]
+    return values if found[0][1].repeats and not (single and len(values) == 1) else values[0]
+
+
+def _check_every_item_has(path: str, row: list[Leaf], place: str) -> None:
+    """An item that lacks the key would be dropped, and the names and scores after it would shift."""
+    parent, _, key = path.rpartition(".")
+    counts = Counter(leaf.keys[-1] for leaf in row if leaf.repeats and ".".join(leaf.keys[:-1]) == parent)
+    if counts[key] < max(counts.values(), default=0):
+        raise InputError(f"{place}: some items of a list lack {key!r}. Give each item that key.")
 
 
 def values_beside(sheet: Sheet, path: str) -> dict[str, list[Any]]:
