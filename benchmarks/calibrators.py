@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlcc import Calibrator
+from mlcc.calibration.curves import CURVES
 from mlcc.data import ScoredLabels, read_scored
-from mlcc.data.scored import UNKNOWN
-from mlcc.metrics import Evaluation
-from mlcc.posthoc.curves import CURVES
+from mlcc.data.score_set import UNKNOWN
+from mlcc.metrics.evaluation import Evaluation
 
 ROOT = Path(__file__).parents[1]
 UNCALIBRATED = "none"

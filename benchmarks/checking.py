@@ -20,6 +20,9 @@ from pyarrow import csv
 import mlcc
 from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
 from benchmarks.top_k import measured
+from mlcc.calibration.drift import drifts, sketches_of_scored
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.checking.bounds import lowest_cell_for_precision
 from mlcc.checking.checked import Checked
 from mlcc.checking.drawing import draw
@@ -31,11 +34,7 @@ from mlcc.data import ScoredLabels, Table
 from mlcc.data.population import Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.sparse.matrix import from_dense
-from mlcc.metrics import Evaluation
-from mlcc.posthoc.sketches import drifts
-from mlcc.posthoc.stores import sketches_of_scored
-from mlcc.posthoc.thresholds import Goal
-from mlcc.posthoc.thresholds.guarantees import NoThreshold
+from mlcc.metrics.evaluation import Evaluation
 
 COUNTS = Goal()
 _METRICS = ("map", "ece", "log_loss", "macro_f1")
@@ -71,7 +70,8 @@ class World:
     def promise(self, population: Population, samples: list[LabelSample], target: float) -> np.ndarray:
         """For each label: the positives kept, all its positives, and whether its precision falls short."""
         found = []
-        for (y, scores), sample in zip(self.scored.columns(), samples, strict=True):
+        for column, sample in zip(self.scored.columns(), samples, strict=True):
+            y, scores = column.truth, column.scores
             try:
                 cut = population.edges[sample.cells.number[lowest_cell_for_precision(sample, target, 0.95)]]
             except NoThreshold:
@@ -138,8 +138,7 @@ def _prediction_powered(scored: ScoredLabels, truth: np.ndarray, draws: int) -> 
     from ppi_py import ppi_mean_ci
 
     rng, ends = np.random.default_rng(0), np.empty((2, draws, scored.n_labels))
-    for label in range(scored.n_labels):
-        scores, y, _ = scored.known(label)
+    for label, (scores, y, *_) in enumerate(scored.weighted_columns()):
         for each in range(draws):
             some, rest = np.split(rng.permutation(len(y)), [100])
             ends[:, each, label] = len(y) * np.ravel(
@@ -181,7 +180,8 @@ def picked_in_bands(
     told: bool,
 ) -> list[LabelSample]:
     samples, ends = [], population.cell_of(np.unique(list(sizes))[:-1]) if told else np.empty(0, np.intp)
-    for label, (y, scores) in enumerate(world.scored.columns()):
+    for label, column in enumerate(world.scored.columns()):
+        y, scores = column.truth, column.scores
         bands = (np.flatnonzero((scores >= low) & (scores < high)) for low, high in sizes)
         at = np.concatenate(
             [rng.permutation(rows)[:size] for rows, size in zip(bands, sizes.values(), strict=True)]

@@ -20,8 +20,9 @@ from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
 from benchmarks.timing import timed
 from examples.dask_cluster import evaluate, local_cluster
 from mlcc.console import silenced
-from mlcc.metrics import METRICS
+from mlcc.metrics.catalogue import metrics_for
 from mlcc.report.terminal import table
+from mlcc.support import Kind
 
 LABELS = [f"label{index}" for index in range(20)]
 BOUNDED = ("map", "map_voc", "auroc", "ace", "ece_ml")
@@ -38,12 +39,12 @@ def simulated_part(number: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def compared(result: Any, exact: Any) -> list[str]:
     """The largest error of the exact figures, and each bounded one's error / the width of its bounds."""
-    error = {name: abs(getattr(result, name) - getattr(exact, name)) for name in METRICS}
+    error = {name: abs(getattr(result, name) - getattr(exact, name)) for name in metrics_for(Kind.BOUNDED)}
     bounds = result.bounds
     inside = all(low - 1e-12 <= getattr(exact, name) <= high + 1e-12 for name, (low, high) in bounds.items())
     same = sum(row["verdict"] == result.per_label[name]["verdict"] for name, row in exact.per_label.items())
     return [
-        f"{max(error[name] for name in METRICS if name not in bounds):.0e}",
+        f"{max(error[name] for name in metrics_for(Kind.BOUNDED) if name not in bounds):.0e}",
         *(f"{error[name]:.0e} / {bounds[name][1] - bounds[name][0]:.0e}" for name in BOUNDED),
         "yes" if inside else "NO",
         f"{same} of {len(exact.labels)}",

@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from mlcc.calibration.thresholds.goals import GUARANTEES, Goal
+from mlcc.calibration.thresholds.labelled_rows import guaranteed
 from mlcc.data import ScoredLabels
-from mlcc.posthoc.thresholds import GUARANTEES, Goal, guaranteed
 
 TARGET = 0.9
 WRONG = 0.03

@@ -18,7 +18,8 @@ from scipy.special import expit
 from benchmarks.score_sets import DATA, read_score_set
 from benchmarks.simulated_scores import World
 from mlcc.data import ScoredLabels
-from mlcc.metrics import Comparison, Evaluation
+from mlcc.metrics.comparison import Comparison
+from mlcc.metrics.evaluation import Evaluation
 
 BINNED = ("ece", "ace", "mce")
 POOLED = ("log_loss", "brier", "micro_f1")

@@ -17,9 +17,11 @@ import numpy as np
 
 from benchmarks.guarantees import as_rows, resample, true_rates
 from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
+from mlcc.calibration.thresholds.cuts import Thresholds
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.labelled_rows import guaranteed
 from mlcc.data import ScoredLabels
 from mlcc.data.selection import one_of_each
-from mlcc.posthoc.thresholds import Goal, Thresholds, guaranteed
 
 DRAWS = 12
 _TARGETS = {"voc-scores": 0.9, "voc-rounded": 0.9, "chest-xray": 0.3}
@@ -42,8 +44,7 @@ def mapie(scored: ScoredLabels, target: float) -> np.ndarray:
     from mapie.risk_control import BinaryClassificationController
 
     thresholds = []
-    for label in range(scored.n_labels):
-        scores, y, _ = scored.known(label)
+    for scores, y, *_ in scored.weighted_columns():
         controller = BinaryClassificationController(
             lambda p: np.column_stack([1 - p, p]), "precision", target, confidence_level=0.95
         )
@@ -55,8 +56,7 @@ def mapie(scored: ScoredLabels, target: float) -> np.ndarray:
 def best_possible(world: ScoredLabels, target: float) -> np.ndarray:
     """The lowest thresholds that reach the target, chosen with the answers in hand."""
     thresholds = []
-    for label in range(world.n_labels):
-        scores, y, _ = world.known(label)
+    for scores, y, *_ in world.weighted_columns():
         values, place = np.unique(-scores, return_inverse=True)
         reached = np.bincount(place, y).cumsum() >= target * np.bincount(place).cumsum()
         thresholds.append(-values[reached][-1] if reached.any() else np.nan)

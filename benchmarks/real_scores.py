@@ -21,12 +21,14 @@ from sklearn.isotonic import IsotonicRegression
 from benchmarks.guarantees import guarantee_cells
 from benchmarks.precision_power import power_cells, precision_target
 from benchmarks.score_sets import DATA, SCORE_SETS, halves, read_score_set
+from mlcc.calibration.curves import DEFAULT_CURVE
+from mlcc.calibration.fitting import fit_calibration
+from mlcc.calibration.scales import to_logits
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.data import ScoredLabels
-from mlcc.metrics import METRICS, Comparison, Evaluation
-from mlcc.posthoc.curves import DEFAULT_CURVE
-from mlcc.posthoc.fitting import fit_calibration
-from mlcc.posthoc.scales import to_logits
-from mlcc.posthoc.thresholds import Goal
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.comparison import Comparison
+from mlcc.metrics.evaluation import Evaluation
 
 OURS = "ours"
 
@@ -40,8 +42,7 @@ def each_label(
 ) -> np.ndarray:
     scale = partial(to_logits, logits=False) if on_logits else np.asarray
     columns = []
-    for label, column in enumerate(scores.T):
-        known, y, _ = fitted.known(label)
+    for column, (known, y, *_) in zip(scores.T, fitted.weighted_columns(), strict=True):
         columns.append(regressor().fit(scale(known), y).predict(scale(column)))
     return np.column_stack(columns)
 

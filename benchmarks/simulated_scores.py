@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from mlcc.data import ScoredLabels
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 
 
 @dataclass(frozen=True)

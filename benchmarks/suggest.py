@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mlcc.calibration.suggestions import Suggestions
 from mlcc.data import ScoredLabels, read_scored
-from mlcc.data.scored import UNKNOWN
-from mlcc.posthoc.suggestions import Suggestions
+from mlcc.data.score_set import UNKNOWN
 
 SHARE = 0.1
 FIRST = 500

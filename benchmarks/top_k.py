@@ -26,8 +26,8 @@ from benchmarks.score_sets import DATA
 from mlcc.console import silenced
 from mlcc.data.hierarchy_files import read_hierarchy
 from mlcc.data.sparse.matrix import only, with_data
-from mlcc.metrics.sparse import SparseEvaluation
-from mlcc.metrics.sparse.statistics import DEPTHS
+from mlcc.metrics.at_k import DEPTHS
+from mlcc.metrics.evaluation import Evaluation
 
 LISTED = 20
 
@@ -56,7 +56,7 @@ def subjects(data: Path) -> None:
         print(f"\nLargest difference from napkinXC: {largest_difference(next(iter(results.values()))):.1e}")
 
 
-def largest_difference(result: SparseEvaluation) -> float:
+def largest_difference(result: Evaluation) -> float:
     from napkinxc import metrics
     from scipy.sparse import csr_matrix
 

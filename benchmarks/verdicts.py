@@ -16,7 +16,7 @@ import mlcc
 from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
 from benchmarks.simulated_scores import World
 from mlcc.data import ScoredLabels
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 
 Draw = Callable[[np.random.Generator], Evaluation]
 Bands = list[tuple[int, float, float]]  # rows, their score, and the chance that each is true

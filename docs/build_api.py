@@ -21,8 +21,6 @@ and need no import. [Metrics](metrics.md) defines the figures that they hold.
 
 RESULTS = [
     "mlcc.api.evaluation:EvaluationResult",
-    "mlcc.api.bounded:BoundedResult",
-    "mlcc.api.sparse:SparseEvaluationResult",
     "mlcc.api.comparison:ComparisonResult",
     "mlcc.api.checking:EstimateResult",
     "mlcc.posthoc:Assessment",
@@ -38,7 +36,7 @@ EXTENDING = [
 # Methods that only torch, scikit-learn or mlcc itself calls.
 INTERNAL = re.compile(
     r"DCLRLoss\.(compute|fill_state|[gs]et_extra_state)|Model\.encode|Table\.\w+"
-    r"|\w+\.(effective_units|first_labels)"
+    r"|\w+\.(first_labels|label_changes|scored|uncertainty)"
 )
 
 

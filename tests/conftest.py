@@ -69,9 +69,9 @@ def cli(monkeypatch, capsys):
 @pytest.fixture
 def unregister():
     """Call it to forget all outside losses, heads and curves. That happens after the test too."""
+    from mlcc.calibration.curves import CURVES
     from mlcc.nn.heads import HEADS
     from mlcc.nn.methods import METHODS
-    from mlcc.posthoc.curves import CURVES
 
     def forget():
         for table in (METHODS, HEADS, CURVES):

@@ -34,10 +34,13 @@ _HOMES = {
     "suggest": "mlcc.api.suggestions",
     "train": "mlcc.api.training",
 }
+_SUBPACKAGES = ("data", "nn", "posthoc", "report", "testing")  # those whose names the docs teach
 __all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"mlcc.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'mlcc' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -15,11 +15,13 @@ from scipy.special import expit
 
 import mlcc
 from benchmarks.score_sets import SCORE_SETS, read_score_set
-from mlcc.api.bounded import BoundedResult
+from mlcc.api.evaluation import EvaluationResult
 from mlcc.data import ScoredLabels
-from mlcc.metrics import METRICS, Evaluation
-from mlcc.metrics.bounded.histogram import MOST_CELLS
+from mlcc.metrics.bounded.histogram import MAX_BINS
 from mlcc.metrics.bounded.sketch import Sketch
+from mlcc.metrics.catalogue import metrics_for
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.support import Kind
 
 NAMES = ["cat", "dog", "fox"]
 ROUNDING = 1e-9
@@ -63,7 +65,8 @@ def assert_agree(found, expected, bounds):
 def assert_like(result, exact):
     assert (result.rows, result.labels) == (exact.rows, exact.labels)
     assert_agree(
-        *({name: getattr(each, name) for name in METRICS} for each in (result, exact)), result.bounds
+        *({name: getattr(each, name) for name in metrics_for(Kind.BOUNDED)} for each in (result, exact)),
+        result.bounds,
     )
     for label, row in exact.per_label.items():
         figures = {name: row[name] for name in row if name not in ("verdict", "fault", "evidence")}
@@ -137,7 +140,10 @@ def test_the_bounds_hold_for_any_split_and_order_however_few_the_cells(
     while len(parts) > 1:
         parts.append(parts.pop(rng.integers(len(parts))) + parts.pop(rng.integers(len(parts))))
 
-    result, at_once = BoundedResult(parts[0]), BoundedResult(Sketch.from_scored(scored, bins, most_cells))
+    result, at_once = (
+        EvaluationResult(parts[0]),
+        EvaluationResult(Sketch.from_scored(scored, bins, most_cells)),
+    )
     assert_like(result, Evaluation(scored, bins=bins))
     assert all(len(cells.count) <= most_cells for cells in parts[0].histograms)
     for name, ends in result.bounds.items():
@@ -158,7 +164,7 @@ def test_real_scores(shared, name):
 def test_the_size_has_a_limit():
     for rows in (3_000, 30_000, 150_000):
         size = len(pickle.dumps(in_parts(*simulated(rows), 3, logits=True, bounded=True)))
-        assert size < 3 * 5 * 8 * MOST_CELLS + 10_000
+        assert size < 3 * 5 * 8 * MAX_BINS + 10_000
 
 
 def test_the_result_says_what_is_bounded_and_lacks_what_needs_the_rows():
@@ -238,7 +244,7 @@ def test_only_accumulators_add_and_a_bounded_one_takes_no_groups():
         filled().merge(filled().compute())
     with pytest.raises(TypeError):
         1 + filled()
-    with pytest.raises(mlcc.InputError, match="takes no groups: it would need sums for every group"):
+    with pytest.raises(mlcc.InputError, match="groups is not offered with a bounded accumulator"):
         filled(groups=np.arange(300), bounded=True)
 
 

@@ -13,11 +13,11 @@ import mlcc
 from benchmarks import checking
 from benchmarks.score_sets import read_score_set
 from benchmarks.simulated_scores import World
+from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.checking import bounds
 from mlcc.checking.sample import LabelSample
 from mlcc.data import ScoredLabels
 from mlcc.data.population import Cells
-from mlcc.posthoc.thresholds.guarantees import NoThreshold
 
 
 def even_sample(y, entries=10_000):
@@ -232,7 +232,7 @@ def test_a_round_that_is_drawn_and_not_answered_changes_nothing(survey, answer):
         ("estimate checked.csv --population all.csv --fail-if drifted>0", "needs a calibrator"),
         (
             "calibrate checked.csv --population all.csv --out c.json --curve joint",
-            "--curve joint is not offered",
+            "'joint' is not offered",
         ),
         ("evaluate checked.csv --population all.csv --by site", "--by is not offered"),
     ],

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mlcc
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.checking.drawing import draw
 from mlcc.data import Table
 from mlcc.data.population import Scores, grid
 from mlcc.data.questions import Questions
-from mlcc.posthoc.thresholds import Goal
 
 SAMPLES = Path(__file__).parent / "samples"
 

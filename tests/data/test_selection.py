@@ -32,7 +32,7 @@ PICKS = {
 def test_labels_that_were_picked_by_score_give_no_guarantee(goal, pick):
     scores, y, rng = calibrated()
     y = np.where(PICKS[pick](scores, rng.random(y.shape)), y, np.nan)
-    fit = Calibrator("shared-platt", **{goal: 0.6}).fit(scores, y)
+    fit = Calibrator("shared-platt", known_only=True, **{goal: 0.6}).fit(scores, y)
     assert np.isnan(fit.thresholds_).all()
     assert all("picked by score" in reason for reason in fit.no_threshold_.values())
 
@@ -40,8 +40,8 @@ def test_labels_that_were_picked_by_score_give_no_guarantee(goal, pick):
 def test_only_the_picked_label_is_refused_and_other_goals_are_not():
     scores, y, _ = calibrated()
     y[scores[:, 0] < 0.3, 0] = np.nan
-    assert list(Calibrator(recall=0.9).fit(scores, y).no_threshold_) == ["0"]
-    assert not Calibrator(f1=True).fit(scores, y).no_threshold_
+    assert list(Calibrator(recall=0.9, known_only=True).fit(scores, y).no_threshold_) == ["0"]
+    assert not Calibrator(f1=True, known_only=True).fit(scores, y).no_threshold_
 
 
 def test_picking_is_seen_among_ties_and_in_uneven_groups():
@@ -69,7 +69,7 @@ def test_rows_that_cross_fitting_hides_are_not_taken_for_picked_ones():
     scores, y, _ = calibrated(labels=1)
     groups = np.where(scores[:, 0] < 0.02, -1, np.arange(len(y)))  # one site has all the low scores
     assessment = Calibrator("platt", recall=0.8).assess(scores, y, groups=groups)
-    assert not np.isnan(assessment.after.decisions).any()
+    assert not np.isnan(assessment.after.statistics.decisions).any()
 
 
 def test_figures_from_picked_labels_must_be_asked_for():
@@ -87,14 +87,29 @@ def test_figures_from_picked_labels_must_be_asked_for():
         assert evaluated(known_only=True).brier == pytest.approx(np.nanmean((scores - y) ** 2))
 
 
-def test_a_long_file_that_lists_only_the_checked_pairs(cli, tmp_path):
+@pytest.mark.parametrize("method", ["fit", "assess"])
+def test_a_fit_to_picked_labels_must_be_asked_for(method):
+    scores, y, _ = calibrated()
+    y[scores < 0.3] = np.nan
+    with pytest.raises(mlcc.InputError, match=r"picked by their score.*--population.*known_only=True"):
+        getattr(Calibrator(), method)(scores, y)
+    fitted = getattr(Calibrator(known_only=True), method)(scores, y)
+    calibrator = getattr(fitted, "calibrator", fitted)
+    assert calibrator.predict_proba([[0.6, 0.6]]) == pytest.approx(0.6, abs=0.07)
+
+
+def test_a_long_file_that_lists_only_the_checked_pairs(cli, advised, tmp_path):
     scores, y, _ = calibrated()
     files = [tmp_path / "s.csv", tmp_path / "y.csv"]
     files[0].write_text("id,cat,dog\n" + "".join(f"r{i},{a},{b}\n" for i, (a, b) in enumerate(scores)))
     checked = np.argwhere((scores > 0.3) | (scores == scores.max(axis=1, keepdims=True)))
     lines = [f"r{row},{('cat', 'dog')[label]},{y[row, label]:g}\n" for row, label in checked]
     files[1].write_text("id,label,value\n" + "".join(lines))
-    result = cli("calibrate", *files, "--specificity", 0.9, "--out", tmp_path / "c.json", "--json")
+    out = (tmp_path / "c.json").as_posix()
+    result = advised(
+        f"calibrate {files[0].as_posix()} {files[1].as_posix()} --specificity 0.9 --out {out} --json",
+        "--known-only",
+    )
     assert "picked by score" in json.loads(result.stdout)["per_label"]["cat"]["no_threshold"]
     files[1].write_text("id,label,value\n" + "".join(lines[:500]))
     assert "keep them all and mark the rest as unknown" in cli("evaluate", *files).stderr
@@ -103,7 +118,7 @@ def test_a_long_file_that_lists_only_the_checked_pairs(cli, tmp_path):
 def test_voc_with_labels_known_above_a_score(shared):
     voc = read_score_set("voc-scores", shared / "data")
     y = np.where(voc.scores > 0.3, voc.truth, np.nan)
-    assert len(Calibrator("shared-platt", recall=0.9).fit(voc.scores, y).no_threshold_) == 20
+    assert len(Calibrator("shared-platt", recall=0.9, known_only=True).fit(voc.scores, y).no_threshold_) == 20
 
 
 def test_tox21_keeps_its_thresholds_with_a_note(shared, caplog):

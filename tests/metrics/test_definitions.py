@@ -9,7 +9,8 @@ from sklearn import metrics as reference
 
 import mlcc
 from mlcc.data import read_labels, read_scores
-from mlcc.metrics import METRICS
+from mlcc.metrics.catalogue import metrics_for
+from mlcc.support import Kind
 from tests.metrics import naive
 
 
@@ -125,7 +126,10 @@ def test_logits_give_the_metrics_of_their_probabilities():
     z = rng.normal(-1, 3, (300, 20))
     y = np.where(rng.random(z.shape) < 0.1, np.nan, rng.random(z.shape) < expit(z))
     from_logits, from_probabilities = mlcc.evaluate(y, z, logits=True), mlcc.evaluate(y, expit(z))
-    assert all(same(getattr(from_logits, name), getattr(from_probabilities, name)) for name in METRICS)
+    assert all(
+        same(getattr(from_logits, name), getattr(from_probabilities, name))
+        for name in metrics_for(Kind.DENSE)
+    )
     assert same(
         np.array(list(from_logits.intervals.values())), np.array(list(from_probabilities.intervals.values()))
     )
@@ -150,14 +154,18 @@ def test_sparse_bins_join_their_neighbours_and_lose_nothing():
     assert ((joined.left <= joined.claimed) & (joined.claimed <= joined.right)).all()
 
 
-@pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if metric.better])
+@pytest.mark.parametrize("name", [name for name, metric in metrics_for(Kind.DENSE).items() if metric.better])
 def test_the_catalogue_knows_which_way_is_better(name):
-    y = np.tile(np.eye(4), (10, 1))
+    y = np.tile(np.eye(12), (4, 1))
     right, wrong = (getattr(mlcc.evaluate(y, p), name) for p in (0.05 + 0.9 * y, 0.95 - 0.9 * y))
-    assert METRICS[name].better == ("higher" if right > wrong else "lower" if right < wrong else None)
+    assert metrics_for(Kind.DENSE)[name].better == (
+        "higher" if right > wrong else "lower" if right < wrong else None
+    )
 
 
 def test_each_metric_has_a_docstring_of_its_own():
     result = type(mlcc.evaluate([0, 1], [0.2, 0.7]))
-    assert len({getattr(result, name).__doc__ for name in METRICS}) == len(METRICS)
+    assert len({getattr(result, name).__doc__ for name in metrics_for(Kind.DENSE)}) == len(
+        metrics_for(Kind.DENSE)
+    )
     assert "squared error" in result.brier.__doc__

@@ -8,11 +8,12 @@ from pytest import approx
 
 import mlcc
 from benchmarks.simulated_scores import World
-from mlcc.metrics import METRICS
+from mlcc.metrics.catalogue import metrics_for
+from mlcc.support import Kind
 
 
 def figures(result):
-    return {name: getattr(result, name) for name in METRICS}
+    return {name: getattr(result, name) for name in metrics_for(Kind.DENSE)}
 
 
 def simulated(rows=300, labels=5):
@@ -95,7 +96,7 @@ def test_a_label_with_no_positive_is_left_out_and_named():
         ([[0, 0], [1, 1], [1, 0]], [[0.1, 0.6], [0.9, 0.4], [0.7, 0.2]], set()),
         ([[1], [0]], [[0.9], [0.3]], set()),
         ([[1, np.nan], [0, np.nan]], [[0.9, 0.5], [0.3, 0.5]], set()),
-        ([[1, 0, 1]], [[0.9, 0.2, 0.4]], {"auroc"}),
+        ([[1, 0, 1]], [[0.9, 0.2, 0.4]], {"auroc", "auroc_macro"}),
     ],
     ids=["no label and every label", "one label", "a label that is never known", "one row"],
 )

@@ -55,7 +55,7 @@ def test_an_interval_holds_its_estimate_and_keeps_to_its_metrics_range(seed):
         for name, ends in model.intervals.items()
     ] + [(name, -1, d.value, d.low, d.high) for name, d in result.differences["wrong"].items()]
     for name, least, value, low, high in figures:
-        most = np.inf if name == "log_loss" else 1
+        most = np.inf if name in ("log_loss", "row_brier") else 1
         assert np.isnan(low) or (least and -most) <= low <= value <= high <= most, name
 
 
@@ -88,8 +88,8 @@ def test_weights_give_what_resampling_the_rows_gives():
     p = rng.random((120, 1)).round(1)
     y = np.where(rng.random(p.shape) < 0.1, np.nan, rng.random(p.shape) < p)
     result = mlcc.evaluate(y, p, groups=np.arange(120) // 3)
-    scored, bootstrap = result.scored, result._uncertainty.bootstrap
-    rankings = resampled._label_rankings(scored.truth[:, 0], p[:, 0], bootstrap)
+    scored, bootstrap = result.scored, result.uncertainty.bootstrap
+    rankings = resampled._label_rankings(next(scored.columns()), scored.row_weights(), bootstrap)
     weighted = dict(zip(("map", "map_voc", "auroc"), rankings, strict=True))
     for draw in range(5):
         rows = np.repeat(np.arange(120), bootstrap.weights[bootstrap.unit, draw].astype(int))
@@ -98,7 +98,7 @@ def test_weights_give_what_resampling_the_rows_gives():
             values[draw] == approx(getattr(again, name), abs=1e-6) for name, values in weighted.items()
         )
         # An error is the resamples' mean less the resample.
-        for name, errors in resampled.losses(result._statistics, bootstrap).items():
+        for name, errors in resampled.losses(result.statistics, bootstrap).items():
             centre = getattr(result, name) + errors.draws[1, 0] - errors.draws[0, 0]
             assert centre - errors.draws[0, draw] == approx(getattr(again, name))
 

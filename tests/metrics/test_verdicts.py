@@ -11,7 +11,7 @@ from benchmarks.score_sets import read_score_set
 from benchmarks.simulated_scores import World
 from benchmarks.verdicts import CALIBRATED, PLANTED, planted_verdicts, redrawn, share_flagged
 from mlcc.data import read_scored
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 
 
 def label_of(bands):

@@ -7,7 +7,7 @@ from scipy.special import expit
 from benchmarks import real_scores
 from benchmarks.score_sets import read_score_set
 from mlcc import Calibrator
-from mlcc.posthoc.curves import CURVES
+from mlcc.calibration.curves import CURVES
 from mlcc.testing.curves import log_loss, overconfident
 
 Z, Y = overconfident(4000, 3)

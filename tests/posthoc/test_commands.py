@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit
 
 from mlcc import Calibrator
+from mlcc.calibration.applying import apply_to_file
+from mlcc.calibration.curves import CURVES
+from mlcc.calibration.file import load_calibration
 from mlcc.data import ReadOptions
 from mlcc.posthoc import cross_fit
-from mlcc.posthoc.applying import apply_to_file
-from mlcc.posthoc.curves import CURVES
-from mlcc.posthoc.file import load_calibration
 from mlcc.testing.curves import log_loss, overconfident
 
 NAMES = ["cat", "dog", "car"]
@@ -211,7 +211,7 @@ CALIBRATE = ["calibrate", "scores.csv", "truth.csv", "--out"]
     ("arguments", "message"),
     [
         ([*CALIBRATE, "out.json", "--recall", 90], "between 0 and 1"),
-        ([*CALIBRATE, "out.json", "--f1", "--row-recall", 0.9], "row recall and f1"),
+        ([*CALIBRATE, "out.json", "--f1", "--row-recall", 0.9], "f1 and row recall"),
         ([*CALIBRATE, "out.json", "--confidence", 0.9], "belongs to --recall"),
         ([*CALIBRATE, "out.json", "--curve", "betta"], "Did you mean 'beta'"),
         ([*CALIBRATE, "out.json", "--group", "site"], "'site'"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from mlcc import Calibrator
-from mlcc.posthoc.curves import CURVES
+from mlcc.calibration.curves import CURVES
 from mlcc.testing import CurveSuite
 
 

@@ -8,8 +8,8 @@ import pytest
 from scipy.special import expit
 
 from mlcc import Calibrator, InputError
-from mlcc.posthoc.curves import CURVES
-from mlcc.posthoc.file import FORMAT_VERSION
+from mlcc.calibration.curves import CURVES
+from mlcc.calibration.file import FORMAT_VERSION
 from mlcc.testing.curves import overconfident
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold")
@@ -124,7 +124,7 @@ def test_any_damaged_field_is_an_input_error_or_harmless(tmp_path, form):
         (b"[1, 2]", "not a calibrator"),
         (b'{"format_version": 1, "ece": 0.1}', "not a calibrator"),
         (b'{"format": "mlcc-calibrator", "format_version": 99}', "Upgrade mlcc"),
-        (b'{"format": "mlcc-calibrator", "format_version": 1}', "damaged: 'curve'"),
+        (b'{"format": "mlcc-calibrator", "format_version": 1}', "damaged: 'labels'"),
         (b'{"format": "mlcc-calibrator", "format_version": 2}', "damaged: 'labels'"),
     ],
 )

@@ -10,8 +10,8 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.calibrators import six_ways
 from mlcc import Calibrator
+from mlcc.calibration.curves import CURVES, pooled
 from mlcc.data import ScoredLabels
-from mlcc.posthoc.curves import CURVES, pooled
 from mlcc.testing.curves import log_loss, overconfident
 
 
@@ -173,7 +173,7 @@ def test_known_kappa_and_log_losses_of_pooled_beta_on_voc(sixth):
 def test_on_voc_the_default_beats_every_classic_curve_and_joint_beats_it(voc):
     found = {curve: six_ways(curve, voc[0].values, voc[1].values) for curve in ("none", *CURVES)}
     losses = {curve: np.mean(figures["log_loss"]) for curve, figures in found.items()}
-    assert sorted(losses, key=losses.get)[:2] == ["joint", "pooled-beta"]
+    assert sorted(losses, key=losses.get)[:3] == ["joint", "ranked", "pooled-beta"]
     assert found["pooled-beta"]["map"] == pytest.approx(found["none"]["map"], abs=1e-12)
     assert max(losses["joint"], found["joint"]["log_loss"][0]) <= 0.0630
     assert np.mean(found["joint"]["map"]) >= np.mean(found["none"]["map"])

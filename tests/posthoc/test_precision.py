@@ -7,8 +7,8 @@ from scipy.stats import binom
 from benchmarks import guarantees, precision_power
 from benchmarks.score_sets import read_score_set
 from mlcc import Calibrator
+from mlcc.calibration.thresholds.precision import _one_alarm_of_each
 from mlcc.data import ScoredLabels, read_scored
-from mlcc.posthoc.thresholds.precision import _one_alarm_of_each
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold")
 

@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.suggest import flip, ours
+from mlcc.calibration.suggestions import NoiseModel, Suggestions
 from mlcc.data import ScoredLabels
-from mlcc.posthoc.suggestions import NoiseModel, Suggestions
 from mlcc.report.suggestions import describe_suggestions
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from mlcc import Calibrator, InputError
+from mlcc.calibration.curves import CURVES
 from mlcc.posthoc import cross_fit
-from mlcc.posthoc.curves import CURVES
 from mlcc.testing.curves import overconfident
 
 Z, Y = overconfident(300, 3)

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 import mlcc
 from benchmarks.score_sets import SCORE_SETS, read_score_set
 from benchmarks.simulated_scores import World
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 
 NAMES = ["cat", "dog", "bird", "fish"]
 Y, LOGITS, _ = World(2000, 4, rarest=-3).draw(np.random.default_rng(0))

@@ -11,7 +11,9 @@ from PIL import Image
 
 import mlcc
 from benchmarks.simulated_scores import World
-from mlcc.report import Section, write_page
+from mlcc.report.answer import Answer
+from mlcc.report.page import Opening, Section
+from mlcc.report.report import Report
 from tests.report.pages import (
     ARABIC,
     CELLS_OUT_OF_SIGHT,
@@ -225,7 +227,7 @@ def test_a_page_of_sections(visit, tmp_path):
     figure = Figure(figsize=(12, 3))
     figure.add_subplot().set_title(SCRIPT)
     sections = [Section(SCRIPT, f"One\n\n{SCRIPT}", figure, [["a", "b"], [SCRIPT, 1.5]]), Section('"><b>')]
-    write_page(tmp_path / "page.html", SCRIPT, sections)
+    Report(Opening(Answer("fine", SCRIPT, [], "")), sections).write_page(tmp_path / "page.html", SCRIPT)
     page = visit(tmp_path / "page.html", 360)
     assert page.title() == SCRIPT
     assert page.locator("section p").all_text_contents() == ["One", SCRIPT]

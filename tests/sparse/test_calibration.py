@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 
 import mlcc
 from benchmarks.top_k import read_subjects
-from mlcc.data.sparse.objects import as_sparse_scored
-from mlcc.posthoc.sparse.thresholds import guaranteed
-from mlcc.posthoc.thresholds import Goal
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.labelled_rows import guaranteed
+from mlcc.data import as_scored
 from tests.sparse.simulated import as_dicts, as_names, top, world, write_pair
 
 SAMPLES = Path(__file__).parents[1] / "posthoc/samples"
@@ -110,8 +110,8 @@ def test_guarantees_hold_with_the_unlisted_counted_as_misses(goal, target):
     scores, rates = np.where(listed.toarray() > 0, listed.toarray(), -1), []
     for seed in range(40):
         cuts = guaranteed(
-            Goal.from_parameters(**{goal: target}), as_sparse_scored(*world(1000, 12, k=3, seed=seed))
-        )[0].values
+            Goal.from_parameters(**{goal: target}), as_scored(*world(1000, 12, k=3, seed=seed), sparse=True)
+        ).values
         hits, yes = (scores >= cuts) * y, scores >= cuts
         if goal == "row_recall":
             rates.append(np.mean(hits.sum(1)[y.any(1)] / y.sum(1)[y.any(1)]))
@@ -171,9 +171,8 @@ def test_the_commands(tmp_path, cli):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--sparse", "--curve", "joint"], "does not suit top-k scores"),
+        (["--sparse", "--curve", "joint"], "not offered with top-k scores"),
         (["--sparse", "--specificity", "0.9"], "ask for a precision"),
-        (["--curve", "ranked"], "with --sparse"),
         (["--rows", "all"], "belongs to --sparse"),
     ],
 )

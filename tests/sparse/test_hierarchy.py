@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import mlcc
+from mlcc.calibration.ordering import Edges, dense_blocks, put_in_order, sparse_blocks
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy, read_hierarchy
 from mlcc.data.table import Table
-from mlcc.posthoc.ordering import Edges, dense_blocks, put_in_order, sparse_blocks
 from tests.sparse.simulated import as_dicts, top
 from tests.test_docs import blocks
 

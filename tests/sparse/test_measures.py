@@ -78,7 +78,7 @@ def test_calibrated_scores_are_seldom_flagged_and_intervals_cover():
     results = [mlcc.evaluate(*world(seed=seed), sparse=True) for seed in range(60)]
     assert sum(bool(each.flagged or each.flagged_bands) for each in results) <= 3
     for name in ("listed_share", "ndcg_at_5", "micro_f1", "log_loss", "row_brier"):
-        ends = np.array([each._uncertainty.interval(name) for each in results])
+        ends = np.array([each.uncertainty.interval(name) for each in results])
         assert (
             np.mean((ends[:, 0] <= getattr(population, name)) & (getattr(population, name) <= ends[:, 1]))
             >= 0.88

@@ -9,12 +9,12 @@ import numpy as np
 
 from mlcc.api import options
 from mlcc.api.batches import Batch, Summary, scored_batches
-from mlcc.api.bounded import BoundedResult
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.data import Table, select_labels
 from mlcc.data.frames import collected
 from mlcc.data.objects import as_pair, label_names
 from mlcc.errors import InputError, listed
+from mlcc.support import Kind, check_options_supported
 
 
 class Accumulator:
@@ -79,11 +79,7 @@ class Accumulator:
             As in `evaluate`. Give it with every batch or with none. A group may span batches. A bounded
             accumulator takes none.
         """
-        if groups is not None and self._bounded:
-            raise InputError(
-                "A bounded accumulator takes no groups: it would need sums for every group, and their number "
-                "grows with the rows. Leave out groups=, or bounded=True."
-            )
+        check_options_supported(Kind.BOUNDED if self._bounded else Kind.DENSE, groups=groups)
         y_true, y_score = collected(y_true), collected(y_score)
         if getattr(y_true, "shape", ())[:1] == getattr(y_score, "shape", ())[:1] == (0,):
             return
@@ -140,7 +136,7 @@ class Accumulator:
             self._add_summary(other._summary)
         return self
 
-    def compute(self, *, known_only: bool = False) -> EvaluationResult | BoundedResult:
+    def compute(self, *, known_only: bool = False) -> EvaluationResult:
         """Evaluate all the batches so far. They are kept, so more can be added.
 
         Parameters
@@ -150,8 +146,9 @@ class Accumulator:
 
         Returns
         -------
-        EvaluationResult or BoundedResult
-            What `evaluate` returns for them together, or with `bounded` a `BoundedResult`.
+        EvaluationResult
+            What `evaluate` returns for them together. With `bounded` it has `bounds`, and lacks what needs
+            the rows themselves, such as `intervals` and `mistakes`.
         """
         if not self._names:
             raise InputError("There is nothing to compute: call update(y_true, y_score) first.")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.api.bounded import BoundedResult
+from mlcc.api.evaluation import EvaluationResult
 from mlcc.console import note, warn
 from mlcc.data import ScoredLabels, Table, checks
 from mlcc.data.scored import scored_labels
@@ -76,10 +76,10 @@ class Summary:
             highest=max(self.highest, other.highest),
         )
 
-    def evaluate(self, labels: list[str]) -> BoundedResult:
+    def evaluate(self, labels: list[str]) -> EvaluationResult:
         self._check_truth()
         self._review_scores()
-        return BoundedResult(self.sketch.in_order(labels))
+        return EvaluationResult(self.sketch.in_order(labels))
 
     def _check_truth(self) -> None:
         if self.with_minus_one and self.has_zero:

@@ -7,27 +7,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlcc.api import options
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.checking.checked import Checked
 from mlcc.checking.drawing import draw
-from mlcc.checking.estimation import Estimation, through
+from mlcc.checking.estimation import Estimation, cut_at, through
 from mlcc.checking.figures import CheckedFigures
 from mlcc.checking.fitting import CheckedFit
 from mlcc.console import note
-from mlcc.data.outputs import check_output
 from mlcc.data.population import Extras, Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
-from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.thresholds import Goal
 from mlcc.report.checking.plan import plan_text
-from mlcc.report.checking.results import Shown
+from mlcc.report.checking.results import EstimateReport
+from mlcc.report.report import Report, Reportable
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
 
 
-class EstimateResult(Estimation):
+class EstimateResult(Estimation, Reportable):
     """What `estimate` returns, and `evaluate` for answers. Printing it gives the text of the command.
 
     With answers, each of `metrics` is an attribute too, such as `ece`.
@@ -51,21 +51,7 @@ class EstimateResult(Estimation):
     _verdicts = False
     _fit: CheckedFit | None = None
     _command = ""
-
-    def to_html(self, path: str | Path, *, title: str = "Estimates", overwrite: bool = False) -> None:
-        """Write the report, one file that needs no network.
-
-        Parameters
-        ----------
-        path : str or Path
-            The file to write. It may replace an earlier report that nobody has edited.
-        title : str, default="Estimates"
-            The page's title.
-        overwrite : bool, default=False
-            Whether to replace a file that is anything else.
-        """
-        check_output(path, "report", overwrite=overwrite)
-        self._shown().write(path, title, self._command)
+    _title = "Estimates"
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc estimate --json` prints them.
@@ -75,7 +61,7 @@ class EstimateResult(Estimation):
         dict
             It holds only what strict JSON can, with None for an undefined figure.
         """
-        shown = self._shown()
+        shown = self._report()
         found = super().to_dict() | {"answer": asdict(shown.answer), "notes": shown.notes}
         return found if self._fit is None else self._fit.added_to(found)
 
@@ -84,11 +70,14 @@ class EstimateResult(Estimation):
             raise AttributeError(f"An estimate has no {name!r}.")
         return self.metrics[name]
 
-    def __repr__(self) -> str:
-        return self._shown().text()
+    def _brief_report(self) -> Report:
+        return self._report().brief()
 
-    def _shown(self) -> Shown:
-        return Shown(self, verdicts=self._verdicts, fit=self._fit)
+    def _full_report(self, images: str | Path | None) -> Report:
+        return self._report().full(self._command, images)
+
+    def _report(self) -> EstimateReport:
+        return EstimateReport(self, verdicts=self._verdicts, fit=self._fit)
 
 
 def sample(
@@ -157,6 +146,7 @@ def estimate(
     labels: Iterable[str] | None = None,
     logits: bool = False,
     sparse: bool = False,
+    check: bool = True,
 ) -> EstimateResult:
     """Say how many rows have each label, and what precision and recall the thresholds have.
 
@@ -175,6 +165,8 @@ def estimate(
         Whether the scores are logits rather than probabilities.
     sparse : bool, default=False
         Whether the scores list only some labels of each row.
+    check : bool, default=True
+        Without answers, whether to refuse scores that do not suit the calibrator, as `predict_proba` does.
 
     Returns
     -------
@@ -191,7 +183,8 @@ def estimate(
     >>> mlcc.estimate(rng.random((500, 2)) ** [1, 3], calibrator=calibrator).drifted
     ['dog']
     """
-    given, extras, calibration = _through(calibrator, scores, labels, logits, sparse)
+    calibration = options.calibration_of(calibrator, logits=logits, sparse=sparse)
+    given, extras = _through(calibration, scores, labels, logits, sparse, check=check and answers is None)
     if answers is None:
         check_basis(calibrator)
         return EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
@@ -202,14 +195,17 @@ def estimate(
 def evaluate_answers(
     answers: Any,
     scores: Any,
-    calibrator: "Calibrator | None",
+    calibration: Calibration | None,
+    thresholds: Any,
     bins: int,
     *,
     labels: Any,
     logits: bool,
     sparse: bool,
 ) -> EstimateResult:
-    given, extras, calibration = _through(calibrator, scores, labels, logits, sparse)
+    given, extras = _through(calibration, scores, labels, logits, sparse)
+    if thresholds is not None:
+        extras = cut_at(lambda names: options.per_label_thresholds(thresholds, names, logits), logits)
     return evaluate_checked(
         Checked.from_questions(given, Questions.of_object(answers), extras), calibration, bins
     )
@@ -229,14 +225,18 @@ def calibrate_checked(checked: Checked, curve: str, goal: Goal) -> EstimateResul
 
 
 def _through(
-    calibrator: "Calibrator | None", scores: Any, labels: Any, logits: bool, sparse: bool
-) -> tuple[Scores, Extras | None, Calibration | None]:
-    if calibrator is None:
-        return scores_of_object(scores, labels, logits, sparse), None, None
-    options.scale_of(calibrator, logits)
+    calibration: Calibration | None,
+    scores: Any,
+    labels: Any,
+    logits: bool,
+    sparse: bool,
+    *,
+    check: bool = False,
+) -> tuple[Scores, Extras | None]:
+    if calibration is None:
+        return scores_of_object(scores, labels, logits, sparse), None
     # Any finite number passes as a logit, and the calibrator checks the range.
-    given = scores_of_object(scores, labels, True, options.sparsity_of(calibrator, sparse))
-    return *through(calibrator.calibration_, given), calibrator.calibration_
+    return through(calibration, scores_of_object(scores, labels, True, calibration.sparse), check=check)
 
 
 def check_basis(calibrator: object) -> None:

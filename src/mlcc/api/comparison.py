@@ -1,30 +1,24 @@
 """`mlcc.compare`, and the result that it returns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlcc.api import options
-from mlcc.api.evaluation import EvaluationResult
-from mlcc.api.sparse import evaluate_sparse, training_table
-from mlcc.data import ScoredLabels, Table, as_labels, as_scores
-from mlcc.data.frame_tables import with_baseline_ids
-from mlcc.data.objects import label_names, owned
-from mlcc.data.outputs import check_output
-from mlcc.data.per_row import column_names_in, match_rows
-from mlcc.data.scored import aligned_pair, scored_labels, with_scores
-from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels, with_shared_rows
-from mlcc.data.sparse.objects import as_sparse_labels, as_sparse_scores
-from mlcc.data.sparse.scored import SparseScoredLabels
+from mlcc.api.evaluation import evaluate_scored, training_table
+from mlcc.data import Table
+from mlcc.data.object_pairs import as_models
+from mlcc.data.objects import label_names
+from mlcc.data.score_set import ScoreSet
 from mlcc.errors import InputError
-from mlcc.metrics import Comparison
+from mlcc.metrics.comparison import Comparison
 from mlcc.report.commands import PythonCommands
-from mlcc.report.comparison import comparison_cell, comparison_text, write_comparison
+from mlcc.report.comparison import brief_report, full_report
+from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
 
 
-class ComparisonResult(Comparison):
+class ComparisonResult(Comparison, Reportable):
     """What `compare` returns. Printing it gives the text of `mlcc compare`.
 
     Attributes
@@ -54,37 +48,13 @@ class ComparisonResult(Comparison):
     """
 
     _commands: Mapping[str, PythonCommands] | None = None  # by model
+    _title = "Comparison"
 
-    def to_html(
-        self,
-        path: str | Path,
-        *,
-        title: str = "Comparison",
-        images: str | Path | None = None,
-        overwrite: bool = False,
-    ) -> None:
-        """Write the report, one file that needs no network.
+    def _brief_report(self) -> Report:
+        return brief_report(self)
 
-        Parameters
-        ----------
-        path : str or Path
-            The file to write. It may replace an earlier report that nobody has edited.
-        title : str, default="Comparison"
-            The page's title.
-        images : str or Path, optional
-            The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
-        overwrite : bool, default=False
-            Whether to replace a file that is anything else.
-        """
-        check_output(path, "report", overwrite=overwrite)
-        thumbnails = Thumbnails.find(images, self.models[self.baseline].scored)
-        write_comparison(path, self, title=title, commands=self._commands, thumbnails=thumbnails)
-
-    def __repr__(self) -> str:
-        return comparison_text(self)
-
-    def _repr_html_(self) -> str:
-        return comparison_cell(self)
+    def _full_report(self, images: str | Path | None) -> Report:
+        return full_report(self, self._commands, Thumbnails.find(images, self.models[self.baseline].scored))
 
 
 def compare(
@@ -121,7 +91,7 @@ def compare(
     sparse : bool, default=False
         Whether the scores list only some labels of each row, as in `evaluate`.
     train_labels : optional
-        With `sparse`, the true labels of the training rows.
+        The true labels of the training rows, as in `evaluate`.
     known_only : bool, default=False
         Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
         figures are then those of the known entries, and not of all rows.
@@ -145,51 +115,16 @@ def compare(
     if not isinstance(scores, Mapping) or len({str(name) for name in scores}) < max(2, len(scores)):
         raise InputError("Give two models or more, each with its own name: {'old': scores, 'new': scores}.")
     options.check_bins(bins)
-    names = label_names(labels)
-    training = training_table(train_labels, names, sparse)
-    not_labels = column_names_in(groups=groups)
-    tables = {
-        str(name): _model_table(str(name), values, names, not_labels, logits, sparse)
-        for name, values in scores.items()
-    }
-    if sparse:
-        true = as_sparse_labels(y_true, names, not_labels)
-        shared = with_shared_rows(list(tables.values()))
-        matched = (match_rows(table, true, aligned_sparse, groups=groups) for table in shared)
-        models = (
-            sparse_scored_labels(table, truth, logits=logits, groups=rows.get("groups"))
-            for table, truth, rows in matched
-        )
-        by_name = dict(zip(tables, models, strict=True))
-        return compare_sparse(by_name, bins=bins, training=training, known_only=known_only)
-    baseline, given = next(iter(scores.items()))
-    first, true = owned(tables.pop(str(baseline)), given), as_labels(y_true, names, not_labels=not_labels)
-    aligned, truth, rows = match_rows(first, true, aligned_pair, groups=groups)
-    scored = scored_labels(aligned, truth, logits=logits, groups=rows.get("groups"))
-    others = {name: with_baseline_ids(table, first, aligned) for name, table in tables.items()}
-    return compare_scored(str(baseline), scored, others, bins=bins, known_only=known_only)
+    names, by_name = label_names(labels), {str(name): values for name, values in scores.items()}
+    models = as_models(y_true, by_name, names, logits=logits, sparse=sparse, groups=groups)
+    training = training_table(train_labels, names)
+    return compare_scored(
+        dict(zip(by_name, models, strict=True)), bins=bins, training=training, known_only=known_only
+    )
 
 
 def compare_scored(
-    baseline: str,
-    scored: ScoredLabels,
-    others: Mapping[str, Table],
-    *,
-    bins: int = 15,
-    known_only: bool = False,
-) -> ComparisonResult:
-    models = {baseline: scored} | {name: with_scores(scored, table) for name, table in others.items()}
-    for model in models.values():
-        options.check_fair_sample(model, known_only)
-    return ComparisonResult({name: EvaluationResult(model, bins=bins) for name, model in models.items()})
-
-
-def compare_sparse(
-    models: Mapping[str, SparseScoredLabels],
-    *,
-    bins: int = 15,
-    training: Table | None = None,
-    known_only: bool = False,
+    models: Mapping[str, ScoreSet], *, bins: int = 15, training: Table | None = None, known_only: bool = False
 ) -> ComparisonResult:
     for model in models.values():
         options.check_fair_sample(model, known_only)
@@ -197,17 +132,5 @@ def compare_sparse(
     if any(model.ids != first.ids and model.ids and first.ids for model in models.values()):
         raise InputError("The models' rows could not be put in one order. Write their ids alike.")
     return ComparisonResult(
-        {name: evaluate_sparse(model, bins=bins, training=training) for name, model in models.items()}
+        {name: evaluate_scored(model, bins=bins, training=training) for name, model in models.items()}
     )
-
-
-def _model_table(
-    name: str, values: Any, labels: list[str] | None, not_labels: list[str], logits: bool, sparse: bool
-) -> Table:
-    try:
-        table = (as_sparse_scores if sparse else as_scores)(
-            values, labels, logits=logits, not_labels=not_labels
-        )
-    except InputError as error:
-        raise InputError(f"Model {name!r}: {error}") from None
-    return table if isinstance(values, Table) else replace(table, source=f"model {name!r}")

@@ -1,38 +1,39 @@
 """`mlcc.evaluate`, and the result that it returns."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlcc.api import options
-from mlcc.api.sparse import SparseEvaluationResult, evaluate_sparse, training_table
-from mlcc.data import ScoredLabels, Table, as_scored
+from mlcc.calibration.evaluate_calibrator import CalibratorEffect, evaluate_calibrator, scored_for
+from mlcc.calibration.fitted import Calibration
+from mlcc.data import Table, as_scored
 from mlcc.data.objects import label_names
-from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
-from mlcc.data.sparse.objects import as_sparse_scored
-from mlcc.data.sparse.scored import SparseScoredLabels
+from mlcc.data.score_set import ScoreSet
+from mlcc.data.sparse.objects import as_sparse_labels
 from mlcc.errors import InputError
-from mlcc.metrics import Evaluation
-from mlcc.report.answer import answer
-from mlcc.report.commands import PYTHON, PythonCommands
+from mlcc.metrics.at_k import Frequencies
+from mlcc.metrics.decisions import decide
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.effect import describe_effect
-from mlcc.report.evaluation import evaluation_cell, evaluation_text, write_evaluation
+from mlcc.report.evaluation import EvaluationReport, Origin, evaluation_report
+from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
+from mlcc.support import Kind, check_options_supported
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
-    from mlcc.posthoc.effect import CalibratorEffect
-    from mlcc.posthoc.fitting import Calibration
 
 
-class EvaluationResult(Evaluation):
-    """What `evaluate` returns: every metric as a float attribute, such as `map`, `ece` and `log_loss`.
+class EvaluationResult(Evaluation, Reportable):
+    """What `evaluate` and an `Accumulator` return: every metric as a float attribute, such as `map`.
 
-    Each figure is computed when first read. Printing it gives the text of `mlcc evaluate`.
+    Each figure is computed when first read. Printing it gives the text of `mlcc evaluate`. Top-k scores and
+    a bounded accumulator lack some figures, and reading one raises an `AttributeError` that says why.
 
     Attributes
     ----------
@@ -59,45 +60,9 @@ class EvaluationResult(Evaluation):
     (1.0, 0.25, 0.0625)
     """
 
-    _effect: "CalibratorEffect | None" = None
-    _applied: "Calibration | None" = None
-    _commands: PythonCommands | None = PYTHON
-    _texts: dict[str, str] | None = None  # by id, where a run has read them
-    _caution = ""  # of the rows; it stays with the figures, wherever they are shown
-
-    def to_html(
-        self,
-        path: str | Path,
-        *,
-        title: str = "Evaluation",
-        images: str | Path | None = None,
-        overwrite: bool = False,
-    ) -> None:
-        """Write the report, one file that needs no network.
-
-        Parameters
-        ----------
-        path : str or Path
-            The file to write. It may replace an earlier report that nobody has edited.
-        title : str, default="Evaluation"
-            The page's title.
-        images : str or Path, optional
-            The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
-        overwrite : bool, default=False
-            Whether to replace a file that is anything else.
-        """
-        check_output(path, "report", overwrite=overwrite)
-        write_evaluation(
-            path,
-            self,
-            title=title,
-            lead=self._lead,
-            calibrated=self._effect is not None,
-            applied=self._applied,
-            commands=self._commands,
-            thumbnails=Thumbnails.find(images, self.scored),
-            texts=self._texts,
-        )
+    _title = "Evaluation"
+    _origin = Origin()
+    _effect: CalibratorEffect | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc evaluate --json` prints them.
@@ -109,18 +74,21 @@ class EvaluationResult(Evaluation):
         """
         return super().to_dict() | {
             "uncalibrated": self._effect.before if self._effect else None,
-            "answer": asdict(answer(self, calibrated=self._effect is not None)),
+            "answer": asdict(self._report().answer),
         }
 
-    def __repr__(self) -> str:
-        return evaluation_text(self, lead=self._lead, calibrated=self._effect is not None)
+    def _brief_report(self) -> Report:
+        return self._report().brief()
 
-    def _repr_html_(self) -> str:
-        return evaluation_cell(self, lead=self._lead, calibrated=self._effect is not None)
+    def _full_report(self, images: str | Path | None) -> Report:
+        return self._report().full(None if images is None else Thumbnails.find(images, self.scored))
 
-    @property
-    def _lead(self) -> str:
-        return f"{self._caution} {describe_effect(self._effect, self) if self._effect else ''}".strip()
+    def _report(self) -> EvaluationReport:
+        origin = self._origin
+        if self._effect is not None:
+            lead = f"{origin.lead} {describe_effect(self._effect, self)}".strip()
+            origin = replace(origin, lead=lead, calibrated=True, applied=self._effect.calibration)
+        return evaluation_report(self, origin)
 
 
 def evaluate(
@@ -132,6 +100,7 @@ def evaluate(
     bins: int = 15,
     groups: Any = None,
     by: Any = None,
+    sample_weight: Any = None,
     thresholds: Any = None,
     calibrator: "Calibrator | None" = None,
     sparse: bool = False,
@@ -162,6 +131,9 @@ def evaluate(
         It may be the name of a frame's column. A pandas series goes by its index.
     by : array-like of shape (n_rows,) or str, optional
         Cuts the rows into at most 100 `slices`, each evaluated alone. It is matched as `groups` is.
+    sample_weight : array-like of shape (n_rows,) or str, optional
+        Each row's weight in every figure, as for a sample that holds too many positives. Only their ratios
+        matter, and a row still counts once in intervals and verdicts. It is matched as `groups` is.
     thresholds : float, array-like of shape (n_labels,) or mapping from label to float, optional
         Where precision, recall and F1 cut, on the scale of the scores. NaN leaves a label out. By default
         a probability of 0.5.
@@ -172,7 +144,7 @@ def evaluate(
         a sparse matrix, a frame with a row for each id, label and score, or for each row a dict or a list of
         pairs. The true labels may be a matrix, a frame of id and label, or a list of names for each row.
     train_labels : optional
-        With `sparse`, the true labels of the training rows, for propensities and bands of frequency.
+        The true labels of the training rows, for propensities, and with `sparse` for bands of frequency.
     known_only : bool, default=False
         Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
         figures are then those of the known entries, and not of all rows.
@@ -180,8 +152,7 @@ def evaluate(
     Returns
     -------
     EvaluationResult
-        Every metric as an attribute, with intervals and a verdict for each label. With `sparse`, a
-        `SparseEvaluationResult`.
+        Every metric as an attribute, with intervals and a verdict for each label.
 
     Raises
     ------
@@ -204,50 +175,49 @@ def evaluate(
     """
     options.check_bins(bins)
     labels = label_names(labels)
+    if calibrator is not None and thresholds is not None:
+        raise InputError("A calibrator brings its own thresholds. Pass one of the two.")
+    calibration = options.calibration_of(calibrator, logits=logits, sparse=sparse)
+    per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
     if are_questions(y_true):
         from mlcc.api.checking import evaluate_answers
-        from mlcc.checking.fitting import check_whole_rows
 
-        check_whole_rows(group=groups, by=by, thresholds=thresholds, train_labels=train_labels)
+        check_options_supported(Kind.ANSWERS, **per_row, train_labels=train_labels)
         return evaluate_answers(
-            y_true, y_score, calibrator, bins, labels=labels, logits=logits, sparse=sparse
+            y_true, y_score, calibration, thresholds, bins, labels=labels, logits=logits, sparse=sparse
         )
-    if calibrator is not None:
-        if thresholds is not None:
-            raise InputError("A calibrator brings its own thresholds. Pass one of the two.")
-        from mlcc.posthoc.stores import scored_for
-
-        options.scale_of(calibrator, logits)
-        sparse = options.sparsity_of(calibrator, sparse)
-        scored = scored_for(calibrator.calibration_, y_true, y_score, labels, groups=groups, by=by)
+    if calibration is None:
+        scored = as_scored(y_true, y_score, labels, logits=logits, sparse=sparse, **per_row)
     else:
-        read = as_sparse_scored if sparse else as_scored
-        scored = read(y_true, y_score, labels, logits=logits, groups=groups, by=by)
+        scored = scored_for(calibration, y_true, y_score, labels, **per_row)
     options.check_fair_sample(scored, known_only)
-    training = training_table(train_labels, labels, sparse)
-    return evaluate_scored(scored, bins=bins, thresholds=thresholds, calibrator=calibrator, training=training)
+    training = training_table(train_labels, labels)
+    return evaluate_scored(
+        scored, bins=bins, thresholds=thresholds, calibration=calibration, training=training
+    )
+
+
+def training_table(train_labels: Any, labels: list[str] | None) -> Table | None:
+    return None if train_labels is None else as_sparse_labels(train_labels, labels)
 
 
 def evaluate_scored(
-    scored: ScoredLabels | SparseScoredLabels,
+    scored: ScoreSet,
     *,
     bins: int,
     thresholds: Any = None,
-    calibrator: "Calibrator | None" = None,
+    calibration: Calibration | None = None,
     training: Table | None = None,
-) -> EvaluationResult | SparseEvaluationResult:
-    if isinstance(scored, SparseScoredLabels):
-        return evaluate_sparse(
-            scored, bins=bins, thresholds=thresholds, calibrator=calibrator, training=training
-        )
-    effect, decisions = None, None
-    if calibrator is not None:
-        from mlcc.posthoc.effect import through_calibrator  # loads scikit-learn
-
-        scored, decisions, effect = through_calibrator(calibrator.calibration_, scored, bins)
+) -> EvaluationResult:
+    decisions, undecided, effect = None, None, None
+    if calibration is not None:
+        scored, decisions, undecided, effect = evaluate_calibrator(calibration, scored, bins)
     elif thresholds is not None:
         cuts = options.per_label_thresholds(thresholds, scored.labels, scored.logits)
-        decisions = np.where(np.isnan(cuts), np.float32(np.nan), scored.scores >= cuts)
-    result = EvaluationResult(scored, bins=bins, decisions=decisions)
-    result._effect, result._applied = effect, None if calibrator is None else calibrator.calibration_
+        decisions, undecided = decide(scored.entries, cuts), np.isnan(cuts)
+    frequencies = None if training is None else Frequencies.from_training(training, scored)
+    result = EvaluationResult(
+        scored, bins=bins, decisions=decisions, undecided=undecided, frequencies=frequencies
+    )
+    result._effect = effect
     return result

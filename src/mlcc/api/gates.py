@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from mlcc.errors import InputError, check_choice
-from mlcc.metrics import METRICS, Comparison, Evaluation
-from mlcc.metrics.catalogue import ESTIMATED
-from mlcc.metrics.sparse import SPARSE_METRICS, SparseEvaluation
+from mlcc.metrics.catalogue import METRICS, metrics_for
+from mlcc.metrics.comparison import Comparison
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.names import named
+from mlcc.support import Kind
 
 if TYPE_CHECKING:
     from mlcc.checking.estimation import Estimation
 
 _FLAGGED = "flagged"
 _OF_A_COMPARISON = ("worse_labels", "better_labels")
-_OF_AN_ESTIMATE = ("precision", "recall", *ESTIMATED)
+_OF_AN_ESTIMATE = ("precision", "recall", *metrics_for(Kind.ANSWERS))
 _TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*")
 
@@ -41,16 +42,17 @@ class Gate:
             )
         metric, test, limit = match[1], match[2], float(match[3])
         counts = [_FLAGGED, *_OF_A_COMPARISON * comparing, *["drifted"] * estimating]
-        metrics = _OF_AN_ESTIMATE if estimating else SPARSE_METRICS if sparse else METRICS
+        metrics = _OF_AN_ESTIMATE if estimating else metrics_for(Kind.of_scores(sparse=sparse))
         check_choice("metric", metric, [*metrics, *counts])
-        if limit < 0 or (limit > 1 and metric not in (*counts, "log_loss", "row_brier")):
+        highest = np.inf if metric in counts else METRICS[metric].highest if metric in METRICS else 1
+        if not 0 <= limit <= highest:
             raise InputError(
                 f"--fail-if {condition!r} does not depend on the scores, since {metric} cannot be {limit:g}. "
                 "Metrics are plain fractions: write 80% as 0.8."
             )
         return cls(metric, test, limit)
 
-    def failure(self, evaluation: Evaluation | SparseEvaluation) -> str | None:
+    def failure(self, evaluation: Evaluation) -> str | None:
         """What to tell the user, where the condition holds."""
         value = getattr(evaluation, self.metric)
         if self.metric == _FLAGGED:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data import ScoredLabels
-from mlcc.data.checks import SPARSE_FLAG
+from mlcc.calibration.fitted import Calibration
 from mlcc.data.frames import frame_like, is_frame
-from mlcc.data.sparse.scored import SparseScoredLabels
+from mlcc.data.score_set import ScoreSet
+from mlcc.data.selection import check_not_picked
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -24,47 +24,40 @@ def check_bins(bins: Any) -> None:
         raise InputError(f"The number of bins is {bins!r}. Give a whole number from 1 to {MOST_BINS:,}.")
 
 
-def scale_of(calibrator: "Calibrator", logits: bool) -> bool:
-    """Whether the scores are logits, which a calibrator remembers."""
+def calibration_of(calibrator: "Calibrator | None", *, logits: bool, sparse: bool) -> Calibration | None:
+    """A calibrator remembers whether its scores are logits or top-k. The options must agree with it."""
+    if calibrator is None:
+        return None
     if not hasattr(calibrator, "calibration_"):
         raise InputError("calibrator= needs a fitted Calibrator. Fit one, or open a file with mlcc.load.")
-    if logits and not calibrator.calibration_.logits:
+    check_said_of_scores(calibrator.calibration_, logits=logits, sparse=sparse)
+    return calibrator.calibration_
+
+
+def check_said_of_scores(calibration: Calibration, *, logits: bool = False, sparse: bool = False) -> None:
+    if logits and not calibration.logits:
         raise InputError(
             "The scores are said to be logits, but the calibrator was fitted on probabilities. Give it "
             "probabilities, or fit one on logits."
         )
-    return calibrator.calibration_.logits
+    if sparse and not calibration.sparse:
+        raise InputError(
+            "The scores are said to be sparse, but the calibrator was fitted on a score for every label. Fit "
+            "one on top-k scores, with --sparse."
+        )
 
 
-def sparsity_of(calibrator: "Calibrator", sparse: bool) -> bool:
-    """Whether the scores are top-k, which a calibrator remembers too."""
-    from mlcc.posthoc.stores import as_sparse
-
-    return as_sparse(calibrator.calibration_, sparse) is not None
-
-
-def check_train_labels(train_labels: Any, sparse: bool) -> None:
-    if train_labels is not None and not sparse:
-        raise InputError(f"The labels of the training rows are of use only with {SPARSE_FLAG}.")
-
-
-def check_fair_sample(scored: ScoredLabels | SparseScoredLabels, known_only: bool) -> None:
+def check_fair_sample(scored: ScoreSet, known_only: bool) -> None:
     """Figures from entries that were picked by their score say little of the other rows."""
     if known_only:
         return
-    if isinstance(scored, SparseScoredLabels) and not scored.unlisted_checked:
+    if not scored.unlisted_checked:
         raise InputError(
             "The true labels leave many unlisted pairs unknown, so misses go uncounted, and recall, F1 and "
             "nDCG would be too high. If a pair that they do not give is absent, pass --blank absent. For "
             "figures of the known entries alone, pass --known-only."
         )
-    if biased := [selection for selection in scored.selections.values() if selection.matters]:
-        raise InputError(
-            f"The true labels look picked by their score in {scored.source}, so the figures would not be "
-            f"those of all rows: at worst, {max(biased, key=lambda selection: selection.bias)}. For figures "
-            "of all rows, check the entries that `mlcc sample` draws. For figures of the known entries "
-            "alone, pass --known-only."
-        )
+    check_not_picked(scored.selections, scored.source)
 
 
 def as_frame_if(given: Any, columns: dict[str, list[Any]]) -> Any:

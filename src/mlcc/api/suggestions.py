@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from mlcc.api import options
+from mlcc.calibration.cross_validation import cross_fitted_probabilities
+from mlcc.calibration.suggestions import Suggestions, lists_only_positives
 from mlcc.console import note
 from mlcc.data import ScoredLabels, as_scored
 from mlcc.data.objects import label_names
-from mlcc.data.sparse.objects import as_sparse_scored
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
-from mlcc.posthoc.sparse.assess import on_one_scale
-from mlcc.posthoc.suggestions import Suggestions, lists_only_positives
 from mlcc.report.suggestions import describe_suggestions, suggestions_table
 
 
@@ -59,11 +58,7 @@ def suggest(
     if not (isinstance(top, int) and top >= 1):
         raise InputError(f"top is {top!r}. Give a whole number from 1.")
     names = label_names(labels)
-    given = (
-        as_sparse_scored(y_true, y_score, names, logits=logits)
-        if sparse
-        else as_scored(y_true, y_score, names, logits=logits, needs_negatives=False)
-    )
+    given = as_scored(y_true, y_score, names, logits=logits, sparse=sparse, needs_negatives=False)
     listed, said = suggested(given, top)
     note(said)
     return options.as_frame_if(y_score, suggestions_table(listed, given).to_pydict())
@@ -71,8 +66,8 @@ def suggest(
 
 def suggested(given: ScoredLabels | SparseScoredLabels, top: int) -> tuple[Suggestions, str]:
     """The list, and what to say of it."""
-    scored = given if isinstance(given, ScoredLabels) else on_one_scale(given)
-    if not scored.counts()[1].any():
+    scored = given if isinstance(given, ScoredLabels) else _on_one_scale(given)
+    if not (scored.truth == 1).any():
         raise InputError(
             "The true labels have no positive, so nothing shows what a true label's score looks like."
         )
@@ -81,3 +76,8 @@ def suggested(given: ScoredLabels | SparseScoredLabels, top: int) -> tuple[Sugge
     every = Suggestions.find(scored)
     listed = every.first(top)
     return listed, describe_suggestions(every, listed, scored, given)
+
+
+def _on_one_scale(scored: SparseScoredLabels) -> ScoredLabels:
+    """The entries as one column, calibrated so that a score means the same for every label."""
+    return ScoredLabels.from_entries(scored.with_values(cross_fitted_probabilities(scored), logits=False))

@@ -15,7 +15,7 @@ from mlcc.console import note, silenced
 from mlcc.data import ScoredLabels, read_labels, read_scored, read_scores, write_table
 from mlcc.errors import InputError, check_format_version, is_out_of_memory, out_of_memory_message
 from mlcc.files import write_text
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.migrations.runs import migrated_recipe, settings_in_folder
 from mlcc.posthoc import Calibrator
 from mlcc.report.training import calibrator_warning

@@ -13,7 +13,8 @@ from mlcc.benchmark import published
 from mlcc.benchmark.cells import RECORDED_METRICS, StoredCell
 from mlcc.benchmark.grid import Cell, Grid, TableSpec
 from mlcc.errors import check_choice
-from mlcc.metrics import METRICS, Comparison
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.comparison import Comparison
 from mlcc.report.names import joined
 from mlcc.report.numbers import number
 

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from scipy.special import bdtr, betainc, betaincinv
 
+from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws
 from mlcc.checking.sample import LabelSample, Mask, Round, share_of_risk
 from mlcc.data.population import Floats, Places
-from mlcc.posthoc.thresholds.guarantees import NoThreshold, fewest_draws
 
 _TINY = 1e-12
 

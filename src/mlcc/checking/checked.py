@@ -17,7 +17,7 @@ from mlcc.data.names import counted
 from mlcc.data.picked import MARKED_UNSURE
 from mlcc.data.population import Extras, Floats, Population, Scores
 from mlcc.data.questions import Questions
-from mlcc.data.scored import UNKNOWN
+from mlcc.data.score_set import UNKNOWN
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.spellings import original_spellings
 from mlcc.data.table import Table
@@ -112,15 +112,6 @@ class Checked:
     ) -> Self:
         """Only the entries that `picked` lists count, so every other pair is unknown."""
         known = picked.known()
-        # The reader has asked what a blank means where every answer is a yes, but not beside unsure ones.
-        kinds = set(picked.truth.tolist())
-        if {UNKNOWN, MARKED_UNSURE} <= kinds and 0 not in kinds:
-            raise InputError(
-                _ONLY_YES.format(
-                    picked.source, "Pass --blank absent. If they were not checked, delete those rows."
-                )
-            )
-        # The population's own score is the better one, since a table of checks often has it rounded.
         pairs = [
             (known.row_id(row), known.labels[label])
             for row, label in zip(known.row, known.label, strict=True)
@@ -139,7 +130,7 @@ class Checked:
                 f"{picked.source} has answers for {listed(strangers)}, which {population.source} does not "
                 f"score.{did_you_mean(strangers[0], population.labels)}"
             )
-        entries_of = dict(zip(places, known.places(has_answers), strict=True))
+        entries_of = dict(zip(places, (column.index for column in known.columns(has_answers)), strict=True))
         ends = population.cell_of(np.array(bands, np.float64))
         y = np.where(known.truth == MARKED_UNSURE, np.nan, known.truth.astype(np.float64))
         samples, moved = [], 0

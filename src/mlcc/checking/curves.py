@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlcc.calibration.curves import CURVES, DEFAULT_CURVE, Curve
+from mlcc.calibration.curves.beta import IDENTITY, BetaCurve, beta_features
+from mlcc.calibration.curves.clip import halfway_clip
+from mlcc.calibration.curves.pooled import pooled_prior
+from mlcc.calibration.newton import exact_loss, minimise
 from mlcc.checking.checked import Checked
 from mlcc.data.population import Floats
-from mlcc.data.scored import FOLDS, ScoredLabels
+from mlcc.data.score_set import FOLDS
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.arithmetic import log_losses
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference, judged
-from mlcc.posthoc.curves import CURVES, DEFAULT_CURVE, Curve
-from mlcc.posthoc.curves.beta import IDENTITY, BetaCurve, beta_features
-from mlcc.posthoc.curves.clip import halfway_clip
-from mlcc.posthoc.curves.pooled import pooled_prior
-from mlcc.posthoc.newton import exact_loss, minimise
 
 _KAPPA = 1.0  # the posterior has pooled already, so this only serves labels with no answers
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.checking import plan
 from mlcc.checking.checked import Checked
 from mlcc.checking.posterior import Posterior
@@ -12,7 +13,6 @@ from mlcc.data.names import QUESTION_COLUMNS
 from mlcc.data.population import Floats, Places, Population, Scores, keys_of, rows_of
 from mlcc.data.questions import Draw, Questions, design_text
 from mlcc.errors import InputError
-from mlcc.posthoc.thresholds import Goal
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.calibration.fitted import Calibration
 from mlcc.checking.bounds import share_bounds
 from mlcc.checking.checked import Checked
 from mlcc.checking.sample import LabelSample
@@ -13,7 +14,6 @@ from mlcc.data.population import Cells, Floats, Population
 from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.verdicts import RISK
-from mlcc.posthoc.fitting import Calibration
 
 _ROUGH = 0.5  # the relative error of a count, beyond which a calibrator knows little of its label
 Row = dict[str, Any]
@@ -27,7 +27,7 @@ class Claims(NamedTuple):
 
     @classmethod
     def of_cells(cls, population: Population, cells: Cells) -> "Claims":
-        """The extras, if any, are those of `calibrated_extras`."""
+        """The extras, if any, are each entry's probability and decision, as `calibrated_extras` starts."""
         if len(cells.extras):
             return cls(cells.extras[0] / cells.count, cells.extras[1])
         p = population.probability(cells.score)
@@ -65,7 +65,7 @@ def share_true(sample: LabelSample, positives: Floats, entries: Floats) -> Float
 def from_answers(checked: Checked, label: int, claims: Claims, positives: Floats) -> Row:
     sample = checked.samples[label]
     cells, total = sample.cells, positives.sum(1)
-    hits, predicted = positives @ (claims.yes / cells.count), claims.yes.sum()
+    true_positives, predicted = positives @ (claims.yes / cells.count), claims.yes.sum()
     limits = np.round(
         np.array(share_bounds(sample, np.ones(len(cells.count), bool), RISK)) * cells.count.sum()
     )
@@ -88,7 +88,7 @@ def from_answers(checked: Checked, label: int, claims: Claims, positives: Floats
         ],
         "predicted": None if np.isnan(predicted) else int(predicted),
         **with_interval("precision", share_true(sample, positives, claims.yes)),
-        **with_interval("recall", ratio(hits, total * is_whole)),
+        **with_interval("recall", ratio(true_positives, total * is_whole)),
         "unchecked": [gap._asdict() for gap in sample.gaps(checked.population.edges)],
     }
     # The limits rest on no curve, so where they rule out the curve's interval, it must give way.
@@ -103,7 +103,7 @@ def from_calibrator(population: Population, calibration: Calibration) -> list[Ro
     rows = []
     for label, name in enumerate(population.labels):
         cells, sketch = population.cells(label), (calibration.sketches or {}).get(name)
-        count, predicted, hits, variance = cells.extras.sum(1).tolist()
+        count, predicted, true_positives, variance = cells.extras.sum(1).tolist()
         error = (
             sketch.count_error if sketch else 1 / math.sqrt(max(calibration.rows * fitted.get(name, 0), 1))
         )
@@ -118,8 +118,8 @@ def from_calibrator(population: Population, calibration: Calibration) -> list[Ro
                     min(entries, math.ceil(count * math.exp(spread))),
                 ],
                 "predicted": None if math.isnan(predicted) else int(predicted),
-                "precision": float(ratio(hits, predicted)),
-                "recall": float(ratio(hits, count * (error <= _ROUGH))),
+                "precision": float(ratio(true_positives, predicted)),
+                "recall": float(ratio(true_positives, count * (error <= _ROUGH))),
                 "rough": error > _ROUGH,
             }
         )

@@ -1,43 +1,65 @@
 """What is known of rows with no true labels: from answers about some entries, or from a calibrator."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
+from mlcc.calibration.applying import as_fitted, for_listed_labels
+from mlcc.calibration.drift import drifts
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.score_checks import check_scores_suit, warn_unless_scores_suit
 from mlcc.checking.estimates import Row, calibrated_extras, from_calibrator
 from mlcc.checking.figures import CheckedFigures
-from mlcc.data.population import Extras, Population, Scores
+from mlcc.data.entries import entries_of
+from mlcc.data.population import Extras, Floats, Population, Scores
 from mlcc.data.table import Table
-from mlcc.metrics.catalogue import ESTIMATED
-from mlcc.metrics.evaluation import FORMAT_VERSION, plain
+from mlcc.metrics.arithmetic import as_json
+from mlcc.metrics.catalogue import metrics_for
+from mlcc.metrics.decisions import decide
+from mlcc.metrics.evaluation import FORMAT_VERSION
 from mlcc.metrics.verdicts import OVERCONFIDENT, UNDERCONFIDENT
-from mlcc.posthoc.applying import checked_chunks
-from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.sketches import drifts
-from mlcc.posthoc.sparse.applying import as_fitted, checked
-from mlcc.posthoc.sparse.fitting import SparseCalibration
-from mlcc.posthoc.twice import warn_if_calibrated
+from mlcc.support import Kind
 
 
-def through(calibration: Calibration, scores: Scores) -> tuple[Scores, Extras]:
-    """The scores as the calibrator takes them, and what it makes of each. They may be of any range so far."""
-    if isinstance(calibration, SparseCalibration):
-        (table,) = (as_fitted(calibration, chunk) for chunk in scores.chunks())
-        applied = checked(calibration.applied_to(table.values, table.labels), table.source)
-        extras = calibrated_extras(applied.probabilities, applied.decisions)
-        return Scores.of_table(table, calibration.logits), lambda _: extras
+def through(calibration: Calibration, scores: Scores, *, check: bool = False) -> tuple[Scores, Extras]:
+    """The scores as the calibrator takes them, and what it makes of each. They may be of any range so far.
+
+    `check` refuses scores that do not suit it. With answers, whose figures show it, they get a warning.
+    """
     is_first = iter([True])
 
-    def of_chunk(chunk: Table) -> list[np.ndarray]:
-        if next(is_first, False):
-            warn_if_calibrated(calibration, chunk.values, chunk.source)
-        return calibrated_extras(calibration.probabilities(chunk.values), calibration.decisions(chunk.values))
+    def chunks() -> Iterator[Table]:
+        rows = 0
+        for chunk in scores.chunks():
+            yield as_fitted(calibration, chunk, rows)
+            rows += len(chunk)
 
-    return replace(
-        scores, chunks=lambda: checked_chunks(calibration, scores.chunks()), logits=calibration.logits
-    ), of_chunk
+    def extras(chunk: Table) -> list[np.ndarray]:
+        if next(is_first, False):
+            (check_scores_suit if check else warn_unless_scores_suit)(calibration, chunk)
+        own = for_listed_labels(calibration, chunk)
+        p = own.probabilities(chunk.values)
+        return calibrated_extras(p, own.decisions(chunk.values, p))
+
+    # Top-k scores are held in memory, so they are prepared once.
+    prepared = list(chunks()) if calibration.sparse else None
+    return Scores(lambda: prepared or chunks(), calibration.logits), extras
+
+
+def cut_at(thresholds: Callable[[list[str]], Floats], logits: bool) -> Extras:
+    """Each score's probability and its decision. `thresholds` gives those of some labels, NaN for none."""
+
+    def extras(chunk: Table) -> list[np.ndarray]:
+        entries = entries_of(chunk.values)
+        return [
+            expit(entries.values) if logits else entries.values,
+            decide(entries, thresholds(chunk.labels)),
+        ]
+
+    return extras
 
 
 class Estimation:
@@ -54,6 +76,11 @@ class Estimation:
         """What the figures rest on: "answers", or "calibrator", which takes the rows to be like its own."""
         return "calibrator" if self.figures is None else "answers"
 
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether precision and recall rest on thresholds or a calibrator, and not on the cut at 0.5."""
+        return self.calibration is not None or self.population.has_extras
+
     @cached_property
     def per_label(self) -> dict[str, Row]:
         """By name, each label's figures. None stands for one that is undefined.
@@ -67,7 +94,7 @@ class Estimation:
         else:
             assert self.calibration is not None
             rows = dict(
-                zip(self.labels, plain(from_calibrator(self.population, self.calibration)), strict=True)
+                zip(self.labels, as_json(from_calibrator(self.population, self.calibration)), strict=True)
             )
         found = {name: drift and drift._asdict() for name, drift in self._drifts.items()}
         return {name: row | {"drift": found.get(name)} for name, row in rows.items()}
@@ -95,7 +122,11 @@ class Estimation:
     @property
     def metrics(self) -> dict[str, float]:
         """With answers, the estimates of `map`, `auroc`, `ece`, `log_loss`, `brier` and the rates' means."""
-        return {} if self.figures is None else {name: self.figures.metrics[name] for name in ESTIMATED}
+        return (
+            {}
+            if self.figures is None
+            else {name: self.figures.metrics[name] for name in metrics_for(Kind.ANSWERS)}
+        )
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
@@ -123,7 +154,7 @@ class Estimation:
             else {}
         )
         names = ("rows", "labels", "basis", "intervals", "flagged", "drifted", "untested", "per_label")
-        return plain(
+        return as_json(
             {"format_version": FORMAT_VERSION}
             | sample
             | self.metrics

@@ -11,12 +11,12 @@ from mlcc.checking.checked import Checked
 from mlcc.checking.estimates import Claims, Row, from_answers, positives_of, share_true, with_interval
 from mlcc.console import progress
 from mlcc.data.population import Floats
-from mlcc.metrics.arithmetic import defined_mean, log_losses, ratio
+from mlcc.metrics.arithmetic import as_json, defined_mean, log_losses, ratio
 from mlcc.metrics.bins import Reliability, bin_of
-from mlcc.metrics.catalogue import ESTIMATED
+from mlcc.metrics.catalogue import metrics_for
 from mlcc.metrics.decisions import Counts
-from mlcc.metrics.evaluation import plain
 from mlcc.metrics.verdicts import GAP_THAT_MATTERS, NO_FAULT, OVERCONFIDENT, RISK, TOO_FEW, UNDERCONFIDENT
+from mlcc.support import Kind
 
 _GAP_IN_DOUBT = 0.1
 _FACTOR_THAT_MATTERS, _SHARE_THAT_MATTERS = 2, 0.2
@@ -42,7 +42,7 @@ class CheckedFigures:
     @cached_property
     def metrics(self) -> Row:
         """With their intervals, over the labels whose scores were all sampled."""
-        ap, auroc, log_loss, brier, hits, predicted, positives, high, claimed, true = self._sums
+        ap, auroc, log_loss, brier, true_positives, predicted, positives, high, claimed, true = self._sums
         whole = np.array([not row["count_is_floor"] for row in self.rows])
         entries, decided = self.checked.population.entries()[whole].sum(), whole & ~np.isnan(predicted[:, 0])
         values = {
@@ -52,11 +52,11 @@ class CheckedFigures:
             "log_loss": ratio(log_loss[whole].sum(0), entries),
             "brier": ratio(brier[whole].sum(0), entries),
         }
-        means = Counts(hits[decided], predicted[decided], positives[decided]).averages()
+        means = Counts(true_positives[decided], predicted[decided], positives[decided]).averages()
         values |= {name: np.where(decided.any(), mean, np.nan) for name, mean in means.items()}
         values |= {"claimed": ratio(claimed.sum(0), high.sum(0)), "observed": ratio(true.sum(0), high.sum(0))}
         found: Row = {}
-        for name in (*ESTIMATED, "claimed", "observed"):
+        for name in (*metrics_for(Kind.ANSWERS), "claimed", "observed"):
             found |= with_interval(name, _both_ways(values[name], np.inf if name == "log_loss" else 1))
         return found
 
@@ -70,7 +70,8 @@ class CheckedFigures:
             return max(kind, 1), -np.nan_to_num(abs(row["claimed"] - row["observed"]))
 
         return {
-            self.labels[label]: plain(self.rows[label]) for label in sorted(range(len(self.rows)), key=place)
+            self.labels[label]: as_json(self.rows[label])
+            for label in sorted(range(len(self.rows)), key=place)
         }
 
     def _add(self, label: int, said: Claims, positives: Floats) -> list[Floats]:

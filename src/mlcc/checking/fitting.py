@@ -1,50 +1,32 @@
 """A calibrator from a checked sample."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from mlcc.calibration.curves.beta import BetaCurve
+from mlcc.calibration.drift import sketches_of
+from mlcc.calibration.file import goal_fields
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.fitting import check_request, smoothed_prevalence
+from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.guarantees import NoThreshold
+from mlcc.calibration.thresholds.placing import threshold_range
 from mlcc.checking.bounds import cell_for_rate, lowest_cell_for_precision
 from mlcc.checking.checked import Checked
 from mlcc.checking.curves import change_in_log_loss, fit_curve, side_by_side
 from mlcc.checking.estimates import Claims
 from mlcc.checking.figures import CheckedFigures
+from mlcc.checking.sample import LabelSample
 from mlcc.data.population import Scores
 from mlcc.data.questions import Questions
-from mlcc.errors import InputError
+from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference
-from mlcc.metrics.evaluation import plain
-from mlcc.posthoc.curves import reads_whole_rows
-from mlcc.posthoc.curves.beta import BetaCurve
-from mlcc.posthoc.file import goal_fields
-from mlcc.posthoc.fitting import Calibration, prevalence_of
-from mlcc.posthoc.sketches import sketches_of
-from mlcc.posthoc.sparse.curves import SparseCurve
-from mlcc.posthoc.sparse.fitting import SparseCalibration
-from mlcc.posthoc.thresholds import GUARANTEES, Goal, Thresholds, f1_cut
-from mlcc.posthoc.thresholds.guarantees import NoThreshold
-from mlcc.posthoc.thresholds.placing import threshold_range
-
-
-def check_checked_request(curve: str, goal: Goal, **others: object) -> None:
-    check_whole_rows(
-        curve=curve if reads_whole_rows(curve) else None,
-        row_recall=goal.parameters().get("row_recall"),
-        **others,
-    )
-
-
-def check_whole_rows(**options: object) -> None:
-    """Refuse these options, by their flags' names, where they are given."""
-    for name in (name for name, value in options.items() if value is not None):
-        which = f"--curve {options[name]}" if name == "curve" else f"--{name.replace('_', '-')}"
-        raise InputError(
-            f"{which} is not offered where the true labels are answers about a sample of entries."
-        )
+from mlcc.support import Kind
 
 
 def fit_to_answers(scores: Scores, answers: Any, curve: str, goal: Goal) -> Calibration:
@@ -52,10 +34,13 @@ def fit_to_answers(scores: Scores, answers: Any, curve: str, goal: Goal) -> Cali
 
 
 class CheckedFit:
-    """The curve and the thresholds, and their figures over all the rows."""
+    """The curve and the thresholds, and their figures over all the rows. It is a `Basis` for goals."""
+
+    scores = None  # thresholds lie between the bins of the scores, and so clear of their ties
 
     def __init__(self, checked: Checked, curve: str, goal: Goal) -> None:
         self.checked, population, samples = checked, checked.population, checked.samples
+        check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
         counts = np.array([checked.posterior.expected(label).sum() for label in range(len(samples))])
         uncut = Calibration(
             labels=population.labels,
@@ -63,7 +48,7 @@ class CheckedFit:
             logits=population.logits,
             rows=population.rows,
             grouped=False,
-            prevalence=prevalence_of(population.rows - counts, counts),
+            prevalence=smoothed_prevalence(population.rows - counts, counts),
             curve_name=curve,
             curve=fit_curve(checked, curve),
             goal=goal,
@@ -71,7 +56,8 @@ class CheckedFit:
         )
         p = uncut.probabilities(side_by_side([each.cells.score for each in samples], 0.5))
         self._p = [p[: len(each.cells.count), label] for label, each in enumerate(samples)]
-        self._cut = self._with_thresholds(uncut)
+        self._counts = [each.cells.count for each in samples]
+        self._cut = uncut.with_goal(goal, self)
 
     @cached_property
     def figures(self) -> CheckedFigures:
@@ -91,19 +77,14 @@ class CheckedFit:
         fitted = replace(self._cut, sketches=sketches_of(self.checked.population, errors))
         if not self.checked.population.sparse:
             return fitted
-        if not isinstance(curve := fitted.curve, BetaCurve):
-            raise InputError(
-                f"The curve {fitted.curve_name!r} does not suit a list of detections. Leave --curve out."
-            )
-        listed = SparseCurve(
-            np.vstack([curve.coefficients, curve.coefficients.mean(0)]), curve.kappa, curve.clip
-        )
-        unseen = np.nan
-        if (cuts := fitted.thresholds.cuts) is not None:
-            unseen = float(np.median(cuts := np.array([float(f"{cut:.6g}") for cut in cuts])))
-            fitted = replace(fitted, thresholds=Thresholds(cuts, on_calibrated=True, cuts=cuts))
-        fields = {name: getattr(fitted, name) for name in Calibration.__dataclass_fields__}
-        return SparseCalibration(**fields, listed_curve=listed, unseen_threshold=unseen, per_file=False)
+        # Answers cover every label that is listed, so the typical one stands in for an unseen label.
+        curve, thresholds = fitted.curve, fitted.thresholds
+        assert isinstance(curve, BetaCurve)
+        if thresholds.cuts is not None:
+            cuts = np.array([float(f"{cut:.6g}") for cut in thresholds.cuts])
+            thresholds = Thresholds(cuts, on_calibrated=True, cuts=cuts, unseen=float(np.median(cuts)))
+        curve = replace(curve, shared=curve.coefficients.mean(0))
+        return replace(fitted, curve=curve, thresholds=thresholds, sparse=True)
 
     @cached_property
     def change(self) -> Difference | None:
@@ -123,7 +104,7 @@ class CheckedFit:
             }
             for name, (value, cut) in zip(calibration.labels, values, strict=True)
         }
-        return figures | plain(
+        return figures | as_json(
             {
                 "curve": calibration.curve_name,
                 "goal": goal_fields(calibration.goal),
@@ -134,42 +115,30 @@ class CheckedFit:
             }
         )
 
-    def _with_thresholds(self, uncut: Calibration) -> Calibration:
-        goal, counts = uncut.goal, [each.cells.count for each in self.checked.samples]
-        if goal.name in GUARANTEES:
-            found = list(self._guaranteed(goal))
-            values = np.array([np.nan if isinstance(each, str) else each for each in found])
-            reasons = {label: each for label, each in enumerate(found) if isinstance(each, str)}
-            return replace(uncut, thresholds=Thresholds(values, reasons=reasons))
-        if goal.name == "f1":
-            return uncut.cut_at(np.array(list(map(f1_cut, self._p, counts))))
-        cut = (
-            f1_cut(np.concatenate(self._p), np.concatenate(counts))
-            if goal.name == "micro_f1"
-            else goal.even_cut
-        )
-        return uncut.cut_at(np.full(len(counts), cut))
+    def micro_f1_cut(self) -> Cuts:
+        return Cuts(f1_cut(np.concatenate(self._p), np.concatenate(self._counts)))
 
-    def _guaranteed(self, goal: Goal) -> Iterator[float | str]:
-        """For each label, its threshold or why it has none."""
-        population = self.checked.population
-        ends = np.append(population.edges, threshold_range(population.logits)[1])
-        for sample in self.checked.samples:
+    def f1_cuts(self) -> Cuts:
+        return Cuts(np.nan, dict(enumerate(map(f1_cut, self._p, self._counts))))
+
+    def guaranteed(self, goal: Goal) -> Thresholds:
+        values, reasons = np.full(len(self._p), np.nan), {}
+        for label, sample in enumerate(self.checked.samples):
             try:
-                if goal.name == "precision":
-                    cell = lowest_cell_for_precision(sample, goal.target, goal.confidence)
-                elif population.sparse:
-                    raise NoThreshold(
-                        f"its {goal.name} depends on the pairs that are not listed, and none was checked"
-                    )
-                else:
-                    cell = cell_for_rate(sample, goal.name, goal.target, goal.confidence)
-                yield float(
-                    ends[
-                        sample.cells.number[cell]
-                        if cell < len(sample.cells.number)
-                        else sample.cells.number[-1] + 1
-                    ]
-                )
+                values[label] = self._guaranteed_threshold(sample, goal)
             except NoThreshold as reason:
-                yield str(reason)
+                reasons[label] = str(reason)
+        return Thresholds(values, reasons=reasons)
+
+    def _guaranteed_threshold(self, sample: LabelSample, goal: Goal) -> float:
+        population, numbers = self.checked.population, sample.cells.number
+        if goal.name == "precision":
+            cell = lowest_cell_for_precision(sample, goal.target, goal.confidence)
+        elif population.sparse:
+            raise NoThreshold(
+                f"its {goal.name} depends on the pairs that are not listed, and none was checked"
+            )
+        else:
+            cell = cell_for_rate(sample, goal.name, goal.target, goal.confidence)
+        edges = np.append(population.edges, threshold_range(population.logits)[1])
+        return float(edges[numbers[cell] if cell < len(numbers) else numbers[-1] + 1])

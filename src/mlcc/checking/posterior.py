@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from mlcc.calibration.newton import Entries, Prior, exact_loss, minimise
 from mlcc.checking.sample import LabelSample
 from mlcc.data.population import Floats
-from mlcc.posthoc.newton import Entries, Prior, exact_loss, minimise
 
 DRAWS = 400
 _BENDS = np.arange(-2.5, 2.1, 0.5)  # in standard deviations of the answered entries' logits

@@ -12,9 +12,9 @@ from mlcc.errors import InputError
 
 if TYPE_CHECKING:
     from mlcc.api.checking import EstimateResult
+    from mlcc.calibration.fitted import Calibration
     from mlcc.checking.checked import Checked
     from mlcc.data import ReadOptions
-    from mlcc.posthoc.fitting import Calibration
 
 GATE_FAILED = 3
 
@@ -79,14 +79,19 @@ class Files:
 
 
 def show(
-    result: "EstimateResult", conditions: list[str], as_json: bool, report: Path | None, title: str
+    result: "EstimateResult",
+    conditions: list[str],
+    as_json: bool,
+    report: Path | None,
+    title: str,
+    images: Path | None = None,
 ) -> None:
     from mlcc.api.gates import Gate
 
     gates = [Gate.parse(condition, estimating=True) for condition in conditions]
     failures = [failure for gate in gates if (failure := gate.of_estimate(result))]
     if report is not None:
-        result.to_html(report, title=title, overwrite=True)  # checked before the work
+        result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
     finish(result, as_json, report, failures)
 
 

@@ -1,7 +1,6 @@
 """`mlcc calibrate`, `mlcc apply` and `mlcc suggest`."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,8 +37,8 @@ def calibrate(
         Option(
             metavar="NAME",
             help="pooled-beta; joint, which reads a row's other scores too; beta, platt, temperature or "
-            "isotonic for each label alone; shared-beta, shared-platt or shared-temperature for all. "
-            "With --sparse: pooled-beta, a shared one, or ranked, which reads each entry's rank too.",
+            "isotonic for each label alone; shared-beta, shared-platt or shared-temperature for all; ranked, "
+            "which reads a score's rank in its row too. With --sparse: pooled-beta, ranked or a shared one.",
         ),
     ] = "pooled-beta",
     f1: goals.F1 = False,
@@ -54,6 +53,7 @@ def calibrate(
     group: options.Group = None,
     sparse: options.Sparse = False,
     rows: options.Rows = None,
+    known_only: options.KnownOnly = False,
     hierarchy: Annotated[
         Path | None,
         Option(metavar="FILE", help="Labels that imply others: a table of child and parent, or an OBO file."),
@@ -70,14 +70,16 @@ def calibrate(
 
     With no goal, a label is predicted where its calibrated probability reaches 0.5.
     """
+    from mlcc.calibration.file import save_calibration
+    from mlcc.calibration.fitting import check_request, fit_calibration
+    from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, PER_LABEL_GUARANTEES, Goal
     from mlcc.data.hierarchy_files import as_hierarchy
-    from mlcc.data.pairs import read_any_scored
-    from mlcc.posthoc.file import save_calibration
-    from mlcc.posthoc.stores import assess_any, check_request
-    from mlcc.posthoc.thresholds.goals import DEFAULT_CONFIDENCE, PER_LABEL_GUARANTEES, Goal
-    from mlcc.report.calibration import write_assessment
+    from mlcc.data.pairs import read_scored
+    from mlcc.data.selection import check_not_picked
+    from mlcc.posthoc.assessment import Assessment
     from mlcc.report.commands import Commands
     from mlcc.report.thumbnails import Thumbnails
+    from mlcc.support import Kind, check_options_supported
 
     goal = Goal.from_parameters(
         f1=f1,
@@ -90,7 +92,7 @@ def calibrate(
         row_recall=row_recall,
         confidence=DEFAULT_CONFIDENCE if confidence is None else confidence,
     )
-    check_request(curve, goal, sparse=sparse)
+    check_request(curve, goal, Kind.of_scores(sparse=sparse))
     if confidence is not None and goal.name not in PER_LABEL_GUARANTEES:
         raise InputError(
             "--confidence belongs to --recall, --precision or --specificity. Add one, or leave it out."
@@ -106,23 +108,24 @@ def calibrate(
     result: Any
     if files.are_a_sample:
         from mlcc.api.checking import calibrate_checked
-        from mlcc.checking.fitting import check_checked_request
 
-        check_checked_request(curve, goal, group=group, hierarchy=hierarchy, images=images, rows=rows)
-        estimate = calibrate_checked(files.checked(logits, sparse), curve, goal)
-        result, write = estimate, partial(estimate.to_html, title=title, overwrite=True)
+        check_request(curve, goal, Kind.ANSWERS)
+        check_options_supported(Kind.ANSWERS, group=group, hierarchy=hierarchy, rows=rows)
+        result = calibrate_checked(files.checked(logits, sparse), curve, goal)
     else:
         how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy, reading.encoding)}
-        scored = read_any_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)
-        commands = Commands(scores, files.true_labels, options.flags_for_reading(context), out, replaces=True)
-        thumbnails, result = Thumbnails.find(images, scored), assess_any(scored, curve, goal)
-        write = partial(
-            write_assessment, assessment=result, title=title, commands=commands, thumbnails=thumbnails
+        scored = read_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)
+        if not known_only:
+            check_not_picked(scored.selections, scored.source)
+        Thumbnails.find(images, scored)  # a wrong folder should stop it before the work
+        result = Assessment(fit_calibration(scored, curve, goal), scored)
+        result._commands = Commands(
+            scores, files.true_labels, options.flags_for_reading(context), out, replaces=True
         )
     text = json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
     save_calibration(result.calibration, out)
     if report is not None:
-        write(report)
+        result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
     print(text, flush=True)
     note(
         f"\nWrote {out}{f' and {report}' if report else ''}. Use it with: mlcc apply {out} SCORES --out TABLE"
@@ -142,35 +145,31 @@ def apply(
         Option(metavar="TABLE", help="How common each label is in these rows: lines of name and share."),
     ] = None,
     sparse: Annotated[bool, Option("--sparse", help="Not needed: a calibrator remembers it.")] = False,
-    check: Annotated[
-        bool,
-        Option(
-            help="Refuse scores that are calibrated already, are on another scale, or contradict the "
-            "prevalence."
-        ),
-    ] = True,
+    check: options.Check = True,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Turn new scores into calibrated probabilities, or into decisions."""
+    from mlcc.api.options import check_said_of_scores
+    from mlcc.calibration.applying import apply_to_file
+    from mlcc.calibration.file import load_calibration
+    from mlcc.calibration.prevalence import declared_prevalence
     from mlcc.data import check_table_path, write_tables
-    from mlcc.posthoc.applying import apply_to_file
-    from mlcc.posthoc.file import load_calibration
-    from mlcc.posthoc.prevalence import declared_prevalence
-    from mlcc.posthoc.sparse.applying import apply_to_sparse_file
-    from mlcc.posthoc.stores import as_sparse
+    from mlcc.data.writing import write_sparse
+    from mlcc.support import check_options_supported
 
     check_table_path(out)
     calibration = load_calibration(calibrator)
-    if of_top_k := as_sparse(calibration, sparse):
-        apply_to_sparse_file(
-            of_top_k, scores, out, reading, decisions=decisions, prevalence=prevalence, check=check
-        )
+    check_said_of_scores(calibration, sparse=sparse)
+    check_options_supported(calibration.kind, prevalence=prevalence)
+    declared = None if prevalence is None else declared_prevalence(calibration, prevalence)
+    applied = apply_to_file(
+        calibration, scores, reading, decisions=decisions, prevalence=declared, check=check
+    )
+    if calibration.sparse:
+        (table,) = applied
+        write_sparse(out, table, "decision" if decisions else "probability", "calibrated scores")
     else:
-        declared = None if prevalence is None else declared_prevalence(calibration, prevalence)
-        applied = apply_to_file(
-            calibration, scores, reading, decisions=decisions, prevalence=declared, check=check
-        )
         write_tables(out, applied, "calibrated scores")
     note(f"Wrote {out}.")
 
@@ -192,11 +191,11 @@ def suggest(
     """List the labels most worth a second look: probably wrong, or unknown and probably true."""
     from mlcc.api.suggestions import suggested
     from mlcc.data import check_table_path
-    from mlcc.data.pairs import read_any_scored
+    from mlcc.data.pairs import read_scored
     from mlcc.report.suggestions import write_suggestions
 
     check_table_path(out)
-    given = read_any_scored(
+    given = read_scored(
         scores, truth, reading, sparse=sparse, rows=rows, logits=logits, needs_negatives=False
     )
     listed, said = suggested(given, top)

@@ -45,12 +45,12 @@ def sample(
 ) -> None:
     """Choose which entries to check, where there are scores and no true labels."""
     from mlcc.api.checking import checked_size
+    from mlcc.calibration.thresholds.goals import Goal
     from mlcc.checking.drawing import draw
     from mlcc.data.outputs import check_output
     from mlcc.data.questions import Questions, holds_answers, save_round
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
-    from mlcc.posthoc.thresholds import Goal
     from mlcc.report.checking.plan import plan_text
 
     size, goal = checked_size(per_label, seed), Goal.from_parameters(precision=precision)
@@ -182,6 +182,7 @@ def estimate(
     ] = None,
     logits: options.Logits = False,
     sparse: options.Sparse = False,
+    check: options.Check = True,
     as_json: options.Json = False,
     report: options.Report = None,
     *,
@@ -190,33 +191,30 @@ def estimate(
     """Say how many rows have each label, and what precision and recall the thresholds have."""
     from mlcc.api.checking import EstimateResult, check_basis
     from mlcc.api.gates import Gate
-    from mlcc.api.options import scale_of, sparsity_of
+    from mlcc.api.options import check_said_of_scores
+    from mlcc.calibration.file import load_calibration
     from mlcc.checking.estimation import through
     from mlcc.checking.figures import CheckedFigures
     from mlcc.data.population import Population
     from mlcc.data.streams import scores_of_file
-    from mlcc.posthoc import Calibrator
     from mlcc.report.checking.answer import CHECK_A_SAMPLE
 
     for condition in fail_if or ():
         Gate.parse(condition, estimating=True)
     files, calibration = answers.Files(scores, truth, population, bands, reading), None
     if calibrator is not None:
-        fitted = Calibrator.load(calibrator)
-        logits, sparse, calibration = (
-            scale_of(fitted, logits),
-            sparsity_of(fitted, sparse),
-            fitted.calibration_,
-        )
+        calibration = load_calibration(calibrator)
+        check_said_of_scores(calibration, logits=logits, sparse=sparse)
+        logits, sparse = calibration.logits, calibration.sparse
     if files.are_a_sample or truth is not None:
         checked = files.checked(logits, sparse, calibration)
         result = EstimateResult(checked.population, CheckedFigures(checked), calibration)
     else:
         check_basis(calibration)
         assert calibration is not None
-        given, extras = through(calibration, scores_of_file(scores, reading, True, sparse))
+        given, extras = through(calibration, scores_of_file(scores, reading, True, sparse), check=check)
         result = EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
-        if result._shown().answer.next_step == CHECK_A_SAMPLE:
+        if result._report().answer.next_step == CHECK_A_SAMPLE:
             flags = [*options.flags_for_reading(context), *["--logits"] * logits, *["--sparse"] * sparse]
             result._command = shlex.join(["mlcc", "sample", str(scores), "--out", "questions.csv", *flags])
     answers.show(result, fail_if or [], as_json, report, f"Estimates for {(population or scores).name}")

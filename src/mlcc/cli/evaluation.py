@@ -14,7 +14,6 @@ from mlcc.errors import InputError
 if TYPE_CHECKING:
     from mlcc.api.comparison import ComparisonResult
     from mlcc.api.evaluation import EvaluationResult
-    from mlcc.api.sparse import SparseEvaluationResult
     from mlcc.data import ReadOptions, Table
 
 app = typer.Typer()
@@ -62,9 +61,11 @@ def evaluate(
     """Say whether scores can be trusted, and for which labels."""
     from mlcc.api import evaluation
     from mlcc.api.gates import Gate
-    from mlcc.api.options import check_bins, check_fair_sample, scale_of, sparsity_of
-    from mlcc.data.pairs import read_any_scored
+    from mlcc.api.options import check_bins, check_fair_sample, check_said_of_scores
+    from mlcc.data.pairs import read_scored
     from mlcc.report.commands import Commands
+    from mlcc.report.evaluation import Origin
+    from mlcc.support import Kind, check_options_supported
 
     check_bins(bins)
     is_run = (scores / "config.json").is_file()
@@ -77,25 +78,27 @@ def evaluate(
         from mlcc.posthoc import Calibrator
 
         fitted = Calibrator.load(calibrator)
-        logits, sparse, hierarchy = scale_of(fitted, logits), sparsity_of(fitted, sparse), fitted.hierarchy
+        check_said_of_scores(fitted.calibration_, logits=logits, sparse=sparse)
+        logits, sparse, hierarchy = fitted.logits, fitted.sparse, fitted.hierarchy
     files = answers.Files(scores, truth, population, bands, reading)
     if files.are_a_sample and not is_run:
         from mlcc.api.checking import evaluate_checked
-        from mlcc.checking.fitting import check_whole_rows
 
-        check_whole_rows(group=group, by=by, images=images, rows=rows, train_labels=train_labels)
+        check_options_supported(Kind.ANSWERS, group=group, by=by, rows=rows, train_labels=train_labels)
         calibration = fitted and fitted.calibration_
         estimate = evaluate_checked(files.checked(logits, sparse, calibration), calibration, bins)
-        answers.show(estimate, fail_if or [], as_json, report, f"{(population or scores).name}, from answers")
+        answers.show(
+            estimate, fail_if or [], as_json, report, f"{(population or scores).name}, from answers", images
+        )
         return
     if files.are_a_sample:
         raise InputError(f"Answers go with the scores that they were drawn from, and {scores} is a run.")
     truth = files.true_labels
     gates = [Gate.parse(condition, sparse=sparse) for condition in fail_if or ()]
-    training = _training_labels(train_labels, reading, sparse)
+    training = _training_labels(train_labels, reading)
     how = {"logits": logits, "group": group, "by": by, "hierarchy": hierarchy}
     if not is_run:
-        scored = read_any_scored(scores, truth, reading, sparse=sparse, rows=rows, **how)
+        scored = read_scored(scores, truth, reading, sparse=sparse, rows=rows, **how)
     elif sparse or rows:
         raise InputError(f"{scores} is a run, which scores every label. Leave out what is for top-k scores.")
     else:
@@ -113,14 +116,13 @@ def evaluate(
             by=by,
         )
     check_fair_sample(scored, known_only)
-    result = evaluation.evaluate_scored(scored, bins=bins, calibrator=fitted, training=training)
-    failures = [failure for gate in gates if (failure := gate.failure(result))]
-    if isinstance(result, evaluation.EvaluationResult):
-        result._texts, result._caution = texts, caution
-    # The next commands read a table of scores, which a run is not.
-    result._commands = (
-        None if is_run else Commands(scores, truth, options.flags_for_reading(context), calibrator)
+    result = evaluation.evaluate_scored(
+        scored, bins=bins, calibration=fitted and fitted.calibration_, training=training
     )
+    failures = [failure for gate in gates if (failure := gate.failure(result))]
+    # The next commands read a table of scores, which a run is not.
+    commands = None if is_run else Commands(scores, truth, options.flags_for_reading(context), calibrator)
+    result._origin = Origin(lead=caution, commands=commands, texts=texts)
     _show(result, as_json, report, images, f"{scores.name} against {truth.resolve().name}", failures)
 
 
@@ -154,37 +156,19 @@ def compare(
     reading: "ReadOptions",
 ) -> None:
     """Compare models on the same rows, beyond noise."""
-    from mlcc.api import comparison
+    from mlcc.api.comparison import compare_scored
     from mlcc.api.gates import Gate
-    from mlcc.data import read_scored, read_scores
-    from mlcc.data.pairs import check_rows, matched_sparse, read_pair
-    from mlcc.data.sparse.matching import with_shared_rows
+    from mlcc.data.pairs import read_models
     from mlcc.report.commands import Commands
 
     if len(scores) < 2:
         raise InputError("Give two scores files or more to compare. For one, use mlcc evaluate.")
     options.check_thumbnails(images, report)
     gates = [Gate.parse(condition, sparse=sparse, comparing=True) for condition in fail_if or ()]
-    baseline, *names = _model_names(scores)
-    check_rows(rows, sparse)
-    training, reading = (
-        _training_labels(train_labels, reading, sparse),
-        replace(reading.keeping(group), sparse=sparse),
-    )
-    if sparse:
-        first, true = read_pair(scores[0], truth, reading, logits)
-        tables = with_shared_rows(
-            [first, *(read_scores(path, reading, logits=logits) for path in scores[1:])], rows
-        )
-        models = (matched_sparse(table, true, logits=logits, group=group, rows=rows) for table in tables)
-        result = comparison.compare_sparse(
-            dict(zip([baseline, *names], models, strict=True)), training=training, known_only=known_only
-        )
-    else:
-        scored = read_scored(scores[0], truth, reading, logits=logits, group=group)
-        others = [read_scores(path, reading, logits=logits) for path in scores[1:]]
-        by_name = dict(zip(names, others, strict=True))
-        result = comparison.compare_scored(baseline, scored, by_name, known_only=known_only)
+    training = _training_labels(train_labels, reading)
+    models = read_models(scores, truth, reading, logits=logits, sparse=sparse, rows=rows, group=group)
+    by_name = dict(zip(_model_names(scores), models, strict=True))
+    result = compare_scored(by_name, training=training, known_only=known_only)
     failures = [failure for gate in gates for failure in gate.failures(result)]
     flags = options.flags_for_reading(context)
     result._commands = {
@@ -193,11 +177,9 @@ def compare(
     _show(result, as_json, report, images, f"{len(scores)} models against {truth.resolve().name}", failures)
 
 
-def _training_labels(path: Path | None, reading: "ReadOptions", sparse: bool) -> "Table | None":
-    from mlcc.api.options import check_train_labels
+def _training_labels(path: Path | None, reading: "ReadOptions") -> "Table | None":
     from mlcc.data import read_labels
 
-    check_train_labels(path, sparse)
     return None if path is None else read_labels(path, replace(reading, sparse=True, split=None))
 
 
@@ -210,7 +192,7 @@ def _model_names(paths: list[Path]) -> list[str]:
 
 
 def _show(
-    result: "EvaluationResult | SparseEvaluationResult | ComparisonResult",
+    result: "EvaluationResult | ComparisonResult",
     as_json: bool,
     report: Path | None,
     images: Path | None,

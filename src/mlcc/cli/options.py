@@ -56,7 +56,10 @@ Engine = Annotated[
 ]
 KnownOnly = Annotated[
     bool,
-    Option("--known-only", help="Give the figures of the known entries, where those are no fair sample."),
+    Option("--known-only", help="Go on with the known entries, where those are no fair sample."),
+]
+Check = Annotated[
+    bool, Option(help="Refuse scores that are calibrated already, or otherwise do not suit the calibrator.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Write a report.")]

@@ -1,7 +1,8 @@
 """Files and Python objects in, checked arrays out."""
 
 from mlcc.data.matching import align, select_labels
-from mlcc.data.objects import as_labels, as_scored, as_scores
+from mlcc.data.object_pairs import as_scored
+from mlcc.data.objects import as_labels, as_scores
 from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_scored
 from mlcc.data.reading import check_options, iter_scores, read_labels, read_scores

@@ -16,9 +16,8 @@ from mlcc.data.frames import as_frame, as_series, numbers_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import select_labels
 from mlcc.data.per_row import RowValues, column_names_in, match_rows
-from mlcc.data.scored import ScoredLabels, aligned_pair, by_label, scored_labels
+from mlcc.data.scored import aligned_pair, by_label
 from mlcc.data.table import Table, unnamed_labels
-from mlcc.data.weights import with_weights
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -26,34 +25,6 @@ if TYPE_CHECKING:
 
 _TRUTH = "the true labels"
 _IF_SPARSE = " For scores that list only some labels of each row, pass sparse=True."
-
-
-def as_scored(
-    y_true: Any,
-    y_score: Any,
-    labels: Iterable[str] | None = None,
-    *,
-    logits: bool = False,
-    groups: Any = None,
-    by: Any = None,
-    sample_weight: Any = None,
-    copy: bool = True,
-    hierarchy: Hierarchy | None = None,
-    needs_negatives: bool = True,
-) -> ScoredLabels:
-    """`copy` is for results that are computed later, when the caller may have written over its scores."""
-    given = {"groups": groups, "by": by, "sample_weight": sample_weight}
-    scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **given)
-    scored = scored_labels(
-        owned(scores, y_score) if copy else scores,
-        truth,
-        logits=logits,
-        groups=rows.get("groups"),
-        by=rows.get("by"),
-        hierarchy=hierarchy,
-        needs_negatives=needs_negatives,
-    )
-    return with_weights(scored, rows.get("sample_weight"))
 
 
 def as_pair(

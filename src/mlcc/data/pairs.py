@@ -1,6 +1,7 @@
 """A file of scores beside a file of true labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,46 +14,61 @@ from mlcc.data.matching import rows_match_by_id
 from mlcc.data.names import counted, header_key, heads_values, marked
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, iter_scores, read_labels, read_scores
-from mlcc.data.scored import ScoredLabels, aligned_pair, scored_labels
-from mlcc.data.sparse.matching import ROWS, aligned_sparse, sparse_scored_labels
-from mlcc.data.sparse.scored import SparseScoredLabels
+from mlcc.data.score_set import ScoreSet
+from mlcc.data.scored import aligned_pair, scored_labels, with_scores
+from mlcc.data.sparse.matching import ROWS, aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.table import Table
 from mlcc.errors import InputError, check_choice, listed
+from mlcc.support import Kind, check_options_supported
 
 _GO_TERM = re.compile(r"GO:[0-9]{7}")
 
 
-def read_any_scored(
-    scores_path: Path, truth_path: Path, options: ReadOptions, *, sparse: bool, rows: str | None, **how: Any
-) -> ScoredLabels | SparseScoredLabels:
-    check_rows(rows, sparse)
-    if not sparse:
-        return read_scored(scores_path, truth_path, options, **how)
-    how.pop("needs_negatives", None)
-    return read_sparse_scored(scores_path, truth_path, options, rows=rows, **how)
-
-
-def check_rows(rows: str | None, sparse: bool) -> None:
-    if rows is not None and not sparse:
-        raise InputError("--rows belongs to --sparse. Add that, or leave it out.")
-    if rows is not None:
-        check_choice("choice of rows", rows, ROWS)
-
-
 def read_scored(
-    scores_path: str | Path,
+    scores_path: str | Path, truth_path: str | Path, options: ReadOptions = DEFAULTS, **how: Any
+) -> Any:
+    """`ScoredLabels`, or with `sparse` top-k scores. The keywords are those of `read_models`."""
+    return read_models([scores_path], truth_path, options, **how)[0]
+
+
+def read_models(
+    scores_paths: Sequence[str | Path],
     truth_path: str | Path,
     options: ReadOptions = DEFAULTS,
     *,
     logits: bool = False,
+    sparse: bool = False,
+    rows: str | None = None,
     group: str | None = None,
     by: str | None = None,
     needs_negatives: bool = True,
     hierarchy: Hierarchy | None = None,
-) -> ScoredLabels:
-    """`group` and `by` name columns of either file."""
-    options = options.keeping(group, by)
-    scores, truth = read_pair(scores_path, truth_path, options, logits, hierarchy)
+) -> list[ScoreSet]:
+    """Each file's scores for the same rows. `group` and `by` name columns of either side."""
+    check_options_supported(Kind.of_scores(sparse=sparse), rows=rows)
+    if rows is not None:
+        check_choice("choice of rows", rows, ROWS)
+    options = replace(options.keeping(group, by), sparse=sparse)
+    first, truth = read_pair(scores_paths[0], truth_path, options, logits, hierarchy)
+    others = [read_scores(path, options, logits=logits) for path in scores_paths[1:]]
+
+    def keywords(aligned: Table) -> dict[str, Any]:
+        groups, slices = (None if name is None else aligned.column(name) for name in (group, by))
+        return {"logits": logits, "groups": groups, "by": slices, "hierarchy": hierarchy}
+
+    if sparse:
+        pairs = (
+            _aligned_lists(each, truth, rows, hierarchy) for each in with_shared_rows([first, *others], rows)
+        )
+        return [sparse_scored_labels(scores, true, **keywords(true)) for scores, true in pairs]
+    first, truth = _aligned_columns(first, truth, options, hierarchy)
+    scored = scored_labels(first, truth, needs_negatives=needs_negatives, **keywords(truth))
+    return [scored, *(with_scores(scored, other) for other in others)]
+
+
+def _aligned_columns(
+    scores: Table, truth: Table, options: ReadOptions, hierarchy: Hierarchy | None
+) -> tuple[Table, Table]:
     chosen = options.score_column or options.score_prefix
     # A lone column called `y` or `target` is about whichever label the chosen scores are about.
     if (
@@ -68,45 +84,12 @@ def read_scored(
         note("Rows are matched by position, since the two files do not both have ids.")
     if not by_name:
         note("Labels are matched by position, since the two files do not both name them.")
-    groups, slices = (None if name is None else truth.column(name) for name in (group, by))
-    return scored_labels(
-        scores,
-        truth,
-        logits=logits,
-        groups=groups,
-        by=slices,
-        needs_negatives=needs_negatives,
-        hierarchy=hierarchy,
-    )
+    return scores, truth
 
 
-def read_sparse_scored(
-    scores_path: str | Path,
-    truth_path: str | Path,
-    options: ReadOptions = DEFAULTS,
-    *,
-    logits: bool = False,
-    group: str | None = None,
-    by: str | None = None,
-    rows: str | None = None,
-    hierarchy: Hierarchy | None = None,
-) -> SparseScoredLabels:
-    scores, truth = read_pair(
-        scores_path, truth_path, replace(options.keeping(group, by), sparse=True), logits, hierarchy
-    )
-    return matched_sparse(scores, truth, logits=logits, group=group, by=by, rows=rows, hierarchy=hierarchy)
-
-
-def matched_sparse(
-    scores: Table,
-    truth: Table,
-    *,
-    logits: bool,
-    group: str | None = None,
-    by: str | None = None,
-    rows: str | None = None,
-    hierarchy: Hierarchy | None = None,
-) -> SparseScoredLabels:
+def _aligned_lists(
+    scores: Table, truth: Table, rows: str | None, hierarchy: Hierarchy | None
+) -> tuple[Table, Table]:
     if scores.ids is None or truth.ids is None:
         note("Rows are matched by position, since the two files do not both have ids.")
     scores, truth = aligned_sparse(scores, truth, rows, hierarchy)
@@ -114,8 +97,7 @@ def matched_sparse(
         f"Read {counted(len(scores), 'row')} with {counted(scores.values.nnz, 'listed score')} for "
         f"{counted(len(scores.labels), 'label')}. Scores: {scores.read_as}. True labels: {truth.read_as}."
     )
-    groups, slices = (None if name is None else truth.column(name) for name in (group, by))
-    return sparse_scored_labels(scores, truth, logits=logits, groups=groups, by=slices, hierarchy=hierarchy)
+    return scores, truth
 
 
 def read_pair(

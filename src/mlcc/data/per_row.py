@@ -14,7 +14,7 @@ from mlcc.data.frames import as_series, cell_text, index_of, texts_of
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import counts_its_rows
 from mlcc.data.names import counted
-from mlcc.data.scored import UNKNOWN
+from mlcc.data.score_set import UNKNOWN
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, listed
 

@@ -9,8 +9,8 @@ import numpy as np
 from mlcc.console import note, silenced
 from mlcc.data.names import SCORE, counted, header_key, heads_values, marked
 from mlcc.data.options import ReadOptions
-from mlcc.data.pairs import read_sparse_scored
-from mlcc.data.scored import UNKNOWN
+from mlcc.data.pairs import read_scored
+from mlcc.data.score_set import UNKNOWN
 from mlcc.data.sources import open_source
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table
@@ -29,7 +29,7 @@ def read_picked(scores: Path, truth: Path | None, options: ReadOptions, logits: 
 
     def read(blank: str) -> SparseScoredLabels:
         reading = replace(options, blank=blank)
-        return read_sparse_scored(scores, truth or scores, reading, logits=logits, rows="all")
+        return read_scored(scores, truth or scores, reading, logits=logits, sparse=True, rows="all")
 
     with silenced():  # it would warn that they look picked by score
         if truth is None or truth.resolve() == scores.resolve():

@@ -99,6 +99,10 @@ class Population:
         count, total = self._sums[:2, own]
         return Cells(self._keys[own] - first, count, total / count, self._sums[2:, own])
 
+    @property
+    def has_extras(self) -> bool:
+        return len(self._sums) > 2
+
     def cell_of(self, scores: NDArray | float) -> Places:
         return _cell_of(self.edges, scores)
 

@@ -1,50 +1,38 @@
-"""`ScoredLabels`, the one input of metrics, calibrators and reports, and how two tables become one."""
+"""`ScoredLabels`, a score for every label of every row, and how two tables become one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note, warn
 from mlcc.data import checks
+from mlcc.data.entries import Entries, ListedEntries
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import align, counts_its_rows, rows_match_by_id, without_marks
-from mlcc.data.selection import Selection, announce_selections, find_selections
-from mlcc.data.splits import folds
+from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
+from mlcc.data.selection import announce_selections, find_selections
+from mlcc.data.sparse import matrix
+from mlcc.data.sparse.matrix import Places
+from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, listed
+from mlcc.support import Kind
 
-UNKNOWN = -1  # in `ScoredLabels.truth`
-FOLDS = 5
 _LABELS_PER_BLOCK = 16  # one cache line of float32, so that transposing reads each line once
 _ROWS_PER_TILE = 256
-_ENTRIES_PER_BLOCK = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredLabels:
-    """Scores and true labels for N rows and C labels, checked and in one order.
+class ScoredLabels(ScoreSet):
+    """Its scores and its truth are both arrays of N rows × C labels."""
 
-    It hands out a label or a block of rows at a time, so that no step needs a float64 copy of all scores.
-    """
+    kind: ClassVar[Kind] = Kind.DENSE
 
-    scores: NDArray[np.floating]  # N × C, in float32 or float64
-    truth: NDArray[np.int8]  # N × C of 0, 1 and UNKNOWN
-    labels: list[str]
-    logits: bool = False
-    named: bool = True  # False where the labels are column numbers
-    ids: list[str] | None = None
-    groups: NDArray[np.intp] | None = None  # a number for each row; rows that share one are not independent
-    slices: NDArray[np.str_] | None = None  # for each row, the slice that it is in
-    source: str = "the scores"  # what messages call the scores
     id_column: str = "id"  # the header of the ids
-    weights: NDArray[np.float64] | None = None  # how many rows each stands for; only calibrators read them
-    # The labels whose known entries are no fair sample. They are found once, so hiding rows adds none.
-    selections: dict[int, Selection] = field(default_factory=dict)
-    hierarchy: Hierarchy | None = None  # along which both were passed up
-    added: int = 0  # how many of the last labels are ancestors, which a hierarchy added
     truth_reordered: bool = False  # whether the true labels came in another order than the scores
 
     @classmethod
@@ -71,103 +59,77 @@ class ScoredLabels:
             groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
         )
 
-    def __len__(self) -> int:
-        return len(self.scores)
+    @classmethod
+    def from_entries(cls, scored: SparseScoredLabels, which: Places | slice = slice(None)) -> Self:
+        """Listed entries as the rows of a single label."""
+        weights = None if scored.weights is None else scored.weights[scored.row[which]]
+        scores, truth = scored.scores.data[which, None], scored.truth[which, None]
+        return cls(scores, truth, ["listed"], scored.logits, weights=weights)
 
-    @property
-    def n_labels(self) -> int:
-        return len(self.labels)
+    @cached_property
+    def unlisted(self) -> Entries:
+        return ListedEntries(matrix.empty(self.scores.shape))
 
-    @property
-    def n_independent(self) -> int:
-        """The number of groups, or else of rows."""
-        return len(self) if self.groups is None else len(np.unique(self.groups))
-
-    def row_id(self, row: int) -> str:
-        return str(row) if self.ids is None else self.ids[row]
-
-    def true_labels(self, row: int) -> list[str]:
-        return [self.labels[label] for label in np.flatnonzero(self.truth[row] == 1)]
-
-    def counts(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The negatives and the positives of each label."""
-        return np.count_nonzero(self.truth == 0, axis=0), np.count_nonzero(self.truth == 1, axis=0)
-
-    def positives(self) -> NDArray[np.intp]:
-        return self.counts()[1]
-
-    def columns(self) -> Iterator[tuple[NDArray, NDArray]]:
-        """Each label's true values and scores, contiguous, with the unknown entries among them."""
-        for start in range(0, self.n_labels, _LABELS_PER_BLOCK):
-            block = slice(start, start + _LABELS_PER_BLOCK)
-            yield from zip(_transposed(self.truth[:, block]), _transposed(self.scores[:, block]), strict=True)
-
-    def known(self, label: int) -> tuple[NDArray[np.float64], NDArray[np.float64], slice | NDArray[np.bool_]]:
-        """One label's known entries: their scores, their true values, and which rows they are."""
-        y = self.truth[:, label].astype(np.float64)
-        unknown = y == UNKNOWN
-        rows = ~unknown if unknown.any() else slice(None)
-        return self.scores[rows, label].astype(np.float64), y[rows], rows
+    def columns(self, labels: Places | None = None) -> Iterator[LabelColumn]:
+        labels, rows = np.arange(self.n_labels) if labels is None else labels, np.arange(len(self))
+        for start in range(0, len(labels), _LABELS_PER_BLOCK):
+            some = labels[start : start + _LABELS_PER_BLOCK]
+            block = slice(some[0], some[-1] + 1) if (np.diff(some) == 1).all() else some  # a slice is quicker
+            scores, truth = _transposed(self.scores[:, block]), _transposed(self.truth[:, block])
+            for at, label in enumerate(some.tolist()):
+                yield LabelColumn(self, label, scores[at], truth[at], rows, (slice(None), label))
 
     def weighted_columns(self) -> Iterator[tuple[NDArray, NDArray, NDArray, slice | NDArray[np.bool_]]]:
         """Each label's known entries: their scores, true values and weights in float64, and their rows."""
         weights = self.row_weights()
-        for y, scores in self.columns():
+        for column in self.columns():
+            scores, y = column.scores, column.truth
             rows = slice(None) if y.min() != UNKNOWN else y != UNKNOWN
             yield scores[rows].astype(np.float64), y[rows].astype(np.float64), weights[rows], rows
 
-    def weighted_counts(self) -> NDArray[np.float64]:
-        """The summed weights of each label's negatives and positives, as 2 × C."""
-        if self.weights is None:
-            return np.array(self.counts(), np.float64)
-        sums = [np.bincount(y == 1, weights, 2) for _, y, weights, _ in self.weighted_columns()]
-        return np.array(sums, np.float64).T
-
-    def row_weights(self) -> NDArray[np.float64]:
-        return np.ones(len(self)) if self.weights is None else self.weights
-
-    def row_blocks(self) -> Iterator[slice]:
-        step = max(1, _ENTRIES_PER_BLOCK // self.n_labels)
-        return (slice(start, start + step) for start in range(0, len(self), step))
-
-    def probability(self, scores: NDArray) -> NDArray[np.float64]:
-        """Some of these scores, as probabilities."""
-        scores = np.asarray(scores, dtype=np.float64)
-        if not self.logits:
-            return scores
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-scores))
-
-    def says_yes(self, scores: NDArray) -> NDArray[np.bool_]:
-        """Which of these scores reach a probability of 0.5."""
-        return scores >= (0 if self.logits else 0.5)
-
-    def take(self, rows: NDArray[np.integer]) -> Self:
-        """Rows without ids keep their old positions as ids."""
-        return replace(
-            self,
-            scores=self.scores[rows],
-            truth=self.truth[rows],
-            ids=[self.row_id(row) for row in rows.tolist()],
-            groups=None if self.groups is None else self.groups[rows],
-            slices=None if self.slices is None else self.slices[rows],
-            weights=None if self.weights is None else self.weights[rows],
+    def top_k(self, k: int) -> SparseScoredLabels:
+        """Ties go in the order of the labels."""
+        shape = len(self), min(k, self.n_labels)
+        labels, values = np.empty(shape, np.int32), np.empty(shape, self.scores.dtype)
+        for rows, span, block in self.entries.blocks():
+            left = np.ascontiguousarray(np.where(self.truth[span] == UNKNOWN, -np.inf, block.values))
+            for rank in range(shape[1]):
+                best = np.arange(len(left)), left.argmax(1)
+                labels[rows, rank], values[rows, rank] = best[1], left[best]
+                left[best] = -np.inf
+        is_listed = values > -np.inf  # a row may run out of known entries
+        starts, pairs = np.append(0, is_listed.sum(1).cumsum()), (is_listed.nonzero()[0], labels[is_listed])
+        is_missed = self.truth == 1
+        is_missed[pairs] = False
+        row, label = self.entries.locate(is_missed)
+        return SparseScoredLabels(
+            matrix.from_starts(starts, pairs[1], values[is_listed], self.n_labels),
+            self.truth[pairs],
+            self.labels,
+            self.logits,
+            groups=self.groups,
+            weights=self.weights,
+            missed=matrix.from_pairs(row, label, np.ones(len(row), np.float32), self.scores.shape),
         )
 
-    def hiding(self, rows: NDArray[np.integer]) -> Self:
-        """With these rows' true labels unknown, which holds them out with no copy of the scores."""
+    def true_labels(self, row: int) -> list[str]:
+        return [self.labels[label] for label in np.flatnonzero(self.truth[row] == 1)]
+
+    def weighted_counts(self) -> NDArray[np.float64]:
+        return np.array(
+            [self.entries.sum_by_label(self.truth == y, self.weights) for y in (0, 1)], np.float64
+        )
+
+    def take(self, rows: Places) -> Self:
+        ids = [self.row_id(row) for row in rows.tolist()]
+        return replace(
+            self, scores=self.scores[rows], truth=self.truth[rows], ids=ids, **self._row_fields(rows)
+        )
+
+    def hiding(self, rows: Places) -> Self:
         truth = self.truth.copy()
         truth[rows] = UNKNOWN
         return replace(self, truth=truth)
-
-    def folds(self) -> NDArray[np.intp]:
-        return folds_of(len(self), self.groups)
-
-
-def folds_of(n_rows: int, groups: NDArray[np.intp] | None) -> NDArray[np.intp]:
-    """A fold number for each row: five folds, or one for each row or group where there are fewer."""
-    k = min(FOLDS, n_rows if groups is None else len(np.unique(groups)))
-    return folds(n_rows, k, groups=groups) if k > 1 else np.zeros(n_rows, dtype=np.intp)
 
 
 def by_label(values: NDArray) -> NDArray:
@@ -295,6 +257,7 @@ def _reviewed(scored: ScoredLabels) -> ScoredLabels:
 def _with_selections(scored: ScoredLabels) -> ScoredLabels:
     if scored.truth.min() != UNKNOWN:
         return scored
-    selections = find_selections(scored.columns(), scored.n_labels, scored.groups)
+    columns = ((column.truth, column.scores) for column in scored.columns())
+    selections = find_selections(columns, scored.n_labels, scored.groups)
     announce_selections(selections, scored.labels, scored.source)
     return replace(scored, selections=selections)

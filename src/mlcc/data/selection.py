@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note, warn
-from mlcc.errors import listed
+from mlcc.errors import InputError, listed
 
 LARGEST_MILD_BIAS = 0.1
 _FALSE_ALARMS = 0.01  # of data sets whose labels are missing at random
@@ -57,6 +57,17 @@ def announce_selections(selections: Mapping[int, Selection], labels: Sequence[st
         )
     if mild := describe_mild_selections(selections, labels):
         note(mild)
+
+
+def check_not_picked(selections: Mapping[int, Selection], source: str) -> None:
+    """Figures and curves from entries that were picked by their score say little of the other rows."""
+    if biased := [selection for selection in selections.values() if selection.matters]:
+        raise InputError(
+            f"The true labels look picked by their score in {source}, so the result would not hold for all "
+            f"rows: at worst, {max(biased, key=lambda selection: selection.bias)}. For all rows, check the "
+            "entries that `mlcc sample` draws, or give the command all the scores as --population too. For "
+            "the known entries alone, pass --known-only."
+        )
 
 
 def describe_mild_selections(selections: Mapping[int, Selection], labels: Sequence[str]) -> str:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
+from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.errors import InputError
 
 
-def with_weights(scored: ScoredLabels, cells: NDArray[np.str_] | None) -> ScoredLabels:
+def with_weights(scored: ScoreSet, cells: NDArray[np.str_] | None) -> ScoreSet:
     """Whole numbers are counts. Other weights only compare the rows, so their mean is made 1."""
     if cells is None:
         return scored
@@ -25,7 +25,7 @@ def with_weights(scored: ScoredLabels, cells: NDArray[np.str_] | None) -> Scored
     return replace(scored, weights=weights)
 
 
-def _checked(cells: NDArray[np.str_], scored: ScoredLabels) -> NDArray[np.float64]:
+def _checked(cells: NDArray[np.str_], scored: ScoreSet) -> NDArray[np.float64]:
     as_number = {"": "nan", "True": "1", "False": "0"}
     try:
         weights = np.array([as_number.get(cell, cell) for cell in cells.tolist()], np.float64)

@@ -1,63 +1,73 @@
-"""Calibration errors over runs of equal size: ACE and ECE-ML."""
+"""Calibration errors over adaptive bins, which hold equal numbers of entries: ACE and ECE-ML."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
-from mlcc.metrics.arithmetic import Floats, Indices
-from mlcc.metrics.bins import sum_between
+from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
+from mlcc.metrics.arithmetic import Floats
+from mlcc.metrics.sorted_scores import SortedScores
 
-_CHUNK = 1 << 18
+_ENTRIES_AT_ONCE = 1 << 18
 
 
-def adaptive_error(scored: ScoredLabels, bins: int) -> tuple[float, Floats]:
-    """ACE, and the probability at which each run after the first starts."""
-    # Unknown entries become NaN, which sorts last, so the sort needs just this one copy.
-    ranked = scored.scores.copy("K")
-    ranked[scored.truth == UNKNOWN] = np.nan
-    ranked = ranked.ravel("K")
-    ranked.sort()
-    ranked = ranked[: np.searchsorted(ranked, ranked.dtype.type(np.nan))]
-    n = len(ranked)
-    if n == 0:
+def adaptive_error(
+    scored: ScoreSet, entries: SortedScores, positives: SortedScores, bins: int
+) -> tuple[float, Floats]:
+    """ACE, and the probability at which each bin after the first starts."""
+    if not len(entries):
         return np.nan, np.empty(0)
-    positives = np.sort(scored.scores[scored.truth == 1])
-
-    size = max(1, n // bins)
+    total = entries.total
+    size = max(1, round(total) // bins)
+    starts = np.arange(0, total, size)
     # Confidence minus accuracy is p − y from 0.5 up and y − p below, so each piece lies on one side.
-    middle = np.searchsorted(ranked, ranked.dtype.type(0 if scored.logits else 0.5))
-    bounds = np.unique([*range(0, n, size), *range(0, n, _CHUNK), middle, n])
-    claimed = np.array([scored.probability(ranked[a:b]).sum() for a, b in pairwise(bounds)])
-    excess = claimed - np.diff(_positives_before(bounds, ranked, positives))
-    per_run = np.bincount(bounds[:-1] // size, np.where(bounds[:-1] >= middle, excess, -excess))
-    return float(np.abs(per_run).sum() / n), scored.probability(ranked[size::size])
+    middle = _weight_below_half(scored, entries)
+    bounds = np.unique([*starts, *np.arange(0, total, _ENTRIES_AT_ONCE), middle, total])
+    excess = _excess_between(scored, entries, positives, bounds)
+    per_bin = np.bincount(
+        (bounds[:-1] // size).astype(np.intp), np.where(bounds[:-1] >= middle, excess, -excess)
+    )
+    return float(np.abs(per_bin).sum() / total), scored.probability(entries.at(starts[1:]))
 
 
-def ece_ml_per_label(scored: ScoredLabels) -> Floats:
-    errors = np.full(scored.n_labels, np.nan)
-    for label, (y, scores) in enumerate(scored.columns()):
-        ranked = np.sort(scores[y != UNKNOWN])
-        if len(ranked):
-            high = int(scored.says_yes(ranked).sum())
-            sizes = run_sizes(len(ranked) - high, high)
-            bounds = np.append(0, np.cumsum(sizes))
-            positives = np.diff(_positives_before(bounds, ranked, np.sort(scores[y == 1])))
-            errors[label] = np.mean(
-                np.abs(sum_between(scored.probability(ranked), bounds) - positives) / sizes
-            )
-    return errors
+def ece_ml(column: LabelColumn) -> float:
+    """One label's mean gap over adaptive bins, with as many bins above 0.5 as below it."""
+    entries = SortedScores.of(column.scores, column.weights, column.truth != UNKNOWN)
+    positives = SortedScores.of(column.scores, column.weights, column.truth == 1)
+    if not len(entries):
+        return np.nan
+    middle = _weight_below_half(column.scored, entries)
+    # The bins are planned in whole entries, and then stretched to each side's weight.
+    low, high = (math.ceil(round(side, 9)) for side in (middle, entries.total - middle))
+    planned = np.cumsum([0, *bin_sizes(low, high)])
+    bounds = np.interp(planned, [0, low, low + high], [0, middle, entries.total])
+    excess = _excess_between(column.scored, entries, positives, bounds)
+    return float(np.mean(np.abs(excess) / np.diff(bounds)))
 
 
-def run_sizes(low: int, high: int) -> list[int]:
-    runs = max(1, min(5, min(low, high) // 5)) if low and high else min(10, low + high)
-    return [side // runs + (run < side % runs) for side in (low, high) if side for run in range(runs)]
+def bin_sizes(low: int, high: int) -> list[int]:
+    """Of ECE-ML's bins, for this many entries below 0.5 and from there up."""
+    bins = max(1, min(5, min(low, high) // 5)) if low and high else min(10, low + high)
+    return [side // bins + (index < side % bins) for side in (low, high) if side for index in range(bins)]
 
 
-def _positives_before(bounds: Indices, ranked: NDArray, positives: NDArray) -> Floats:
-    """How many positives precede each position in `ranked`. Tied entries share theirs equally."""
-    score = ranked[np.minimum(bounds, len(ranked) - 1)]
-    first, last = np.searchsorted(ranked, score, "left"), np.searchsorted(ranked, score, "right")
-    below, up_to = np.searchsorted(positives, score, "left"), np.searchsorted(positives, score, "right")
-    return below + (up_to - below) * (bounds - first) / (last - first)
+def _weight_below_half(scored: ScoreSet, entries: SortedScores) -> float:
+    return float(entries.weight_below(entries.scores.dtype.type(0 if scored.logits else 0.5)))
+
+
+def _excess_between(
+    scored: ScoreSet, entries: SortedScores, positives: SortedScores, bounds: Floats
+) -> Floats:
+    """Σ (p − y) between neighbouring bounds of cumulative weight. Tied entries share their positives."""
+    score = entries.at(bounds)
+    first_tied = entries.scores.searchsorted(score)
+    tie_start, tie_end = entries.weight_before(first_tied), entries.weight_below(score, "right")
+    within_tie = bounds - tie_start
+
+    parts = (slice(start, end) for start, end in pairwise([0, *first_tied.tolist()]))
+    sums = [entries.weighted(scored.probability(entries.scores[part]), part).sum() for part in parts]
+    claimed = np.cumsum(sums) + scored.probability(score) * within_tie
+
+    below, up_to = positives.weight_below(score), positives.weight_below(score, "right")
+    return np.diff(claimed - below - (up_to - below) * within_tie / (tie_end - tie_start))

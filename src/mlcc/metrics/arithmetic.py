@@ -1,4 +1,7 @@
-"""Sums and quotients that the metrics share."""
+"""Sums, quotients and conversions that the metrics share."""
+
+import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +21,15 @@ def log_losses(scores: NDArray, *, logits: bool, positive: bool) -> Floats:
     return -np.log(p if positive else 1 - p)
 
 
-def summed_log_loss(scores: NDArray, *, logits: bool, positive: bool) -> float:
-    if logits:
-        return log_losses(scores, logits=True, positive=positive).sum()
-    p = scores.astype(np.float64).clip(_CLIP, 1 - _CLIP)
-    return -summed_log(p if positive else 1 - p, 16)  # a product of 16 is at least 1e-240
-
-
-def summed_log(values: Floats, factors: int) -> float:
-    """Logarithms are slow, so one serves this many values. Their product must not underflow."""
-    whole = len(values) - len(values) % factors
-    return np.log(np.concatenate([values[:whole].reshape(factors, -1).prod(0), values[whole:]])).sum()
+def summed_log_loss(scores: NDArray, weights: Floats | None, *, logits: bool, positive: bool) -> float:
+    if logits or weights is not None:
+        losses = log_losses(scores, logits=logits, positive=positive)
+        return losses.sum() if weights is None else float(losses @ weights)
+    # Logarithms are slow, so one serves a product of 16 probabilities, which is at least 1e-240.
+    p = np.clip(scores, _CLIP, 1 - _CLIP, dtype=np.float64)
+    given = p if positive else np.subtract(1, p, out=p)
+    whole = len(given) - len(given) % 16
+    return -np.log(np.concatenate([given[:whole].reshape(16, -1).prod(0), given[whole:]])).sum()
 
 
 def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) -> Floats:
@@ -42,3 +43,17 @@ def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) 
 def defined_mean(values: Floats) -> Floats:
     """The mean over labels (the first axis), leaving out those where the value is NaN."""
     return ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
+
+
+def rounded(counts: NDArray) -> Indices:
+    """Weighted counts, as the whole numbers that results show."""
+    return np.rint(counts).astype(np.intp)
+
+
+def as_json(value: Any) -> Any:
+    """As strict JSON holds it: text keys, lists, and None for NaN."""
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

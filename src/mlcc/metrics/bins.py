@@ -1,6 +1,7 @@
 """Equal-width bins of probability: ECE, MCE, the noise floor and the reliability diagram."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -8,9 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
+from mlcc.data.score_set import UNKNOWN, ScoreSet
+from mlcc.metrics.arithmetic import Floats, Indices, ratio, rounded
 
 Z_95 = 1.959964
+_SMALL = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])
+TAIL_EDGES = np.concatenate([[0], _SMALL, [0.5], 1 - _SMALL[::-1], [1]])  # narrowing towards 0 and 1
 _POISSON_BELOW = 10
 _FACTORIALS = np.array([math.factorial(k) for k in range(_POISSON_BELOW + 1)], dtype=np.float64)
 
@@ -21,7 +25,7 @@ class Reliability:
 
     left: Floats  # the bin's edges
     right: Floats
-    count: NDArray[np.int64]
+    count: Indices
     claimed: Floats  # the mean probability
     observed: Floats  # the share of positives
     low: Floats  # a 95% band for `observed`
@@ -30,16 +34,24 @@ class Reliability:
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Sums over the entries of each bin. Bins are the last axis of every field."""
+    """Sums over the entries of each bin, with w their weights. Bins are the last axis of every field."""
 
-    count: Floats
-    claimed: Floats  # Σ p
-    positives: Floats  # Σ y
-    variance: Floats  # Σ p(1 − p)
+    count: Floats  # Σ w
+    claimed: Floats  # Σ w p
+    positives: Floats  # Σ w y
+    variance: Floats  # Σ w² p (1 − p)
 
     @classmethod
-    def from_entries(cls, cell: Indices, p: Floats, y: NDArray, size: int) -> Self:
-        return cls(*(np.bincount(cell, w, size).astype(np.float64) for w in (None, p, y, p * (1 - p))))
+    def from_entries(cls, index: Indices, p: Floats, y: NDArray, weights: Floats | None, bins: int) -> Self:
+        """`index` has each entry's bin."""
+        claimed, variance = _weighted_terms(p, weights)
+        sums = (
+            np.bincount(index, weights, bins),
+            np.bincount(index, claimed, bins),
+            np.bincount(index[y == 1], None if weights is None else weights[y == 1], bins),
+            np.bincount(index, variance, bins),
+        )
+        return cls(*(field.astype(np.float64, copy=False) for field in sums))
 
     def __getitem__(self, index: Any) -> "Bins":
         return Bins(self.count[index], self.claimed[index], self.positives[index], self.variance[index])
@@ -96,7 +108,7 @@ class Bins:
         return Reliability(
             left=edges[:-1][filled],
             right=edges[1:][filled],
-            count=bins.count.astype(np.int64),
+            count=rounded(bins.count),
             claimed=bins.claimed / bins.count,
             observed=observed,
             low=np.clip(centre - half, 0, observed),
@@ -108,6 +120,28 @@ def bin_of(p: Floats, bins: int) -> Indices:
     return np.minimum((p * bins).astype(np.intp), bins - 1)
 
 
+def tail_bin_of(p: Floats) -> Indices:
+    return np.searchsorted(TAIL_EDGES[1:-1], p, "right")
+
+
+def even_edges(bins: int) -> Floats:
+    return np.linspace(0, 1, bins + 1)
+
+
+def bins_by_unit(scored: ScoreSet, unit: Indices, bin_of: Callable[[Floats], Indices], bins: int) -> Bins:
+    """Sums as units × bins, where `unit` has a number for each row."""
+    size = (int(unit.max()) + 1) * bins
+    total = Bins(*np.zeros((4, size)))
+    for rows, span, block in scored.entries.blocks():
+        y, p = scored.truth[span], scored.probability(block.values)
+        index = bin_of(p) + block.from_rows(unit[rows] * bins)
+        weights = None if scored.weights is None else block.from_rows(scored.weights[rows])
+        known = y != UNKNOWN if y.min(initial=0) == UNKNOWN else ...
+        weights = None if weights is None else weights[known].ravel()
+        total += Bins.from_entries(index[known].ravel(), p[known].ravel(), y[known].ravel(), weights, size)
+    return Bins(*(field.reshape(-1, bins) for field in vars(total).values()))
+
+
 def sum_between(values: Floats, bounds: Indices) -> Floats:
     """The sum of each slice between neighbouring bounds, which rise from 0 to len(values)."""
     sums = np.zeros(len(bounds) - 1)
@@ -116,15 +150,16 @@ def sum_between(values: Floats, bounds: Indices) -> Floats:
     return sums
 
 
-def sorted_bin_sums(p: Floats, bins: int) -> Floats:
-    """Count, Σ p and Σ p² per bin (3 × bins), from sorted probabilities."""
+def sorted_bin_sums(p: Floats, weights: Floats | None, bins: int) -> Floats:
+    """Each bin's `count`, `claimed` and `variance` (3 × bins), from sorted probabilities."""
     bounds = p.searchsorted(_exact_edges(bins))
-    sums = np.zeros((3, bins))
-    sums[0] = bounds[1:] - bounds[:-1]
-    (filled,) = sums[0].nonzero()
-    starts = bounds[filled]
-    sums[1][filled], sums[2][filled] = np.add.reduceat(p, starts), np.add.reduceat(p * p, starts)
-    return sums
+    count = np.diff(bounds) if weights is None else sum_between(weights, bounds)
+    return np.array([count, *(sum_between(terms, bounds) for terms in _weighted_terms(p, weights))])
+
+
+def _weighted_terms(p: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    variance = p * (1 - p)
+    return (p, variance) if weights is None else (weights * p, np.square(weights) * variance)
 
 
 @cache

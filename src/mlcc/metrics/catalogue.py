@@ -1,12 +1,17 @@
-"""Every metric: its name, title, meaning, direction and function. A new one is a function and a line here."""
+"""Every metric: its name, title, meaning, direction and needs. A new one is a function and a line here."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, overload
 
 from mlcc.metrics import functions
-from mlcc.metrics.statistics import Statistics
+from mlcc.metrics.at_k import DEPTHS, RowTerms, TopLabels
+from mlcc.metrics.functions import RatioOverRows
+from mlcc.support import Kind, Need, require
+
+_EVERY_SCORE, _WHOLE_ROWS = (Need.EVERY_SCORE,), (Need.WHOLE_ROWS,)
 
 
 @dataclass
@@ -16,8 +21,10 @@ class Metric:
     title: str
     meaning: str
     better: Literal["higher", "lower"] | None  # None for a figure that is no measure of quality
-    function: Callable[[Any], float]  # of its owner's `_statistics`
+    function: Callable[[Any], float]  # of its owner's `statistics`
+    needs: tuple[Need, ...] = ()
     short_title: str = ""  # for a narrow column or the middle of a sentence; by default the title
+    highest: float = 1  # that it can be
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -30,7 +37,10 @@ class Metric:
     @overload
     def __get__(self, metrics: object, owner: type) -> float: ...
     def __get__(self, metrics: Any, owner: type) -> Self | float:
-        return self if metrics is None else self.function(metrics._statistics)
+        if metrics is None:
+            return self
+        require(metrics.statistics.kind, self.name, *self.needs)
+        return self.function(metrics.statistics)
 
     def __set__(self, metrics: object, value: float) -> None:
         raise AttributeError(f"{self.name} is computed from the scores, and cannot be set.")
@@ -42,43 +52,63 @@ def _of_decisions(title: str, meaning: str, name: str) -> Metric:
 
 def _of_top3(metric: Metric, name: str) -> Metric:
     meaning = f"{metric.meaning}, where only a row's three highest scores can be called positive"
-    function = partial(functions.decision_average, name=name, top3=True)
-    return Metric(f"{metric.title}, top 3", meaning, "higher", function)
+    function = partial(functions.top3_average, name=name)
+    return Metric(f"{metric.title}, top 3", meaning, "higher", function, _EVERY_SCORE)
 
 
-def _ece_at(k: int, scores: str) -> Metric:
+def _at_each_k(title: str, meaning: str, terms: Callable[[TopLabels, int], RowTerms]) -> list[Metric]:
+    def at(k: int) -> Metric:
+        first = "first label" if k == 1 else f"first {k} labels"
+        function = RatioOverRows(lambda statistics: terms(statistics.top, k))
+        return Metric(f"{title}@{k}", meaning.format(first), "higher", function, _WHOLE_ROWS)
+
+    return [at(k) for k in DEPTHS]
+
+
+def _ece_at(k: int) -> Metric:
+    scores = "highest score" if k == 1 else f"{k} highest scores"
     return Metric(f"ECE@{k}", f"ECE of each row's {scores}", "lower", partial(functions.ece_at_k, k=k))
 
 
 class Metrics:
-    """The catalogue, as attributes that are computed when read."""
-
-    _statistics: Statistics
+    """The catalogue, as attributes that are computed when read. An entry is a pair with a score."""
 
     map = Metric(
         "mAP",
         "Mean average precision: how well each label's scores rank its positives first",
         "higher",
         functions.mean_average_precision,
+        _EVERY_SCORE,
     )
     map_chance = Metric(
         "mAP of guessing",
         "The mAP of scores that are the same for every row: the labels' mean prevalence",
         None,
         functions.chance_average_precision,
+        _EVERY_SCORE,
     )
     map_voc = Metric(
         "mAP (VOC)",
         "Mean average precision, with Pascal VOC's interpolated precision",
         "higher",
         functions.voc_mean_average_precision,
+        _EVERY_SCORE,
         short_title="mAP",
     )
     auroc = Metric(
-        "AUROC",
+        "AUROC", "The same as auroc_macro, or for top-k scores as auroc_micro", "higher", functions.auroc
+    )
+    auroc_macro = Metric(
+        "Macro AUROC",
         "The chance that a positive outscores a negative, averaged over labels",
         "higher",
-        functions.auroc,
+        functions.auroc_macro,
+    )
+    auroc_micro = Metric(
+        "Micro AUROC",
+        "The chance that a positive outscores a negative, with all labels' entries pooled",
+        "higher",
+        functions.auroc_micro,
     )
 
     ece = Metric(
@@ -103,6 +133,7 @@ class Metrics:
         "ECE for each label, averaged, so that opposite errors cannot cancel",
         "lower",
         functions.classwise_ece,
+        _EVERY_SCORE,
         short_title="label ECE",
     )
     ece_ml = Metric(
@@ -110,10 +141,9 @@ class Metrics:
         "Like classwise ECE, with scores above and below 0.5 weighing the same",
         "lower",
         functions.ece_ml,
+        _EVERY_SCORE,
     )
-    ece_at_1 = _ece_at(1, "highest score")
-    ece_at_3 = _ece_at(3, "three highest scores")
-    ece_at_5 = _ece_at(5, "five highest scores")
+    ece_at_1, ece_at_3, ece_at_5, ece_at_10 = (_ece_at(k) for k in DEPTHS)
 
     log_loss = Metric(
         "Log loss",
@@ -121,14 +151,58 @@ class Metrics:
         "lower",
         functions.log_loss,
         short_title="log loss",
+        highest=math.inf,
     )
     brier = Metric("Brier score", "The mean squared error of the probabilities", "lower", functions.brier)
+    row_brier = Metric(
+        "Squared error per row",
+        "A row's summed squared error, with 1 for each true label that is not listed",
+        "lower",
+        RatioOverRows(functions.row_brier),
+        _WHOLE_ROWS,
+        short_title="squared error per row",
+        highest=math.inf,
+    )
+
+    listed_share = Metric(
+        "True labels listed",
+        "The share of true labels that are listed at all, which no threshold's recall can pass",
+        "higher",
+        RatioOverRows(functions.listed_share),
+        (Need.LISTS,),
+    )
+    precision_at_1, precision_at_3, precision_at_5, precision_at_10 = _at_each_k(
+        "Precision", "How often a row's {} are true", TopLabels.precision
+    )
+    recall_at_1, recall_at_3, recall_at_5, recall_at_10 = _at_each_k(
+        "Recall", "The share of a row's true labels among its {}", TopLabels.recall
+    )
+    ndcg_at_1, ndcg_at_3, ndcg_at_5, ndcg_at_10 = _at_each_k(
+        "nDCG", "The true ones among a row's {}, earlier ones counting more", TopLabels.ndcg
+    )
+    psp_at_1, psp_at_3, psp_at_5, psp_at_10 = _at_each_k(
+        "PSP", "Propensity-scored precision of a row's {}: rare labels count more", TopLabels.psp
+    )
 
     micro_precision = _of_decisions(
         "Micro precision", "Of all entries called positive, the share that are", "micro_precision"
     )
     micro_recall = _of_decisions("Micro recall", "Of all positives, the share found", "micro_recall")
     micro_f1 = _of_decisions("Micro F1", "The harmonic mean of micro precision and recall", "micro_f1")
+    best_micro_f1 = Metric(
+        "Micro F1 at the best cut",
+        "The highest micro F1 of one cut for all labels, chosen on these very rows",
+        "higher",
+        functions.best_micro_f1,
+        _WHOLE_ROWS,
+    )
+    row_recall = Metric(
+        "Recall per row",
+        "The mean share of a row's true labels that get a yes",
+        "higher",
+        RatioOverRows(functions.row_recall),
+        _WHOLE_ROWS,
+    )
     macro_precision = _of_decisions(
         "Macro precision", "Precision for each label, averaged", "macro_precision"
     )
@@ -143,6 +217,7 @@ class Metrics:
         "The share of negatives called negative, averaged over labels",
         "higher",
         functions.specificity,
+        _EVERY_SCORE,
     )
 
     top3_micro_precision = _of_top3(micro_precision, "micro_precision")
@@ -156,9 +231,8 @@ class Metrics:
 
 METRICS = {name: metric for name, metric in vars(Metrics).items() if isinstance(metric, Metric)}
 
-
-# Those that answers about a sample of entries give, for all the scored rows.
-ESTIMATED = (
+# Answers about a sample have their own inference, which gives these for all the scored rows.
+_ESTIMATED = (
     "map",
     "auroc",
     "ece",
@@ -166,3 +240,10 @@ ESTIMATED = (
     "brier",
     *(f"{mean}_{rate}" for mean in ("micro", "macro") for rate in ("precision", "recall", "f1")),
 )
+
+
+def metrics_for(kind: Kind) -> dict[str, Metric]:
+    """The metrics that this kind of input has."""
+    if kind is Kind.ANSWERS:
+        return {name: METRICS[name] for name in _ESTIMATED}
+    return {name: metric for name, metric in METRICS.items() if kind.has(*metric.needs)}

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from mlcc.errors import check_choice
-from mlcc.metrics.evaluation import FORMAT_VERSION, plain
+from mlcc.metrics.arithmetic import as_json
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.evaluation import FORMAT_VERSION, Evaluation
+from mlcc.metrics.intervals.bootstrap import Bootstrap
+from mlcc.metrics.intervals.uncertainty import OVER_ENTRIES, Uncertainty
 from mlcc.metrics.label_changes import LabelChanges, label_changes
 
 BETTER, WORSE, WITHIN_NOISE = "better", "worse", "within noise"
-
-Model = Any  # an Evaluation or a SparseEvaluation; those of one comparison are of one kind
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,17 @@ class Difference:
 class Pair:
     """Two models, resampled alike. The draw depends on these two alone, so no third model can move it."""
 
-    def __init__(self, first: Model, second: Model) -> None:
-        self._first, resampling = first, first._resampling
-        bootstrap = resampling.draw([first._statistics, second._statistics], first._groups)
-        self._both = [resampling(model._statistics, bootstrap) for model in (first, second)]
-        self.metrics = first._comparable(second)
+    def __init__(self, first: Evaluation, second: Evaluation) -> None:
+        self._first, bootstrap = first, Bootstrap.draw([first.statistics, second.statistics])
+        self._both = [Uncertainty(model.statistics, bootstrap) for model in (first, second)]
+        same_entries = first.statistics.has_same_entries(second.statistics)
+        self.metrics = [name for name in self._both[0].metrics if same_entries or name not in OVER_ENTRIES]
 
-    def difference(self, metric: str, *, of: Model) -> Difference:
+    def difference(self, metric: str, *, of: Evaluation) -> Difference:
         """The metric `of` one of the two, minus the other's."""
         one, other = self._both if of is self._first else self._both[::-1]
         value, low, high = one.difference(other, metric)
-        return judged(value, low, high, lower_is_better=one.catalogue[metric].better == "lower")
+        return judged(value, low, high, lower_is_better=METRICS[metric].better == "lower")
 
 
 def judged(value: float, low: float, high: float, *, lower_is_better: bool = True) -> Difference:
@@ -60,9 +62,9 @@ def judged(value: float, low: float, high: float, *, lower_is_better: bool = Tru
 
 
 class Comparison:
-    """Evaluations of the same rows and true labels, by model. The first model is the baseline."""
+    """Evaluations of one kind, of the same rows and true labels, by model. The first is the baseline."""
 
-    def __init__(self, models: Mapping[str, Model]) -> None:
+    def __init__(self, models: Mapping[str, Evaluation]) -> None:
         self.models = dict(models)
         self.baseline = next(iter(models))
         self.labels = models[self.baseline].labels
@@ -110,7 +112,7 @@ class Comparison:
         of `row_brier`.
         """
         by_model = {}
-        for name, changes in self._label_changes.items():
+        for name, changes in self.label_changes.items():
             order = np.lexsort((-changes.value, (changes.high < 0) * 1 - (changes.low > 0)))
             figures = np.array([changes.value, changes.low, changes.high]).T.tolist()
             by_model[name] = {changes.labels[label]: judged(*figures[label]) for label in order.tolist()}
@@ -127,9 +129,10 @@ class Comparison:
         return {name: _called(labels, BETTER)[::-1] for name, labels in self.per_label.items()}
 
     @cached_property
-    def _label_changes(self) -> dict[str, LabelChanges]:
+    def label_changes(self) -> dict[str, LabelChanges]:
+        """The arrays behind `per_label`, with each label's loss in the baseline."""
         first, *later = self.models.items()
-        return {name: label_changes(model.scored, first[1].scored, model._groups) for name, model in later}
+        return {name: label_changes(model.statistics, first[1].statistics) for name, model in later}
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc compare --json` prints them.
@@ -139,7 +142,7 @@ class Comparison:
         dict
             It holds only what strict JSON can, with None for an undefined figure.
         """
-        return plain(
+        return as_json(
             {
                 "format_version": FORMAT_VERSION,
                 "rows": self.rows,

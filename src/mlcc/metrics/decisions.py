@@ -1,89 +1,115 @@
-"""Precision, recall, specificity and F1 of yes-or-no decisions."""
+"""Precision, recall, specificity and F1 of yes-or-no decisions.
 
+`decisions` has 0 or 1 for each entry, and NaN for one that is left out. None stands for a cut at 0.5.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
-from mlcc.metrics.arithmetic import Floats, Indices, defined_mean, ratio
+from mlcc.data.entries import Entries
+from mlcc.data.score_set import UNKNOWN, ScoreSet
+from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Labels are the first axis. A second axis may hold resamples."""
+    """Labels, or else rows, are the first axis. A second axis may hold resamples."""
 
-    hits: Floats
+    true_positives: Floats
     predicted: Floats
     positives: Floats
 
     @classmethod
-    def from_decisions(cls, scored: ScoredLabels, decisions: NDArray | None) -> Self:
+    def by_label(cls, scored: ScoreSet, decisions: NDArray | None) -> Self:
+        """They follow the rows' weights. A true label that is not listed is a miss."""
         sums = np.zeros((3, scored.n_labels))
-        for rows in scored.row_blocks():
-            sums += [mask.sum(0) for mask in outcomes(scored, decisions, rows)]
+        for rows, block, masks in outcomes(scored, decisions):
+            weights = None if scored.weights is None else scored.weights[rows]
+            for total, mask in zip(sums, masks, strict=True):
+                total += block.sum_by_label(mask, weights)
+        sums[2] += scored.unlisted.sum_by_label(scored.unlisted.values, scored.weights)
         return cls(*sums)
 
-    def __getitem__(self, labels: Indices) -> "Counts":
-        return Counts(self.hits[labels], self.predicted[labels], self.positives[labels])
+    @classmethod
+    def by_row(cls, scored: ScoreSet, decisions: NDArray | None) -> Self:
+        """They do not follow the rows' weights."""
+        sums = np.empty((3, len(scored)))
+        for rows, block, masks in outcomes(scored, decisions):
+            sums[:, rows] = [block.sum_by_row(mask) for mask in masks]
+        sums[2] += scored.unlisted.sum_by_row(scored.unlisted.values)
+        return cls(*sums)
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.true_positives, self.predicted, self.positives))
+
+    def __getitem__(self, labels: Any) -> "Counts":
+        return Counts(*(field[labels] for field in self))
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*map(np.add, vars(self).values(), vars(other).values()))
+        return Counts(*map(np.add, self, other))
 
     @property
     def precision(self) -> Floats:
-        return self._where_defined(ratio(self.hits, self.predicted, 0))
+        return self._where_defined(ratio(self.true_positives, self.predicted, 0))
 
     @property
     def recall(self) -> Floats:
-        return ratio(self.hits, self.positives)
+        return ratio(self.true_positives, self.positives)
 
     @property
     def f1(self) -> Floats:
-        return self._where_defined(ratio(2 * self.hits, self.predicted + self.positives))
-
-    def _where_defined(self, values: Floats) -> Floats:
-        return np.where(self.positives > 0, values, np.nan)
+        return self._where_defined(ratio(2 * self.true_positives, self.predicted + self.positives))
 
     def averages(self) -> dict[str, Floats]:
-        hits, predicted, positives = self.hits.sum(0), self.predicted.sum(0), self.positives.sum(0)
+        true_positives, predicted, positives = (field.sum(0) for field in self)
         precision, recall = defined_mean(self.precision), defined_mean(self.recall)
         return {
-            "micro_precision": ratio(hits, predicted, 0),
-            "micro_recall": ratio(hits, positives, 0),
-            "micro_f1": ratio(2 * hits, predicted + positives, 0),
+            "micro_precision": ratio(true_positives, predicted, 0),
+            "micro_recall": ratio(true_positives, positives, 0),
+            "micro_f1": ratio(2 * true_positives, predicted + positives, 0),
             "macro_precision": precision,
             "macro_recall": recall,
             "macro_f1": defined_mean(self.f1),
             "cf1": ratio(2 * precision * recall, precision + recall, 0),
         }
 
+    def _where_defined(self, values: Floats) -> Floats:
+        return np.where(self.positives > 0, values, np.nan)
 
-def specificities(scored: ScoredLabels, decisions: NDArray | None) -> Floats:
+
+def decide(entries: Entries, thresholds: NDArray) -> NDArray[np.float32]:
+    """From a threshold for each label, or NaN for none. The comparison is in float64."""
+    decisions = np.empty(entries.values.shape, np.float32)
+    for _, span, block in entries.blocks():
+        decisions[span] = block.values >= block.from_labels(thresholds)
+        decisions[span][block.from_labels(np.isnan(thresholds))] = np.nan
+    return decisions
+
+
+def outcomes(scored: ScoreSet, decisions: NDArray | None) -> Iterator[tuple[slice, Entries, list[NDArray]]]:
+    """For each block of rows, masks of its true positives, its predicted entries and its positives."""
+    for rows, span, block in scored.entries.blocks():
+        y = scored.truth[span]
+        if decisions is None:
+            yes, positive = scored.says_yes(block.values), y == 1
+        else:
+            yes, positive = decisions[span] == 1, (y == 1) & ~np.isnan(decisions[span])
+        yield rows, block, [yes & positive, yes & (y != UNKNOWN), positive]
+
+
+def specificities(scored: ScoreSet, decisions: NDArray | None) -> Floats:
     """For each label, the share of its negatives with a decision that are called negative."""
-    cleared, decided = np.zeros((2, scored.n_labels))
-    for rows in scored.row_blocks():
-        negative = scored.truth[rows] == 0
-        said = scored.says_yes(scored.scores[rows]) if decisions is None else decisions[rows]
-        cleared += (negative & (said == 0)).sum(0)
-        decided += (negative if decisions is None else negative & ~np.isnan(said)).sum(0)
-    return ratio(cleared, decided)
-
-
-def row_recall(scored: ScoredLabels, decisions: NDArray) -> float:
-    """The mean share of a row's true labels that are found, among those that have a decision."""
-    hits, _, positives = (mask.sum(1) for mask in outcomes(scored, decisions, slice(None)))
-    return float(np.mean(hits[positives > 0] / positives[positives > 0])) if positives.any() else np.nan
-
-
-def outcomes(
-    scored: ScoredLabels, decisions: NDArray | None, rows: slice
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Masks of the hits, the predicted and the positives, among known entries that have a decision."""
-    y = scored.truth[rows]
-    if decisions is None:
-        yes, positive = scored.says_yes(scored.scores[rows]), y == 1
-    else:
-        yes, positive = decisions[rows] == 1, (y == 1) & ~np.isnan(decisions[rows])
-    return yes & positive, yes & (y != UNKNOWN), positive
+    true_negatives, negatives = np.zeros((2, scored.n_labels))
+    for rows, span, block in scored.entries.blocks():
+        weights = None if scored.weights is None else scored.weights[rows]
+        negative = scored.truth[span] == 0
+        said = scored.says_yes(block.values) if decisions is None else decisions[span]
+        true_negatives += block.sum_by_label(negative & (said == 0), weights)
+        negatives += block.sum_by_label(
+            negative if decisions is None else negative & ~np.isnan(said), weights
+        )
+    return ratio(true_negatives, negatives)

@@ -1,68 +1,121 @@
 """A pure function for each metric. NaN stands for one that the rows leave undefined."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-from mlcc.metrics.arithmetic import defined_mean, ratio
-from mlcc.metrics.statistics import Statistics
+from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.metrics.at_k import RowTerms
+from mlcc.metrics.statistics.base import Statistics
+from mlcc.metrics.statistics.complete import CompleteStatistics
+from mlcc.metrics.statistics.rows import RowStatistics
+from mlcc.support import Need
 
 
-def mean_average_precision(statistics: Statistics) -> float:
+def mean_average_precision(statistics: CompleteStatistics) -> float:
     return float(defined_mean(statistics.sums.ap))
 
 
-def chance_average_precision(statistics: Statistics) -> float:
+def chance_average_precision(statistics: CompleteStatistics) -> float:
     sums = statistics.sums
     return float(defined_mean(np.where(sums.positives > 0, ratio(sums.positives, sums.known), np.nan)))
 
 
-def voc_mean_average_precision(statistics: Statistics) -> float:
+def voc_mean_average_precision(statistics: CompleteStatistics) -> float:
     return float(defined_mean(statistics.sums.ap_voc))
 
 
 def auroc(statistics: Statistics) -> float:
-    return float(defined_mean(statistics.sums.auroc))
+    return (auroc_macro if statistics.kind.has(Need.EVERY_SCORE) else auroc_micro)(statistics)
+
+
+def auroc_macro(statistics: Statistics) -> float:
+    return float(defined_mean(statistics.label_aurocs))
+
+
+def auroc_micro(statistics: Statistics) -> float:
+    return statistics.pooled_auroc
 
 
 def ece(statistics: Statistics) -> float:
-    return float(statistics.sums.bins.pooled().ece)
+    return float(statistics.pooled_bins.ece)
 
 
 def ece_floor(statistics: Statistics) -> float:
-    return float(statistics.sums.bins.pooled().floor)
+    return float(statistics.pooled_bins.floor)
 
 
 def ace(statistics: Statistics) -> float:
-    return statistics.adaptive[0]
+    return statistics.ace
 
 
 def mce(statistics: Statistics) -> float:
-    return float(statistics.sums.bins.pooled().mce)
+    return float(statistics.pooled_bins.mce)
 
 
-def classwise_ece(statistics: Statistics) -> float:
+def classwise_ece(statistics: CompleteStatistics) -> float:
     return float(defined_mean(statistics.sums.bins.ece))
 
 
-def ece_ml(statistics: Statistics) -> float:
+def ece_ml(statistics: CompleteStatistics) -> float:
     return float(defined_mean(statistics.ece_ml))
 
 
 def ece_at_k(statistics: Statistics, k: int) -> float:
-    return statistics.top.ece(k, statistics.bins)
+    return float(statistics.top_bins(k).ece)
 
 
 def log_loss(statistics: Statistics) -> float:
-    return float(ratio(statistics.sums.log_loss.sum(), statistics.sums.known.sum()))
+    return float(ratio(statistics.summed_losses[0], statistics.pooled_bins.count.sum()))
 
 
 def brier(statistics: Statistics) -> float:
-    return float(ratio(statistics.sums.brier.sum(), statistics.sums.known.sum()))
+    return float(ratio(statistics.summed_losses[1], statistics.pooled_bins.count.sum()))
 
 
-def specificity(statistics: Statistics) -> float:
+def specificity(statistics: CompleteStatistics) -> float:
     return float(defined_mean(statistics.specificities))
 
 
-def decision_average(statistics: Statistics, name: str, *, top3: bool = False) -> float:
+def decision_average(statistics: Statistics, name: str) -> float:
     """`name` is one of `Counts.averages`, such as "micro_f1"."""
-    return float((statistics.top3_counts if top3 else statistics.counts).averages()[name])
+    counts = statistics.micro_counts if name.startswith("micro") else statistics.counts
+    return float(counts.averages()[name])
+
+
+def top3_average(statistics: CompleteStatistics, name: str) -> float:
+    return float(statistics.top3_counts.averages()[name])
+
+
+def best_micro_f1(statistics: RowStatistics) -> float:
+    return statistics.pooled.best_micro_f1
+
+
+@dataclass(frozen=True)
+class RatioOverRows:
+    """A metric that is a ratio of two sums over the rows. Its interval is drawn from the same terms."""
+
+    terms: Callable[[RowStatistics], RowTerms]
+
+    def weighted_terms(self, statistics: RowStatistics) -> tuple[Floats, Floats]:
+        (numerator, denominator), weights = self.terms(statistics), statistics.scored.row_weights()
+        return numerator * weights, denominator * weights
+
+    def __call__(self, statistics: RowStatistics) -> float:
+        numerator, denominator = self.weighted_terms(statistics)
+        return float(ratio(numerator.sum(), denominator.sum()))
+
+
+def listed_share(statistics: RowStatistics) -> RowTerms:
+    listed = statistics.scored.entries.sum_by_row(statistics.scored.truth == 1)
+    return RowTerms(listed, statistics.row_counts.positives)
+
+
+def row_recall(statistics: RowStatistics) -> RowTerms:
+    counts = statistics.row_counts
+    return RowTerms(ratio(counts.true_positives, counts.positives, 0), counts.positives > 0)
+
+
+def row_brier(statistics: RowStatistics) -> RowTerms:
+    return RowTerms(statistics.row_squared_errors)

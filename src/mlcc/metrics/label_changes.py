@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
+from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
-from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.metrics.arithmetic import Floats, Indices, log_losses, ratio
 from mlcc.metrics.intervals.bootstrap import FEWEST_UNITS, effective_number
+from mlcc.metrics.statistics.rows import RowStatistics
 from mlcc.metrics.verdicts import RISK
+from mlcc.support import Need
 
 
 class LabelChanges(NamedTuple):
@@ -32,20 +33,15 @@ class _Sums(NamedTuple):
     units: Floats  # effective rows or groups
 
 
-def label_changes(
-    model: ScoredLabels | SparseScoredLabels,
-    baseline: ScoredLabels | SparseScoredLabels,
-    groups: Indices | None,
-) -> LabelChanges:
+def label_changes(model: RowStatistics, baseline: RowStatistics) -> LabelChanges:
     """In log loss; or for top-k scores in squared error, where a pair that is not listed scores 0."""
     from scipy.special import stdtrit
 
-    if isinstance(model, ScoredLabels) and isinstance(baseline, ScoredLabels):
-        labels, sums = baseline.labels, _log_loss_sums(model, baseline, groups)
+    labels = list(dict.fromkeys([*baseline.labels, *model.labels]))
+    if baseline.kind.has(Need.EVERY_SCORE):
+        sums = _log_loss_sums(model.scored, baseline.scored, baseline.groups)
     else:
-        assert isinstance(model, SparseScoredLabels) and isinstance(baseline, SparseScoredLabels)
-        labels = list(dict.fromkeys([*baseline.labels, *model.labels]))
-        sums = _squared_error_sums(model, baseline, groups, labels)
+        sums = _squared_error_sums(model.scored, baseline.scored, baseline.groups, labels)
     freedom = np.where(sums.units >= FEWEST_UNITS, sums.units - 1, np.nan)
     t = stdtrit(freedom, 1 - RISK / 2 / max(1, int(np.count_nonzero(sums.swing))))
     # A few positives carry a rare label's loss, and these rows may lack them. So, as in Wilson's interval,
@@ -55,16 +51,17 @@ def label_changes(
     return LabelChanges(labels, *(ratio(each, sums.entries) for each in means))
 
 
-def _log_loss_sums(model: ScoredLabels, baseline: ScoredLabels, groups: Indices | None) -> _Sums:
+def _log_loss_sums(model: ScoreSet, baseline: ScoreSet, groups: Indices | None) -> _Sums:
     sums = np.zeros((len(_Sums._fields), baseline.n_labels))
-    for label, ((y, old), (_, new)) in enumerate(zip(baseline.columns(), model.columns(), strict=True)):
+    for label, (old, new) in enumerate(zip(baseline.columns(), model.columns(), strict=True)):
+        y = old.truth
         if not (known := np.flatnonzero(y != UNKNOWN)).size:
             continue
         before, after = (
             np.array(
                 [log_losses(scores[known], logits=baseline.logits, positive=each) for each in (False, True)]
             )
-            for scores in (old, new)
+            for scores in (old.scores, new.scores)
         )
         as_they_are, either_way = (y[known], np.arange(len(known))), after - before
         unit = known if groups is None else groups[known]
@@ -82,7 +79,7 @@ def _log_loss_sums(model: ScoredLabels, baseline: ScoredLabels, groups: Indices 
 
 
 def _squared_error_sums(
-    model: SparseScoredLabels, baseline: SparseScoredLabels, groups: Indices | None, labels: list[str]
+    model: ScoreSet, baseline: ScoreSet, groups: Indices | None, labels: list[str]
 ) -> _Sums:
     (new, after), (old, before) = (_scores_and_errors(each, labels) for each in (model, baseline))
     rows, moved = len(baseline), new - old
@@ -103,14 +100,14 @@ def _squared_error_sums(
     )
 
 
-def _scores_and_errors(scored: SparseScoredLabels, labels: list[str]) -> tuple[Matrix, Matrix]:
+def _scores_and_errors(scored: ScoreSet, labels: list[str]) -> tuple[Matrix, Matrix]:
     place = {name: column for column, name in enumerate(labels)}
     columns = np.array([place[name] for name in scored.labels])
-    p = scored.entries().probability(scored.scores.data)
+    p = scored.probability(scored.scores.data)
     parts = (
         matrix.with_data(scored.scores, p),
         matrix.with_data(scored.scores, np.square(p - scored.truth)),
-        matrix.with_data(scored.missed, np.ones(scored.missed.nnz)),
+        scored.unlisted.matrix.astype(np.float64),
     )
     # Copies, since scipy may sort a row's entries in place.
     scores, errors, missed = (matrix.with_columns(part, columns, len(labels)).copy() for part in parts)

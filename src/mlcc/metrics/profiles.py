@@ -1,38 +1,22 @@
 """One label seen closely: its reliability, its counts at a range of cuts, and its most confident mistakes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices
+from mlcc.data.score_set import UNKNOWN, LabelColumn
+from mlcc.metrics.arithmetic import Floats, Indices, rounded
 from mlcc.metrics.bins import Reliability
+from mlcc.metrics.mistakes import Entry
+from mlcc.metrics.sorted_scores import SortedScores
+from mlcc.metrics.statistics.rows import RowStatistics
 
 ENTRIES_PER_POINT = 40  # of a label's diagram, where it has the positives for that
 _MISTAKES = 5
 _EVEN_CUTS, _CUTS_AMONG_POSITIVES = 20, 16
-
-
-class Entry(NamedTuple):
-    row: int
-    label: int
-    probability: float  # NaN for a true label that is not listed
-
-
-class LabelEntries(NamedTuple):
-    """One label's known entries."""
-
-    rows: Indices
-    p: Floats
-    true: NDArray[np.bool_]
-    yes: NDArray[np.bool_]
-    unlisted: Indices  # the rows where it is true and has no score
-
-    @property
-    def fewest_per_bin(self) -> int:
-        return min(ENTRIES_PER_POINT, int(self.true.sum()) // 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,34 +24,44 @@ class Profile:
     reliability: Reliability
     cuts: Floats  # rising probabilities, from 0 to about the highest
     predicted: Indices  # how many entries reach each cut
-    hits: Indices  # and how many of those are true
+    true_positives: Indices  # and how many of those are true
     positives: int
     lowest_yes: float  # NaN where there is no yes
     false_alarms: list[Entry]  # the most confident first
     misses: list[Entry]
 
-    @classmethod
-    def from_entries(cls, label: int, entries: LabelEntries, reliability: Reliability) -> Self:
-        rows, p, true, yes, unlisted = entries
-        ordered, of_positives = np.sort(p), np.sort(p[true])
-        cuts = cuts_among(of_positives, ordered[-1] if len(p) else 1.0)
 
-        def worst(wrong: NDArray[np.bool_], sign: int) -> list[Entry]:
-            at = np.flatnonzero(wrong)
-            at = at[np.argsort(sign * p[at], kind="stable")[:_MISTAKES]]
-            return [Entry(int(rows[each]), label, float(p[each])) for each in at]
+def profiles(statistics: RowStatistics, labels: Indices) -> Iterator[Profile]:
+    return (_profile(statistics, column) for column in statistics.scored.columns(labels))
 
-        absent = [Entry(row, label, math.nan) for row in unlisted[:_MISTAKES].tolist()]
-        return cls(
-            reliability,
-            cuts,
-            predicted=len(ordered) - ordered.searchsorted(cuts),
-            hits=len(of_positives) - of_positives.searchsorted(cuts),
-            positives=len(of_positives) + len(unlisted),
-            lowest_yes=float(p[yes].min()) if yes.any() else math.nan,
-            false_alarms=worst(yes & ~true, -1),
-            misses=[*worst(true & ~yes, 1), *absent][:_MISTAKES],
-        )
+
+def _profile(statistics: RowStatistics, column: LabelColumn) -> Profile:
+    p, true, known = column.scored.probability(column.scores), column.truth == 1, column.truth != UNKNOWN
+    if statistics.decisions is None or statistics.undecided[column.label]:
+        yes = known & column.scored.says_yes(column.scores)
+    else:
+        yes = known & (statistics.decisions[column.index] == 1)
+    entries, positives = (SortedScores.of(p, column.weights, chosen) for chosen in (known, true))
+    cuts = cuts_among(positives.scores, entries.scores[-1] if len(entries) else 1.0)
+
+    def worst(wrong: NDArray[np.bool_], sign: int) -> list[Entry]:
+        at = np.flatnonzero(wrong)
+        at = at[np.argsort(sign * p[at], kind="stable")[:_MISTAKES]]
+        return [Entry(int(column.rows[each]), column.label, float(p[each])) for each in at]
+
+    unlisted = [] if column.unlisted is None else column.unlisted[:_MISTAKES].tolist()
+    return Profile(
+        statistics.label_reliability(column, fewest=min(ENTRIES_PER_POINT, len(positives) // 5)),
+        cuts,
+        predicted=rounded(entries.total - entries.weight_below(cuts)),
+        true_positives=rounded(positives.total - positives.weight_below(cuts)),
+        positives=round(positives.total + column.unlisted_weight),
+        lowest_yes=float(p[yes].min()) if yes.any() else math.nan,
+        false_alarms=worst(yes & ~true, -1),
+        misses=[*worst(true & ~yes, 1), *(Entry(row, column.label, math.nan) for row in unlisted)][
+            :_MISTAKES
+        ],
+    )
 
 
 def cuts_among(of_positives: Floats, highest: float) -> Floats:

@@ -11,9 +11,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
+from mlcc.data.score_set import UNKNOWN, LabelColumn
 from mlcc.metrics.arithmetic import Floats, Indices, ratio
 from mlcc.metrics.bins import sum_between
+from mlcc.metrics.sorted_scores import SortedScores
 
 LOW, HIGH = 0, 1  # the sides: below 0.5, and from 0.5 on
 
@@ -25,8 +26,6 @@ _BANDS = (len(_CUTS) + 1) // 2 + len(_QUARTILES)  # on each side
 _FIRST, _LAST = (bands[::-1] for bands in np.triu_indices(_BANDS))
 _MEMBERS = (_FIRST[:, None] <= np.arange(_BANDS)) & (np.arange(_BANDS) <= _LAST[:, None])
 _INDEPENDENT = np.ones((2, len(_MEMBERS)))
-
-Column = tuple[NDArray, NDArray, NDArray | None]  # the true values, scores and groups of a label's entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,23 +40,21 @@ class Ranges:
     highest: Floats
 
     @classmethod
-    def from_scored(cls, scored: ScoredLabels, groups: Indices | None) -> Self:
-        return cls.from_columns(((y, scores, groups) for y, scores in scored.columns()), scored.probability)
-
-    @classmethod
-    def from_columns(cls, columns: Iterable[Column], probability: Callable[[NDArray], Floats]) -> Self:
+    def from_columns(cls, columns: Iterable[LabelColumn], *, rows_repeat: bool = False) -> Self:
+        """`rows_repeat` says that a column pools several labels, so one row may give it many entries."""
         bands, design_effects = [], []
-        for y, scores, groups in columns:
-            known = y != UNKNOWN
+        for column in columns:
             # Summed in sorted order, so that not even the last digit depends on the order of the rows.
-            p, of_positives = (probability(np.sort(scores[some])) for some in (known, y == 1))
-            cuts = _cuts(np.searchsorted(p, 0.5), len(p), p.take)
-            bands.append(band_sums(p, of_positives, cuts))
-            design_effects.append(
-                _INDEPENDENT
-                if groups is None
-                else _design_effects(probability(scores[known]), y[known], groups[known], cuts)
+            entries, positives = (
+                _sorted_probabilities(column, chosen)
+                for chosen in (column.truth != UNKNOWN, column.truth == 1)
             )
+            cuts = _cuts(float(entries.weight_below(0.5)), entries.total, entries.at)
+            bands.append(band_sums(entries, positives, cuts))
+            is_independent = (
+                column.scored.groups is None and column.scored.weights is None and not rows_repeat
+            )
+            design_effects.append(_INDEPENDENT if is_independent else _design_effects(column.known(), cuts))
         return cls.from_bands(np.stack(bands, 1), np.array(design_effects))
 
     @classmethod
@@ -104,34 +101,39 @@ class Ranges:
         """Two-sided and binomial. Unequal probabilities only thin the tails (Hoeffding, 1956)."""
         from scipy.special import betainc
 
-        n, k = self.count / self.design_effect, self.positives / self.design_effect
+        n = self.count / self.design_effect
+        k = np.minimum(self.positives / self.design_effect, n)  # sums of weights round differently
         rate = np.clip(ratio(self.expected, self.count, 0.5), 0, 1)
         at_least = np.where(k > 0, betainc(k, n - k + 1, rate), 1)
         at_most = np.where(k < n, betainc(n - k, k + 1, 1 - rate), 1)
         return np.minimum(1, 2 * np.minimum(at_least, at_most))
 
 
-def _cuts(low: int | np.intp, n: int, at_rank: Callable[[Indices], Floats]) -> Floats:
+def _cuts(low: float, n: float, at_rank: Callable[[Floats], Floats]) -> Floats:
     """Where each band after the first starts, for `n` probabilities of which `low` are below 0.5."""
     quartiles = [
-        at_rank(start + (size * _QUARTILES).astype(np.intp)) if size else np.full(len(_QUARTILES), 0.5)
+        at_rank(start + np.floor(size * _QUARTILES)) if size else np.full(len(_QUARTILES), 0.5)
         for start, size in ((0, low), (low, n - low))
     ]
     return np.sort(np.concatenate([_CUTS, *quartiles]))
 
 
-def band_sums(p: Floats, of_positives: Floats, cuts: Floats) -> Floats:
-    """Each band's count, Σ p, positives, least p and greatest p (5 × sides × bands), from sorted values."""
-    edges = np.concatenate([[-np.inf], cuts, [np.inf]])
-    bounds = np.searchsorted(p, edges)
+def _sorted_probabilities(column: LabelColumn, chosen: NDArray[np.bool_]) -> SortedScores:
+    ordered = SortedScores.of(column.scores, column.weights, chosen)
+    return SortedScores(column.scored.probability(ordered.scores), ordered.weights)
+
+
+def band_sums(entries: SortedScores, positives: SortedScores, cuts: Floats) -> Floats:
+    """Each band's count, Σ p, positives, least p and greatest p (5 × sides × bands)."""
+    p, edges = entries.scores, np.concatenate([[-np.inf], cuts, [np.inf]])
+    bounds = p.searchsorted(edges)
+    count, true = np.diff([entries.weight_before(bounds), positives.weight_below(edges)])
     ends = p.take([bounds[:-1], bounds[1:] - 1], mode="clip") if len(p) else np.zeros((2, 2 * _BANDS))
-    return np.array(
-        [np.diff(bounds), sum_between(p, bounds), np.diff(np.searchsorted(of_positives, edges)), *ends]
-    ).reshape(5, 2, _BANDS)
+    return np.array([count, sum_between(entries.weighted(p), bounds), true, *ends]).reshape(5, 2, _BANDS)
 
 
-def band_sums_of_cells(sums: Floats, least: Floats, greatest: Floats) -> Floats:
-    """`band_sums` from rising cells' count, Σ p and positives. A cut inside a cell moves to its edge."""
+def band_sums_of_bins(sums: Floats, least: Floats, greatest: Floats) -> Floats:
+    """`band_sums` from rising bins' count, Σ p and positives. A cut inside a bin moves to its edge."""
     before = np.append(0, sums[0].cumsum()).astype(np.intp)
     cuts = _cuts(
         before[least.searchsorted(0.5)],
@@ -143,14 +145,20 @@ def band_sums_of_cells(sums: Floats, least: Floats, greatest: Floats) -> Floats:
     return np.array([*(sum_between(field, bounds) for field in sums), *ends]).reshape(5, 2, _BANDS)
 
 
-def _design_effects(p: Floats, y: NDArray, groups: Indices, cuts: Floats) -> Floats:
+def _design_effects(column: LabelColumn, cuts: Floats) -> Floats:
     """The residuals' sum of squares by group over that by entry, as sides × ranges.
 
-    Not centred: a group's shared error counts as dependence, which is safe when groups are few.
+    They are not centred: a group's shared error counts as dependence, which is safe when groups are few.
+    Without groups each row is its own, which allows for its weight.
     """
-    band, residuals = np.searchsorted(cuts, p, "right"), p - y
-    n_groups = groups.max(initial=0) + 1
-    sums = np.bincount(band * n_groups + groups, residuals, 2 * _BANDS * n_groups).reshape(2, _BANDS, -1)
+    p, weights = column.scored.probability(column.scores), column.weights
+    groups = column.rows if column.scored.groups is None else column.scored.groups[column.rows]
+    if groups.max(initial=0) > len(groups):
+        groups = np.unique(groups, return_inverse=True)[1]
+    band, residuals = np.searchsorted(cuts, p, "right"), p - column.truth
+    weighted = residuals if weights is None else weights * residuals
+    n_groups = int(groups.max(initial=0)) + 1
+    sums = np.bincount(band * n_groups + groups, weighted, 2 * _BANDS * n_groups).reshape(2, _BANDS, -1)
     by_group = ((_MEMBERS @ (sums @ sums.transpose(0, 2, 1))) * _MEMBERS).sum(-1)
-    by_entry = np.bincount(band, np.square(residuals), 2 * _BANDS).reshape(2, _BANDS) @ _MEMBERS.T
+    by_entry = np.bincount(band, weighted * residuals, 2 * _BANDS).reshape(2, _BANDS) @ _MEMBERS.T
     return np.maximum(1, ratio(by_group, by_entry, 1))

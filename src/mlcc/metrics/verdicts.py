@@ -30,6 +30,10 @@ _RISK_OF_NAMING, _DWARFED = 0.01, 20
 Mask = NDArray[np.bool_]
 
 
+def is_flagged(verdict: str) -> bool:
+    return verdict in (OVERCONFIDENT, UNDERCONFIDENT)
+
+
 class Evidence(TypedDict):
     """A range of one label's scores, which lies on one side of 0.5."""
 
@@ -119,7 +123,11 @@ class Verdicts:
                     lowest, highest, n, claimed, observed = figures[label, side].tolist()
                     found[label].append(
                         Evidence(
-                            lowest=lowest, highest=highest, entries=int(n), claimed=claimed, observed=observed
+                            lowest=lowest,
+                            highest=highest,
+                            entries=round(n),
+                            claimed=claimed,
+                            observed=observed,
                         )
                     )
         return found

@@ -11,31 +11,33 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, estimator_html_repr, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
+from mlcc.calibration.applying import Applier, table_of_object
+from mlcc.calibration.cross_validation import cross_fitted_probabilities
+from mlcc.calibration.curves import DEFAULT_CURVE
+from mlcc.calibration.evaluate_calibrator import scored_for, with_same_labels
+from mlcc.calibration.file import file_fields, from_file_fields, load_calibration, save_calibration
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.fitting import check_request, fit_calibration
+from mlcc.calibration.prevalence import checked_prevalence
+from mlcc.calibration.thresholds.cuts import describe_always_yes
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, Goal
+from mlcc.checking.fitting import fit_to_answers
 from mlcc.data import as_scored
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy
 from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
-from mlcc.data.scored import UNKNOWN
-from mlcc.data.sparse.objects import as_sparse_scored, as_sparse_scores, like_given
+from mlcc.data.score_set import UNKNOWN, ScoreSet
+from mlcc.data.selection import check_not_picked
+from mlcc.data.sparse.objects import like_given
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError, listed
-from mlcc.metrics.sparse import SparseEvaluation
-from mlcc.posthoc.applying import checked_scores
-from mlcc.posthoc.assess import Assessment, held_out_fits
-from mlcc.posthoc.curves import DEFAULT_CURVE
-from mlcc.posthoc.effect import in_calibrated_order
-from mlcc.posthoc.file import file_fields, from_file_fields, load_calibration, save_calibration
-from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.pickles import calibration_from_record
-from mlcc.posthoc.prevalence import check_not_contradicted, checked_prevalence
-from mlcc.posthoc.scales import Floats, to_probabilities
-from mlcc.posthoc.score_checks import remember_output
-from mlcc.posthoc.sparse.applying import apply_sparse, check_no_prevalence, through_calibrator, value_header
-from mlcc.posthoc.sparse.fitting import SparseCalibration
-from mlcc.posthoc.stores import assess_any, check_request, fit_any, scored_for
-from mlcc.posthoc.thresholds import describe_always_yes
-from mlcc.posthoc.thresholds.goals import DEFAULT_CONFIDENCE, Goal
+from mlcc.migrations.calibrators import register_pickled_classes, upgraded_pickle
+from mlcc.posthoc.assessment import Assessment
+from mlcc.report.calibration import calibrator_cell
+from mlcc.support import Kind, check_options_supported
+
+register_pickled_classes()  # in time for an old pickle, which names `Calibrator` first
 
 
 class Calibrator(TransformerMixin, BaseEstimator):
@@ -51,9 +53,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     curve : str, default="pooled-beta"
-        "pooled-beta", "joint" or "isotonic"; "beta", "platt" or "temperature" for a curve per label, and
-        the same with "shared-" in front for one curve for all. With `sparse`: "pooled-beta", a shared one,
-        or "ranked", which reads each entry's rank too.
+        "pooled-beta", "joint", "ranked" or "isotonic"; "beta", "platt" or "temperature" for a curve per
+        label, and the same with "shared-" in front for one curve for all. With `sparse`: "pooled-beta",
+        "ranked" or a shared one.
     logits : bool, default=False
         Whether the scores are logits rather than probabilities.
     f1 : bool, default=False
@@ -80,6 +82,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         parent or parents, or pairs of child and parent. No child's probability then exceeds its parent's.
     min_probability : float, optional
         Goal: say yes from this calibrated probability.
+    known_only : bool, default=False
+        Fit even where true labels are known mostly for the higher scores, or the lower. The curve is then a
+        guess for the other scores, and those labels get no guarantee.
 
     Attributes
     ----------
@@ -133,6 +138,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         sparse: bool = False,
         hierarchy: Any = None,
         min_probability: float | None = None,
+        known_only: bool = False,
     ) -> None:
         self.curve = curve
         self.logits = logits
@@ -147,6 +153,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         self.sparse = sparse
         self.hierarchy = hierarchy
         self.min_probability = min_probability
+        self.known_only = known_only
 
     def fit(
         self,
@@ -195,16 +202,15 @@ class Calibrator(TransformerMixin, BaseEstimator):
         """
         goal = _checked_goal(self)
         if are_questions(y):
-            from mlcc.checking.fitting import check_checked_request, fit_to_answers
-
-            check_checked_request(
-                self.curve, goal, group=groups, hierarchy=self.hierarchy, sample_weight=sample_weight
+            check_request(self.curve, goal, Kind.ANSWERS)
+            check_options_supported(
+                Kind.ANSWERS, groups=groups, hierarchy=self.hierarchy, sample_weight=sample_weight
             )
             given, values = scores_of_object(scores, labels, self.logits, self.sparse), None
             self.calibration_ = fit_to_answers(given, y, self.curve, goal)
         else:
             scored = _scored(self, scores, y, labels, groups, sample_weight, copy=False)
-            self.calibration_, values = fit_any(scored, self.curve, goal), scored.scores
+            self.calibration_, values = fit_calibration(scored, self.curve, goal), scored.scores
         if self.no_threshold_:
             warnings.warn(
                 f"No threshold for {listed(self.no_threshold_)}, so `predict` gives NaN there. "
@@ -261,8 +267,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         (500, 2)
         """
         goal, fitted = _checked_goal(self), clone(self)
-        assessment = assess_any(_scored(self, scores, y, labels, groups, sample_weight), self.curve, goal)
-        fitted.calibration_ = assessment.calibration
+        scored = _scored(self, scores, y, labels, groups, sample_weight)
+        fitted.calibration_ = fit_calibration(scored, self.curve, goal)
+        assessment = Assessment(fitted.calibration_, scored)
         assessment.calibrator = fitted
         return assessment
 
@@ -297,12 +304,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> calibrator.predict_proba([[0.9, 0.9]], prevalence={"cat": 0.001}).round(1).tolist()
         [[0.0, 0.8]]
         """
-        if isinstance(self._calibration(), SparseCalibration):
-            return self._listed(scores, prevalence, decisions=False, check=check)
-        calibration, values = self._prepared(scores, prevalence, check=check)
-        probabilities = calibration.probabilities(values)
-        remember_output(self.calibration_, values, probabilities)
-        return probabilities
+        return self._apply(scores, prevalence, decisions=False, check=check)
 
     def predict(self, scores: Any, *, prevalence: Any = None, check: bool = True) -> NDArray[np.floating]:
         """Decisions for new scores, at the thresholds that were chosen for the goal.
@@ -333,11 +335,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> mlcc.Calibrator().fit(scores, y).predict([[0.6, 0.95]]).tolist()
         [[0.0, 1.0]]
         """
-        if isinstance(self._calibration(), SparseCalibration):
-            return self._listed(scores, prevalence, decisions=True, check=check)
-        calibration, values = self._prepared(scores, prevalence, check=check)
-        _warn_of_always_yes(calibration.always_yes())
-        return calibration.decisions(values)
+        return self._apply(scores, prevalence, decisions=True, check=check)
 
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The same as `predict_proba`, for a step in the middle of a Pipeline.
@@ -385,18 +383,15 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> float(cross_val_score(mlcc.Calibrator(), scores, y).mean().round(1))
         -0.4
         """
-        calibration = self._calibration()
-        if isinstance(calibration, SparseCalibration):
-            _check_no_weights(sample_weight)
-            scored = scored_for(calibration, y, scores)
-            p = through_calibrator(calibration, scored).probabilities
-            return -SparseEvaluation(scored.with_scores(p, logits=False)).log_loss
-        scored = in_calibrated_order(
-            calibration, scored_for(calibration, y, scores, sample_weight=sample_weight)
+        fitted = self._calibration()
+        calibration, scored = with_same_labels(
+            fitted, scored_for(fitted, y, scores, sample_weight=sample_weight)
         )
         p, known = calibration.probabilities(scored.scores), scored.truth != UNKNOWN
         log_likelihoods = np.log(np.where(scored.truth == 1, p, 1 - p))
-        return float(np.average(log_likelihoods, weights=known * scored.row_weights()[:, None]))
+        return float(
+            np.average(log_likelihoods, weights=known * scored.entries.from_rows(scored.row_weights()))
+        )
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the calibrator as JSON, which `mlcc apply`, `mlcc.load` and every later release can read.
@@ -452,7 +447,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         calibrator = cls(
             calibration.curve_name,
             logits=calibration.logits,
-            sparse=isinstance(calibration, SparseCalibration),
+            sparse=calibration.sparse,
             hierarchy=calibration.hierarchy,
             **calibration.goal.parameters(),
         )
@@ -532,16 +527,12 @@ class Calibrator(TransformerMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = Calibrator().get_params() | state  # an older pickle lacks the newer parameters
-        if "_record" in state:
-            state["calibration_"] = calibration_from_record(state.pop("_record"))
-        elif "calibration_" in state:
+        state = upgraded_pickle(state, Calibrator().get_params())
+        if "calibration_" in state:
             state["calibration_"] = from_file_fields(state["calibration_"], "The pickled calibrator")
         super().__setstate__(state)
 
     def _html_repr(self) -> str:
-        from mlcc.report.calibration import calibrator_cell
-
         return (
             calibrator_cell(self.calibration_) if hasattr(self, "calibration_") else estimator_html_repr(self)
         )
@@ -554,60 +545,58 @@ class Calibrator(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.calibration_
 
-    def _listed(self, scores: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:
-        check_no_prevalence(prevalence)
-        calibration: Any = self.calibration_
-        # Any finite number passes as a logit. The range is checked next.
-        table = apply_sparse(
-            calibration, as_sparse_scores(scores, logits=True), decisions=decisions, check=check
+    def _apply(self, scores: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:
+        fitted = self._calibration()
+        check_options_supported(fitted.kind, prevalence=prevalence)
+        declared = None if prevalence is None else checked_prevalence(prevalence, fitted.labels)
+        applier = Applier(fitted, declared, decisions=decisions, check=check)
+        table = applier(table_of_object(fitted, scores))
+        applier.finish()
+        if decisions:
+            _warn_of_always_yes(applier.calibration.always_yes(), stacklevel=4)
+        return (
+            like_given(table, scores, "decision" if decisions else "probability")
+            if fitted.sparse
+            else table.values
         )
-        return like_given(table, scores, value_header(decisions))
-
-    def _prepared(self, scores: Any, prevalence: Any, *, check: bool) -> tuple[Calibration, Floats]:
-        """The calibration for this prevalence, and the checked scores in its order."""
-        calibration = self._calibration()
-        values = checked_scores(calibration, scores, check=check)
-        if prevalence is not None:
-            declared = checked_prevalence(prevalence, calibration.labels)
-            calibration = calibration.shifted(declared)
-            if check:
-                means = calibration.probabilities(values).mean(axis=0)
-                check_not_contradicted(declared, means, len(values), calibration.labels)
-        return calibration, values
 
 
-def _warn_of_always_yes(labels: list[str]) -> None:
+def _warn_of_always_yes(labels: list[str], stacklevel: int = 3) -> None:
     if labels:
-        warnings.warn(describe_always_yes(listed(labels)), stacklevel=3)
+        warnings.warn(describe_always_yes(listed(labels)), stacklevel=stacklevel)
 
 
 def _checked_goal(calibrator: Calibrator) -> Goal:
     """The goal that the parameters name, after all of them are checked."""
     parameters = calibrator.get_params()
     curve, sparse = parameters.pop("curve"), parameters.pop("sparse")
-    del parameters["logits"], parameters["hierarchy"]
+    del parameters["logits"], parameters["hierarchy"], parameters["known_only"]
     goal = Goal.from_parameters(**parameters)
-    check_request(curve, goal, sparse=sparse)
+    check_request(curve, goal, Kind.of_scores(sparse=sparse))
     return goal
 
 
 def _scored(
     calibrator: Calibrator, scores: Any, y: Any, labels: Any, groups: Any, weights: Any, *, copy: bool = True
-) -> Any:
+) -> ScoreSet:
     if are_questions(y):
         raise InputError(
             "Of a calibrator's methods, only `fit` takes answers. `mlcc.estimate` then shows how it does."
         )
-    how = {"logits": calibrator.logits, "groups": groups, "hierarchy": as_hierarchy(calibrator.hierarchy)}
-    if not calibrator.sparse:
-        return as_scored(y, scores, labels, copy=copy, sample_weight=weights, **how)
-    _check_no_weights(weights)
-    return as_sparse_scored(y, scores, labels, **how)
-
-
-def _check_no_weights(sample_weight: Any) -> None:
-    if sample_weight is not None:
-        raise InputError("sample_weight is not offered with sparse=True.")
+    scored = as_scored(
+        y,
+        scores,
+        labels,
+        logits=calibrator.logits,
+        sparse=calibrator.sparse,
+        groups=groups,
+        sample_weight=weights,
+        hierarchy=as_hierarchy(calibrator.hierarchy),
+        copy=copy,
+    )
+    if not calibrator.known_only:
+        check_not_picked(scored.selections, scored.source)
+    return scored
 
 
 def cross_fit(
@@ -635,6 +624,7 @@ def cross_fit(
     -------
     ndarray of shape (n_rows, n_labels)
         In the order of `scores`. With a single row or group, these are its uncalibrated probabilities.
+        For top-k scores it is a `csr_array` of the listed entries, as `Assessment.probabilities` is.
 
     Examples
     --------
@@ -648,13 +638,6 @@ def cross_fit(
     >>> mlcc.evaluate(y, calibrated).log_loss < mlcc.evaluate(y, scores).log_loss
     True
     """
-    check_request(calibrator.curve, Goal(), sparse=calibrator.sparse)
+    check_request(calibrator.curve, Goal(), Kind.of_scores(sparse=calibrator.sparse))
     scored = _scored(calibrator, scores, y, None, groups, sample_weight, copy=False)
-    if calibrator.sparse:
-        raise InputError("For top-k scores, use calibrator.assess(scores, y).probabilities.")
-    if scored.n_independent < 2:
-        return to_probabilities(scored.scores, scored.logits)
-    p = np.empty(scored.scores.shape)
-    for rows, fit in held_out_fits(scored, calibrator.curve, Goal()):
-        p[rows] = fit.probabilities(scored.scores[rows])
-    return p
+    return scored.entries.with_values(cross_fitted_probabilities(scored, calibrator.curve))

@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from mlcc.data.names import counted
-from mlcc.metrics import Evaluation
+from mlcc.data.score_set import UNKNOWN
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.intervals.bootstrap import FEWEST_UNITS
-from mlcc.metrics.mixups import DECISIONS, PROBABILITIES_AS_LOGITS, SIGMOID_TWICE, SOFTMAX
+from mlcc.metrics.score_format import DECISIONS, PROBABILITIES_AS_LOGITS, SIGMOID_TWICE, SOFTMAX
 from mlcc.metrics.skill import CLEAR, INVERTED, NO_SKILL, POOR, SLIGHT, UNEVEN
-from mlcc.metrics.sparse import SparseEvaluation
 from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT
 from mlcc.report import findings
 from mlcc.report.names import named
 
 _FEW_GROUPS = 30
+ON_WEIGHTS = "Figures and counts follow the weights, which are scaled to a mean of 1."
 FOR_EACH_SLICE = "Fit a calibrator for each slice, on that slice's rows, with mlcc calibrate."
 _CHECK_THE_MODEL = (
     "Calibrating cannot add skill. Check that each row's scores are paired with its own true labels, and "
@@ -163,7 +166,7 @@ def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, s
     return "fine", headline, f"Use them on rows like these{but}.{thresholds}"
 
 
-def scope(evaluation: Evaluation | SparseEvaluation) -> str:
+def scope(evaluation: Evaluation) -> str:
     groups = "" if evaluation.n_groups is None else f" in {counted(evaluation.n_groups, 'group')}"
     return f"{counted(evaluation.rows, 'row')}{groups}, {counted(len(evaluation.labels), 'label')}"
 
@@ -174,15 +177,14 @@ def caveats(evaluation: Evaluation) -> list[str]:
         notes.append(f"No positive here, so left out of mAP and the macro means: {named(empty)}.")
     if undecided := evaluation.labels_without_decisions:
         notes.append(f"No threshold, so left out of precision, recall and F1: {named(undecided)}.")
-    unknown = evaluation.rows * len(evaluation.labels) - sum(
-        r["known"] for r in evaluation.per_label.values()
-    )
-    if unknown:
+    if evaluation.scored.weights is not None:
+        notes.append(ON_WEIGHTS)
+    if unknown := int(np.count_nonzero(evaluation.scored.truth == UNKNOWN)):
         notes.append(f"Left out as unknown: {counted(unknown, 'true label')}.")
     units, unit = (evaluation.rows, "row") if evaluation.n_groups is None else (evaluation.n_groups, "group")
     if units == 1:
         notes.append(f"One {unit} gives no intervals.")
-    elif (worth := evaluation.effective_units) < _FEW_GROUPS:
+    elif (worth := evaluation.uncertainty.bootstrap.effective_units) < _FEW_GROUPS:
         few = f"With only {counted(units, unit)},"
         if worth < units / 2:
             few = f"The {unit}s are so uneven that all {units:,} count as about {worth:.0f}. So"

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mlcc.metrics import Comparison, Evaluation
-from mlcc.metrics.comparison import WITHIN_NOISE
-from mlcc.metrics.sparse import SparseEvaluation
+from mlcc.metrics.comparison import WITHIN_NOISE, Comparison
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import plots
 from mlcc.report.drawing import drawn, forest, styled
 from mlcc.report.names import label_url
@@ -18,11 +17,11 @@ if TYPE_CHECKING:
 _MOST_LINES = 12
 
 
-def reliability(evaluation: Evaluation | SparseEvaluation, heading: str) -> Panel:
+def reliability(evaluation: Evaluation, heading: str) -> Panel:
     return Panel(drawn(plots.plot_reliability, evaluation.reliability), "Reliability diagram", heading)
 
 
-def tails(evaluation: Evaluation | SparseEvaluation, heading: str) -> Panel:
+def tails(evaluation: Evaluation, heading: str) -> Panel:
     return Panel(
         drawn(plots.plot_reliability, evaluation.tail_reliability, tails=True),
         "Reliability diagram on logit scales",

@@ -5,26 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlcc.data import ScoredLabels
-from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.metrics import Evaluation
-from mlcc.metrics.mixups import PROBABILITIES_AS_LOGITS, SOFTMAX
-from mlcc.metrics.sparse import SparseEvaluation
-from mlcc.posthoc.curves import DEFAULT_CURVE
-from mlcc.posthoc.thresholds.goals import DEFAULT_CONFIDENCE
+from mlcc.calibration.curves import DEFAULT_CURVE
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
+from mlcc.data.score_set import ScoreSet
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.metrics.score_format import PROBABILITIES_AS_LOGITS, SOFTMAX
 from mlcc.report.answer import FOR_EACH_SLICE, Answer
+from mlcc.support import Need
 
 if TYPE_CHECKING:
-    from mlcc.posthoc.fitting import Calibration
-
-Scored = ScoredLabels | SparseScoredLabels
+    from mlcc.calibration.fitted import Calibration
 
 
 @dataclass(frozen=True)
 class PythonCommands:
-    def after(
-        self, evaluation: Evaluation | SparseEvaluation, answer: Answer, applied: "Calibration | None" = None
-    ) -> str:
+    def after(self, evaluation: Evaluation, answer: Answer, applied: "Calibration | None" = None) -> str:
         """What the answer's next step names, if it names a command. `applied` is what made these scores."""
         if evaluation.mixup == PROBABILITIES_AS_LOGITS:
             return self.evaluate(evaluation.scored)
@@ -37,10 +32,10 @@ class PythonCommands:
             settings["curve"] = "joint"
         return self.calibrate(evaluation.scored, settings, of_a_slice=answer.next_step == FOR_EACH_SLICE)
 
-    def evaluate(self, scored: Scored) -> str:
+    def evaluate(self, scored: ScoreSet) -> str:
         return f"result = mlcc.evaluate(y_true, y_score{', sparse=True' * _is_sparse(scored)})"
 
-    def calibrate(self, scored: Scored, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
+    def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
         given = [
             f"{name}={value!r}" for name, value in _all_settings(scored, settings).items() if name != "group"
         ]
@@ -64,10 +59,10 @@ class Commands(PythonCommands):
     calibrator: Path | None = None
     replaces: bool = False  # whether to calibrate is to write that calibrator again
 
-    def evaluate(self, scored: Scored) -> str:
+    def evaluate(self, scored: ScoreSet) -> str:
         return _line("evaluate", self.scores, self.truth, *self.flags, *["--sparse"] * _is_sparse(scored))
 
-    def calibrate(self, scored: Scored, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
+    def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
         scores = Path(f"one-slice{self.scores.suffix}") if of_a_slice else self.scores
         flags = list(self.flags)
         for name, value in _all_settings(scored, settings).items():
@@ -92,14 +87,15 @@ def settings_of(calibration: "Calibration") -> dict[str, Any]:
     return {"logits": calibration.logits} | curve
 
 
-def _all_settings(scored: Scored, settings: dict[str, Any]) -> dict[str, Any]:
+def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
     given = {"logits": scored.logits, "sparse": _is_sparse(scored)} | settings
+    given["known_only"] = any(selection.matters for selection in scored.selections.values())
     defaults = {"confidence": DEFAULT_CONFIDENCE}
     return {name: value for name, value in given.items() if value != defaults.get(name, False)}
 
 
-def _is_sparse(scored: Scored) -> bool:
-    return isinstance(scored, SparseScoredLabels)
+def _is_sparse(scored: ScoreSet) -> bool:
+    return scored.kind.has(Need.LISTS)
 
 
 def _unused(stem: str, suffix: str) -> Path:

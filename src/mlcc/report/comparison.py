@@ -1,99 +1,117 @@
-"""A comparison as terminal text, as a page and as a notebook cell."""
+"""The report of a comparison."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 
 from mlcc.data.names import counted
-from mlcc.files import write_text
-from mlcc.metrics import Comparison
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
-from mlcc.metrics.sparse import EVERY_METRIC
-from mlcc.report import charts, label_changes, tables, terminal
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison
+from mlcc.report import charts, label_changes, sections
 from mlcc.report.answer import Answer, caveats, scope
 from mlcc.report.commands import PYTHON, PythonCommands
+from mlcc.report.compared import compared
+from mlcc.report.label_changes import is_same
 from mlcc.report.label_views import Views
-from mlcc.report.names import joined, named, told_apart
-from mlcc.report.numbers import number
-from mlcc.report.page import Opening, render
+from mlcc.report.names import joined, named, shortened, told_apart
+from mlcc.report.numbers import number, span
+from mlcc.report.page import Opening, Section
+from mlcc.report.report import Report
+from mlcc.report.tables import Rows
 from mlcc.report.thumbnails import Thumbnails
 
-_ASPECTS = {"map": "ranking", "ece": "calibration", "log_loss": "overall quality"}
-_SPARSE_ASPECTS = {"listed_share": "coverage", "ndcg_at_5": "ranking", "row_brier": "overall quality"}
-_OTHER_LISTS = "ECE and log loss are compared only where two models list the same pairs in the same order."
+_SAME = "the same"
 _HOW_TO_READ = (
     "A difference is within noise where its paired 95% interval includes zero. The labels' intervals are "
     "wider, to hold for all of them at once."
 )
 
 
-def comparison_text(comparison: Comparison) -> str:
-    said, short = _answer(comparison), _short_names(comparison)
-    parts = [terminal.paragraphs([said.headline, *said.findings]), terminal.table(tables.models(comparison))]
+def brief_report(comparison: Comparison) -> Report:
+    short, parts = _short_names(comparison), [Section(table=_models(comparison))]
     for name in comparison.differences:
-        heading = terminal.paragraphs([f"{short[name]} minus {short[comparison.baseline]}"])
-        parts.append(f"{heading}\n{terminal.table(tables.differences(comparison, name))}")
-        parts += label_changes.as_text(comparison, name)
-    return "\n\n".join([*parts, terminal.paragraphs(_notes(comparison))])
+        title = f"{short[name]} minus {short[comparison.baseline]}"
+        parts += [
+            Section(title, table=_differences(comparison, name)),
+            label_changes.in_brief(comparison, name),
+        ]
+    return Report(Opening(replace(_answer(comparison), next_step=""), notes=_notes(comparison)), parts)
 
 
-def comparison_cell(comparison: Comparison) -> str:
-    said = _answer(comparison)
-    sentences = [*said.findings, *_notes(comparison)]
-    return render(
-        "cell.html", headline=said.headline, sentences=sentences, tables=[tables.models(comparison)]
-    )
-
-
-def write_comparison(
-    path: str | Path,
-    comparison: Comparison,
-    *,
-    title: str,
-    commands: Mapping[str, PythonCommands] | None = None,
-    thumbnails: Thumbnails | None = None,
-) -> None:
+def full_report(
+    comparison: Comparison, commands: Mapping[str, PythonCommands] | None, thumbnails: Thumbnails | None
+) -> Report:
     """`commands` has those for each model's file."""
+    shown, baseline = compared(comparison), shortened(comparison.baseline)
     best, labels = _ranked(comparison)[0], label_changes.label_table(comparison)
-    measure = label_changes.measure(comparison)
-    charted = [name for model in comparison.differences for name in charts.changed_labels(comparison, model)]
     changes = [
         panel
         for model in comparison.differences
-        if (panel := charts.label_changes(comparison, model, f"Change in {measure}"))
+        if (panel := charts.label_changes(comparison, model, f"Change in {shown.label_loss}"))
     ]
-    alone = changes.pop()._replace(heading="") if changes and len(comparison.differences) == 1 else None
-    page = render(
-        "comparison.html",
-        title=title,
-        opening=Opening(
-            _answer(comparison),
-            command=(commands[best] if commands else PYTHON).calibrate(comparison.models[best].scored, {}),
-            beside=alone,
-            notes=_notes(comparison),
-        ),
-        sections=(),
-        result=comparison,
-        measure=measure,
-        labels=labels,
-        views=Views(comparison.models, [*(row.name for row in labels.rows), *charted], thumbnails),
-        changes=changes,
-        forests=[charts.differences(comparison, metric) for metric in _aspects(comparison)],
-        diagrams=[charts.reliability(model, name) for name, model in comparison.models.items()],
-        tables=tables,
+    opening = Opening(
+        _answer(comparison),
+        command=(commands[best] if commands else PYTHON).calibrate(comparison.models[best].scored, {}),
+        beside=changes.pop()._replace(heading="") if changes and len(comparison.differences) == 1 else None,
+        notes=_notes(comparison),
     )
-    write_text(path, page, "report")
+    parts = [
+        sections.labels(
+            "Which labels changed?",
+            f"Each label’s {shown.label_loss}, less that of {baseline}: above zero is worse. The intervals "
+            "allow for the number of labels, and the small diagrams are the last model’s.",
+            labels,
+            hint="Select a label to see it in each model.",
+            panels=changes,
+        ),
+        Section(
+            "The models",
+            f"{shown.directions} “Flagged” counts the overconfident and underconfident labels.",
+            table=_models(comparison),
+            anchor="models",
+            link="Models",
+        ),
+        Section(
+            f"Differences from {baseline}",
+            "Every model is resampled on the same rows, so a difference is known more exactly than either "
+            "figure alone.",
+            panels=[charts.differences(comparison, metric) for metric in shown.aspects],
+            parts=[Section(name, table=_differences(comparison, name)) for name in comparison.differences],
+            side_by_side=True,
+            anchor="differences",
+            link="Differences",
+        ),
+        sections.reliability([charts.reliability(model, name) for name, model in comparison.models.items()]),
+    ]
+    charted = [name for model in comparison.differences for name in charts.changed_labels(comparison, model)]
+    return Report(
+        opening, parts, Views(comparison.models, [*(row.name for row in labels.rows), *charted], thumbnails)
+    )
+
+
+def _models(comparison: Comparison) -> Rows:
+    shown = compared(comparison).of_models
+    return [["Model", *(METRICS[name].title for name in shown), "Flagged"]] + [
+        [name, *(number(getattr(model, metric)) for metric in shown), f"{len(model.flagged):,}"]
+        for name, model in comparison.models.items()
+    ]
+
+
+def _differences(comparison: Comparison, model: str) -> Rows:
+    rows, differences = [["Metric", "Difference", "95% interval", "Verdict"]], comparison.differences[model]
+    for metric in (metric for metric in compared(comparison).of_differences if metric in differences):
+        found = differences[metric]
+        cells = [
+            number(found.value, 5, signed=True),
+            span(found.low, found.high, 5, signed=True),
+            found.verdict,
+        ]
+        rows.append([METRICS[metric].title, *(["0", "", _SAME] if is_same(found) else cells)])
+    return rows
 
 
 def _notes(comparison: Comparison) -> list[str]:
-    baseline = comparison.models[comparison.baseline]
-    return [
-        f"{scope(baseline)}. {_HOW_TO_READ}",
-        *([_OTHER_LISTS] if tables.is_sparse(comparison) else caveats(baseline)),
-    ]
-
-
-def _aspects(comparison: Comparison) -> dict[str, str]:
-    return _SPARSE_ASPECTS if tables.is_sparse(comparison) else _ASPECTS
+    baseline, note = comparison.models[comparison.baseline], compared(comparison).note
+    return [f"{scope(baseline)}. {_HOW_TO_READ}", *([note] if note else caveats(baseline))]
 
 
 def _short_names(comparison: Comparison) -> dict[str, str]:
@@ -101,16 +119,15 @@ def _short_names(comparison: Comparison) -> dict[str, str]:
 
 
 def _ranked(comparison: Comparison) -> list[str]:
-    """The last aspect picks the winner, since it rewards both ranking and calibration."""
-    *_, metric = _aspects(comparison)
+    *_, metric = compared(comparison).aspects
     return sorted(comparison.models, key=lambda name: getattr(comparison.models[name], metric))
 
 
 def _answer(comparison: Comparison) -> Answer:
-    *_, metric = _aspects(comparison)
+    *_, metric = compared(comparison).aspects
     (best, *others), short = _ranked(comparison), _short_names(comparison)
     close = [name for name in others if comparison.between(best, name)[metric].verdict != BETTER]
-    title = EVERY_METRIC[metric].short_title
+    title = METRICS[metric].short_title
     if close:
         headline = f"No clear winner: {short[best]} and {short[close[0]]} are within noise in {title}."
     else:
@@ -138,13 +155,13 @@ def _by_label(comparison: Comparison, model: str) -> str:
 
 
 def _finding(comparison: Comparison, name: str) -> str:
-    aspects: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], tables.SAME: []}
-    for metric, aspect in _aspects(comparison).items():
+    aspects: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], _SAME: []}
+    for metric, aspect in compared(comparison).aspects.items():
         found = comparison.differences[name][metric]
-        if tables.is_same(found):
-            aspects[tables.SAME].append(aspect)
+        if is_same(found):
+            aspects[_SAME].append(aspect)
         else:
-            title = EVERY_METRIC[metric].short_title
+            title = METRICS[metric].short_title
             aspects[found.verdict].append(f"{aspect} ({title} {number(found.value, signed=True)})")
     clauses = [f"{verdict} in {joined(those)}" for verdict, those in aspects.items() if those]
     short = _short_names(comparison)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcc.metrics import Difference, Reliability
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
+from mlcc.metrics.bins import Reliability
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference
 from mlcc.metrics.verdicts import NO_FAULT, OVERCONFIDENT, TOO_FEW, UNDERCONFIDENT
 from mlcc.report.names import told_apart
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from mlcc.metrics import LabelResult
+from mlcc.metrics.statistics.complete import LabelResult
 from mlcc.metrics.verdicts import Evidence
 from mlcc.report.numbers import percent
 
@@ -21,6 +21,11 @@ def described(row: LabelResult, most: int = 2) -> str:
         claimed, observed = rates(other["claimed"], other["observed"])
         words += f"; its scores {place(row, other) or 'from 0.5 up'} claim {claimed} and deliver {observed}"
     return words
+
+
+def described_with_place(row: Any) -> str:
+    """The first evidence, always with its range, since a top-k label's own claim is of all its scores."""
+    return described(row, most=1) + ("" if short_place(row) else " in its scores from 0.5 up")
 
 
 def place(row: LabelResult, evidence: Evidence) -> str:

@@ -3,9 +3,9 @@
 import math
 
 from mlcc.data.names import counted
-from mlcc.metrics import Evaluation, LabelResult
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.skill import CHANCE_AUROC, CLEAR, UNEVEN, UNSURE
-from mlcc.metrics.sparse import SparseEvaluation
+from mlcc.metrics.statistics.complete import LabelResult
 from mlcc.metrics.verdicts import TOO_FEW
 from mlcc.report.evidence import described
 from mlcc.report.names import named, shortened, slice_title
@@ -21,9 +21,9 @@ def in_doubt(evaluation: Evaluation) -> list[str]:
     return [name for name in labels_called(evaluation, TOO_FEW) if evaluation.per_label[name]["evidence"]]
 
 
-def measurably_off(evaluation: Evaluation | SparseEvaluation) -> bool:
+def measurably_off(evaluation: Evaluation) -> bool:
     """Beyond chance, and beyond twice what chance alone gives."""
-    return evaluation.ece > 2 * evaluation.ece_floor and evaluation.intervals["ece"][0] > 0
+    return evaluation.ece > 2 * evaluation.ece_floor and evaluation.uncertainty.interval("ece")[0] > 0
 
 
 def about_labels(evaluation: Evaluation) -> list[str]:
@@ -58,7 +58,7 @@ def about_all_scores(evaluation: Evaluation) -> list[str]:
     return [f"{claim} {about_ece(evaluation)}"]
 
 
-def about_ece(evaluation: Evaluation | SparseEvaluation) -> str:
+def about_ece(evaluation: Evaluation) -> str:
     ece, floor = evaluation.ece, evaluation.ece_floor
     if not measurably_off(evaluation):
         beside = f"; chance alone would give calibrated scores about {number(floor)}"

@@ -1,70 +1,16 @@
 """What each goal asks for, what it promises, and what it does not."""
 
+from itertools import islice
 from typing import NamedTuple
 
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.data.names import counted
-from mlcc.data.scored import ScoredLabels
+from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
-from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.thresholds import GUARANTEES, describe_always_yes
 from mlcc.report.names import named
 
-_NO_GUARANTEE = "Any particular recall or precision."
-_WORDING = {
-    "even": (
-        "Say yes where a label is more likely true than not (calibrated probability 0.5 or more).",
-        "The fewest mistakes, as far as the calibrated probabilities are right.",
-        f"{_NO_GUARANTEE} A rare label may never be predicted.",
-    ),
-    "miss_cost": (
-        "A miss costs {cost} times a false alarm, so say yes from a calibrated probability of {cut}.",
-        "The lowest expected cost, as far as the calibrated probabilities are right.",
-        _NO_GUARANTEE,
-    ),
-    "min_probability": (
-        "Say yes from a calibrated probability of {target}.",
-        "Each yes is at least {target} likely to be true, as far as the calibrated probabilities are right.",
-        f"{_NO_GUARANTEE} For a guarantee, ask for a precision.",
-    ),
-    "f1": (
-        "The best F1 for each label.",
-        "The highest expected F1, as far as the calibrated probabilities are right.",
-        _NO_GUARANTEE,
-    ),
-    "micro_f1": (
-        "The best F1 over all labels together, from one cut on the calibrated probability.",
-        "The highest expected micro F1, as far as the calibrated probabilities are right.",
-        f"{_NO_GUARANTEE} A rare label may never be predicted.",
-    ),
-    "recall": (
-        "Find at least {target} of each label's positives.",
-        "For each label with a threshold, with {confidence} confidence: recall on new rows like these "
-        "is at least {target}.",
-        "Any precision; or that every label holds at once, as the confidence is for one label at a time.",
-    ),
-    "precision": (
-        "At least {target} of each label's alarms are true.",
-        "For each label with a threshold, with {confidence} confidence: precision on new rows like these "
-        "is at least {target}.",
-        "Any recall; that every label holds at once, as the confidence is for one label at a time; or "
-        "anything once a label becomes rarer than it is here.",
-    ),
-    "specificity": (
-        "Say no to at least {target} of each label's negatives.",
-        "For each label with a threshold, with {confidence} confidence: specificity on new rows like these "
-        "is at least {target}.",
-        "Any recall or precision; or that every label holds at once, as the confidence is for one label at a "
-        "time.",
-    ),
-    "row_recall": (
-        "Find {target} of a row's true labels, on average.",
-        "Averaged over new rows like these, and over the luck of the rows fitted, recall per row is at least "
-        "{target}.",
-        "That this one fit reaches it (up to about half fall a little short), or that any one row or label "
-        "does: a hard label can get far less.",
-    ),
-}
+_MOST_REASONS = 8
 
 
 class GoalWording(NamedTuple):
@@ -82,16 +28,16 @@ def describe_goal(calibration: Calibration) -> GoalWording:
             target=f"{goal.target * 100:.10g}%",
             confidence=f"{goal.confidence * 100:.10g}%",
         )
-        for text in _WORDING[goal.name]
+        for text in (goal.rule.asked, goal.rule.promised, goal.rule.not_promised)
     )
-    if calibration.grouped and goal.name in GUARANTEES:
+    if calibration.grouped and goal.rule.cuts is None:
         promised += " Each group counts once, however many rows it has."
     if calibration.hierarchy is not None:
         promised += " No child's probability exceeds its parent's, and a yes is a yes for every ancestor."
     return GoalWording(asked, promised, not_promised)
 
 
-def threshold_caveats(calibration: Calibration, scored: ScoredLabels) -> list[str]:
+def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
     """What the rows that were fitted add to the goal's wording."""
     said = []
     if always := calibration.always_yes(scored.scores):
@@ -112,11 +58,11 @@ def threshold_caveats(calibration: Calibration, scored: ScoredLabels) -> list[st
     return said
 
 
-def advice_on_missing(calibration: Calibration, scored: ScoredLabels | SparseScoredLabels) -> str:
+def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     """What to do about the labels that have no threshold."""
-    lacking, is_sparse = len(calibration.thresholds.reasons), isinstance(scored, SparseScoredLabels)
+    lacking = len(calibration.thresholds.reasons)
     picked = sum(found.matters for found in scored.selections.values())
-    if picked and (is_sparse or calibration.goal.name == "row_recall"):
+    if picked and (calibration.sparse or calibration.goal.rule.shared_guarantee):
         picked = lacking
     said = [f"No threshold, and so no decisions, for {counted(lacking, 'label')}."]
     if picked:
@@ -131,3 +77,17 @@ def advice_on_missing(calibration: Calibration, scored: ScoredLabels | SparseSco
             "if you fit it on other rows."
         )
     return " ".join(said)
+
+
+def reasons_for_none(calibration: Calibration) -> list[str]:
+    """A sentence for each reason why some labels have no threshold."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in calibration.no_threshold.items():
+        by_reason.setdefault(reason, []).append(name)
+    said = [
+        f"No threshold for {named(names)}: {reason}."
+        for reason, names in islice(by_reason.items(), _MOST_REASONS)
+    ]
+    return said + (
+        ["… --json and --report give the reasons for the rest."] if len(by_reason) > len(said) else []
+    )

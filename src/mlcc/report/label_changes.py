@@ -2,57 +2,53 @@
 
 import math
 
-from mlcc.data.names import counted
-from mlcc.metrics import Comparison, Difference
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
-from mlcc.report import tables, terminal
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison, Difference
+from mlcc.report.compared import compared
 from mlcc.report.label_table import Cell, LabelRow, LabelTable, count, figure, shown_of
 from mlcc.report.names import named, shortened, told_apart
 from mlcc.report.numbers import UNDEFINED, number, span
+from mlcc.report.page import Section
+from mlcc.report.report import more_labels
 
-_IN_TERMINAL = 8  # of each kind
-
-
-def measure(comparison: Comparison) -> str:
-    return "squared error" if tables.is_sparse(comparison) else "log loss"
+_IN_BRIEF = 8  # of each kind
 
 
-def as_text(comparison: Comparison, model: str) -> list[str]:
-    """A table of the labels that differ beyond noise, if there are any."""
+def is_same(difference: Difference) -> bool:
+    return difference.value == difference.low == difference.high == 0
+
+
+def in_brief(comparison: Comparison, model: str) -> Section:
+    """A table of the labels that differ beyond noise. It is empty where none does."""
     kinds = comparison.worse_labels[model], comparison.better_labels[model]
-    if not (names := [name for kind in kinds for name in kind[:_IN_TERMINAL]]):
-        return []
-    found, digits = comparison.per_label[model], _digits(comparison)
-    text = terminal.table(
-        [["Label", f"Difference in {measure(comparison)}", "Interval", "Verdict"]]
-        + [
+    if not (names := [name for kind in kinds for name in kind[:_IN_BRIEF]]):
+        return Section()
+    found, shown = comparison.per_label[model], compared(comparison)
+    rows = [["Label", f"Difference in {shown.label_loss}", "Interval", "Verdict"]]
+    for name in names:
+        change = found[name]
+        rows.append(
             [
                 name,
-                number(found[name].value, digits, signed=True),
-                _interval(found[name], digits),
-                found[name].verdict,
+                number(change.value, shown.digits, signed=True),
+                _interval(change, shown.digits),
+                change.verdict,
             ]
-            for name in names
-        ]
-    )
-    if more := sum(map(len, kinds)) - len(names):
-        text += f"\n… and {counted(more, 'more label')}, which the report and the JSON list."
-    return [text]
+        )
+    return Section(table=rows, note=more_labels(sum(map(len, kinds)) - len(names)))
 
 
 def label_table(comparison: Comparison) -> LabelTable:
     """The worse labels first, then the better ones, each by the size of its change."""
-    by_model, digits = comparison.per_label, _digits(comparison)
+    by_model, digits = comparison.per_label, compared(comparison).digits
     before = {
         name: loss
-        for changes in comparison._label_changes.values()
+        for changes in comparison.label_changes.values()
         for name, loss in zip(changes.labels, changes.before.tolist(), strict=True)
     }
     baseline = comparison.models[comparison.baseline]
-    sparse, short = (
-        tables.is_sparse(comparison),
-        dict(zip(by_model, told_apart(list(by_model), 20), strict=True)),
-    )
+    short = dict(zip(by_model, told_apart(list(by_model), 20), strict=True))
+    shows_ap = len(by_model) == 1 and baseline.kind.has(*METRICS["map"].needs)
     positives = dict(zip(baseline.labels, baseline.scored.positives().tolist(), strict=True))
 
     def changes(name: str) -> dict[str, Difference]:
@@ -81,22 +77,21 @@ def label_table(comparison: Comparison) -> LabelTable:
             cells.append((value, number(value, digits, signed=True)))
             if len(by_model) == 1 and change is not None:
                 cells.append((figure(change.low)[0], _interval(change, digits)))
-        if not sparse and len(by_model) == 1:
+        if shows_ap:
             cells += [figure(model.per_label[name]["ap"], 3) for model in comparison.models.values()]
         return LabelRow(name, verdict, detail * (len(by_model) > 1), cells)
 
-    headings = ["Positives", f"{measure(comparison).capitalize()} of {shortened(comparison.baseline, 20)}"]
+    headings = [
+        "Positives",
+        f"{compared(comparison).label_loss.capitalize()} of {shortened(comparison.baseline, 20)}",
+    ]
     if len(by_model) == 1:
-        headings += ["Change", "Interval", *([] if sparse else ["AP before", "AP after"])]
+        headings += ["Change", "Interval", *(["AP before", "AP after"] if shows_ap else [])]
     else:
         headings += [f"Change in {name}" for name in short.values()]
-    names = shown_of(sorted(before, key=place), baseline)
+    names = shown_of(sorted(before, key=place), baseline.kind)
     return LabelTable("Verdict", headings, list(map(row, names)), len(before))
 
 
-def _digits(comparison: Comparison) -> int:
-    return 5 if tables.is_sparse(comparison) else 4
-
-
 def _interval(change: Difference, digits: int) -> str:
-    return UNDEFINED if tables.is_same(change) else span(change.low, change.high, digits, signed=True)
+    return UNDEFINED if is_same(change) else span(change.low, change.high, digits, signed=True)

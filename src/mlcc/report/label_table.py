@@ -1,14 +1,14 @@
 """The table of labels that every page has: sorted, searched, and leading to each label's view."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlcc.metrics import Reliability
-from mlcc.metrics.sparse import SparseEvaluation
+from mlcc.metrics.bins import Reliability
 from mlcc.report import evidence
 from mlcc.report.numbers import number, percent
+from mlcc.support import Kind, Need
 
 MOST_TOP_K_LABELS = 1000
 Cell = tuple[float | None, str]  # what it is sorted by, and its text
@@ -46,20 +46,9 @@ def from_text(text: str) -> Cell:
     return float(text.removesuffix("%")) if text[-1] in "0123456789%" else None, text
 
 
-def of_evaluation(per_label: Mapping[str, Any], of: int, *, sparse: bool) -> LabelTable:
+def of_dense_scores(per_label: Mapping[str, Any]) -> LabelTable:
     def figures(row: Any) -> dict[str, Cell]:
-        claimed, observed = evidence.claim_and_delivery(row)
-        texts = evidence.rates(claimed, observed)
-        first = {"Claims": (claimed, texts[0]), "Delivers": (observed, texts[1])}
-        first["Positives"] = count(row["positives"])
-        if sparse:
-            listed = row["positives_listed"] / row["positives"] if row["positives"] else None
-            return first | {
-                "Listed": share(listed),
-                "Prec.": share(evidence.precision_of(row)),
-                "Recall": share(row["recall"]),
-            }
-        return first | {
+        return {
             "AP": figure(row["ap"], 3),
             "AUROC": figure(row["auroc"], 3),
             "ECE": figure(row["ece"]),
@@ -70,22 +59,47 @@ def of_evaluation(per_label: Mapping[str, Any], of: int, *, sparse: bool) -> Lab
         }
 
     def detail(row: Any) -> str:
-        says_more = row["evidence"] and (sparse or len(row["evidence"]) > 1 or evidence.short_place(row))
-        if not says_more:
-            return ""
-        where = " in its scores from 0.5 up" * (sparse and not evidence.short_place(row))
-        return f"It {evidence.described(row, 1 if sparse else 2)}{where}."
+        says_more = len(row["evidence"]) > 1 or evidence.short_place(row)
+        return f"It {evidence.described(row)}." if says_more else ""
+
+    return _with_verdicts(per_label, len(per_label), figures, detail)
+
+
+def of_top_k_scores(per_label: Mapping[str, Any], n_labels: int) -> LabelTable:
+    def figures(row: Any) -> dict[str, Cell]:
+        return {
+            "Listed": share(row["positives_listed"] / row["positives"] if row["positives"] else None),
+            "Prec.": share(evidence.precision_of(row)),
+            "Recall": share(row["recall"]),
+        }
+
+    def detail(row: Any) -> str:
+        return f"It {evidence.described_with_place(row)}." if row["evidence"] else ""
+
+    return _with_verdicts(per_label, n_labels, figures, detail)
+
+
+def _with_verdicts(
+    per_label: Mapping[str, Any],
+    n_labels: int,
+    figures: Callable[[Any], dict[str, Cell]],
+    detail: Callable[[Any], str],
+) -> LabelTable:
+    def cells(row: Any) -> dict[str, Cell]:
+        claimed, observed = evidence.claim_and_delivery(row)
+        texts = evidence.rates(claimed, observed)
+        first = {"Claims": (claimed, texts[0]), "Delivers": (observed, texts[1])}
+        return first | {"Positives": count(row["positives"])} | figures(row)
 
     rows = [
-        LabelRow(name, row["verdict"], detail(row), [*figures(row).values()])
-        for name, row in per_label.items()
+        LabelRow(name, row["verdict"], detail(row), [*cells(row).values()]) for name, row in per_label.items()
     ]
-    return LabelTable("Verdict", list(figures(next(iter(per_label.values())))), rows, of)
+    return LabelTable("Verdict", list(cells(next(iter(per_label.values())))), rows, n_labels)
 
 
-def shown_of(labels: list[Any], evaluation: object) -> list[Any]:
+def shown_of(labels: list[Any], kind: Kind) -> list[Any]:
     """Of top-k scores only the first, since most of their labels have a few entries."""
-    return labels[:MOST_TOP_K_LABELS] if isinstance(evaluation, SparseEvaluation) else labels
+    return labels if kind.has(Need.EVERY_SCORE) else labels[:MOST_TOP_K_LABELS]
 
 
 def sketch(bins: Reliability) -> tuple[str, str]:

@@ -9,19 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlcc.console import printable
-from mlcc.metrics import Evaluation
-from mlcc.metrics.arithmetic import Indices
-from mlcc.metrics.evaluation import plain
-from mlcc.metrics.profiles import Entry, Profile
-from mlcc.metrics.sparse import SparseEvaluation
-from mlcc.metrics.sparse.verdicts import is_flagged
+from mlcc.metrics.arithmetic import Indices, as_json
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.metrics.mistakes import Entry, most_confident
+from mlcc.metrics.profiles import Profile, profiles
+from mlcc.metrics.verdicts import is_flagged
 from mlcc.report import label_table
 from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_place
 from mlcc.report.names import label_url, named, slice_title
 from mlcc.report.numbers import percent, probability
 from mlcc.report.thumbnails import Thumbnails
 
-AnyEvaluation = Evaluation | SparseEvaluation
 _MISTAKES_OF_EACH_KIND = 10
 _MOST_SLICE_ROWS = 15_000  # of all views together, to keep the page light
 _TRUE_LABELS_NAMED = 6
@@ -42,14 +40,14 @@ class Views:
 
     def __init__(
         self,
-        sides: Mapping[str, AnyEvaluation],
+        sides: Mapping[str, Evaluation],
         names: Sequence[str],
         thumbnails: Thumbnails | None = None,
         texts: Mapping[str, str] | None = None,
     ) -> None:
         self.sides, self.thumbnails, self._texts = sides, thumbnails, texts or {}
         self._last = list(sides.values())[-1]
-        self._worst = [self._last._most_confident(truth, _MISTAKES_OF_EACH_KIND) for truth in (0, 1)]
+        self._worst = [most_confident(self._last.scored, truth, _MISTAKES_OF_EACH_KIND) for truth in (0, 1)]
         self._names = list(
             dict.fromkeys([*names, *(self._last.labels[each.label] for each in chain(*self._worst))])
         )
@@ -77,8 +75,8 @@ class Views:
         return kinds
 
     def sketch(self, name: str) -> tuple[str, str]:
-        profiles = [side[name] for side in self._profiles.values() if name in side]
-        return label_table.sketch(profiles[-1].reliability)
+        of_sides = [side[name] for side in self._profiles.values() if name in side]
+        return label_table.sketch(of_sides[-1].reliability)
 
     def data(self) -> dict[str, Any]:
         rows = self._rows()
@@ -99,9 +97,9 @@ class Views:
             return {
                 "bins": np.round([bins.claimed, bins.observed, bins.low, bins.high], 3).tolist(),
                 "counts": bins.count.tolist(),
-                "curve": [profile.cuts.tolist(), profile.predicted.tolist(), profile.hits.tolist()],
+                "curve": [profile.cuts.tolist(), profile.predicted.tolist(), profile.true_positives.tolist()],
                 "positives": profile.positives,
-                "cut": plain(profile.lowest_yes) if self.sides[side].has_thresholds else 0.5,
+                "cut": as_json(profile.lowest_yes) if self.sides[side].has_thresholds else 0.5,
                 "mistakes": [listed(side, profile.false_alarms), listed(side, profile.misses)],
             }
 
@@ -133,14 +131,14 @@ class Views:
         found = {}
         for title, side in self.sides.items():
             names, labels = self._among(side)
-            found[title] = dict(zip(names, side._profiles(labels), strict=True))
+            found[title] = dict(zip(names, profiles(side.statistics, labels), strict=True))
         return found
 
     def _text(self, key: str) -> str:
         text = " ".join(self._texts.get(key, "").split())
         return printable(text[:_CHARACTERS_SHOWN] + "…" * (len(text) > _CHARACTERS_SHOWN))
 
-    def _among(self, side: AnyEvaluation) -> tuple[list[str], Indices]:
+    def _among(self, side: Evaluation) -> tuple[list[str], Indices]:
         place = {name: label for label, name in enumerate(side.labels)}
         names = [name for name in self._names if name in place]
         return names, np.array([place[name] for name in names], np.intp)
@@ -149,8 +147,8 @@ class Views:
         """The true labels of each row named. Every label's worst come first, as pictures may run out."""
         lists = [
             [(self.sides[side], entry.row) for entry in entries]
-            for side, profiles in reversed(self._profiles.items())
-            for profile in profiles.values()
+            for side, by_name in reversed(self._profiles.items())
+            for profile in by_name.values()
             for entries in (profile.false_alarms, profile.misses)
         ]
         in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*lists))))
@@ -159,7 +157,7 @@ class Views:
     def _slices(self) -> dict[str, list[list[str]]]:
         """For each label a row for each slice, or where they are too many, its flagged and largest ones."""
         names, labels = self._among(self._last)
-        parts = {title: part._label_results(labels) for title, part in self._last.slices.items()}
+        parts = {title: part.statistics.label_results(labels) for title, part in self._last.slices.items()}
         most, found = max(3, _MOST_SLICE_ROWS // len(names)), {}
         for at, name in enumerate(names if parts else ()):
             results = {title: of_slice[at] for title, of_slice in parts.items()}
@@ -170,7 +168,7 @@ class Views:
         return found
 
 
-def _true_labels(side: AnyEvaluation, row: int) -> str:
+def _true_labels(side: Evaluation, row: int) -> str:
     true = side.scored.true_labels(row)
     return named(true, _TRUE_LABELS_NAMED) if true else "none"
 

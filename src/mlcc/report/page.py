@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlcc import __version__
 from mlcc.console import printable
-from mlcc.files import write_text
 from mlcc.report import names, numbers
 from mlcc.report.answer import Answer
 from mlcc.report.drawing import HALF_WIDTH
@@ -19,6 +17,8 @@ if TYPE_CHECKING:
     from jinja2 import Environment
     from markupsafe import Markup
     from matplotlib.figure import Figure
+
+    from mlcc.report.label_table import LabelTable
 
 _SET_APART = re.compile(f"{names.LEFT_TO_RIGHT}(.*?){names.LEFT_TO_RIGHT}")
 _SECTION = re.compile('<section id="([^"]+)" aria-label="([^"]+)"')
@@ -40,21 +40,45 @@ class Panel(NamedTuple):
         return self.figure.get_figwidth() <= HALF_WIDTH
 
 
+class Widget(NamedTuple):
+    """A part of a page that has a template of its own."""
+
+    template: str
+    data: Any = None
+    script: str = ""  # it runs after those of the label table
+
+
 @dataclass(frozen=True)
 class Section:
-    """A part of a page. All text is plain; an empty line in `text` starts a paragraph."""
+    """A part of a report. All text is plain; an empty line in `text` starts a paragraph."""
 
-    title: str
+    title: str = ""
     text: str = ""
     figure: "Figure | None" = None  # of any size, in its own colours
     table: Sequence[Sequence[Any]] | None = None  # the header first
     panels: Sequence[Panel] = ()
     link: str | None = ""  # its name among the links at the top, if not its title; None for no link
+    note: str = ""  # at its end
+
+    # Only a page shows these.
+    anchor: str = ""  # its id
+    hint: str = ""  # follows the text where scripts run
+    table_style: str = ""
+    opening: "Opening | None" = None  # for a second answer on one page
+    widget: Widget | None = None
+    labels: "LabelTable | None" = None
+    parts: Sequence["Section"] = ()  # further tables, each with a title
+    side_by_side: bool = False  # of its parts
+    folded: bool = False  # of a part: it shows only its title until that is selected
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [paragraph for paragraph in self.text.split("\n\n") if paragraph]
 
 
 @dataclass(frozen=True)
 class Opening:
-    """What a page starts with."""
+    """What a report starts with. As text, its notes and its next step come last."""
 
     answer: Answer
     scope: str = ""
@@ -65,12 +89,6 @@ class Opening:
     table: Sequence[Sequence[str]] | None = None
     panels: Sequence[Panel] = ()
     notes: Sequence[str] = ()
-
-
-def write_page(
-    path: str | Path, title: str, sections: Sequence[Section], opening: Opening | None = None
-) -> None:
-    write_text(path, render("page.html", title=title, sections=sections, opening=opening), "report")
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlcc.errors import check_choice
-from mlcc.metrics import Comparison, Evaluation, Reliability
-from mlcc.metrics.sparse import EVERY_METRIC
+from mlcc.metrics.bins import Reliability
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.comparison import Comparison
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.drawing import (
     COLOURS,
     DASHES,
@@ -203,7 +205,7 @@ def plot_differences(comparison: Comparison, metric: str, *, ax: "Axes | None" =
     """
     check_choice("metric", metric, next(iter(comparison.differences.values())))
     ax = styled(ax)
-    title = f"{EVERY_METRIC[metric].title}, minus that of {shortened(comparison.baseline, NAME_WIDTH)}"
+    title = f"{METRICS[metric].title}, minus that of {shortened(comparison.baseline, NAME_WIDTH)}"
     forest({name: found[metric] for name, found in comparison.differences.items()}, title, ax=ax)
     return ax
 

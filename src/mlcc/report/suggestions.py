@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from mlcc.calibration.suggestions import Suggestions
 from mlcc.data.names import counted, escape_formula
 from mlcc.data.questions import new_questions
-from mlcc.data.scored import UNKNOWN, ScoredLabels
+from mlcc.data.score_set import UNKNOWN, ScoreSet
+from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.files import atomic_path
-from mlcc.posthoc.suggestions import Suggestions
 from mlcc.report import terminal
 from mlcc.report.numbers import number
 
@@ -20,10 +21,8 @@ _SHOWN = 10
 _ID_WIDTH = 38
 _LOOSE = 1.5  # a count that may be off by this factor, and by one more, is called so
 
-Scored = ScoredLabels | SparseScoredLabels
 
-
-def write_suggestions(path: Path, found: Suggestions, given: Scored) -> None:
+def write_suggestions(path: Path, found: Suggestions, given: ScoreSet) -> None:
     as_csv = path.suffix.lower() == ".csv"
     with new_questions(path), atomic_path(path, "suggestions") as partial:
         (csv.write_csv if as_csv else parquet.write_table)(
@@ -31,7 +30,7 @@ def write_suggestions(path: Path, found: Suggestions, given: Scored) -> None:
         )
 
 
-def suggestions_table(found: Suggestions, given: Scored, *, escaped: bool = False) -> pa.Table:
+def suggestions_table(found: Suggestions, given: ScoreSet, *, escaped: bool = False) -> pa.Table:
     ids, labels, scores = _entries(found, given)
     texts = {"id": ids, "label": labels}
     unknown = found.given == UNKNOWN
@@ -51,7 +50,7 @@ def suggestions_table(found: Suggestions, given: Scored, *, escaped: bool = Fals
 
 
 def describe_suggestions(
-    every: Suggestions, listed: Suggestions, scored: ScoredLabels, source: Scored
+    every: Suggestions, listed: Suggestions, scored: ScoredLabels, source: ScoreSet
 ) -> str:
     """`scored` is what the suggestions were found in, and `source` what names their rows and labels."""
     if not len(listed):
@@ -70,10 +69,9 @@ def describe_suggestions(
         said.append(
             "The model's own surest mistakes look like wrong labels too, so check a few before you plan."
         )
-    if isinstance(source, SparseScoredLabels) and source.missed.nnz:
+    if unlisted := len(source.unlisted.values):
         said.append(
-            f"Not judged, having no score: {counted(source.missed.nnz, 'true label')} that the model does "
-            "not list."
+            f"Not judged, having no score: {counted(unlisted, 'true label')} that the model does not list."
         )
     counts = [k for k in (10, 50, 100, 500, 1000, 5000, 10_000) if k < len(listed)] + [len(listed)]
     yields = [
@@ -111,7 +109,7 @@ def _from_to(fewest: float, most: float) -> str:
     return f"{math.floor(fewest):,} to {math.ceil(most):,}"
 
 
-def _entries(found: Suggestions, scored: Scored) -> tuple[list[str], list[str], np.ndarray]:
+def _entries(found: Suggestions, scored: ScoreSet) -> tuple[list[str], list[str], np.ndarray]:
     """Their ids, labels and scores. Top-k entries were judged as the rows of one column."""
     if isinstance(scored, SparseScoredLabels):
         rows, labels, scores = (

@@ -1,54 +1,64 @@
 """Tables as rows of plain cells, the header first. The terminal and the page share them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mlcc.metrics import METRICS, Comparison, Difference, Evaluation, Reliability
-from mlcc.metrics.catalogue import Metric
-from mlcc.metrics.sparse import EVERY_METRIC, SparseEvaluation
+from mlcc.metrics.at_k import DEPTHS
+from mlcc.metrics.bins import Reliability
+from mlcc.metrics.catalogue import METRICS, metrics_for
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_place
 from mlcc.report.names import Labels, slice_title
 from mlcc.report.numbers import UNDEFINED, number, percent, span
 
 Rows = list[list[str]]
 
-SAME = "the same"
 HEADLINE_METRICS = ("map", "ece", "ace", "mce", "log_loss", "brier", "macro_f1")
-_SPARSE_COMPARED = ("row_brier", "listed_share", "ndcg_at_5", "psp_at_5", "micro_f1")
 _DIAGNOSTIC = ("AUROC", "Sens.", "Spec.")
-_NOT_IN_GLOSSARY = ("cf1", "top3_")  # of use only beside the tables of papers
+# Those that serve only beside the tables of papers, and those that the table at k shows.
+_NOT_IN_GLOSSARY = re.compile(r"cf1|top3_\w+|\w+_at_(1|3|10)")
 
 
-def headline_metrics(
-    evaluation: Evaluation | SparseEvaluation, names: Sequence[str] = HEADLINE_METRICS
-) -> Rows:
+def headline_metrics(evaluation: Evaluation, names: Sequence[str] = HEADLINE_METRICS) -> Rows:
     return [["Metric", "Value", "95% interval"]] + [
-        [EVERY_METRIC[name].title, number(getattr(evaluation, name)), span(*evaluation.intervals[name])]
+        [METRICS[name].title, number(getattr(evaluation, name)), _interval(evaluation, name)]
         for name in names
     ]
 
 
-def tiles(evaluation: Evaluation | SparseEvaluation, titles: Mapping[str, str]) -> list[tuple[str, str, str]]:
+def tiles(evaluation: Evaluation, titles: Mapping[str, str]) -> list[tuple[str, str, str]]:
     return [
-        (title, number(getattr(evaluation, name)), span(*evaluation.intervals[name]))
+        (title, number(getattr(evaluation, name)), _interval(evaluation, name))
         for name, title in titles.items()
     ]
 
 
-def all_metrics(evaluation: Evaluation | SparseEvaluation, catalogue: Mapping[str, Metric] = METRICS) -> Rows:
-    intervals = {name: span(*ends) for name, ends in evaluation.intervals.items()}
+def all_metrics(evaluation: Evaluation) -> Rows:
+    with_interval = evaluation.uncertainty.metrics
     return [["Metric", "Value", "95% interval", "What it says"]] + [
         [
             name,
             number(getattr(evaluation, name)),
-            intervals.get(name, ""),
+            _interval(evaluation, name) if name in with_interval else "",
             metric.meaning + (f"; {metric.better} is better" if metric.better else ""),
         ]
-        for name, metric in catalogue.items()
-        if not name.startswith(_NOT_IN_GLOSSARY)
+        for name, metric in metrics_for(evaluation.kind).items()
+        if not _NOT_IN_GLOSSARY.fullmatch(name)
     ]
+
+
+def at_k(evaluation: Evaluation) -> Rows:
+    measures = {"precision": "Precision", "recall": "Recall", "ndcg": "nDCG", "psp": "PSP", "ece": "ECE"}
+    return [["First k labels", *measures.values()]] + [
+        [str(k), *(number(getattr(evaluation, f"{name}_at_{k}")) for name in measures)] for k in DEPTHS
+    ]
+
+
+def _interval(evaluation: Evaluation, metric: str) -> str:
+    return span(*evaluation.uncertainty.interval(metric))
 
 
 def worst_labels(evaluation: Evaluation, most: int) -> Rows:
@@ -74,7 +84,7 @@ def slices(evaluation: Evaluation) -> Rows:
             slice_title(name),
             f"{part.rows:,}",
             number(part.ece),
-            span(*part.intervals["ece"]),
+            _interval(part, "ece"),
             number(part.ece_floor),
             percent(part.claimed),
             percent(part.observed),
@@ -123,37 +133,3 @@ def bins(reliability: Reliability) -> Rows:
         [f"{left:.3f} to {right:.3f}", f"{count:,}", number(claimed), number(observed), span(low, high)]
         for left, right, count, claimed, observed, low, high in zip(*vars(reliability).values(), strict=True)
     ]
-
-
-def is_sparse(comparison: Comparison) -> bool:
-    return isinstance(comparison.models[comparison.baseline], SparseEvaluation)
-
-
-def models(comparison: Comparison) -> Rows:
-    shown = _SPARSE_COMPARED if is_sparse(comparison) else HEADLINE_METRICS
-    return [["Model", *(EVERY_METRIC[name].title for name in shown), "Flagged"]] + [
-        [name, *(number(getattr(model, metric)) for metric in shown), f"{len(model.flagged):,}"]
-        for name, model in comparison.models.items()
-    ]
-
-
-def differences(comparison: Comparison, model: str) -> Rows:
-    rows = [["Metric", "Difference", "95% interval", "Verdict"]]
-    shown = (
-        (*_SPARSE_COMPARED, "precision_at_5", "ece", "log_loss")
-        if is_sparse(comparison)
-        else HEADLINE_METRICS
-    )
-    for metric in filter(comparison.differences[model].__contains__, shown):
-        found = comparison.differences[model][metric]
-        cells = [
-            number(found.value, 5, signed=True),
-            span(found.low, found.high, 5, signed=True),
-            found.verdict,
-        ]
-        rows.append([EVERY_METRIC[metric].title, *(["0", "", SAME] if is_same(found) else cells)])
-    return rows
-
-
-def is_same(difference: Difference) -> bool:
-    return difference.value == difference.low == difference.high == 0

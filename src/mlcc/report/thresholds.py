@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlcc.posthoc.assess import Assessment
-from mlcc.posthoc.fitting import Calibration
-from mlcc.posthoc.thresholds.placing import threshold_range
+from mlcc.calibration.cross_validation import CrossValidation
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.thresholds.placing import threshold_range
 from mlcc.report.evidence import precision_of
 from mlcc.report.numbers import UNDEFINED
 
@@ -37,10 +37,10 @@ def columns(calibration: Calibration, labels: Sequence[int]) -> dict[str, list[s
     return {raw: found[0]} | ({calibrated: found[1]} if set(found[1]) != {UNDEFINED} else {})
 
 
-def measured_rates(assessment: Assessment, labels: Sequence[int]) -> list[dict[str, float | None]]:
+def measured_rates(assessment: CrossValidation, labels: Sequence[int]) -> list[dict[str, float | None]]:
     """For each label, its precision, recall and any specificity at its threshold, cross-fitted."""
     found = []
-    for row in assessment.after._label_results(np.array(labels, np.intp)):
+    for row in assessment.after.statistics.label_results(np.array(labels, np.intp)):
         rates = {"precision": precision_of(row)} | {
             rate: row[rate] for rate in ("recall", "specificity") if rate in row
         }

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from mlcc.console import progress, warn
-from mlcc.data import ScoredLabels, Table
+from mlcc.data import Table
 from mlcc.data.names import counted
-from mlcc.data.sparse.scored import SparseScoredLabels
+from mlcc.data.score_set import ScoreSet
 from mlcc.errors import InputError
-from mlcc.metrics.profiles import Entry
+from mlcc.metrics.mistakes import Entry
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -32,7 +32,7 @@ class Thumbnails:
     attention: Callable[[Sequence[Entry]], Sequence[np.ndarray]] | None = None  # over a square of cells
 
     @classmethod
-    def find(cls, folder: str | Path | None, scored: ScoredLabels | SparseScoredLabels) -> Self | None:
+    def find(cls, folder: str | Path | None, scored: ScoreSet) -> Self | None:
         if folder is None:
             return None
         from mlcc.data.images import locate_images

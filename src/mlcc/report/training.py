@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlcc.data.names import counted
-from mlcc.metrics import Evaluation
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.skill import POOR, UNSURE
 from mlcc.report import charts
 from mlcc.report.answer import Answer

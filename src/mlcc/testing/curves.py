@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from mlcc.calibration.formula import calibrator_formula
 from mlcc.posthoc import Calibrator, cross_fit
-from mlcc.posthoc.formula import calibrator_formula
 from mlcc.testing.suite import Suite
 
 

@@ -1,9 +1,9 @@
 """What a finished run says about its thresholds, and about the rows that they were fitted on."""
 
+from mlcc.calibration.file import load_calibration
+from mlcc.calibration.thresholds.goals import GUARANTEES
 from mlcc.console import note, warn
 from mlcc.errors import listed
-from mlcc.posthoc.file import load_calibration
-from mlcc.posthoc.thresholds.goals import GUARANTEES
 from mlcc.report.training import calibrator_warning
 from mlcc.training.folder import RunFolder
 from mlcc.training.labelled import LabelledSet

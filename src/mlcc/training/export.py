@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from mlcc import __version__
+from mlcc.calibration.formula import calibrator_formula
 from mlcc.console import note
 from mlcc.errors import InputError, check_choice, require_extra
 from mlcc.files import atomic_path
 from mlcc.nn.encoders import Encoder
 from mlcc.nn.encoders.embeddings import EmbeddingEncoder
 from mlcc.nn.encoders.texts import PADDING, TextEncoder
-from mlcc.posthoc.formula import calibrator_formula
 from mlcc.training.predictor import Predictor, not_calibrated
 from mlcc.training.tracing import traced
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlcc.calibration.thresholds.goals import GUARANTEES
 from mlcc.console import note, warn
 from mlcc.data import ScoredLabels, read_scores, write_table
 from mlcc.data.names import counted
 from mlcc.data.splits import folds
 from mlcc.errors import InputError, listed
 from mlcc.files import file_digest
-from mlcc.metrics import Evaluation
-from mlcc.posthoc.thresholds import GUARANTEES
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.training import summary
 from mlcc.training.advice import advise
 from mlcc.training.devices import Devices

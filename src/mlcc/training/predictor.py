@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from scipy.special import expit
 
 from mlcc import __version__
+from mlcc.calibration.applying import checked_scores
 from mlcc.console import note, progress, warn
 from mlcc.data import Table, select_labels
 from mlcc.data.names import folded
@@ -23,7 +24,6 @@ from mlcc.nn.heads import HEADS
 from mlcc.nn.losses.stored_link import StoredLink
 from mlcc.plugins import NotRegisteredError
 from mlcc.posthoc import Calibrator
-from mlcc.posthoc.applying import checked_scores
 from mlcc.training.batches import by_length, chunks
 from mlcc.training.devices import Devices, choose_device, full_float32
 from mlcc.training.engine import EngineError, Int8Encoder, open_int8

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
+from mlcc.calibration.file import load_calibration
 from mlcc.console import note, silenced
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.reading import read_ids
 from mlcc.errors import InputError, listed
-from mlcc.posthoc.file import load_calibration
 from mlcc.training.folder import RunFolder
 from mlcc.training.settings import GOAL_SETTINGS, Settings
 from mlcc.training.splitting import EarlierSplit

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from torch import nn
 
+from mlcc.calibration.curves import CURVES, DEFAULT_CURVE
+from mlcc.calibration.thresholds.goals import PER_LABEL_GUARANTEES, Goal
 from mlcc.data.images.depth import LATEST_DECODING, Decoding
 from mlcc.errors import InputError, check_choice
 from mlcc.nn.encoders import Encoder
 from mlcc.nn.heads import HEADS
 from mlcc.nn.labels import LEARNED
 from mlcc.nn.methods import FACTS, arguments_of, create_loss_for_run
-from mlcc.posthoc.curves import CURVES, DEFAULT_CURVE
-from mlcc.posthoc.thresholds.goals import PER_LABEL_GUARANTEES, Goal
 
 Kind = Literal["images", "texts", "embeddings"]
 NOUNS: dict[Kind, str] = {"images": "image", "texts": "text", "embeddings": "row"}

@@ -10,13 +10,14 @@ import numpy as np
 from mlcc.console import note
 from mlcc.data import ScoredLabels, Table, write_table
 from mlcc.data.hierarchy import Hierarchy
-from mlcc.metrics import METRICS, Evaluation
-from mlcc.metrics.profiles import Entry
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.metrics.mistakes import Entry
 from mlcc.posthoc import Calibrator
-from mlcc.report import Section, write_evaluation
 from mlcc.report.answer import unfit_for_calibration
 from mlcc.report.calibration import verdict_sentences
-from mlcc.report.page import Opening
+from mlcc.report.evaluation import write_evaluation
+from mlcc.report.page import Opening, Section
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.report.training import (
     History,
@@ -50,7 +51,9 @@ def write(
         groups, how = None, "cross-fitted within one group, so it may do worse on others"
     write_table(folder.held_out_scores, scores)
     write_table(folder.held_out_labels, held.table_of(held.y))
-    calibrator = Calibrator(settings.curve, hierarchy=hierarchy, **settings.goal.parameters())
+    calibrator = Calibrator(
+        settings.curve, hierarchy=hierarchy, known_only=True, **settings.goal.parameters()
+    )
     assessment = calibrator.assess(scores.values, held.y, labels=held.labels, groups=groups)
     assessment.calibrator.save(folder.calibrator, overwrite=True)
     before, calibrated = assessment.before, assessment.probabilities

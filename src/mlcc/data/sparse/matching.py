@@ -22,7 +22,7 @@ from mlcc.data.matching import (
 )
 from mlcc.data.names import counted, header_key
 from mlcc.data.numbered import are_numbered
-from mlcc.data.scored import UNKNOWN
+from mlcc.data.score_set import UNKNOWN
 from mlcc.data.selection import announce_selections, find_selections
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Places
@@ -72,9 +72,9 @@ def sparse_scored_labels(
     scored = SparseScoredLabels(
         checks.on_their_scale(scores, logits).values,
         y,
-        matrix.only(given, is_missed),
         scores.labels,
         logits,
+        missed=matrix.only(given, is_missed),
         named=scores.named,
         ids=scores.ids,
         groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
@@ -153,7 +153,8 @@ def _with_doubts(scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.b
     checked = bool(known - known_listed >= _CHECKED_ALIKE * unlisted * known_listed / entries)
     if not checked:
         note(f"{truth.source} leaves many unlisted pairs unknown, so the model's misses cannot be counted.")
-    found = find_selections([(scored.truth, scored.scores.data)], 1, scored.unit_of(np.arange(entries)))
+    units = scored.row if scored.groups is None else scored.groups[scored.row]
+    found = find_selections([(scored.truth, scored.scores.data)], 1, units)
     announce_selections(found, ["the listed entries"], scored.source)
     return replace(scored, unlisted_checked=checked, selections=found)
 

@@ -32,6 +32,12 @@ def from_pairs(rows: Places, labels: Places, values: NDArray, shape: tuple[int, 
     return from_starts(rows.searchsorted(np.arange(shape[0] + 1, dtype=rows.dtype)), labels, values, shape[1])
 
 
+def empty(shape: tuple[int, ...]) -> Matrix:
+    return from_starts(
+        np.zeros(shape[0] + 1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), shape[1]
+    )
+
+
 def from_lists(lists: Sequence[Collection[int]], n_labels: int) -> Matrix:
     """With a 1 for each label of each row."""
     starts, labels = np.cumsum([0, *map(len, lists)]), np.fromiter(chain.from_iterable(lists), np.int32)
@@ -100,6 +106,23 @@ def spans(starts: Places, which: Places) -> tuple[Places, Places]:
     return np.repeat(starts[which] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum()), sizes
 
 
+def label_order(matrix: Matrix) -> Places:
+    """The positions of the entries, by label and then by row."""
+    return _positions_by_label(matrix).data
+
+
+def _positions_by_label(matrix: Matrix) -> Any:
+    """scipy's conversion is a counting sort."""
+    return with_data(matrix, np.arange(matrix.nnz, dtype=matrix.indices.dtype)).tocsc()
+
+
+def by_label(matrix: Matrix, labels: Places) -> Iterator[tuple[Places, Places]]:
+    """For each of these labels, the positions of its entries and their rows, in the order of the rows."""
+    columns = _positions_by_label(matrix)
+    for start, end in zip(columns.indptr[labels].tolist(), columns.indptr[labels + 1].tolist(), strict=True):
+        yield columns.data[start:end], columns.indices[start:end]
+
+
 def highest_of_repeats(matrix: Matrix) -> tuple[Matrix, Places]:
     """With each pair once, at its first place. Also the entries that were dropped for a higher value."""
     keys = keys_of(matrix)
@@ -141,7 +164,9 @@ def ranks(matrix: Matrix, *, ties_share: bool = False) -> NDArray[np.int32]:
         starts = matrix.indptr[block.start : block.stop + 1]
         entries, sizes = slice(starts[0], starts[-1]), np.diff(starts)
         values, first = matrix.data[entries], np.repeat(starts[:-1] - starts[0], sizes)
-        order, place = np.lexsort((-values, first)), np.arange(len(values))
+        order = place = np.arange(len(values))
+        if ((values[1:] > values[:-1]) & (first[1:] == first[:-1])).any():  # most files list the best first
+            order = np.lexsort((-values, first))
         if ties_share:
             is_new = (place == first) | (values[order] != np.roll(values[order], 1))
             place = np.maximum.accumulate(place * is_new)

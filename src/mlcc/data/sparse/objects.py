@@ -1,8 +1,7 @@
 """Top-k scores and their true labels as Python objects, in and out."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,11 @@ from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import checked_labels, checked_scores
 from mlcc.data.frame_tables import without_frame
 from mlcc.data.frames import collected, first_row, frame_like, index_of
-from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.names import heads_label_names
 from mlcc.data.numbered import with_names
-from mlcc.data.objects import as_table, label_names
+from mlcc.data.objects import as_table
 from mlcc.data.options import ReadOptions
-from mlcc.data.per_row import column_names_in, match_rows
 from mlcc.data.sparse import matrix
-from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels
-from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.data.tables.infer import infer
@@ -30,28 +25,6 @@ from mlcc.data.tables.read import read
 from mlcc.errors import InputError
 
 _SCORES, _TRUTH = "the scores", "the true labels"
-
-
-def as_sparse_scored(
-    y_true: Any,
-    y_score: Any,
-    labels: Iterable[str] | None = None,
-    *,
-    logits: bool = False,
-    groups: Any = None,
-    by: Any = None,
-    hierarchy: Hierarchy | None = None,
-) -> SparseScoredLabels:
-    names, not_labels = label_names(labels), column_names_in(groups=groups, by=by)
-    scores, truth, rows = match_rows(
-        as_sparse_scores(y_score, names, logits=logits, not_labels=not_labels),
-        as_sparse_labels(y_true, names, not_labels),
-        partial(aligned_sparse, hierarchy=hierarchy),
-        groups=groups,
-        by=by,
-    )
-    groups, by = rows.get("groups"), rows.get("by")
-    return sparse_scored_labels(scores, truth, logits=logits, groups=groups, by=by, hierarchy=hierarchy)
 
 
 def as_sparse_scores(

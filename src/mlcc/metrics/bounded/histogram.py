@@ -1,7 +1,7 @@
-"""One label's scores in a limited number of cells, which keep their order.
+"""One label's scores in a limited number of bins, which keep their order.
 
-Each distinct score has a cell of its own while there is room. Then all cells double in width, on a fixed
-grid that is near to even in logits. So the cells depend on the scores alone, and not on the order of merging.
+Each distinct score has a bin of its own while there is room. Then all bins double in width, on a fixed
+grid that is near to even in logits. So the bins depend on the scores alone, and not on the order of merging.
 """
 
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
+from mlcc.data.score_set import LabelColumn
 from mlcc.metrics.arithmetic import Floats
 
-MOST_CELLS = 2048
+MAX_BINS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Every array has a value for each cell, the lowest first. No cell is empty, and none spans 0.5."""
+    """Every array has a value for each bin, the lowest first. No bin is empty, and none spans 0.5."""
 
     count: Floats
     claimed: Floats  # Σ p
@@ -28,29 +28,30 @@ class Histogram:
     least: Floats  # of the scores as given: a sigmoid would round large logits into ties
     greatest: Floats
     logits: bool
-    doublings: int = 0  # a cell is 2 ** doublings keys wide
+    doublings: int = 0  # a bin is 2 ** doublings keys wide
 
     @classmethod
-    def from_column(cls, scored: ScoredLabels, y: NDArray, scores: NDArray, most: int) -> Self:
-        known = np.flatnonzero(y != UNKNOWN)
-        rising = known[scores[known].argsort()]
-        scores, y = scores[rising].astype(np.float64), y[rising].astype(np.float64)
-        return cls(np.ones(len(y)), scored.probability(scores), y, scores, scores, scored.logits)._within(
-            most
+    def from_column(cls, column: LabelColumn, most: int) -> Self:
+        known, scored = column.known(), column.scored
+        rising = known.scores.argsort()
+        scores, y = known.scores[rising].astype(np.float64), known.truth[rising].astype(np.float64)
+        one_for_each_entry = cls(
+            np.ones(len(y)), scored.probability(scores), y, scores, scores, scored.logits
         )
+        return one_for_each_entry._within(most)
 
     @classmethod
     def joined(cls, parts: Sequence[Self], most: int) -> Self:
-        cells = np.hstack(
+        bins = np.hstack(
             [[each.count, each.claimed, each.positives, each.least, each.greatest] for each in parts]
         )
-        count, claimed, positives, least, greatest = cells[:, cells[3].argsort(kind="stable")]
+        count, claimed, positives, least, greatest = bins[:, bins[3].argsort(kind="stable")]
         doublings = max(each.doublings for each in parts)
         return cls(count, claimed, positives, least, greatest, parts[0].logits, doublings)._within(most)
 
     @property
     def tied(self) -> NDArray[np.bool_]:
-        """The cells of a single score, which have lost nothing."""
+        """The bins of a single score, which have lost nothing."""
         return self.least == self.greatest
 
     @property
@@ -62,11 +63,11 @@ class Histogram:
         return expit(scores) if self.logits else scores
 
     def _within(self, most: int) -> Self:
-        """Joined into the narrowest cells of which there are at most `most`, which is 2 or more."""
+        """Joined into the narrowest bins of which there are at most `most`, which is 2 or more."""
         if not len(self.count):
             return self
         keys = _keys(self.least, self.logits)
-        # Neighbours share a cell once the highest bit in which their keys differ is dropped.
+        # Neighbours share a bin once the highest bit in which their keys differ is dropped.
         differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
         doublings = self.doublings
         if len(keys) > most:

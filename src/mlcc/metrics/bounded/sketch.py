@@ -1,22 +1,25 @@
 """All that a bounded accumulator keeps of its rows."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.arithmetic import Floats
+from mlcc.metrics.at_k import DEPTHS
 from mlcc.metrics.bins import Bins
-from mlcc.metrics.bounded.histogram import MOST_CELLS, Histogram
+from mlcc.metrics.bounded.histogram import MAX_BINS, Histogram
 from mlcc.metrics.decisions import Counts
-from mlcc.metrics.statistics import Statistics
-from mlcc.metrics.top import DEEPEST
+from mlcc.metrics.statistics.dense import DenseStatistics
+from mlcc.support import Kind
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
     """Labels are the first axis of every field but `top`."""
+
+    kind: ClassVar[Kind] = Kind.BOUNDED
 
     labels: list[str]
     rows: int
@@ -27,11 +30,11 @@ class Sketch:
     top3_counts: Counts
     top: dict[int, Bins]  # by k, of each row's k highest scores
     histograms: list[Histogram]
-    most_cells: int
+    max_bins: int
 
     @classmethod
-    def from_scored(cls, scored: ScoredLabels, bins: int, most_cells: int = MOST_CELLS) -> Self:
-        statistics = Statistics(scored, bins, None)
+    def from_scored(cls, scored: ScoredLabels, bins: int, max_bins: int = MAX_BINS) -> Self:
+        statistics = DenseStatistics(scored, bins)
         return cls(
             scored.labels,
             len(scored),
@@ -40,9 +43,9 @@ class Sketch:
             statistics.sums.brier,
             statistics.counts,
             statistics.top3_counts,
-            {k: statistics.top.binned(k, bins) for k in range(1, DEEPEST + 1)},
-            [Histogram.from_column(scored, y, scores, most_cells) for y, scores in scored.columns()],
-            most_cells,
+            {k: statistics.top_bins(k) for k in DEPTHS},
+            [Histogram.from_column(column, max_bins) for column in scored.columns()],
+            max_bins,
         )
 
     def __add__(self, other: Self) -> Self:
@@ -58,7 +61,7 @@ class Sketch:
             counts=self.counts + other.counts,
             top3_counts=self.top3_counts + other.top3_counts,
             top={k: self.top[k] + other.top[k] for k in self.top},
-            histograms=[Histogram.joined(pair, self.most_cells) for pair in pairs],
+            histograms=[Histogram.joined(pair, self.max_bins) for pair in pairs],
         )
 
     def in_order(self, labels: list[str]) -> Self:

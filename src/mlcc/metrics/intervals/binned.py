@@ -1,36 +1,17 @@
 """The errors of ECE, MCE and ACE, and the width of a reliability diagram's bands."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from mlcc.data.scored import UNKNOWN, ScoredLabels
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
-from mlcc.metrics.bins import Bins, bin_of
+from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.bins import Bins, bin_of, bins_by_unit
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors
-from mlcc.metrics.statistics import Statistics
+from mlcc.metrics.statistics.rows import RowStatistics
 
 _CLEAR_OF_NOISE = 3.2  # standard errors; the largest of 15 calibrated bins passes it 2% of the time
-
-
-def bins_per_unit(
-    scored: ScoredLabels, bootstrap: Bootstrap, bin_of: Callable[[Floats], Indices], size: int
-) -> Bins:
-    """Sums as units × bins."""
-    cells = len(bootstrap) * size
-    sums = np.zeros((4, cells))
-    for rows in scored.row_blocks():
-        y = scored.truth[rows].ravel()
-        p = scored.probability(scored.scores[rows]).ravel()
-        cell = bin_of(p) + np.repeat(bootstrap.unit[rows] * size, scored.n_labels)
-        if y.min() == UNKNOWN:
-            cell, p, y = (values[y != UNKNOWN] for values in (cell, p, y))
-        sums[0] += np.bincount(cell, minlength=cells)
-        sums[1] += np.bincount(cell, p, cells)
-        sums[2] += np.bincount(cell[y == 1], minlength=cells)
-        sums[3] += np.bincount(cell, p * (1 - p), cells)
-    return Bins(*sums.reshape(4, -1, size))
 
 
 def design_effect(per_unit: Bins) -> Floats:
@@ -44,8 +25,11 @@ def design_effect(per_unit: Bins) -> Floats:
     return np.maximum(1, np.fmin(ratio(between, total.count * rate * (1 - rate), 1), of_copies))
 
 
-def ece_and_mce(statistics: Statistics, bootstrap: Bootstrap) -> dict[str, Errors]:
-    bins = bins_per_unit(statistics.scored, bootstrap, lambda p: bin_of(p, statistics.bins), statistics.bins)
+def ece_and_mce(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
+    bins = bins_by_unit(
+        statistics.scored, bootstrap.unit, lambda p: bin_of(p, statistics.bins), statistics.bins
+    )
+    bootstrap = replace(bootstrap, sizes=bins.count.sum(1))
     total, resampled = bins.pooled(), bootstrap.resample(bins.excess)
     return {
         name: _gap_errors(total.excess, resampled, total.variance, scale, size, bootstrap)
@@ -53,24 +37,25 @@ def ece_and_mce(statistics: Statistics, bootstrap: Bootstrap) -> dict[str, Error
     }
 
 
-def ace(statistics: Statistics, bootstrap: Bootstrap) -> dict[str, Errors]:
-    """The ends of the runs move in each resample, and may cut through a tie, which has a bin of its own."""
-    starts = statistics.adaptive[1]
+def ace(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
+    """ACE's edges move in each resample, and may cut through a tie, so each tie has a bin of its own."""
+    starts = statistics.pooled.ace_edges
     edges = np.unique([0.5, *starts, *np.nextafter(starts, 2)])
-    bins = bins_per_unit(
-        statistics.scored, bootstrap, lambda p: edges.searchsorted(p, "right"), len(edges) + 1
+    bins = bins_by_unit(
+        statistics.scored, bootstrap.unit, lambda p: edges.searchsorted(p, "right"), len(edges) + 1
     )
+    bootstrap = replace(bootstrap, sizes=bins.count.sum(1))
     excess = bins.excess * np.where(np.append(0, edges) >= 0.5, 1, -1)  # confidence less accuracy
     total = bins.pooled()
-    n = int(total.count.sum())
+    n = round(total.count.sum())
     ends = np.append(np.arange(0, n, max(1, n // statistics.bins)) / max(n, 1), 1)
 
-    def per_run(count: Floats, values: Floats) -> Floats:
+    def per_bin(count: Floats, values: Floats) -> Floats:
         entries_before, sums_before = (np.append(0, sums.cumsum()) for sums in (count, values))
         return np.diff(np.interp(ends * count.sum(), entries_before, sums_before))
 
-    resampled = np.transpose([*map(per_run, bootstrap.resample(bins.count).T, bootstrap.resample(excess).T)])
-    gaps, variance = per_run(total.count, excess.sum(0)), per_run(total.count, total.variance)
+    resampled = np.transpose([*map(per_bin, bootstrap.resample(bins.count).T, bootstrap.resample(excess).T)])
+    gaps, variance = per_bin(total.count, excess.sum(0)), per_bin(total.count, total.variance)
     return {"ace": _gap_errors(gaps, resampled, variance, n, np.sum, bootstrap)}
 
 
@@ -88,11 +73,11 @@ def _gap_errors(
     show how near. So the noise is added to two truths: one with every gap a standard error wider than
     observed, and one with only the gaps that are clear of noise.
     """
-    if not bootstrap.entries.any():
+    if not bootstrap.sizes.any():
         return Errors(np.full((2, RESAMPLES), np.nan))
     gaps = gaps[:, None]
     # Resamples of uneven groups differ in size. The noise is reflected, as in a percentile interval.
-    noise = gaps - resampled * ratio(bootstrap.entries.sum(), bootstrap.resample(bootstrap.entries), 0)
+    noise = gaps - resampled * ratio(bootstrap.sizes.sum(), bootstrap.resample(bootstrap.sizes), 0)
     # A sparse bin with no surprise in it resamples to almost no noise: give it what its scores imply.
     missing = np.maximum(0, variance - noise.var(1))
     noise += np.sqrt(missing)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)

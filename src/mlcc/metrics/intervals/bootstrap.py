@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data.scored import UNKNOWN
 from mlcc.metrics.arithmetic import Floats, Indices, ratio
 from mlcc.metrics.bins import Z_95
-from mlcc.metrics.statistics import Statistics
+from mlcc.metrics.statistics.rows import RowStatistics
 
 RESAMPLES = 200
 FEWEST_UNITS = 2  # effective ones; fewer show nothing of how units differ
@@ -25,17 +24,12 @@ _SEED = 0
 class Bootstrap:
     unit: Indices  # for each row, what it is resampled with
     weights: NDArray[np.float32]  # units × resamples: how often each was drawn
-    entries: NDArray  # the known entries of each unit
+    sizes: NDArray  # how much each unit adds to the evidence
 
     @classmethod
-    def draw(cls, models: Sequence[Statistics], groups: Indices | None) -> Self:
-        scored = models[0].scored
-        known = [np.count_nonzero(scored.truth[rows] != UNKNOWN, axis=1) for rows in scored.row_blocks()]
-        return cls.from_keys(_row_keys(models), groups, np.concatenate(known))
-
-    @classmethod
-    def from_keys(cls, keys: Floats, groups: Indices | None, entries: NDArray) -> Self:
-        """Units are ordered by these keys of their content, so that the order of the rows has no effect."""
+    def draw(cls, models: Sequence[RowStatistics]) -> Self:
+        """For models of the same rows. Units are sorted by content, so the rows' order has no effect."""
+        keys, groups = models[0].row_keys(models), models[0].groups
         rng = np.random.default_rng(_SEED)
         if groups is not None:
             keys = np.bincount(groups, keys) / np.bincount(groups)
@@ -46,10 +40,13 @@ class Bootstrap:
             unit = unit[groups]
         drawn = rng.integers(n_units, size=(n_units, RESAMPLES)) * RESAMPLES + np.arange(RESAMPLES)
         weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        return cls(unit, weights.astype(np.float32), np.bincount(unit, entries))
+        return cls(unit, weights.astype(np.float32), np.bincount(unit, models[0].row_sizes))
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def sum_by_unit(self, per_row: NDArray) -> Floats:
+        return np.bincount(self.unit, per_row, len(self)).astype(np.float64, copy=False)
 
     def resample(self, per_unit: NDArray) -> Floats:
         """From units × K sums to K × resamples. Counts may come as float32, which is quicker."""
@@ -57,7 +54,7 @@ class Bootstrap:
 
     @property
     def effective_units(self) -> float:
-        return float(effective_number(self.entries))
+        return float(effective_number(self.sizes))
 
     @cached_property
     def widening(self) -> float:
@@ -71,18 +68,3 @@ class Bootstrap:
 def effective_number(sizes: NDArray) -> Floats:
     """How many units of one size give as steady a mean as units of these sizes (the first axis)."""
     return ratio(np.square(sizes.sum(0, dtype=np.float64)), np.square(sizes, dtype=np.float64).sum(0), 0)
-
-
-def _row_keys(models: Sequence[Statistics]) -> Floats:
-    """A number for each row that depends on its content alone, in any order of labels and of two models."""
-    # Rounded, since the last digits of a sum depend on the order of its terms.
-    label_keys = np.sum([model.sums.brier for model in models], axis=0).astype(np.float32)
-    places = np.lexsort((models[0].sums.positives, label_keys)).argsort()
-    mixing = np.random.default_rng(_SEED).random((2, len(places)))[:, places]
-    keys = np.zeros(len(models[0].scored))
-    for scored in (model.scored for model in models):
-        for rows in scored.row_blocks():
-            y = scored.truth[rows]
-            p = scored.probability(scored.scores[rows])
-            keys[rows] += np.where(y != UNKNOWN, p, -1) @ mixing[0] + (y == 1) @ mixing[1]
-    return keys

@@ -43,7 +43,7 @@ class Shares:
 
     @property
     def unseen(self) -> tuple[Floats, Floats]:
-        """How far one more miss, or one more hit, moves the mean. With one label this is Clopper–Pearson."""
+        """How far one more wrong or right entry moves the mean. With one label this is Clopper–Pearson."""
         # The labels share that one entry, so a label that rests on no entry at all may be anywhere.
         unseen = _UNSEEN / max(1, np.count_nonzero(~np.isnan(self.estimates)))
         pull, estimates = unseen / (unseen + self.evidence[:, None]), self.estimates[:, None]

@@ -1,76 +1,79 @@
 """Which metrics have an interval, and which pass over the scores draws each one's errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
-
-import numpy as np
+from functools import partial
+from typing import Any
 
 from mlcc.metrics.arithmetic import Floats, Indices
-from mlcc.metrics.bins import Reliability
-from mlcc.metrics.catalogue import METRICS, Metric
+from mlcc.metrics.bins import Reliability, bins_by_unit
+from mlcc.metrics.catalogue import METRICS, metrics_for
+from mlcc.metrics.functions import RatioOverRows
 from mlcc.metrics.intervals import binned, resampled
 from mlcc.metrics.intervals.bootstrap import Bootstrap
 from mlcc.metrics.intervals.errors import Errors
+from mlcc.metrics.statistics.rows import RowStatistics
+from mlcc.support import Need
 
-_OF_DECISIONS = (
-    *(f"{mean}_{name}" for mean in ("micro", "macro") for name in ("precision", "recall", "f1")),
-    "cf1",
-)
 Pass = Callable[[Any, Bootstrap], dict[str, Errors]]
-PASSES: dict[str, Pass] = {
+
+# Means over the scored entries. Two models can be compared in them only where they score the same pairs.
+OVER_ENTRIES: dict[str, Pass] = {
     "ece": binned.ece_and_mce,
     "ace": binned.ace,
     "mce": binned.ece_and_mce,
-    **dict.fromkeys(("map", "map_voc", "auroc"), resampled.rankings),
-    **dict.fromkeys(("log_loss", "brier"), resampled.losses),
-    **dict.fromkeys(_OF_DECISIONS, resampled.decisions),
+    "log_loss": resampled.losses,
+    "brier": resampled.losses,
 }
+# These resample each label, which takes too long for the many labels of top-k scores.
+_OVER_LABELS: dict[str, Pass] = {
+    **dict.fromkeys(("map", "map_voc", "auroc", "auroc_macro"), resampled.rankings),
+    **dict.fromkeys(("macro_precision", "macro_recall", "macro_f1", "cf1"), resampled.macro_averages),
+}
+_OVER_ROWS: dict[str, Pass] = {
+    **dict.fromkeys(("micro_precision", "micro_recall", "micro_f1"), resampled.micro_averages),
+    **{
+        name: partial(resampled.ratio_over_rows, metric)
+        for name, metric in METRICS.items()
+        if isinstance(metric.function, RatioOverRows)
+    },
+}
+_PASSES = OVER_ENTRIES | _OVER_LABELS | _OVER_ROWS
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     """Each pass is made when one of its metrics is first asked for."""
 
-    catalogue: ClassVar[dict[str, Metric]] = METRICS
-    passes: ClassVar[dict[str, Pass]] = PASSES
-
-    statistics: Any  # what the catalogue's functions take
+    statistics: RowStatistics
     bootstrap: Bootstrap
     _drawn: dict[str, Errors] = field(default_factory=dict)
 
-    @staticmethod
-    def draw(models: Sequence[Any], groups: Indices | None) -> Bootstrap:
-        return Bootstrap.draw(models, groups)
-
-    def intervals(self) -> dict[str, tuple[float, float]]:
-        return {metric: self.interval(metric) for metric in self.passes}
+    @property
+    def metrics(self) -> list[str]:
+        """Those that have an interval."""
+        kind = self.statistics.kind
+        offered = metrics_for(kind).keys() - (() if kind.has(Need.EVERY_SCORE) else _OVER_LABELS)
+        return [name for name in _PASSES if name in offered]
 
     def interval(self, metric: str) -> tuple[float, float]:
-        limits = 0, _highest(metric)
+        limits = 0, METRICS[metric].highest
         return self._errors(metric).interval(self._estimate(metric), self.bootstrap.widening, limits)
 
     def difference(self, other: "Uncertainty", metric: str) -> tuple[float, float, float]:
         """This model's metric minus the other's, and the ends of its interval. They share one bootstrap."""
-        value, limits = (
-            self._estimate(metric) - other._estimate(metric),
-            (-_highest(metric), _highest(metric)),
-        )
+        value, highest = self._estimate(metric) - other._estimate(metric), METRICS[metric].highest
         errors = self._errors(metric).minus(other._errors(metric))
-        return value, *errors.interval(value, self.bootstrap.widening, limits)
+        return value, *errors.interval(value, self.bootstrap.widening, (-highest, highest))
 
     def reliability(self, edges: Floats, bin_of: Callable[[Floats], Indices]) -> Reliability:
-        per_unit = binned.bins_per_unit(self.statistics.scored, self.bootstrap, bin_of, len(edges) - 1)
+        per_unit = bins_by_unit(self.statistics.scored, self.bootstrap.unit, bin_of, len(edges) - 1)
         return per_unit.pooled().reliability(edges, binned.design_effect(per_unit))
 
     def _estimate(self, metric: str) -> float:
-        return self.catalogue[metric].function(self.statistics)
+        return METRICS[metric].function(self.statistics)
 
     def _errors(self, metric: str) -> Errors:
         if metric not in self._drawn:
-            self._drawn.update(self.passes[metric](self.statistics, self.bootstrap))
+            self._drawn.update(_PASSES[metric](self.statistics, self.bootstrap))
         return self._drawn[metric]
-
-
-def _highest(metric: str) -> float:
-    return np.inf if metric in ("log_loss", "row_brier") else 1

@@ -123,7 +123,9 @@ def count_with_range(row: dict) -> str:
 
 
 def notes(estimation: Estimation) -> list[str]:
-    cut = "the calibrator's thresholds" if estimation.calibration else "0.5"
+    cut = "the given thresholds" if estimation.has_thresholds else "0.5"
+    if estimation.calibration:
+        cut = "the calibrator's thresholds"
     said = [f"Ranges are 95% intervals. Precision and recall are at {cut}."]
     if rough := [name for name, row in estimation.per_label.items() if row.get("rough")]:
         said.append(

@@ -1,6 +1,7 @@
-"""Estimates as terminal text and as a page."""
+"""The report of estimates."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,22 @@ from mlcc.checking.estimation import Estimation
 from mlcc.checking.fitting import CheckedFit
 from mlcc.console import printable
 from mlcc.data.names import counted
-from mlcc.files import write_text
-from mlcc.metrics import METRICS
+from mlcc.data.scored import ScoredLabels
+from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
 from mlcc.metrics.profiles import cuts_among
-from mlcc.report import label_table, terminal, thresholds
+from mlcc.report import label_table, sections, thresholds
 from mlcc.report.answer import Answer
 from mlcc.report.checking import answer as wording
-from mlcc.report.goals import describe_goal
+from mlcc.report.goals import describe_goal, reasons_for_none
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
-from mlcc.report.names import label_url, named
+from mlcc.report.names import label_url
 from mlcc.report.numbers import UNDEFINED, number, percent, probability, span
-from mlcc.report.page import Opening, Section, render
+from mlcc.report.page import Opening, Section
+from mlcc.report.report import Report, more_labels
+from mlcc.report.thumbnails import Thumbnails
 
-_LABELS_IN_BRIEF, _MOST_REASONS, _MISTAKES = 25, 8, 5
+_LABELS_IN_BRIEF, _MISTAKES = 25, 5
 _HEADLINES = {
     BETTER: "Calibrating helps.",
     WORSE: "Calibrating does not help here: it makes the scores worse.",
@@ -31,7 +34,7 @@ _HEADLINES = {
 }
 
 
-class Shown:
+class EstimateReport:
     """An estimation in one of its three uses: for its counts, its verdicts, or a new calibrator."""
 
     def __init__(
@@ -44,45 +47,32 @@ class Shown:
         else:
             self.answer = (wording.of_verdicts if verdicts else wording.of_counts)(estimation)
 
-    def text(self) -> str:
-        table, said = self._table(), self.answer
-        columns = [table.verdict_heading] * bool(table.verdict_heading)
+    def brief(self) -> Report:
+        table = self._table()
+        heading = [table.verdict_heading] if table.verdict_heading else []
         rows = [
-            [row.name, *[row.verdict] * len(columns), *(text for _, text in row.cells)] for row in table.rows
+            [row.name, *([row.verdict] if heading else []), *(text for _, text in row.cells)]
+            for row in table.rows[:_LABELS_IN_BRIEF]
         ]
-        labels = terminal.table([["Label", *columns, *table.headings], *rows[:_LABELS_IN_BRIEF]])
-        if len(rows) > _LABELS_IN_BRIEF:
-            labels += (
-                f"\n… and {counted(len(rows) - _LABELS_IN_BRIEF, 'more label')}, which the report and "
-                f"the JSON list."
-            )
-        parts = [
-            terminal.paragraphs([said.headline, *said.findings]),
-            labels,
-            *[terminal.table(self._metrics())] * self.verdicts,
-            terminal.paragraphs(
-                [*self._reasons(), *self.notes, *[f"Next: {said.next_step}"] * bool(said.next_step)]
-            ),
-        ]
-        return "\n\n".join(parts)
+        note = more_labels(len(table.rows) - _LABELS_IN_BRIEF)
+        parts = [Section(table=[["Label", *heading, *table.headings], *rows], note=note)]
+        if self.verdicts:
+            parts.append(Section(table=self._metrics()))
+        reasons = reasons_for_none(self.fit.calibration) if self.fit else []
+        return Report(Opening(self.answer, notes=[*reasons, *self.notes]), parts)
 
-    def write(self, path: str | Path, title: str, command: str = "") -> None:
+    def full(self, command: str, images: str | Path | None) -> Report:
         estimation, table = self.estimation, self._table()
         scope = f"{counted(estimation.rows, 'row')}, {counted(len(estimation.labels), 'label')}"
         table = table._replace(
             verdict_heading=table.verdict_heading or "Basis", rows=table.rows[: label_table.MOST_TOP_K_LABELS]
         )
-        page = render(
-            "estimate.html",
-            title=title,
-            opening=Opening(self.answer, scope=scope, command=command, notes=self.notes),
-            sections=[Section("The figures over all labels", table=self._metrics(), link="Figures")]
-            if self.verdicts
-            else [],
-            labels=table,
-            views=_Views(estimation, [row.name for row in table.rows]),
-        )
-        write_text(path, page, "report")
+        about = "The figures are about all the scored rows, with their 95% intervals beside them."
+        parts = [sections.labels("Every label", about, table)]
+        if self.verdicts:
+            parts.append(Section("The figures over all labels", table=self._metrics(), link="Figures"))
+        views = _Views(estimation, [row.name for row in table.rows], images)
+        return Report(Opening(self.answer, scope=scope, command=command, notes=self.notes), parts, views)
 
     def _table(self) -> LabelTable:
         estimation, rows = self.estimation, self.estimation.per_label
@@ -156,14 +146,6 @@ class Shown:
             if not name.endswith(("precision", "recall"))
         ]
 
-    def _reasons(self) -> list[str]:
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in (self.fit.calibration.no_threshold if self.fit else {}).items():
-            by_reason.setdefault(reason, []).append(name)
-        return [f"No threshold for {named(names)}: {reason}." for reason, names in by_reason.items()][
-            :_MOST_REASONS
-        ]
-
 
 def _of_fit(fit: CheckedFit) -> Answer:
     change, calibration = fit.change, fit.calibration
@@ -202,11 +184,12 @@ def _of_fit(fit: CheckedFit) -> Answer:
 class _Views:
     """What the label table and its script ask of `label_views.Views`."""
 
-    def __init__(self, estimation: Estimation, names: Sequence[str]) -> None:
+    def __init__(self, estimation: Estimation, names: Sequence[str], images: str | Path | None) -> None:
+        self._images, self._source = images, estimation.population.source
         self._figures, place = estimation.figures, {name: at for at, name in enumerate(estimation.labels)}
         self._labels, self._has_thresholds = (
             {name: place[name] for name in names},
-            estimation.calibration is not None,
+            estimation.has_thresholds,
         )
 
     def sketch(self, name: str) -> tuple[str, str]:
@@ -217,23 +200,30 @@ class _Views:
         )
 
     def data(self) -> dict[str, Any]:
-        rows: list[list[str]] = []
+        ids: list[str] = []  # of the mistakes that are listed
         labels = {
             label_url(name): {
                 "name": printable(name),
-                "sides": [self._side(label, rows)] if self._figures else [],
+                "sides": [self._side(label, ids)] if self._figures else [],
                 "slices": [],
             }
             for name, label in self._labels.items()
         }
+        pictures = self._pictures(list(dict.fromkeys(ids)))
         return {
             "sides": [{"title": "", "thresholds": self._has_thresholds}],
             "slices": 0,
-            "rows": rows,
+            "rows": [[printable(key), "", pictures.get(key, "")] for key in ids],
             "labels": labels,
         }
 
-    def _side(self, label: int, rows: list[list[str]]) -> dict[str, Any]:
+    def _pictures(self, ids: list[str]) -> dict[str, str]:
+        nothing = np.empty((len(ids), 0))
+        rows = replace(ScoredLabels.from_arrays(nothing, nothing, ids=ids), source=self._source)
+        thumbnails = Thumbnails.find(self._images, rows) if ids else None
+        return thumbnails.small(ids) if thumbnails else {}
+
+    def _side(self, label: int, ids: list[str]) -> dict[str, Any]:
         assert self._figures is not None
         checked, said, bins = (
             self._figures.checked,
@@ -260,8 +250,8 @@ class _Views:
             (~yes[sample.place] & (sample.y == 1), 1),
         ):
             worst = sorted(np.flatnonzero(wrong), key=lambda at: sign * p[at])[:_MISTAKES]
-            mistakes.append([(len(rows) + place, probability(p[at])) for place, at in enumerate(worst)])
-            rows += [[printable(sample.ids[at]), "", ""] for at in worst]
+            mistakes.append([(len(ids) + place, probability(p[at])) for place, at in enumerate(worst)])
+            ids += [sample.ids[at] for at in worst]
         return {
             "bins": np.round([bins.claimed, bins.observed, bins.low, bins.high], 3).tolist(),
             "counts": bins.count.tolist(),

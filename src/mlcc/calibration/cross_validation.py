@@ -1,0 +1,234 @@
+"""What a calibrator does on rows that it did not see."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.calibration.curves import DEFAULT_CURVE, Curve, curves_of_folds, fit_curve
+from mlcc.calibration.file import goal_fields
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.fitting import with_thresholds
+from mlcc.calibration.scales import Floats, Rows, to_logits, to_probabilities
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.console import progress
+from mlcc.data.entries import entries_of
+from mlcc.data.score_set import ScoreSet
+from mlcc.metrics.arithmetic import as_json
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference, Pair
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.support import Kind
+
+FORMAT_VERSION = 1
+MIXED = "mixed"
+_MICRO = ("micro_precision", "micro_recall", "micro_f1")
+
+
+class _Measures(NamedTuple):
+    of_scores: tuple[str, ...]
+    of_decisions: tuple[str, ...]
+    of_labels: tuple[str, ...]
+
+
+_MEASURES = {
+    Kind.DENSE: _Measures(
+        ("log_loss", "brier", "ece", "ece_floor", "classwise_ece", "map"),
+        (*_MICRO, "macro_precision", "macro_recall", "macro_f1"),
+        ("precision", "recall", "f1", "specificity"),
+    ),
+    Kind.TOP_K: _Measures(
+        ("log_loss", "brier", "ece", "ece_floor", "precision_at_5", "ndcg_at_5"),
+        (*_MICRO, "best_micro_f1"),
+        ("precision", "recall", "f1"),
+    ),
+}
+
+
+def held_out_fits(
+    scored: ScoreSet, name: str, goal: Goal, start: Curve | None = None
+) -> Iterator[tuple[Rows, Calibration]]:
+    """Each fold's rows, and a fit to the other rows. It takes two independent rows or more."""
+    folds = scored.folds()
+    curves = curves_of_folds(name, scored, folds)
+
+    def fit(rest: ScoreSet) -> Calibration:
+        return with_thresholds(rest, name, next(curves) if curves else fit_curve(name, rest, start), goal)
+
+    with progress("Cross-fitting", folds.max() + 1) as advance:
+        for fold in range(folds.max() + 1):
+            rows = np.flatnonzero(folds == fold)
+            yield rows, fit(scored.without(rows))
+            advance(1)
+
+
+def cross_fitted_probabilities(scored: ScoreSet, name: str = DEFAULT_CURVE) -> Floats:
+    """For each entry, from a fit that did not see its row. With a single row or group, as they were given."""
+    if scored.n_independent < 2:
+        return to_probabilities(scored.entries.values, scored.logits)
+    p = np.empty(scored.truth.shape)
+    for rows, fit in held_out_fits(scored, name, Goal()):
+        p[scored.entries.of_rows(rows)] = fit.probabilities(scored.scores[rows])
+    return p
+
+
+def _cross_fitted(scored: ScoreSet, calibration: Calibration) -> tuple[ScoreSet, Floats, NDArray]:
+    """The calibrated scores, the decisions, and which labels had no threshold in some fold."""
+    # The calibrated scores keep the scale and the precision of the given ones, which saves memory.
+    calibrated, decisions = np.empty_like(scored.entries.values), np.empty(scored.truth.shape, np.float16)
+    lacking = np.zeros(scored.n_labels, bool)
+    below_one = 1 - np.finfo(calibrated.dtype).epsneg
+    for rows, fit in held_out_fits(scored, calibration.curve_name, calibration.goal, calibration.curve):
+        lacking |= fit.undecided
+        fit, held = fit.completed_by(calibration), scored.entries.of_rows(rows)
+        for _, span, block in entries_of(scored.scores[rows]).blocks():
+            p = fit.probabilities(block.matrix)
+            decisions[held[span]] = fit.decisions(block.matrix, p)
+            calibrated[held[span]] = to_logits(p, logits=False) if scored.logits else np.minimum(p, below_one)
+    decisions[scored.entries.from_labels(calibration.undecided)] = np.nan
+    return scored.with_values(calibrated, logits=scored.logits), decisions, lacking
+
+
+class CrossValidation:
+    """The scores before a calibration and after it, where each fold is scored by a fit to the others."""
+
+    def __init__(self, calibration: Calibration, scored: ScoreSet) -> None:
+        self.calibration = calibration
+        self.weighted = scored.weights is not None
+        self.cross_fitted = scored.n_independent > 1
+        self.before = self.after = Evaluation(scored)
+        self._measures = _MEASURES[scored.kind]
+        self._calibrated, self._lacking = scored, np.zeros(scored.n_labels, bool)
+        if self.cross_fitted:
+            self._calibrated, decisions, self._lacking = _cross_fitted(scored, calibration)
+            self.after = Evaluation(self._calibrated, decisions=decisions, undecided=calibration.undecided)
+
+    @property
+    def probabilities(self) -> Any:
+        """The cross-fitted probabilities, of shape (n_rows, n_labels). Of top-k scores, a `csr_array`."""
+        entries = self._calibrated.entries
+        return entries.with_values(self._calibrated.probability(entries.values))
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the metrics that are compared.
+
+        mAP is not among them where the curve keeps it, nor F1 where the goal gives it up for something else.
+        """
+        of_scores, of_decisions, _ = self._measures
+        changed = [name for name in of_scores if not (name == "map" and self.calibration.keeps_ranking)]
+        return changed + [name for name in self.calibration.goal.rule.aims_at if name in of_decisions]
+
+    @cached_property
+    def changes(self) -> dict[str, Difference]:
+        """After minus before, with a paired 95% interval, for those of `metrics` that have one."""
+        if not self.cross_fitted:
+            return {}
+        pair = Pair(self.before, self.after)
+        return {name: pair.difference(name, of=self.after) for name in self.metrics if name in pair.metrics}
+
+    @property
+    def worse(self) -> list[str]:
+        """The metrics that get worse by more than noise, and "flagged" if more labels are flagged."""
+        more_flagged = len(self.after.flagged) > len(self.before.flagged)
+        names = [name for name, change in self.changes.items() if change.verdict == WORSE]
+        return [*names, "flagged"] if more_flagged else names
+
+    @property
+    def verdict(self) -> str | None:
+        """Over all `metrics`: "better", "mixed", "worse" or "within noise". None with nothing held out."""
+        if not self.cross_fitted:
+            return None
+        if self.changes["log_loss"].verdict == BETTER:
+            return MIXED if self.worse else BETTER
+        if not self.worse:
+            return WITHIN_NOISE
+        some_better = any(change.verdict == BETTER for change in self.changes.values())
+        return MIXED if some_better and "log_loss" not in self.worse else WORSE
+
+    @property
+    def helps(self) -> bool | None:
+        """Whether log loss falls by more than noise and nothing is `worse`. None with nothing held out."""
+        return self.verdict == BETTER if self.cross_fitted else None
+
+    @property
+    def flattered(self) -> list[str]:
+        """The labels whose decisions are not wholly cross-fitted.
+
+        Without some fold the rows were too few for their guarantee, so it took the threshold of all rows.
+        """
+        calibration = self.calibration
+        labels = np.flatnonzero(self._lacking & ~calibration.undecided)
+        return [calibration.labels[label] for label in labels]
+
+    @property
+    def row_recall(self) -> float:
+        """The mean share of a row's true labels that the thresholds find."""
+        return self.after.row_recall if self.cross_fitted else np.nan
+
+    @cached_property
+    def per_label(self) -> dict[str, dict[str, Any]]:
+        """By label: `positives`, `threshold`, `calibrated_threshold`, `no_threshold` (the reason), and rates.
+
+        Those are `precision`, `recall`, `f1` and `specificity`, as measured at the threshold. Top-k scores
+        have no specificity.
+        """
+        calibration, positives, rates = (
+            self.calibration,
+            self._calibrated.positives(),
+            self._measures.of_labels,
+        )
+        measured = self.after.per_label
+        on_calibrated = calibration.calibrated_thresholds
+        return {
+            name: {
+                "positives": int(positives[label]),
+                "threshold": as_json(float(calibration.thresholds.values[label])),
+                "calibrated_threshold": as_json(float(on_calibrated[label])),
+                "no_threshold": calibration.thresholds.reasons.get(label),
+                **{rate: measured[name][rate] if self.cross_fitted else None for rate in rates},
+            }
+            for label, name in enumerate(calibration.labels)
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        calibration = self.calibration
+        measured = self._measured() if self.cross_fitted else dict.fromkeys(("before", "after", "changes"))
+        return as_json(
+            {
+                "format_version": FORMAT_VERSION,
+                "rows": calibration.rows,
+                "labels": calibration.labels,
+                "curve": calibration.curve_name,
+                "goal": goal_fields(calibration.goal),
+                "threshold_scale": calibration.threshold_scale,
+                "always_yes": calibration.always_yes(self.before.scored.scores),
+                "helps": self.helps,
+                "verdict": self.verdict,
+                "worse": self.worse,
+                "flattered": self.flattered,
+                **measured,
+                **self._of_top_k_scores(),
+                "per_label": self.per_label,
+            }
+        )
+
+    def _of_top_k_scores(self) -> dict[str, Any]:
+        if not self.calibration.sparse:
+            return {}
+        bands = {"before": self.before.bands, "after": self.after.bands if self.cross_fitted else None}
+        return {"sparse": True, "listed_share": self.before.listed_share, "bands": bands}
+
+    def _measured(self) -> dict[str, Any]:
+        before = {
+            name: getattr(self.before, name)
+            for name in (*self._measures.of_scores, *self._measures.of_decisions)
+        }
+        after = {name: getattr(self.after, name) for name in (*self.metrics, *self._measures.of_decisions)}
+        return {
+            "before": before | {"flagged": self.before.flagged},
+            "after": before | after | {"row_recall": self.row_recall, "flagged": self.after.flagged},
+            "changes": {name: asdict(change) for name, change in self.changes.items()},
+        }

@@ -1,0 +1,68 @@
+"""Fitting a curve and thresholds to scores with their true labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mlcc.calibration.curves import CURVES, Curve, curve_needs, fit_curve
+from mlcc.calibration.drift import sketches_of_scored
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.scales import Floats, logit_moments
+from mlcc.calibration.thresholds.cuts import Thresholds
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.labelled_rows import LabelledRows, check_equal_weights
+from mlcc.data.score_set import ScoreSet
+from mlcc.errors import check_choice
+from mlcc.support import Kind, Need, require
+
+_ENTRIES_FOR_MOMENTS = 500_000
+
+
+def check_request(curve: str, goal: Goal, kind: Kind) -> None:
+    check_choice("curve", curve, CURVES)
+    offered = ", ".join(name for name in CURVES if kind.has(*curve_needs(name)))
+    require(kind, f"The curve {curve!r}", *curve_needs(curve), advice=f"Choose from: {offered}.")
+    require(kind, f"--{goal.name.replace('_', '-')}", *goal.rule.needs, advice=goal.rule.instead)
+
+
+def fit_calibration(scored: ScoreSet, curve: str, goal: Goal) -> Calibration:
+    """With what a calibrator remembers of the scores, by which it tells whether new ones are like them."""
+    check_equal_weights(scored, goal)  # before the work
+    calibration = with_thresholds(scored, curve, fit_curve(curve, scored), goal)
+    return replace(calibration, moments=_moments(calibration, scored), sketches=sketches_of_scored(scored))
+
+
+def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal) -> Calibration:
+    """For a curve that was fitted to these rows."""
+    uncut = Calibration(
+        labels=list(scored.labels),
+        named=scored.named,
+        logits=scored.logits,
+        rows=len(scored),
+        grouped=scored.groups is not None,
+        prevalence=smoothed_prevalence(*scored.weighted_counts()),
+        curve_name=curve_name,
+        curve=curve,
+        goal=goal,
+        thresholds=Thresholds(np.full(scored.n_labels, np.nan)),
+        sparse=scored.kind.has(Need.LISTS),
+        per_file=scored.per_file,
+        hierarchy=scored.hierarchy,
+        added=scored.added,
+    )
+    return uncut.with_goal(goal, LabelledRows(scored, uncut.probabilities))
+
+
+def smoothed_prevalence(negatives: Floats, positives: Floats) -> Floats:
+    """Half a count stands in for none, so that a shift from this prevalence is finite."""
+    known = np.where(negatives + positives, negatives + positives, np.nan)
+    half = np.minimum(0.5, known / 2)  # weights can add up to less than one row
+    return np.clip(positives, half, known - half) / known
+
+
+def _moments(calibration: Calibration, scored: ScoreSet) -> Floats | None:
+    if not scored.kind.has(Need.EVERY_SCORE):
+        return None
+    some = scored.scores[:: 1 + scored.scores.size // _ENTRIES_FOR_MOMENTS]
+    moments = logit_moments(some, scored.logits), logit_moments(calibration.probabilities(some), logits=False)
+    return np.round(moments, 4)

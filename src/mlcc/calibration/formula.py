@@ -1,0 +1,43 @@
+"""A whole calibrator as a formula over the arrays of any library, so that a graph can be traced from it."""
+
+from collections.abc import Callable
+from types import ModuleType
+
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.scales import EPSILON, Array, constant
+from mlcc.data.checks import LARGEST_LOGIT
+from mlcc.errors import InputError
+
+
+def calibrator_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, Array]]:
+    """From a model's N × C logits in float64 to its calibrated probabilities and where it says yes.
+
+    `xp` is numpy, torch or their like. A label with no threshold never says yes.
+    """
+    if calibration.hierarchy is not None:
+        raise InputError(
+            "A calibrator with a hierarchy cannot be exported, as it puts each row in order in a loop. Fit "
+            "one without --hierarchy."
+        )
+    curve, thresholds = calibration.curve.formula(xp), constant(xp, calibration.thresholds.values)
+    # Plain numbers would be exported as float32.
+    zero, least, most = (constant(xp, [value]) for value in (0, EPSILON, 1 - EPSILON))
+    lowest, highest = (constant(xp, [value]) for value in (-LARGEST_LOGIT, LARGEST_LOGIT))
+
+    def sigmoid(z: Array) -> Array:
+        """Written out, since ONNX Runtime's own is too rough in the tails to take logarithms of."""
+        return 1 / (1 + xp.exp(-z))
+
+    def formula(z: Array) -> tuple[Array, Array]:
+        given = z if calibration.logits else sigmoid(z)
+        p = xp.minimum(xp.maximum(sigmoid(z), least), most)
+        if calibration.logits:
+            z = xp.minimum(xp.maximum(z, lowest), highest)
+            tail = xp.log(1 + xp.exp(-xp.abs(z)))
+            log_p, log_q = xp.minimum(z, zero) - tail, xp.minimum(-z, zero) - tail
+        else:
+            log_p, log_q = xp.log(p), xp.log(1 - p)
+        calibrated = sigmoid(curve(p, log_p, log_q))
+        return calibrated, (calibrated if calibration.thresholds.on_calibrated else given) >= thresholds
+
+    return formula

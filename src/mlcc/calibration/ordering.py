@@ -1,0 +1,82 @@
+"""Probabilities and decisions that respect a hierarchy."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcc.calibration.scales import Floats, Rows, blocks
+from mlcc.data.sparse import matrix
+from mlcc.data.sparse.matrix import Matrix
+
+_MOST_ROUNDS = 200
+_NEAR_ENOUGH = 1e-4  # of a child's probability; the rest is closed by raising the parent
+
+
+class Edges(NamedTuple):
+    """Pairs of places, in a list of labels or of entries."""
+
+    children: Rows
+    parents: Rows
+
+
+Block = tuple[slice, Edges, Rows]  # a run of entries, the edges among them, and the row of each edge
+
+
+def dense_blocks(shape: tuple[int, ...], edges: Edges) -> Iterator[Block]:
+    n_rows, n_labels = shape
+    for rows in blocks(n_rows, n_labels):
+        row = np.arange(min(rows.stop, n_rows) - rows.start)
+        among = Edges(*((row[:, None] * n_labels + ends).ravel() for ends in edges))
+        yield slice(rows.start * n_labels, rows.stop * n_labels), among, row.repeat(len(edges.children))
+
+
+def sparse_blocks(listed: Matrix, edges: Edges) -> Iterator[Block]:
+    n_labels = listed.shape[1]
+    parents_of = matrix.from_pairs(*edges, np.ones(len(edges.children)), (n_labels, n_labels))
+    for rows in matrix.row_blocks(listed):
+        block = listed[rows]
+        places, sizes = matrix.spans(parents_of.indptr, block.indices)
+        child, row = np.arange(block.nnz).repeat(sizes), matrix.rows_of(block).repeat(sizes)
+        parent = matrix.find(row * np.int64(n_labels) + parents_of.indices[places], matrix.keys_of(block))
+        both = parent >= 0
+        yield slice(*listed.indptr[[rows.start, rows.stop]]), Edges(child[both], parent[both]), row[both]
+
+
+def put_in_order(p: Floats, parts: Iterator[Block]) -> None:
+    """A child above its parent comes down, and the parent goes up as far, until none is above.
+
+    True labels are in order, so no such step can raise a row's squared error. Raising the parents alone, or
+    lowering the children alone, can.
+    """
+    for entries, edges, row in parts:
+        values, (child, parent) = p[entries], edges
+        for _ in range(_MOST_ROUNDS):
+            excess = values[child] - values[parent]
+            wrong = excess > _NEAR_ENOUGH * values[child]
+            if not wrong.any():
+                break
+            below, above = child[wrong], parent[wrong]
+            pulls = np.bincount(np.append(below, above), minlength=len(values))
+            step = excess[wrong] / (pulls[below] + pulls[above])
+            values += np.bincount(above, step, len(values)) - np.bincount(below, step, len(values))
+            unsettled = np.isin(row, row[wrong], kind="table")
+            child, parent, row = child[unsettled], parent[unsettled], row[unsettled]
+        while (wrong := values[edges.children] > values[edges.parents]).any():
+            np.maximum.at(values, edges.parents[wrong], values[edges.children[wrong]])
+
+
+def pass_up_yes(decisions: Floats, parts: Iterator[Block]) -> None:
+    """Also to a label with no threshold, whose other decisions stay empty."""
+    for entries, (child, parent), _ in parts:
+        values = decisions[entries]
+        while (implied := (values[child] == 1) & (values[parent] != 1)).any():
+            values[parent[implied]] = 1
+
+
+def raised_to_ancestors(thresholds: Floats, edges: Edges) -> Floats:
+    """Then a yes for a child is one for its ancestors already, and none of them gains a false alarm."""
+    highest = thresholds.copy()
+    for child, parent in zip(edges.children[::-1].tolist(), edges.parents[::-1].tolist(), strict=True):
+        highest[child] = np.fmax(highest[child], highest[parent])
+    return np.where(np.isnan(thresholds), np.nan, highest)

@@ -1,0 +1,101 @@
+"""Whether new scores are of the kind that a calibrator was fitted on."""
+
+from collections import deque
+from os.path import isfile
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.special import ndtr
+
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.scales import Floats, logit_moments
+from mlcc.console import warn
+from mlcc.data import Table, checks
+from mlcc.errors import InputError
+from mlcc.files import is_unedited_output
+
+GO_ON_ANYWAY = "To go on all the same, pass --no-check."
+
+_MIN_ROWS_FOR_SPREAD = 50
+_MIN_DISTANCE_RATIO = 10  # of squared distances
+_FALSE_ALARM_RATE = 1e-6
+_MIN_CHANCE_OF_UNIT_RANGE = 0.2  # for one logit, since logits are seldom normal
+_VALUES_PER_CHECKSUM = 64
+_MIN_DISTINCT_VALUES = 3  # fewer could come again by chance
+_OUTPUTS_REMEMBERED = 16
+
+_output_checksums: WeakKeyDictionary[Calibration, deque[int]] = WeakKeyDictionary()
+
+
+def check_scores_suit(calibration: Calibration, scores: Table) -> None:
+    """For output that nobody can hold against true labels. `scores` are in the calibrator's order."""
+    if problem := _mismatch(calibration, scores):
+        raise InputError(f"{problem} {GO_ON_ANYWAY}")
+
+
+def warn_unless_scores_suit(calibration: Calibration, scores: Table) -> None:
+    """For an evaluation, whose figures show what such scores do to the calibrator."""
+    if problem := _mismatch(calibration, scores):
+        warn(problem)
+
+
+def remember_output(calibration: Calibration, scores: Floats, probabilities: Floats) -> None:
+    """Arrays in this process are known again by a checksum, as files are."""
+    checksum = _checksum(probabilities)
+    if checksum is not None and checksum != _checksum(scores):
+        _output_checksums.setdefault(calibration, deque(maxlen=_OUTPUTS_REMEMBERED)).append(checksum)
+
+
+def _mismatch(calibration: Calibration, scores: Table) -> str | None:
+    if _is_known_output(calibration, scores):
+        return (
+            f"The values in {scores.source} are the output of a calibrator, and calibrating twice gives "
+            "wrong probabilities and decisions. Give the model's own scores."
+        )
+    if calibration.logits and _are_probabilities(calibration, scores.stored):
+        return (
+            f"The calibrator was fitted on logits, and every value in {scores.source} lies between 0 and 1, "
+            "as probabilities do. Give the model's logits, or fit a calibrator on its probabilities."
+        )
+    if not scores.is_sparse and _are_spread_like_the_output(calibration, scores.values):
+        return (
+            f"The values in {scores.source} are spread unlike the scores that the calibrator was fitted on, "
+            "and like calibrated ones. If they come from a new or retrained model, fit a calibrator on that "
+            "model's scores. If they are calibrated already, give the model's own: `mlcc predict` gives "
+            "those with `--raw`."
+        )
+    return None
+
+
+def _is_known_output(calibration: Calibration, scores: Table) -> bool:
+    if isfile(scores.source):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return is_unedited_output(Path(scores.source), "calibrated scores")
+    return _checksum(scores.stored) in _output_checksums.get(calibration, ())
+
+
+def _checksum(values: Floats) -> int | None:
+    start = values.flat[:_VALUES_PER_CHECKSUM].astype(np.float32)
+    return hash(start.tobytes()) if len(set(start.tolist())) >= _MIN_DISTINCT_VALUES else None
+
+
+def _are_probabilities(calibration: Calibration, values: Floats) -> bool:
+    """Whether logits like the fitted ones would hardly all lie between 0 and 1."""
+    if not (values.size and checks.are_in_unit_range(values)):
+        return False
+    chance = 0.5  # that one logit does
+    if calibration.moments is not None:
+        means, deviations = calibration.moments[0] + [[0], [1e-9]]
+        chance = float(np.mean(ndtr((1 - means) / deviations) - ndtr(-means / deviations)))
+    if chance > 0.5:  # most of the fitted logits lay there too
+        return False
+    return bool(max(chance, _MIN_CHANCE_OF_UNIT_RANGE) ** len(np.unique(values)) < _FALSE_ALARM_RATE)
+
+
+def _are_spread_like_the_output(calibration: Calibration, values: Floats) -> bool:
+    if calibration.moments is None or calibration.logits or len(values) < _MIN_ROWS_FOR_SPREAD:
+        return False
+    found = logit_moments(values, logits=False)
+    from_scores, from_output = np.square(calibration.moments - found).sum(axis=(1, 2))
+    noise = 2 * np.square(found[1]).sum() * (1 / len(values) + 1 / calibration.rows)
+    return bool(from_scores > _MIN_DISTANCE_RATIO * max(from_output, noise))

@@ -1,0 +1,178 @@
+"""The entries most worth a second look.
+
+A plain calibrator predicts the label as given, so it cannot tell a wrong label from a wrong model. Here the
+given label is the true one, flipped at rates that do not depend on the score:
+
+    P(given 1 | score) = (1 − missed) · q + spurious · (1 − q),
+
+where q, a pooled beta curve, is the probability that the label is really there. The rates show as the levels
+at which the observed frequency flattens out, short of 1 and of 0. Bayes' rule gives the rest.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from mlcc.calibration.curves.beta import BetaCurve
+from mlcc.calibration.curves.histograms import Histograms
+from mlcc.calibration.curves.pooled import ROUGH, choose_kappa, pooled_prior
+from mlcc.calibration.newton import FIXED, WEAK, Derivatives, Loss, Prior, minimise
+from mlcc.calibration.scales import Floats, Rows, blocks, to_probabilities
+from mlcc.data.scored import ScoredLabels
+
+LEAST_PROBABILITY = 1e-3  # of an entry that is worth listing
+_USUAL_RATES = logit([0.02, 0.001])  # missed and spurious, where the data says nothing
+# A flat curve can mimic high rates, and a fit that starts from low ones may settle for it.
+_STARTING_RATES = (_USUAL_RATES, logit([0.7, 0.001]), logit([0.2, 0.2]))
+_RATE_RANGE = 12.0  # as a logit; rates stay clear of 0 and 1
+_RATE_POOLING = 4.0  # a label's rates are expected within a factor of about 1.6 of the shared ones
+_RATE_ANCHOR = 0.25
+_RATES = (3, 4)  # their places among a label's coefficients
+_FITS_AS_WELL = 1.92  # a rise in summed log loss that a likelihood-ratio test at 5% lets pass
+_SHIFTS = (0.25, 0.5, 1, 1.5, 2, 3, 4, 6)  # of a rate's logit
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    curve: BetaCurve
+    missed: Floats  # for each label, the share of real positives that are given as 0
+    spurious: Floats  # and of real negatives that are given as 1
+    rivals: tuple["NoiseModel", ...] = ()  # those with the lowest and highest rates that fit the rows as well
+
+    @classmethod
+    def fit(cls, scored: ScoredLabels) -> "NoiseModel":
+        histograms = Histograms.from_scored(scored, scored.folds())
+        own = pooled_prior(choose_kappa(histograms))
+        prior = Prior(
+            centre=np.r_[own.centre, _USUAL_RATES],
+            lower=np.r_[own.lower, -_RATE_RANGE, -_RATE_RANGE],
+            pooling=np.r_[own.pooling, _RATE_POOLING, _RATE_POOLING],
+            anchor=np.r_[own.anchor, _RATE_ANCHOR, _RATE_ANCHOR],
+        )
+        loss = partial(_noisy_loss, histograms.total())
+        starts = (np.tile(np.r_[own.centre, rates], (scored.n_labels, 1)) for rates in _STARTING_RATES)
+        fits = (minimise(loss, prior, start, tolerance=ROUGH, reach=1.0) for start in starts)
+        theta = min(fits, key=lambda theta: loss(theta)[0] + prior.penalty(theta)[0])
+
+        def model(theta: Floats) -> "NoiseModel":
+            return cls(BetaCurve(theta[:, :3], clip=histograms.clip), *_rates(theta).T)
+
+        rivals = (_furthest(loss, prior, theta, rate, sign) for rate in _RATES for sign in (-1, 1))
+        return replace(model(theta), rivals=tuple(map(model, rivals)))
+
+    def doubt(self, scores: Floats, y: Rows, logits: bool) -> Floats:
+        """The probability that a given entry is wrong, and that an unknown one is true."""
+        z = self.curve(scores, logits)
+        wrong_zero = z + np.log(self.missed / (1 - self.spurious))
+        wrong_one = np.log(self.spurious / (1 - self.missed)) - z
+        return to_probabilities(np.select([y == 0, y == 1], [wrong_zero, wrong_one], z), logits=True)
+
+
+def _rates(theta: Floats) -> Floats:
+    return expit(np.minimum(theta[:, 3:], _RATE_RANGE))
+
+
+def _furthest(loss: Loss, prior: Prior, best: Floats, rate: int, sign: int) -> Floats:
+    """The fit with one shared rate moved as far as the rows allow: an end of its profile likelihood."""
+    # The usual rates are a guess, and must not count as evidence here.
+    anchor = prior.anchor.copy()
+    anchor[list(_RATES)] = WEAK
+    free, moved = replace(prior, anchor=anchor), np.arange(len(anchor)) == rate
+
+    def misfit(theta: Floats) -> float:
+        return loss(theta)[0] + free.penalty(theta)[0]
+
+    def fit_at(shift: float, start: Floats) -> Floats:
+        value = np.clip(best[:, rate].mean() + sign * shift, -_RATE_RANGE, _RATE_RANGE)
+        held = replace(
+            free, centre=np.where(moved, value, free.centre), anchor=np.where(moved, FIXED, anchor)
+        )
+        start = np.maximum(start + moved * (value - start[:, rate].mean()), prior.lower)
+        return minimise(loss, held, start, tolerance=ROUGH, reach=1.0)
+
+    least, theta, passed, passed_rise = misfit(best), best, 0.0, 0.0
+    for shift in _SHIFTS:
+        trial = fit_at(shift, theta)
+        rise = max(0, misfit(trial) - least)
+        if rise > _FITS_AS_WELL:
+            # The rise is about quadratic in the shift.
+            return fit_at(np.interp(_FITS_AS_WELL**0.5, np.sqrt([passed_rise, rise]), [passed, shift]), theta)
+        theta, passed, passed_rise = trial, shift, rise
+    return theta
+
+
+def _noisy_loss(histograms: Histograms, theta: Floats) -> Derivatives:
+    """The loss is not convex, so Fisher's information stands in for its Hessian."""
+    q = expit(theta[:, :3] @ histograms.features)
+    missed, spurious = _rates(theta).T[:, :, None]
+    given = (1 - missed) * q + spurious * (1 - q)
+    slopes = np.concatenate(
+        [
+            ((1 - missed - spurious) * q * (1 - q))[:, None] * histograms.features,
+            (-q * missed * (1 - missed))[:, None],
+            ((1 - q) * spurious * (1 - spurious))[:, None],
+        ],
+        axis=1,
+    )
+    entries, ones, variance = histograms.entries, histograms.positives, given * (1 - given)
+    return (
+        -float(np.vdot(ones, np.log(given)) + np.vdot(entries - ones, np.log1p(-given))),
+        np.einsum("ckn,cn->ck", slopes, (entries * given - ones) / variance),
+        (slopes * (entries / variance)[:, None]) @ slopes.transpose(0, 2, 1),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestions:
+    """Entries, the likeliest first."""
+
+    rows: Rows
+    labels: Rows
+    probability: Floats
+    given: Rows  # 0, 1 or UNKNOWN
+    model: NoiseModel
+
+    @classmethod
+    def find(cls, scored: ScoredLabels) -> Self:
+        learn_from = _as_learned_from(scored)
+        model, places, doubts = NoiseModel.fit(learn_from), [], []
+        for rows in blocks(len(scored), scored.n_labels):
+            doubt = model.doubt(scored.scores[rows], learn_from.truth[rows], scored.logits).ravel()
+            kept = np.flatnonzero(doubt >= LEAST_PROBABILITY)
+            places.append(rows.start * scored.n_labels + kept)
+            doubts.append(doubt[kept])
+        probability = np.concatenate(doubts)
+        order = np.argsort(-probability, kind="stable")
+        row, label = np.divmod(np.concatenate(places)[order], scored.n_labels)
+        return cls(row, label, probability[order], scored.truth[row, label], model)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def first(self, count: int) -> Self:
+        return type(self)(
+            self.rows[:count], self.labels[:count], self.probability[:count], self.given[:count], self.model
+        )
+
+    def expected_range(self, scored: ScoredLabels) -> tuple[float, float]:
+        """The fewest and the most real ones to expect, over the models that fit the rows."""
+        truth, counts = _as_learned_from(scored).truth, np.zeros(len(self.model.rivals))
+        for some in blocks(len(self), scored.n_labels):
+            rows, place = np.unique(self.rows[some], return_inverse=True)
+            for index, rival in enumerate(self.model.rivals):
+                doubt = rival.doubt(scored.scores[rows], truth[rows], scored.logits)
+                counts[index] += doubt[place, self.labels[some]].sum()
+        counts = np.append(counts, self.probability.sum())
+        return float(counts.min()), float(counts.max())
+
+
+def _as_learned_from(scored: ScoredLabels) -> ScoredLabels:
+    return replace(scored, truth=scored.truth.clip(0)) if lists_only_positives(scored) else scored
+
+
+def lists_only_positives(scored: ScoredLabels) -> bool:
+    """Whether no entry is a 0. The unknown entries are then taken as 0s that may be wrong."""
+    return not (scored.truth == 0).any()

@@ -1,0 +1,159 @@
+"""One way to walk the scores of a matrix, whether it holds every score or lists only some.
+
+An entry is one label of one row that has a score. An array with a value for each entry is N × C for a dense
+matrix, and flat for a sparse one. Code that goes through these methods need not know which.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.data.sparse import matrix
+from mlcc.data.sparse.matrix import Matrix, Places
+
+_ENTRIES_PER_BLOCK = 1 << 16  # temporaries of this size stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Entries(ABC):
+    matrix: Matrix
+
+    @property
+    @abstractmethod
+    def values(self) -> NDArray:
+        """The score of each entry."""
+
+    @abstractmethod
+    def with_values(self, values: NDArray) -> Matrix:
+        """A matrix of the same entries that holds these values."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[tuple[slice, slice, "Entries"]]:
+        """Runs of whole rows, so that temporaries do not grow with the data.
+
+        Each comes as its slice of the rows, its slice of an array of entries, and its own entries.
+        """
+
+    @abstractmethod
+    def of_rows(self, rows: Places) -> Places:
+        """The index that takes these rows' entries from an array of entries."""
+
+    @abstractmethod
+    def from_rows(self, per_row: NDArray) -> NDArray:
+        """For each entry, its row's value."""
+
+    @abstractmethod
+    def from_labels(self, per_label: NDArray) -> NDArray:
+        """For each entry, its label's value."""
+
+    @abstractmethod
+    def sum_by_row(self, values: NDArray) -> NDArray: ...
+
+    @abstractmethod
+    def sum_by_label(self, values: NDArray, row_weights: NDArray | None = None) -> NDArray: ...
+
+    @abstractmethod
+    def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
+        """The rows and the labels of these entries."""
+
+    @abstractmethod
+    def ranks(self) -> NDArray:
+        """For each entry, how many of its row's scores are higher."""
+
+
+def entries_of(scores: Matrix) -> Entries:
+    return DenseEntries(scores) if isinstance(scores, np.ndarray) else ListedEntries(scores)
+
+
+class DenseEntries(Entries):
+    @property
+    def values(self) -> NDArray:
+        return self.matrix
+
+    def with_values(self, values: NDArray) -> Matrix:
+        return values
+
+    def blocks(self) -> Iterator[tuple[slice, slice, Entries]]:
+        n_rows, n_labels = self.matrix.shape
+        step = max(1, _ENTRIES_PER_BLOCK // n_labels)
+        for start in range(0, n_rows, step):
+            rows = slice(start, start + step)
+            yield rows, rows, DenseEntries(self.matrix[rows])
+
+    def of_rows(self, rows: Places) -> Places:
+        return rows
+
+    def from_rows(self, per_row: NDArray) -> NDArray:
+        return np.broadcast_to(per_row[:, None], self.matrix.shape)
+
+    def from_labels(self, per_label: NDArray) -> NDArray:
+        return np.broadcast_to(per_label, self.matrix.shape)
+
+    def sum_by_row(self, values: NDArray) -> NDArray:
+        return values.sum(axis=1)
+
+    def sum_by_label(self, values: NDArray, row_weights: NDArray | None = None) -> NDArray:
+        return values.sum(axis=0) if row_weights is None else np.einsum("n,nc->c", row_weights, values)
+
+    def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
+        return np.divmod(np.flatnonzero(mask), self.matrix.shape[1])
+
+    def ranks(self) -> NDArray:
+        every = matrix.from_dense(self.matrix, np.ones(self.matrix.shape, bool))
+        return ListedEntries(every).ranks().reshape(self.matrix.shape)
+
+
+class ListedEntries(Entries):
+    @cached_property
+    def row(self) -> Places:
+        """Of each entry."""
+        return matrix.rows_of(self.matrix)
+
+    @property
+    def values(self) -> NDArray:
+        return self.matrix.data
+
+    def with_values(self, values: NDArray) -> Matrix:
+        return matrix.with_data(self.matrix, values)
+
+    def blocks(self) -> Iterator[tuple[slice, slice, Entries]]:
+        whole = self.matrix
+        for rows in matrix.row_blocks(whole):
+            starts = whole.indptr[rows.start : rows.stop + 1]
+            span = slice(starts[0], starts[-1])
+            part = matrix.from_starts(
+                starts - starts[0], whole.indices[span], whole.data[span], whole.shape[1]
+            )
+            yield rows, span, ListedEntries(part)
+
+    def of_rows(self, rows: Places) -> Places:
+        return matrix.spans(self.matrix.indptr, rows)[0]
+
+    def from_rows(self, per_row: NDArray) -> NDArray:
+        return per_row.repeat(np.diff(self.matrix.indptr))
+
+    def from_labels(self, per_label: NDArray) -> NDArray:
+        return per_label.take(self.matrix.indices)
+
+    def sum_by_row(self, values: NDArray) -> NDArray:
+        if values.dtype == bool:
+            return np.bincount(self.row[values], minlength=self.matrix.shape[0])
+        return np.bincount(self.row, values, self.matrix.shape[0])
+
+    def sum_by_label(self, values: NDArray, row_weights: NDArray | None = None) -> NDArray:
+        labels, n_labels = self.matrix.indices, self.matrix.shape[1]
+        if row_weights is not None:
+            values = values * self.from_rows(row_weights)
+        if values.dtype == bool:
+            return np.bincount(labels[values], minlength=n_labels)
+        return np.bincount(labels, values, n_labels)
+
+    def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
+        return self.row[mask], self.matrix.indices[mask]
+
+    def ranks(self) -> NDArray:
+        return matrix.ranks(self.matrix, ties_share=True)

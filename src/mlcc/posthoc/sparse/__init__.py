@@ -1,1 +1,0 @@
-"""Calibration of top-k scores. Only listed entries are fitted."""

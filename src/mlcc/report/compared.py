@@ -1,0 +1,46 @@
+"""What a comparison shows of each kind of scores."""
+
+from typing import NamedTuple
+
+from mlcc.metrics.comparison import Comparison
+from mlcc.report.tables import HEADLINE_METRICS
+from mlcc.support import Kind
+
+_OF_LISTS = ("row_brier", "listed_share", "ndcg_at_5", "psp_at_5", "micro_f1")
+
+
+class Compared(NamedTuple):
+    aspects: dict[
+        str, str
+    ]  # by metric. The last picks the winner, as it rewards both ranking and calibration.
+    of_models: tuple[str, ...]
+    of_differences: tuple[str, ...]
+    directions: str  # which way is better, for those
+    label_loss: str  # what single labels are compared in
+    digits: int  # that it needs
+    note: str = ""
+
+
+_COMPARED = {
+    Kind.DENSE: Compared(
+        aspects={"map": "ranking", "ece": "calibration", "log_loss": "overall quality"},
+        of_models=HEADLINE_METRICS,
+        of_differences=HEADLINE_METRICS,
+        directions="Higher is better for mAP and F1, lower for the rest.",
+        label_loss="log loss",
+        digits=4,
+    ),
+    Kind.TOP_K: Compared(
+        aspects={"listed_share": "coverage", "ndcg_at_5": "ranking", "row_brier": "overall quality"},
+        of_models=_OF_LISTS,
+        of_differences=(*_OF_LISTS, "precision_at_5", "ece", "log_loss"),
+        directions="Lower is better for the squared error, higher for the rest.",
+        label_loss="squared error",
+        digits=5,
+        note="ECE and log loss are compared only where two models list the same pairs in the same order.",
+    ),
+}
+
+
+def compared(comparison: Comparison) -> Compared:
+    return _COMPARED[comparison.models[comparison.baseline].kind]

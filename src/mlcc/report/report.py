@@ -1,0 +1,93 @@
+"""A report is an opening and a list of sections. It is shown as terminal text, a notebook cell or a page."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mlcc.data.names import counted
+from mlcc.data.outputs import check_output
+from mlcc.files import write_text
+from mlcc.report import terminal
+from mlcc.report.page import Opening, Section, render
+
+
+@dataclass(frozen=True)
+class Report:
+    """Text and cells show the sentences and the tables. A page shows everything."""
+
+    opening: Opening
+    sections: Sequence[Section] = ()
+    views: Any = None  # of single labels, which a page's links open: a `Views`, or its like
+
+    def text(self) -> str:
+        answer = self.opening.answer
+        ending = [*self.opening.notes, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+        parts = [
+            terminal.paragraphs([answer.headline, *answer.findings, *filter(None, [self.opening.lead])]),
+            *map(_section_text, self.sections),
+            terminal.paragraphs(ending),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def cell(self) -> str:
+        return render("cell.html", opening=self.opening, sections=self.sections)
+
+    def write_page(self, path: str | Path, title: str) -> None:
+        views = {} if self.views is None else {"views": self.views}
+        page = render("page.html", title=title, opening=self.opening, sections=self.sections, **views)
+        write_text(path, page, "report")
+
+
+class Reportable(ABC):
+    """A result that shows itself: in brief when it is printed, and in full as a page."""
+
+    _title: ClassVar[str]
+
+    @abstractmethod
+    def _brief_report(self) -> Report: ...
+
+    @abstractmethod
+    def _full_report(self, images: str | Path | None) -> Report: ...
+
+    def to_html(
+        self,
+        path: str | Path,
+        *,
+        title: str | None = None,
+        images: str | Path | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write the report, one file that needs no network.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. It may replace an earlier report that nobody has edited.
+        title : str, optional
+            The page's title. By default it names the kind of result.
+        images : str or Path, optional
+            The folder of the images that the rows' ids name. Mistakes are then shown as thumbnails.
+        overwrite : bool, default=False
+            Whether to replace a file that is anything else.
+        """
+        check_output(path, "report", overwrite=overwrite)
+        self._full_report(images).write_page(path, self._title if title is None else title)
+
+    def __repr__(self) -> str:
+        return self._brief_report().text()
+
+    def _repr_html_(self) -> str:
+        return self._brief_report().cell()
+
+
+def more_labels(count: int, where: str = "the report and the JSON list") -> str:
+    """The note under a table that shows only the first labels."""
+    return f"… and {counted(count, 'more label')}, which {where}." if count > 0 else ""
+
+
+def _section_text(section: Section) -> str:
+    sentences = terminal.paragraphs([*filter(None, [section.title]), *section.paragraphs])
+    table = terminal.table(section.table) if section.table else ""
+    return "\n".join(filter(None, [sentences, table, section.note]))

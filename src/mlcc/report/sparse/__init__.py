@@ -1,1 +1,0 @@
-"""The wording and the pages for top-k scores."""
