@@ -202,3 +202,15 @@ def test_the_saved_questions_of_version_1_still_open():
     found = mlcc.estimate(mlcc.read_scores(SAMPLES / "scores.csv"), SAMPLES / "v1-questions.csv").per_label
     expected = json.loads((SAMPLES / "v1-limits.json").read_text())
     assert {name: pytest.approx(row["count_limits"]) for name, row in found.items()} == expected
+
+
+def test_blanks_for_the_noes_of_one_label_are_refused_beside_the_noes_of_another():
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(rng.random((400, 2)), columns=["owl", "frog"])
+    questions = mlcc.sample(scores, per_label=60)
+    questions["answer"] = np.where(rng.random(len(questions)) < 0.5, "1", "0")
+    blank = (questions.label == "owl") & (questions.answer == "0")
+    with pytest.raises(mlcc.InputError, match=r"For 'owl'.*Write 0 there"):
+        mlcc.estimate(scores, questions.assign(answer=questions.answer.mask(blank, "")))
+    low, high = mlcc.estimate(scores, questions).per_label["owl"]["count_interval"]
+    assert low < 200 < high

@@ -24,7 +24,8 @@ from mlcc.data.table import Table
 from mlcc.errors import InputError, did_you_mean, listed
 
 _SAME_SCORES = "Give the scores that the questions were drawn from, with the same flags."
-_ONLY_YES = "{} has answers of yes, empty cells, and not one no. Does an empty cell mean no? {}"
+# A label with no answer of no is suspect from this many yeses, and this many blanks among them.
+_SUSPECT_YESES, _SUSPECT_BLANKS = 10, 3
 _ROUNDING = 0.051
 _MOST_STRANGERS = 0.25  # of picked scores, which rounding may move to where the population has none
 
@@ -43,11 +44,7 @@ class Checked:
         (answered, y), draws, pairs = questions.answers(), questions.draws(), questions.pairs
         for key, name in (pair for pair, count in Counter(pairs).items() if count > 1):
             raise InputError(f"{questions.source} asks twice about id {key!r} with label {name!r}. Keep one.")
-        yes = {name: row for row, (_, name) in enumerate(pairs) if y[row] == 1}
-        if not (y == 0).any() and any(row < yes.get(pairs[row][1], 0) for row in np.flatnonzero(~answered)):
-            raise InputError(
-                _ONLY_YES.format(questions.source, "Write 0 there. If they were skipped, delete those rows.")
-            )
+        _check_blanks_are_not_noes(questions, answered, y)
         found = np.full(len(questions), np.nan)
         chunks = replace(scores, chunks=lambda: _looking_up(scores, pairs, found))
         population = Population.from_scores(chunks, extras=extras)
@@ -162,6 +159,23 @@ class Checked:
                 "No question has a yes or a no yet. Answer some with mlcc review, or in a spreadsheet."
             )
         return Posterior.fit(self.samples, self.population.logits)
+
+
+def _check_blanks_are_not_noes(questions: Questions, answered: Mask, y: Floats) -> None:
+    """Some people mark only the yeses. Their blanks would pass for skipped, and every yes for sure."""
+    rows_of, has_no_noes = defaultdict(list), not (y == 0).any()
+    for row, (_, name) in enumerate(questions.pairs):
+        rows_of[name].append(row)
+    for name, rows in rows_of.items():
+        yeses = np.flatnonzero(y[rows] == 1)
+        if not len(yeses) or (y[rows] == 0).any():
+            continue
+        blanks = np.count_nonzero(~answered[rows[: yeses[-1]]])  # later ones were simply not reached
+        if (blanks and has_no_noes) or (len(yeses) >= _SUSPECT_YESES and blanks >= _SUSPECT_BLANKS):
+            raise InputError(
+                f"For {name!r}, {questions.source} has answers of yes, empty cells, and not one no. Does an "
+                "empty cell mean no? Write 0 there. If they were skipped, delete those rows."
+            )
 
 
 def _respelled(questions: Questions, scores: Scores, population: Population) -> Questions:
