@@ -23,18 +23,18 @@ from benchmarks.top_k import measured
 from mlcc.calibration.drift import drifts, sketches_of_scored
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
-from mlcc.checking.bounds import lowest_cell_for_precision
-from mlcc.checking.checked import Checked
-from mlcc.checking.drawing import draw
-from mlcc.checking.estimates import Claims, from_answers, positives_of
-from mlcc.checking.figures import CheckedFigures
-from mlcc.checking.sample import LabelSample
 from mlcc.console import silenced
 from mlcc.data import ScoredLabels, Table
 from mlcc.data.population import Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.sparse.matrix import from_dense
 from mlcc.metrics.evaluation import Evaluation
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.bounds import lowest_bin_for_precision
+from mlcc.sampling.drawing import draw
+from mlcc.sampling.figures import SampleFigures
+from mlcc.sampling.label_counts import Claims, from_answers, positives_of
+from mlcc.sampling.sample import LabelSample
 
 COUNTS = Goal()
 _METRICS = ("map", "ece", "log_loss", "macro_f1")
@@ -64,8 +64,8 @@ class World:
         ]
         return questions
 
-    def checked(self, *how: object, **more: object) -> Checked:
-        return Checked.from_questions(self.scores, self.answered(*how, **more))
+    def checked(self, *how: object, **more: object) -> AnsweredSample:
+        return AnsweredSample.from_questions(self.scores, self.answered(*how, **more))
 
     def promise(self, population: Population, samples: list[LabelSample], target: float) -> np.ndarray:
         """For each label: the positives kept, all its positives, and whether its precision falls short."""
@@ -73,7 +73,7 @@ class World:
         for column, sample in zip(self.scored.columns(), samples, strict=True):
             y, scores = column.truth, column.scores
             try:
-                cut = population.edges[sample.cells.number[lowest_cell_for_precision(sample, target, 0.95)]]
+                cut = population.edges[sample.bins.number[lowest_bin_for_precision(sample, target, 0.95)]]
             except NoThreshold:
                 cut = np.inf
             alarms = y[(scores >= cut) & (y >= 0)]
@@ -99,14 +99,14 @@ def counts(draws: int) -> None:
                 from_answers(
                     checked,
                     label,
-                    Claims.of_cells(checked.population, each.cells),
+                    Claims.of_bins(checked.population, each.bins),
                     positives_of(checked, label),
                 )
                 for label, each in enumerate(checked.samples)
             ]
             found.append([(row["count"], *row["count_interval"]) for row in rows])
             if seed < draws / 5:
-                metrics = CheckedFigures(checked).metrics
+                metrics = SampleFigures(checked).metrics
                 inside += [_covers(metrics[f"{each}_interval"], getattr(whole, each)) for each in _METRICS]
         count, low, high = np.transpose(found, (2, 0, 1))
         common, rare, covered = (
@@ -165,7 +165,7 @@ def precision(draws: int) -> None:
             questions = None
             for of_round in found:
                 questions = world.answered(seed, Goal.from_parameters(precision=target), after=questions)
-                checked = Checked.from_questions(world.scores, questions)
+                checked = AnsweredSample.from_questions(world.scores, questions)
                 of_round.append(world.promise(checked.population, checked.samples, target))
         for number, of_round in enumerate(found, 1):
             _promised(f"{name}: {'100' if number == 1 else 'and 100 in a second round'}", of_round)
@@ -179,15 +179,15 @@ def picked_in_bands(
     *,
     told: bool,
 ) -> list[LabelSample]:
-    samples, ends = [], population.cell_of(np.unique(list(sizes))[:-1]) if told else np.empty(0, np.intp)
+    samples, ends = [], population.bin_of(np.unique(list(sizes))[:-1]) if told else np.empty(0, np.intp)
     for label, column in enumerate(world.scored.columns()):
         y, scores = column.truth, column.scores
         bands = (np.flatnonzero((scores >= low) & (scores < high)) for low, high in sizes)
         at = np.concatenate(
             [rng.permutation(rows)[:size] for rows, size in zip(bands, sizes.values(), strict=True)]
         )
-        answers = population.cell_of(scores[at]), y[at].astype(np.float64)
-        samples.append(LabelSample.picked(population.cells(label), [], scores[at], *answers, ends))
+        answers = population.bin_of(scores[at]), y[at].astype(np.float64)
+        samples.append(LabelSample.picked(population.bins(label), [], scores[at], *answers, ends))
     return samples
 
 

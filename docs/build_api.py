@@ -22,7 +22,7 @@ and need no import. [Metrics](metrics.md) defines the figures that they hold.
 RESULTS = [
     "mlcc.api.evaluation:EvaluationResult",
     "mlcc.api.comparison:ComparisonResult",
-    "mlcc.api.checking:EstimateResult",
+    "mlcc.api.sampling:EstimateResult",
     "mlcc.posthoc:Assessment",
     "mlcc.api.training:Run",
     "mlcc.data:Table",

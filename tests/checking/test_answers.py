@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 import mlcc
-from mlcc.checking import drawing
 from mlcc.data.answers.table import AnswerTable
 from mlcc.data.questions import Questions
 from mlcc.review.session import Session
+from mlcc.sampling import drawing
 
 SAMPLES = Path(__file__).parent / "samples"
 TABLE, STORE = Path("q.csv"), Path("q.csv.answers.sqlite")

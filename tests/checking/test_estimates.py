@@ -14,19 +14,17 @@ from benchmarks import checking
 from benchmarks.score_sets import read_score_set
 from benchmarks.simulated_scores import World
 from mlcc.calibration.thresholds.guarantees import NoThreshold
-from mlcc.checking import bounds
-from mlcc.checking.sample import LabelSample
 from mlcc.data import ScoredLabels
-from mlcc.data.population import Cells
+from mlcc.data.population import ScoreBins
+from mlcc.sampling import bounds
+from mlcc.sampling.sample import LabelSample
 
 
 def even_sample(y, entries=10_000):
-    """Answers from the highest score down, each in a cell of its own."""
+    """Answers from the highest score down, each in a bin of its own."""
     n = len(y)
-    cells = Cells(np.arange(n), np.full(n, entries / n), np.linspace(0, 1, n), np.empty((0, n)))
-    return LabelSample.drawn(
-        cells, [], cells.score, cells.number, np.array(y[::-1], float), [{1: (0, n)}] * n
-    )
+    bins = ScoreBins(np.arange(n), np.full(n, entries / n), np.linspace(0, 1, n), np.empty((0, n)))
+    return LabelSample.drawn(bins, [], bins.score, bins.number, np.array(y[::-1], float), [{1: (0, n)}] * n)
 
 
 def is_near(row, true):
@@ -62,7 +60,7 @@ def test_the_precision_promise_holds_in_its_worst_case_and_counts_unsure_as_wron
 
     def passes(y):
         try:
-            return bounds.lowest_cell_for_precision(even_sample(y), 0.8, 0.95) >= 0
+            return bounds.lowest_bin_for_precision(even_sample(y), 0.8, 0.95) >= 0
         except NoThreshold:
             return False
 

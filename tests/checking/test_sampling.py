@@ -14,10 +14,10 @@ from scipy import stats
 
 import mlcc
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.checking.drawing import draw
 from mlcc.data import Table
 from mlcc.data.population import Scores, grid
 from mlcc.data.questions import Questions
+from mlcc.sampling.drawing import draw
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -36,10 +36,10 @@ def test_any_scores_give_distinct_questions_inside_their_bands(scores, per_label
         mlcc.sample(np.array(scores)[:, None], per_label=per_label, precision=precision)
     )
     assert len(set(questions.pairs)) == len(questions) == min(per_label, len(scores))
-    cells = grid(False).searchsorted(scores, "right") - 1
+    bins = grid(False).searchsorted(scores, "right") - 1
     for (key, _), (each,) in zip(questions.pairs, questions.draws(), strict=True):
-        assert each.low <= cells[int(key)] < each.high
-        assert each.entries == np.count_nonzero((cells >= each.low) & (cells < each.high))
+        assert each.low <= bins[int(key)] < each.high
+        assert each.entries == np.count_nonzero((bins >= each.low) & (bins < each.high))
 
 
 def test_within_a_band_every_row_is_as_likely_and_chunks_change_nothing():

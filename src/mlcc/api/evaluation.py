@@ -180,7 +180,7 @@ def evaluate(
     calibration = options.calibration_of(calibrator, logits=logits, sparse=sparse)
     per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
     if are_questions(y_true):
-        from mlcc.api.checking import evaluate_answers
+        from mlcc.api.sampling import evaluate_answers
 
         check_options_supported(Kind.ANSWERS, **per_row, train_labels=train_labels)
         return evaluate_answers(

@@ -15,7 +15,7 @@ from mlcc.report.names import named
 from mlcc.support import Kind
 
 if TYPE_CHECKING:
-    from mlcc.checking.estimation import Estimation
+    from mlcc.sampling.result import Estimation
 
 _FLAGGED = "flagged"
 _OF_A_COMPARISON = ("worse_labels", "better_labels")

@@ -56,16 +56,16 @@ def sketches_of(
     if population.sparse:
         labels = np.sort(labels[np.argsort(-entries[labels], kind="stable")[:_MOST_LABELS]])
     for label in labels.tolist():
-        cells = population.cells(label)
-        reach = cells.count[::-1].cumsum()[::-1] / entries[label]
-        # A tie may hold most of the scores, so several shares can end in one cell.
+        bins = population.bins(label)
+        reach = bins.count[::-1].cumsum()[::-1] / entries[label]
+        # A tie may hold most of the scores, so several shares can end in one bin.
         nearest = (-reach).searchsorted(-_SHARES_ABOVE).clip(1, None)
         at = (
             np.unique(nearest[nearest < len(reach)])
             if (nearest < len(reach)).any()
             else np.array([len(reach) - 1])
         )
-        edges = population.edges[cells.number[at]]
+        edges = population.edges[bins.number[at]]
         found[population.labels[label]] = Sketch(
             float(entries[label]),
             round(per_group, 2),
@@ -88,9 +88,9 @@ def drifts(sketches: dict[str, Sketch], population: Population) -> dict[str, Dri
     level = math.sqrt(_RISK / 2 / max(1, sum(len(each.edges) for each in labels.values()))) / 4
     found: dict[str, Drift | None] = {}
     for label, sketch in labels.items():
-        cells, before = population.cells(label), np.array(sketch.above)
+        bins, before = population.bins(label), np.array(sketch.above)
         now = np.array(
-            [cells.count[cells.number >= at].sum() for at in population.cell_of(np.array(sketch.edges))]
+            [bins.count[bins.number >= at].sum() for at in population.bin_of(np.array(sketch.edges))]
         )
         now /= entries[label]
         (old_low, old_high), (low, high) = (

@@ -57,15 +57,17 @@ class JsonFields:
         """Finite numbers, with NaN for null. A None in `shape` stands for any length but 0."""
         size = " × ".join("n" if length is None else str(length) for length in shape)
         wanted = f"{size} finite numbers" if shape else "a finite number"
-        cells = np.array(self._fields.get(key, "missing"), dtype=object)
-        fits = cells.ndim == len(shape) and all(
-            n in (None, m) for n, m in zip(shape, cells.shape, strict=True)
+        values = np.array(self._fields.get(key, "missing"), dtype=object)
+        fits = values.ndim == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, values.shape, strict=True)
         )
         if not (
-            fits and cells.size and all(_is_number(cell) or (nulls and cell is None) for cell in cells.flat)
+            fits
+            and values.size
+            and all(_is_number(value) or (nulls and value is None) for value in values.flat)
         ):
             self.fail(key, wanted)
-        return cells.astype(np.float64)
+        return values.astype(np.float64)
 
     def fractions(self, key: str, count: int, *, nulls: bool = False) -> Floats:
         values = self.numbers(key, (count,), nulls=nulls)
@@ -74,8 +76,8 @@ class JsonFields:
         return values
 
 
-def _is_number(cell: object) -> bool:
-    return isinstance(cell, int | float) and not isinstance(cell, bool) and abs(cell) <= 1e300
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e300
 
 
 def with_nulls(values: Floats) -> list[float | None]:

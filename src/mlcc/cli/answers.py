@@ -11,10 +11,10 @@ from mlcc.console import note, silenced
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
-    from mlcc.api.checking import EstimateResult
+    from mlcc.api.sampling import EstimateResult
     from mlcc.calibration.fitted import Calibration
-    from mlcc.checking.checked import Checked
     from mlcc.data import ReadOptions
+    from mlcc.sampling.answered import AnsweredSample
 
 GATE_FAILED = 3
 
@@ -46,13 +46,15 @@ class Files:
             )
         return self.truth
 
-    def checked(self, logits: bool, sparse: bool, calibration: "Calibration | None" = None) -> "Checked":
-        from mlcc.checking.checked import Checked
-        from mlcc.checking.estimation import through
+    def checked(
+        self, logits: bool, sparse: bool, calibration: "Calibration | None" = None
+    ) -> "AnsweredSample":
         from mlcc.data.picked import read_picked
         from mlcc.data.questions import Questions, are_questions
         from mlcc.data.sources import open_source
         from mlcc.data.streams import lists_pairs, scores_of_file
+        from mlcc.sampling.answered import AnsweredSample
+        from mlcc.sampling.result import through
 
         is_drawn = are_questions(self.truth, self.reading.sheet)
         if not (is_drawn or self.population):
@@ -73,9 +75,9 @@ class Files:
         scores, extras = (scores, None) if calibration is None else through(calibration, scores)
         if is_drawn:
             assert self.truth is not None
-            return Checked.from_questions(scores, Questions.read(self.truth, self.reading), extras)
+            return AnsweredSample.from_questions(scores, Questions.read(self.truth, self.reading), extras)
         picked = read_picked(self.scores, self.truth, self.reading, logits)
-        return Checked.from_picked(scores, picked, _band_ends(self.bands, logits), extras)
+        return AnsweredSample.from_picked(scores, picked, _band_ends(self.bands, logits), extras)
 
 
 def show(

@@ -107,11 +107,11 @@ def calibrate(
     )
     result: Any
     if files.are_a_sample:
-        from mlcc.api.checking import calibrate_checked
+        from mlcc.api.sampling import calibrate_sample
 
         check_request(curve, goal, Kind.ANSWERS)
         check_options_supported(Kind.ANSWERS, group=group, hierarchy=hierarchy, rows=rows)
-        result = calibrate_checked(files.checked(logits, sparse), curve, goal)
+        result = calibrate_sample(files.checked(logits, sparse), curve, goal)
     else:
         how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy, reading.encoding)}
         scored = read_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)

@@ -44,14 +44,14 @@ def sample(
     reading: "ReadOptions",
 ) -> None:
     """Choose which entries to check, where there are scores and no true labels."""
-    from mlcc.api.checking import checked_size
+    from mlcc.api.sampling import checked_size
     from mlcc.calibration.thresholds.goals import Goal
-    from mlcc.checking.drawing import draw
     from mlcc.data.outputs import check_output
     from mlcc.data.questions import Questions, holds_answers, save_round
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
-    from mlcc.report.checking.plan import plan_text
+    from mlcc.report.sampling.plan import plan_text
+    from mlcc.sampling.drawing import draw
 
     size, goal = checked_size(per_label, seed), Goal.from_parameters(precision=precision)
     earlier = None if after is None else Questions.read(after, reading)
@@ -189,15 +189,15 @@ def estimate(
     reading: "ReadOptions",
 ) -> None:
     """Say how many rows have each label, and what precision and recall the thresholds have."""
-    from mlcc.api.checking import EstimateResult, check_basis
     from mlcc.api.gates import Gate
     from mlcc.api.options import check_said_of_scores
+    from mlcc.api.sampling import EstimateResult, check_basis
     from mlcc.calibration.file import load_calibration
-    from mlcc.checking.estimation import through
-    from mlcc.checking.figures import CheckedFigures
     from mlcc.data.population import Population
     from mlcc.data.streams import scores_of_file
-    from mlcc.report.checking.answer import CHECK_A_SAMPLE
+    from mlcc.report.sampling.answer import CHECK_A_SAMPLE
+    from mlcc.sampling.figures import SampleFigures
+    from mlcc.sampling.result import through
 
     for condition in fail_if or ():
         Gate.parse(condition, estimating=True)
@@ -208,7 +208,7 @@ def estimate(
         logits, sparse = calibration.logits, calibration.sparse
     if files.are_a_sample or truth is not None:
         checked = files.checked(logits, sparse, calibration)
-        result = EstimateResult(checked.population, CheckedFigures(checked), calibration)
+        result = EstimateResult(checked.population, SampleFigures(checked), calibration)
     else:
         check_basis(calibration)
         assert calibration is not None

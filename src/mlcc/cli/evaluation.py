@@ -82,11 +82,11 @@ def evaluate(
         logits, sparse, hierarchy = fitted.logits, fitted.sparse, fitted.hierarchy
     files = answers.Files(scores, truth, population, bands, reading)
     if files.are_a_sample and not is_run:
-        from mlcc.api.checking import evaluate_checked
+        from mlcc.api.sampling import evaluate_sample
 
         check_options_supported(Kind.ANSWERS, group=group, by=by, rows=rows, train_labels=train_labels)
         calibration = fitted and fitted.calibration_
-        estimate = evaluate_checked(files.checked(logits, sparse, calibration), calibration, bins)
+        estimate = evaluate_sample(files.checked(logits, sparse, calibration), calibration, bins)
         answers.show(
             estimate, fail_if or [], as_json, report, f"{(population or scores).name}, from answers", images
         )

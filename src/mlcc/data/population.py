@@ -15,7 +15,7 @@ from mlcc.data.table import Table
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
-# For a chunk, further values to add up in each cell: one array for each, shaped like its stored scores.
+# For a chunk, further values to add up in each bin: one array for each, shaped like its stored scores.
 Extras = Callable[[Table], Sequence[NDArray]]
 
 _ENTRIES_BETWEEN_NOTES = 20_000_000
@@ -49,19 +49,19 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """The cells that hold some of one label's scores, from the lowest."""
+class ScoreBins:
+    """The bins that hold some of one label's scores, from the lowest."""
 
     number: Places
     count: Floats
     score: Floats  # the mean
-    extras: Floats  # extras × cells, summed
+    extras: Floats  # extras × bins, summed
 
     def within(self, low: int, high: int) -> NDArray[np.bool_]:
         return (self.number >= low) & (self.number < high)
 
     def nearest(self, numbers: Places) -> Places:
-        """Of these cells, the nearest to each."""
+        """Of these bins, the nearest to each."""
         return self.number[np.abs(self.number - numbers[:, None]).argmin(1)] if len(numbers) else numbers
 
 
@@ -73,15 +73,15 @@ class Population:
     sparse: bool
     rows: int
     source: str
-    edges: Floats  # cell k holds the scores from edges[k] up to edges[k + 1]
-    _keys: Places  # label × cells + cell, rising
+    edges: Floats  # bin k holds the scores from edges[k] up to edges[k + 1]
+    _keys: Places  # label × bins + bin, rising
     _sums: Floats  # (count, score, *extras) × keys
 
     @classmethod
     def from_scores(
         cls, scores: Scores, *, bands: Sequence[float] = (), extras: Extras | None = None
     ) -> Self:
-        """`bands` are further scores at which cells must end."""
+        """`bands` are further scores at which bins must end."""
         edges, keys, sums = np.union1d(grid(scores.logits), bands), np.empty(0, np.intp), None
         for first_row, chunk in scores.passed_over("Reading the scores"):
             more = [each.ravel() for each in extras(chunk)] if extras else []
@@ -93,18 +93,18 @@ class Population:
             chunk.labels, chunk.named, scores.logits, chunk.is_sparse, rows, chunk.source, edges, keys, sums
         )
 
-    def cells(self, label: int) -> Cells:
+    def bins(self, label: int) -> ScoreBins:
         first = label * len(self.edges)
         own = slice(*self._keys.searchsorted([first, first + len(self.edges)]))
         count, total = self._sums[:2, own]
-        return Cells(self._keys[own] - first, count, total / count, self._sums[2:, own])
+        return ScoreBins(self._keys[own] - first, count, total / count, self._sums[2:, own])
 
     @property
     def has_extras(self) -> bool:
         return len(self._sums) > 2
 
-    def cell_of(self, scores: NDArray | float) -> Places:
-        return _cell_of(self.edges, scores)
+    def bin_of(self, scores: NDArray | float) -> Places:
+        return _bin_of(self.edges, scores)
 
     def probability(self, scores: Floats) -> Floats:
         from scipy.special import expit
@@ -137,16 +137,16 @@ def grid(logits: bool) -> Floats:
     return np.unique([0, *(short(z) for z in steps.tolist() if z < 25)])
 
 
-def _cell_of(edges: Floats, scores: NDArray | float) -> Places:
-    """A masked logit may lie below the first edge, and then belongs to the first cell."""
+def _bin_of(edges: Floats, scores: NDArray | float) -> Places:
+    """A masked logit may lie below the first edge, and then belongs to the first bin."""
     return np.maximum(edges.searchsorted(scores, "right") - 1, 0)
 
 
 def keys_of(chunk: Table, edges: Floats) -> Places:
-    """For each of its scores, row by row, a number for its label and its cell."""
-    cells = _cell_of(edges, chunk.stored)
+    """For each of its scores, row by row, a number for its label and its bin."""
+    bins = _bin_of(edges, chunk.stored)
     labels = chunk.values.indices[:, None] if chunk.is_sparse else np.arange(len(chunk.labels))
-    return (cells + labels.astype(np.intp) * len(edges)).ravel()
+    return (bins + labels.astype(np.intp) * len(edges)).ravel()
 
 
 def rows_of(chunk: Table, entries: Places) -> Places:

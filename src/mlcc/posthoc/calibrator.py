@@ -21,7 +21,6 @@ from mlcc.calibration.fitting import check_request, fit_calibration
 from mlcc.calibration.prevalence import checked_prevalence
 from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, Goal
-from mlcc.checking.fitting import fit_to_answers
 from mlcc.data import as_scored
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy
@@ -35,6 +34,7 @@ from mlcc.errors import InputError, listed
 from mlcc.migrations.calibrators import register_pickled_classes, upgraded_pickle
 from mlcc.posthoc.assessment import Assessment
 from mlcc.report.calibration import calibrator_cell
+from mlcc.sampling.fitting import fit_to_answers
 from mlcc.support import Kind, check_options_supported
 
 register_pickled_classes()  # in time for an old pickle, which names `Calibrator` first

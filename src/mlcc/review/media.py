@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mlcc.checking.clip_ids import split_clip_id
 from mlcc.console import warn
 from mlcc.data import ReadOptions, Table
 from mlcc.data.folders import files_in
@@ -23,6 +22,7 @@ from mlcc.data.tables.formats import open_sheet
 from mlcc.data.tables.infer import infer_rows
 from mlcc.data.tables.read import read_rows
 from mlcc.errors import InputError, listed
+from mlcc.sampling.clip_ids import split_clip_id
 
 _SIDE = 1280
 _SOUNDS = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"}

@@ -66,7 +66,9 @@ class CurveSuite(Suite):
         z, y = overconfident(120, 1)
         y[::3] = np.nan
         moved = np.where(np.isnan(y), z.mean(), z)
-        fits = [Calibrator(name, logits=True, f1=True).fit(scores, y) for scores in (z, moved)]
+        fits = [
+            Calibrator(name, logits=True, f1=True, known_only=True).fit(scores, y) for scores in (z, moved)
+        ]
         assert fits[0].predict_proba(z) == pytest.approx(fits[1].predict_proba(z), abs=1e-4)
         assert fits[0].thresholds_ == pytest.approx(fits[1].thresholds_, abs=1e-3)
 

@@ -38,9 +38,9 @@ class Histograms:
         for label, (scores, y, weights, rows) in enumerate(scored.weighted_columns()):
             place = (warp(scores) - low) / width
             below = np.minimum(place.astype(np.intp), _NODES - 2)
-            cell = (y.astype(np.intp) * shape[1] + folds[rows]) * _NODES + below
+            index = (y.astype(np.intp) * shape[1] + folds[rows]) * _NODES + below
             upper, size = (place - below) * weights, int(np.prod(shape))
-            split = np.bincount(cell, weights - upper, size) + np.bincount(cell + 1, upper, size)
+            split = np.bincount(index, weights - upper, size) + np.bincount(index + 1, upper, size)
             counts[:, :, label] = split.reshape(shape)
         nodes = np.sinh(low + width * np.arange(_NODES)) * _EVEN_UP_TO
         return cls(nodes, counts.sum(axis=0), counts[1], halfway_clip(scored))

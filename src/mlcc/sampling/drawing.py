@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.checking import plan
-from mlcc.checking.checked import Checked
-from mlcc.checking.posterior import Posterior
-from mlcc.checking.sample import LabelSample, share_of_risk
 from mlcc.data.names import QUESTION_COLUMNS
 from mlcc.data.population import Floats, Places, Population, Scores, keys_of, rows_of
 from mlcc.data.questions import Draw, Questions, design_text
 from mlcc.errors import InputError
+from mlcc.sampling import plan
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.posterior import Posterior
+from mlcc.sampling.sample import LabelSample, share_of_risk
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Drawn:
     round: int
     plans: list[plan.Plan]  # for each label
     new: list[int]  # how many questions each label gained
-    foreseen: list[LabelSample]  # with made-up answers, as if the chances that the plans used were right
+    simulated: list[LabelSample]  # with answers drawn at the rates that the plans assumed
 
     @property
     def risk(self) -> float:
@@ -31,7 +31,7 @@ class Drawn:
 
     def margins(self) -> list[float]:
         """For each label, about how far its count's interval will reach, as a share of the count."""
-        posterior = Posterior.fit(self.foreseen, self.population.logits)
+        posterior = Posterior.fit(self.simulated, self.population.logits)
         counts = (
             np.percentile(posterior.draws(label).sum(1), [2.5, 50, 97.5]) for label in range(len(self.plans))
         )
@@ -40,36 +40,34 @@ class Drawn:
 
 def draw(scores: Scores, per_label: int, goal: Goal, seed: int, after: Questions | None) -> Drawn:
     """`goal` is a precision, or none for counts."""
-    before = None if after is None else Checked.from_questions(scores, after)
+    before = None if after is None else AnsweredSample.from_questions(scores, after)
     after = None if before is None else before.questions
     population = Population.from_scores(scores) if before is None else before.population
     number = 1 + max((each.round for draws in after.draws() for each in draws), default=0) if after else 1
-    risk, plans, chances = (1 - goal.confidence) * share_of_risk(number), [], []
+    risk, plans, rates = (1 - goal.confidence) * share_of_risk(number), [], []
     for label in range(len(population.labels)):
-        cells, had = population.cells(label), None if before is None else before.samples[label]
-        chances.append(
-            p := population.probability(cells.score) if before is None else before.posterior.rates(label)
+        bins, had = population.bins(label), None if before is None else before.samples[label]
+        rates.append(
+            p := population.probability(bins.score) if before is None else before.posterior.rates(label)
         )
         if not len(p):
             plans.append(plan.Plan())
         elif goal.name == "precision":
-            plans.append(plan.for_precision(cells, p, per_label, goal.target, risk))
+            plans.append(plan.for_precision(bins, p, per_label, goal.target, risk))
         else:
-            plans.append(
-                plan.for_counts(cells, p, per_label, None if had is None else had.per_cell(had.sure))
-            )
+            plans.append(plan.for_counts(bins, p, per_label, None if had is None else had.per_bin(had.sure)))
 
     rng = np.random.default_rng([seed, number])
     picks = [_pick(population, label, each, number, rng) for label, each in enumerate(plans)]
     ids = _ids(scores, population, picks)
     columns = (
-        {name: list(cells) for name, cells in after.columns.items()}
+        {name: list(texts) for name, texts in after.columns.items()}
         if after
         else {name: [] for name in QUESTION_COLUMNS}
     )
     questions, earlier = Questions(columns, "the questions"), after.draws() if after else []
     row_of = {pair: row for row, pair in enumerate(questions.pairs)}
-    new, foreseen = [], []
+    new, simulated = [], []
     for label, (name, (numbers, _, draws)) in enumerate(zip(population.labels, picks, strict=True)):
         if len(set(ids[label])) < len(draws):
             raise InputError(
@@ -83,30 +81,28 @@ def draw(scores: Scores, per_label: int, goal: Goal, seed: int, after: Questions
             for header, column in columns.items():
                 column.append({"id": key, "label": name, "design": design_text([each])}.get(header, ""))
         new.append(len(questions) - count)
-        foreseen.append(_foreseen(population, label, numbers, chances[label], before, rng))
-    return Drawn(questions, population, goal, number, plans, new, foreseen)
+        simulated.append(_simulated(population, label, numbers, rates[label], before, rng))
+    return Drawn(questions, population, goal, number, plans, new, simulated)
 
 
-Picks = tuple[
-    Places, Places, list[Draw]
-]  # each one's cell, its place among that cell's entries, and its draw
+Picks = tuple[Places, Places, list[Draw]]  # each one's bin, its place among that bin's entries, and its draw
 
 
 def _pick(
-    population: Population, label: int, bands: plan.Plan, number: int, rng: np.random.Generator
+    population: Population, label: int, strata: plan.Plan, number: int, rng: np.random.Generator
 ) -> Picks:
     """In a random order, so that someone who stops early still has a fair sample."""
-    cells, places, draws = population.cells(label), [], []
-    starts = (cells.count.cumsum() - cells.count).astype(np.intp)
-    for (low, high), count in bands.items():
-        inside = cells.within(low, high)
-        entries = int(cells.count[inside].sum())
+    bins, places, draws = population.bins(label), [], []
+    starts = (bins.count.cumsum() - bins.count).astype(np.intp)
+    for (low, high), count in strata.items():
+        inside = bins.within(low, high)
+        entries = int(bins.count[inside].sum())
         places += (starts[inside][0] + rng.choice(entries, count, replace=False)).tolist()
         draws += [Draw(number, low, high, entries)] * count
     order = rng.permutation(len(draws))
     ranks = np.array(places, np.intp)[order]
-    cell = starts.searchsorted(ranks, "right") - 1
-    return cells.number[cell], ranks - starts[cell], [draws[at] for at in order]
+    index = starts.searchsorted(ranks, "right") - 1
+    return bins.number[index], ranks - starts[index], [draws[at] for at in order]
 
 
 def _ids(scores: Scores, population: Population, picks: list[Picks]) -> list[list[str]]:
@@ -123,18 +119,18 @@ def _ids(scores: Scores, population: Population, picks: list[Picks]) -> list[lis
     return [part.tolist() for part in np.split(found, np.cumsum([len(each[0]) for each in picks])[:-1])]
 
 
-def _foreseen(
+def _simulated(
     population: Population,
     label: int,
     numbers: Places,
     p: Floats,
-    before: Checked | None,
+    before: AnsweredSample | None,
     rng: np.random.Generator,
 ) -> LabelSample:
-    cells = population.cells(label)
-    place = cells.number.searchsorted(numbers)
+    bins = population.bins(label)
+    place = bins.number.searchsorted(numbers)
     y = (rng.random(len(place)) < p[place]).astype(np.float64)
     if before is not None:
         place, y = np.append(place, before.samples[label].place), np.append(y, before.samples[label].y)
     everywhere = [{1: (0, len(population.edges))}] * len(y)
-    return LabelSample.drawn(cells, [], cells.score[place], cells.number[place], y, everywhere)
+    return LabelSample.drawn(bins, [], bins.score[place], bins.number[place], y, everywhere)

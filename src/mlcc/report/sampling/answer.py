@@ -3,13 +3,13 @@
 import math
 from statistics import median
 
-from mlcc.checking.checked import Checked
-from mlcc.checking.estimation import Estimation
 from mlcc.data.names import counted
 from mlcc.metrics.verdicts import GAP_THAT_MATTERS, NO_FAULT, OVERCONFIDENT, UNDERCONFIDENT
 from mlcc.report.answer import Answer
 from mlcc.report.names import named, shortened
 from mlcc.report.numbers import percent
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.result import Estimation
 
 _TO_SETTLE = 0.05  # the share of a range that is true, which its answers should be able to rule out
 _ANSWERS_TO_SETTLE = math.ceil(math.log(0.05) / math.log(1 - _TO_SETTLE))
@@ -109,7 +109,7 @@ def of_verdicts(estimation: Estimation) -> Answer:
     )
 
 
-def _more_answers(checked: Checked) -> str:
+def _more_answers(checked: AnsweredSample) -> str:
     if checked.answers >= checked.population.entries().sum():
         return "Every entry has an answer, so only more rows can tell."
     if checked.unanswered:
@@ -140,7 +140,7 @@ def notes(estimation: Estimation) -> list[str]:
     )
 
 
-def caveats(checked: Checked, rows: dict[str, dict]) -> list[str]:
+def caveats(checked: AnsweredSample, rows: dict[str, dict]) -> list[str]:
     population = checked.population
     said = [
         f"The figures are for all {counted(population.rows, 'row')}, from "

@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.checking.bounds import share_bounds
-from mlcc.checking.checked import Checked
-from mlcc.checking.estimates import Claims, Row, from_answers, positives_of, share_true, with_interval
 from mlcc.console import progress
 from mlcc.data.population import Floats
 from mlcc.metrics.arithmetic import as_json, defined_mean, log_losses, ratio
@@ -16,19 +13,24 @@ from mlcc.metrics.bins import Reliability, bin_of
 from mlcc.metrics.catalogue import metrics_for
 from mlcc.metrics.decisions import Counts
 from mlcc.metrics.verdicts import GAP_THAT_MATTERS, NO_FAULT, OVERCONFIDENT, RISK, TOO_FEW, UNDERCONFIDENT
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.bounds import share_bounds
+from mlcc.sampling.label_counts import Claims, Row, from_answers, positives_of, share_true, with_interval
 from mlcc.support import Kind
 
 _GAP_IN_DOUBT = 0.1
 _FACTOR_THAT_MATTERS, _SHARE_THAT_MATTERS = 2, 0.2
 
 
-class CheckedFigures:
-    """Each metric is computed from the positives in every cell, for the estimate and for each draw."""
+class SampleFigures:
+    """Each metric is computed from the positives in every bin, for the estimate and for each draw."""
 
-    def __init__(self, checked: Checked, claims: Sequence[Claims] | None = None, bins: int = 15) -> None:
+    def __init__(
+        self, checked: AnsweredSample, claims: Sequence[Claims] | None = None, bins: int = 15
+    ) -> None:
         population = checked.population
         self.checked, self.bins, self.labels = checked, bins, population.labels
-        self.claims = claims or [Claims.of_cells(population, sample.cells) for sample in checked.samples]
+        self.claims = claims or [Claims.of_bins(population, sample.bins) for sample in checked.samples]
         self.rows: list[Row] = []
         self.reliabilities: list[Reliability] = []
         sums, self._binned = [], np.zeros(())
@@ -76,7 +78,7 @@ class CheckedFigures:
 
     def _add(self, label: int, said: Claims, positives: Floats) -> list[Floats]:
         sample = self.checked.samples[label]
-        count, high, total = sample.cells.count, said.p >= 0.5, positives.sum(1)
+        count, high, total = sample.bins.count, said.p >= 0.5, positives.sum(1)
         negatives = np.maximum(count - positives, 0)
         found, seen = positives[:, ::-1].cumsum(1)[:, ::-1], count[::-1].cumsum()[::-1]
         # A figure is left undefined where it would rest on scores that nobody checked.
@@ -88,9 +90,12 @@ class CheckedFigures:
         in_bin = bin_of(said.p, self.bins)[:, None] == np.arange(self.bins)
         entries, claimed, true = count @ in_bin, (count * said.p) @ in_bin, positives @ in_bin
         self._binned = self._binned + (claimed - true) * is_whole
-        filled, edges = (count * (sample.chance > 0)) @ in_bin > entries / 2, np.linspace(0, 1, self.bins + 1)
+        filled, edges = (
+            (count * (sample.inclusion > 0)) @ in_bin > entries / 2,
+            np.linspace(0, 1, self.bins + 1),
+        )
         observed = true[:, filled] / entries[filled]
-        answers = (sample.per_cell(sample.sure) @ in_bin)[filled].astype(np.int64)
+        answers = (sample.per_bin(sample.sure) @ in_bin)[filled].astype(np.int64)
         band = np.percentile(observed[1:], [2.5, 97.5], axis=0) if filled.any() else np.empty((2, 0))
         self.reliabilities.append(
             Reliability(
@@ -126,14 +131,14 @@ class CheckedFigures:
     def _verdict(self, label: int, said: Claims, row: Row) -> Row:
         """From the weighted answers alone, so that no label is flagged for another's fault."""
         sample, judged = self.checked.samples[label], sum(bool(len(each.y)) for each in self.checked.samples)
-        count = sample.cells.count
-        for side, cells, share in (("high", said.p >= 0.5, 0.8), ("low", said.p < 0.5, 0.2)):
-            if not cells.any() or not sample.covers(count * cells, count[cells].sum()):
+        count = sample.bins.count
+        for side, chosen, share in (("high", said.p >= 0.5, 0.8), ("low", said.p < 0.5, 0.2)):
+            if not chosen.any() or not sample.covers(count * chosen, count[chosen].sum()):
                 continue
-            entries = count[cells].sum()
-            claimed = count[cells] @ said.p[cells] / entries
-            least, most = share_bounds(sample, cells, RISK * share / judged, of_new_rows=True)
-            observed = self.checked.posterior.expected(label)[cells].sum() / entries
+            entries = count[chosen].sum()
+            claimed = count[chosen] @ said.p[chosen] / entries
+            least, most = share_bounds(sample, chosen, RISK * share / judged, of_new_rows=True)
+            observed = self.checked.posterior.expected(label)[chosen].sum() / entries
             gap = abs(claimed - observed)
             many_times = max(claimed, observed) >= _FACTOR_THAT_MATTERS * min(claimed, observed)
             matters = gap >= GAP_THAT_MATTERS or (

@@ -11,8 +11,6 @@ from mlcc.calibration.applying import as_fitted, for_listed_labels
 from mlcc.calibration.drift import drifts
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.score_checks import check_scores_suit, warn_unless_scores_suit
-from mlcc.checking.estimates import Row, calibrated_extras, from_calibrator
-from mlcc.checking.figures import CheckedFigures
 from mlcc.data.entries import entries_of
 from mlcc.data.population import Extras, Floats, Population, Scores
 from mlcc.data.table import Table
@@ -21,6 +19,8 @@ from mlcc.metrics.catalogue import metrics_for
 from mlcc.metrics.decisions import decide
 from mlcc.metrics.evaluation import FORMAT_VERSION
 from mlcc.metrics.verdicts import OVERCONFIDENT, UNDERCONFIDENT
+from mlcc.sampling.figures import SampleFigures
+from mlcc.sampling.label_counts import Row, calibrated_extras, from_calibrator
 from mlcc.support import Kind
 
 
@@ -66,7 +66,7 @@ class Estimation:
     """`figures` are those of answers. Without them, the population must have a calibrator's extras."""
 
     def __init__(
-        self, population: Population, figures: CheckedFigures | None, calibration: Calibration | None
+        self, population: Population, figures: SampleFigures | None, calibration: Calibration | None
     ) -> None:
         self.population, self.figures, self.calibration = population, figures, calibration
         self.labels, self.rows = population.labels, population.rows

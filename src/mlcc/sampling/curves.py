@@ -10,18 +10,18 @@ from mlcc.calibration.curves.beta import IDENTITY, BetaCurve, beta_features
 from mlcc.calibration.curves.clip import halfway_clip
 from mlcc.calibration.curves.pooled import pooled_prior
 from mlcc.calibration.newton import exact_loss, minimise
-from mlcc.checking.checked import Checked
 from mlcc.data.population import Floats
 from mlcc.data.score_set import FOLDS
 from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.arithmetic import log_losses
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference, judged
+from mlcc.sampling.answered import AnsweredSample
 
 _KAPPA = 1.0  # the posterior has pooled already, so this only serves labels with no answers
 
 
-def fit_curve(checked: Checked, name: str) -> Curve:
+def fit_curve(checked: AnsweredSample, name: str) -> Curve:
     """The default is the beta curve nearest to the posterior over all the rows.
 
     Fitted to the answers themselves, it would heed the few high scores more than the many low ones.
@@ -29,13 +29,13 @@ def fit_curve(checked: Checked, name: str) -> Curve:
     samples, logits = checked.samples, checked.population.logits
     if name != DEFAULT_CURVE:
         return CURVES[name](_columns([each.y for each in samples], [each.scores for each in samples], logits))
-    cells = [each.cells.score for each in samples]
-    clip = halfway_clip(_columns([0 * each for each in cells], cells, logits))
+    bins = [each.bins.score for each in samples]
+    clip = halfway_clip(_columns([0 * each for each in bins], bins, logits))
     entries = [
         (
-            beta_features(each.cells.score, logits, clip),
+            beta_features(each.bins.score, logits, clip),
             checked.posterior.rates(label),
-            each.cells.count * (each.chance > 0),
+            each.bins.count * (each.inclusion > 0),
         )
         for label, each in enumerate(samples)
     ]
@@ -45,7 +45,7 @@ def fit_curve(checked: Checked, name: str) -> Curve:
     )
 
 
-def change_in_log_loss(checked: Checked, name: str) -> Difference | None:
+def change_in_log_loss(checked: AnsweredSample, name: str) -> Difference | None:
     """Over all the sampled scores, cross-fitted. None with too few answers to hold any out."""
     samples, logits = checked.samples, checked.population.logits
     y, scores = (
@@ -66,7 +66,7 @@ def change_in_log_loss(checked: Checked, name: str) -> Difference | None:
         np.where(y == 1, *(log_losses(values, logits=are_logits, positive=each) for each in (True, False)))
         for values, are_logits in ((after, True), (scores, logits))
     )
-    weights = side_by_side([1 / each.chance[each.place] for each in samples], 0)[known]
+    weights = side_by_side([1 / each.inclusion[each.place] for each in samples], 0)[known]
     changes, weights = (new - old)[known], weights / weights.sum()
     mean = float(weights @ changes)
     margin = Z_95 * float(np.sqrt(np.square(weights) @ np.square(changes - mean)))

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from mlcc.api import options
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.checking.checked import Checked
-from mlcc.checking.drawing import draw
-from mlcc.checking.estimation import Estimation, cut_at, through
-from mlcc.checking.figures import CheckedFigures
-from mlcc.checking.fitting import CheckedFit
 from mlcc.console import note
 from mlcc.data.population import Extras, Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
-from mlcc.report.checking.plan import plan_text
-from mlcc.report.checking.results import EstimateReport
 from mlcc.report.report import Report, Reportable
+from mlcc.report.sampling.plan import plan_text
+from mlcc.report.sampling.results import EstimateReport
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.drawing import draw
+from mlcc.sampling.figures import SampleFigures
+from mlcc.sampling.fitting import SampleFit
+from mlcc.sampling.result import Estimation, cut_at, through
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
@@ -49,7 +49,7 @@ class EstimateResult(Estimation, Reportable):
     """
 
     _verdicts = False
-    _fit: CheckedFit | None = None
+    _fit: SampleFit | None = None
     _command = ""
     _title = "Estimates"
 
@@ -188,8 +188,8 @@ def estimate(
     if answers is None:
         check_basis(calibrator)
         return EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
-    checked = Checked.from_questions(given, Questions.of_object(answers), extras)
-    return EstimateResult(checked.population, CheckedFigures(checked), calibration)
+    checked = AnsweredSample.from_questions(given, Questions.of_object(answers), extras)
+    return EstimateResult(checked.population, SampleFigures(checked), calibration)
 
 
 def evaluate_answers(
@@ -206,19 +206,19 @@ def evaluate_answers(
     given, extras = _through(calibration, scores, labels, logits, sparse)
     if thresholds is not None:
         extras = cut_at(lambda names: options.per_label_thresholds(thresholds, names, logits), logits)
-    return evaluate_checked(
-        Checked.from_questions(given, Questions.of_object(answers), extras), calibration, bins
+    return evaluate_sample(
+        AnsweredSample.from_questions(given, Questions.of_object(answers), extras), calibration, bins
     )
 
 
-def evaluate_checked(checked: Checked, calibration: Calibration | None, bins: int) -> EstimateResult:
-    result = EstimateResult(checked.population, CheckedFigures(checked, bins=bins), calibration)
+def evaluate_sample(checked: AnsweredSample, calibration: Calibration | None, bins: int) -> EstimateResult:
+    result = EstimateResult(checked.population, SampleFigures(checked, bins=bins), calibration)
     result._verdicts = True
     return result
 
 
-def calibrate_checked(checked: Checked, curve: str, goal: Goal) -> EstimateResult:
-    fit = CheckedFit(checked, curve, goal)
+def calibrate_sample(checked: AnsweredSample, curve: str, goal: Goal) -> EstimateResult:
+    fit = SampleFit(checked, curve, goal)
     result = EstimateResult(checked.population, fit.figures, fit.calibration)
     result._fit, result._drifts = fit, dict.fromkeys(result.labels)  # these are its own rows
     return result

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import bdtr, betainc, betaincinv
 
 from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws
-from mlcc.checking.sample import LabelSample, Mask, Round, share_of_risk
 from mlcc.data.population import Floats, Places
+from mlcc.sampling.sample import LabelSample, Mask, Round, share_of_risk
 
 _TINY = 1e-12
 
 
 def _beta(right: Floats, wrong: Floats, squares: Floats, heaviest: Floats) -> tuple[Floats, Floats]:
-    """From summed weights, as if one more answer of the greatest weight had been wrong.
+    """The parameters of a beta distribution for a weighted share, with one more wrong answer added.
 
     With equal weights, this distribution's quantiles are Clopper and Pearson's exact bounds.
     """
@@ -22,44 +22,46 @@ def _beta(right: Floats, wrong: Floats, squares: Floats, heaviest: Floats) -> tu
 
 
 def share_bounds(
-    sample: LabelSample, cells: Mask, risk: float, *, of_new_rows: bool = False
+    sample: LabelSample, chosen: Mask, risk: float, *, of_new_rows: bool = False
 ) -> tuple[float, float]:
-    """Of the entries in these cells, the least and the most that are true. Unsure ones count against both.
+    """Of the entries in the chosen bins, the least and the most that are true. Unsure ones widen both.
 
     Answers for all the entries leave no doubt about these rows, but do about new ones.
     """
-    total, checked = sample.cells.count[cells].sum(), cells & (sample.chance > 0)
-    inside, known = checked[sample.place], sample.cells.count[checked].sum()
+    total, checked = sample.bins.count[chosen].sum(), chosen & (sample.inclusion > 0)
+    inside, known = checked[sample.place], sample.bins.count[checked].sum()
     if not inside.any():
         return 0.0, 1.0
-    weights, y = 1 / sample.chance[sample.place[inside]], sample.y[inside]
+    weights, y = 1 / sample.inclusion[sample.place[inside]], sample.y[inside]
 
     def least(value: int) -> float:
         right = weights[y == value].sum()
-        if not right or ((sample.chance[checked] == 1).all() and not of_new_rows):
+        if not right or ((sample.inclusion[checked] == 1).all() and not of_new_rows):
             return float(right / total)
-        beta = _beta(right, weights.sum() - right, np.square(weights).sum(), 1 / sample.chance[checked].min())
+        beta = _beta(
+            right, weights.sum() - right, np.square(weights).sum(), 1 / sample.inclusion[checked].min()
+        )
         return float(betaincinv(*beta, risk / 2) * known / total)
 
     return least(1), 1 - least(0)
 
 
-def lowest_cell_for_precision(sample: LabelSample, target: float, confidence: float) -> int:
-    """Among the label's cells. Each round is tested alone, with its share of the risk."""
+def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: float) -> int:
+    """Among the label's bins. Each round is tested alone, with its share of the risk."""
     found = [_precise_from(sample, each, target, (1 - confidence) * each.share) for each in sample.rounds]
-    if passed := [cell for cell in found if cell is not None]:
+    if passed := [index for index in found if index is not None]:
         return min(passed)
     needed = answers_for_precision(target, confidence)
     if not sample.rounds:
         raise NoThreshold(f"has no answers, and needs at least {needed:,} among its highest scores")
-    if not sample.chance[-1]:
+    if not sample.inclusion[-1]:
         raise NoThreshold(f"its highest scores were never checked, and need at least {needed:,} answers")
     if len(sample.y) < needed:
         raise NoThreshold(
             f"has {len(sample.y):,} answers, and needs at least {needed:,} among its highest scores"
         )
     top = np.argsort(-sample.scores, kind="stable")[: 2 * needed]
-    uneven = np.ptp(sample.chance[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target
+    uneven = np.ptp(sample.inclusion[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target
     raise NoThreshold(
         f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes, which "
         f"does not show it{' at their uneven weights' * bool(uneven)}"
@@ -77,19 +79,19 @@ def wrong_answers_allowed(answers: int, target: float, risk: float) -> int:
 
 
 def _precise_from(sample: LabelSample, draw: Round, target: float, risk: float) -> int | None:
-    """The lowest cell from which the answers reject "precision is below `target`"."""
-    chance = draw.chance[::-1]
-    reach = int(np.argmin(np.append(chance, 0) > 0))  # the cells above the first that was not sampled
-    weights = 1 / chance[:reach]
+    """The lowest bin from which the answers reject "precision is below `target`"."""
+    inclusion = draw.inclusion[::-1]
+    reach = int(np.argmin(np.append(inclusion, 0) > 0))  # the bins above the first that was not sampled
+    weights = 1 / inclusion[:reach]
     asked, yes = (
-        sample.per_cell(which)[::-1][:reach] for which in (draw.answers, draw.answers & (sample.y == 1))
+        sample.per_bin(which)[::-1][:reach] for which in (draw.answers, draw.answers & (sample.y == 1))
     )
     if not asked.any():
         return None
     right, wrong, squares = ((each * weights).cumsum() for each in (yes, asked - yes, asked * weights))
     p_values = betainc(*_beta(right, wrong, squares, np.maximum.accumulate(weights)), target)
     passed = np.flatnonzero(p_values <= _level(int(asked.sum()), target, risk))
-    return len(chance) - 1 - int(passed[-1]) if len(passed) else None
+    return len(inclusion) - 1 - int(passed[-1]) if len(passed) else None
 
 
 def _level(answers: int, target: float, risk: float) -> float:
@@ -99,7 +101,7 @@ def _level(answers: int, target: float, risk: float) -> float:
 
 @cache
 def _level_of_each_test(answers: int, target: float, risk: float) -> float:
-    """The highest at which answers, right at just the target rate, ever pass with no more than this risk."""
+    """The significance level of each test in a sequence, such that they all err with at most this risk."""
     low, high = 0.0, risk
     for _ in range(12):
         middle, passed = (low + high) / 2, 0.0
@@ -123,17 +125,17 @@ def _boundary(answers: int, target: float, level: float) -> Places:
     return allowed
 
 
-def cell_for_rate(sample: LabelSample, rate: str, target: float, confidence: float) -> int:
-    """The highest first cell that shows a recall, or the lowest that shows a specificity."""
-    if not sample.rounds or not sample.chance.all():
+def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: float) -> int:
+    """The highest first bin that shows a recall, or the lowest that shows a specificity."""
+    if not sample.rounds or not sample.inclusion.all():
         raise NoThreshold(f"some of its scores were never checked, and {rate} depends on them all")
     # The positives that a cut loses lie below it, and the negatives that it loses above.
     order, value = (slice(None), 1) if rate == "recall" else (slice(None, None, -1), 0)
     kept = 0
-    for draw in (each for each in sample.rounds if each.chance.all()):
-        weights = 1 / draw.chance[order]
+    for draw in (each for each in sample.rounds if each.inclusion.all()):
+        weights = 1 / draw.inclusion[order]
         sure, unsure = (
-            sample.per_cell(draw.answers & which)[order] for which in (sample.y == value, ~sample.sure)
+            sample.per_bin(draw.answers & which)[order] for which in (sample.y == value, ~sample.sure)
         )
         wrong, right = ((sure + unsure) * weights).cumsum(), sure @ weights - (sure * weights).cumsum()
         squares = sure @ weights**2 + (unsure * weights**2).cumsum()
@@ -143,4 +145,4 @@ def cell_for_rate(sample: LabelSample, rate: str, target: float, confidence: flo
     if not kept:
         hidden = "misses hide among its many low scores" if value else "highest scores are too often a no"
         raise NoThreshold(f"its answers are too few to show it, as its {hidden}")
-    return kept if value else len(sample.chance) - kept
+    return kept if value else len(sample.inclusion) - kept

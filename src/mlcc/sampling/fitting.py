@@ -15,30 +15,32 @@ from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.calibration.thresholds.placing import threshold_range
-from mlcc.checking.bounds import cell_for_rate, lowest_cell_for_precision
-from mlcc.checking.checked import Checked
-from mlcc.checking.curves import change_in_log_loss, fit_curve, side_by_side
-from mlcc.checking.estimates import Claims
-from mlcc.checking.figures import CheckedFigures
-from mlcc.checking.sample import LabelSample
 from mlcc.data.population import Scores
 from mlcc.data.questions import Questions
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.bounds import bin_for_rate, lowest_bin_for_precision
+from mlcc.sampling.curves import change_in_log_loss, fit_curve, side_by_side
+from mlcc.sampling.figures import SampleFigures
+from mlcc.sampling.label_counts import Claims
+from mlcc.sampling.sample import LabelSample
 from mlcc.support import Kind
 
 
 def fit_to_answers(scores: Scores, answers: Any, curve: str, goal: Goal) -> Calibration:
-    return CheckedFit(Checked.from_questions(scores, Questions.of_object(answers)), curve, goal).calibration
+    return SampleFit(
+        AnsweredSample.from_questions(scores, Questions.of_object(answers)), curve, goal
+    ).calibration
 
 
-class CheckedFit:
+class SampleFit:
     """The curve and the thresholds, and their figures over all the rows. It is a `Basis` for goals."""
 
     scores = None  # thresholds lie between the bins of the scores, and so clear of their ties
 
-    def __init__(self, checked: Checked, curve: str, goal: Goal) -> None:
+    def __init__(self, checked: AnsweredSample, curve: str, goal: Goal) -> None:
         self.checked, population, samples = checked, checked.population, checked.samples
         check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
         counts = np.array([checked.posterior.expected(label).sum() for label in range(len(samples))])
@@ -54,19 +56,19 @@ class CheckedFit:
             goal=goal,
             thresholds=Thresholds(np.full(len(samples), np.nan)),
         )
-        p = uncut.probabilities(side_by_side([each.cells.score for each in samples], 0.5))
-        self._p = [p[: len(each.cells.count), label] for label, each in enumerate(samples)]
-        self._counts = [each.cells.count for each in samples]
+        p = uncut.probabilities(side_by_side([each.bins.score for each in samples], 0.5))
+        self._p = [p[: len(each.bins.count), label] for label, each in enumerate(samples)]
+        self._counts = [each.bins.count for each in samples]
         self._cut = uncut.with_goal(goal, self)
 
     @cached_property
-    def figures(self) -> CheckedFigures:
+    def figures(self) -> SampleFigures:
         """Of the calibrated scores and the thresholds."""
         cuts = zip(self._p, self.checked.samples, self._cut.thresholds.values, strict=True)
-        return CheckedFigures(
+        return SampleFigures(
             self.checked,
             [
-                Claims(p, each.cells.count * (np.nan if np.isnan(cut) else each.cells.score >= cut))
+                Claims(p, each.bins.count * (np.nan if np.isnan(cut) else each.bins.score >= cut))
                 for p, each, cut in cuts
             ],
         )
@@ -131,14 +133,14 @@ class CheckedFit:
         return Thresholds(values, reasons=reasons)
 
     def _guaranteed_threshold(self, sample: LabelSample, goal: Goal) -> float:
-        population, numbers = self.checked.population, sample.cells.number
+        population, numbers = self.checked.population, sample.bins.number
         if goal.name == "precision":
-            cell = lowest_cell_for_precision(sample, goal.target, goal.confidence)
+            index = lowest_bin_for_precision(sample, goal.target, goal.confidence)
         elif population.sparse:
             raise NoThreshold(
                 f"its {goal.name} depends on the pairs that are not listed, and none was checked"
             )
         else:
-            cell = cell_for_rate(sample, goal.name, goal.target, goal.confidence)
+            index = bin_for_rate(sample, goal.name, goal.target, goal.confidence)
         edges = np.append(population.edges, threshold_range(population.logits)[1])
-        return float(edges[numbers[cell] if cell < len(numbers) else numbers[-1] + 1])
+        return float(edges[numbers[index] if index < len(numbers) else numbers[-1] + 1])

@@ -7,31 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.checking.bounds import share_bounds
-from mlcc.checking.checked import Checked
-from mlcc.checking.sample import LabelSample
-from mlcc.data.population import Cells, Floats, Population
+from mlcc.data.population import Floats, Population, ScoreBins
 from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.verdicts import RISK
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.bounds import share_bounds
+from mlcc.sampling.sample import LabelSample
 
-_ROUGH = 0.5  # the relative error of a count, beyond which a calibrator knows little of its label
+_MAX_RELATIVE_ERROR = (
+    0.5  # the relative error of a count, beyond which a calibrator knows little of its label
+)
 Row = dict[str, Any]
 
 
 class Claims(NamedTuple):
-    """What the scores, or a calibrator, say of each of a label's cells."""
+    """What the scores, or a calibrator, say of each of a label's bins."""
 
     p: NDArray  # the mean probability
     yes: Floats  # how many entries get a yes; NaN where the label has no threshold
 
     @classmethod
-    def of_cells(cls, population: Population, cells: Cells) -> "Claims":
+    def of_bins(cls, population: Population, bins: ScoreBins) -> "Claims":
         """The extras, if any, are each entry's probability and decision, as `calibrated_extras` starts."""
-        if len(cells.extras):
-            return cls(cells.extras[0] / cells.count, cells.extras[1])
-        p = population.probability(cells.score)
-        return cls(p, cells.count * (p >= 0.5))
+        if len(bins.extras):
+            return cls(bins.extras[0] / bins.count, bins.extras[1])
+        p = population.probability(bins.score)
+        return cls(p, bins.count * (p >= 0.5))
 
 
 def calibrated_extras(p: NDArray, decisions: NDArray) -> list[NDArray]:
@@ -50,33 +52,31 @@ def with_interval(name: str, values: Floats) -> Row:
     }
 
 
-def positives_of(checked: Checked, label: int) -> Floats:
-    """(1 + draws) × cells: the estimate, and then the draws."""
+def positives_of(checked: AnsweredSample, label: int) -> Floats:
+    """(1 + draws) × bins: the estimate, and then the draws."""
     return np.vstack([checked.posterior.expected(label), checked.posterior.draws(label)])
 
 
 def share_true(sample: LabelSample, positives: Floats, entries: Floats) -> Floats:
-    """Of these entries, by cell: for the estimate among the sampled ones, and for each draw among all."""
-    count = sample.cells.count
-    totals = np.append(entries[sample.chance > 0].sum(), np.full(len(positives) - 1, entries.sum()))
+    """Of these entries, by bin: for the estimate among the sampled ones, and for each draw among all."""
+    count = sample.bins.count
+    totals = np.append(entries[sample.inclusion > 0].sum(), np.full(len(positives) - 1, entries.sum()))
     return ratio(positives @ (entries / count), totals * sample.covers(entries, entries.sum()))
 
 
-def from_answers(checked: Checked, label: int, claims: Claims, positives: Floats) -> Row:
+def from_answers(checked: AnsweredSample, label: int, claims: Claims, positives: Floats) -> Row:
     sample = checked.samples[label]
-    cells, total = sample.cells, positives.sum(1)
-    true_positives, predicted = positives @ (claims.yes / cells.count), claims.yes.sum()
-    limits = np.round(
-        np.array(share_bounds(sample, np.ones(len(cells.count), bool), RISK)) * cells.count.sum()
-    )
+    bins, total = sample.bins, positives.sum(1)
+    true_positives, predicted = positives @ (claims.yes / bins.count), claims.yes.sum()
+    limits = np.round(np.array(share_bounds(sample, np.ones(len(bins.count), bool), RISK)) * bins.count.sum())
     unsure = ~sample.sure
     weights, rates = (
-        1 / sample.chance[sample.place[unsure]],
+        1 / sample.inclusion[sample.place[unsure]],
         checked.posterior.rates(label)[sample.place[unsure]],
     )
-    is_whole = sample.covers(cells.count, total[0])
+    is_whole = sample.covers(bins.count, total[0])
     row = {
-        "entries": int(cells.count.sum()),
+        "entries": int(bins.count.sum()),
         "answers": len(sample.y),
         "unsure": int(unsure.sum()),
         **with_interval("count", total),
@@ -102,13 +102,13 @@ def from_calibrator(population: Population, calibration: Calibration) -> list[Ro
     fitted = dict(zip(calibration.labels, calibration.prevalence.tolist(), strict=True))
     rows = []
     for label, name in enumerate(population.labels):
-        cells, sketch = population.cells(label), (calibration.sketches or {}).get(name)
-        count, predicted, true_positives, variance = cells.extras.sum(1).tolist()
+        bins, sketch = population.bins(label), (calibration.sketches or {}).get(name)
+        count, predicted, true_positives, variance = bins.extras.sum(1).tolist()
         error = (
             sketch.count_error if sketch else 1 / math.sqrt(max(calibration.rows * fitted.get(name, 0), 1))
         )
         spread = Z_95 * math.hypot(math.sqrt(variance) / max(count, 1), error)
-        entries = int(cells.count.sum())
+        entries = int(bins.count.sum())
         rows.append(
             {
                 "entries": entries,
@@ -119,8 +119,8 @@ def from_calibrator(population: Population, calibration: Calibration) -> list[Ro
                 ],
                 "predicted": None if math.isnan(predicted) else int(predicted),
                 "precision": float(ratio(true_positives, predicted)),
-                "recall": float(ratio(true_positives, count * (error <= _ROUGH))),
-                "rough": error > _ROUGH,
+                "recall": float(ratio(true_positives, count * (error <= _MAX_RELATIVE_ERROR))),
+                "rough": error > _MAX_RELATIVE_ERROR,
             }
         )
     return rows

@@ -1,4 +1,4 @@
-"""Answers meet the scores that they were drawn from."""
+"""Join the answered entries to their scores and inclusion probabilities."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from mlcc.checking.clip_ids import ShortIds, split_clip_id
-from mlcc.checking.posterior import Posterior
-from mlcc.checking.sample import LabelSample, Mask
 from mlcc.console import note
 from mlcc.data.matching import label_positions
 from mlcc.data.names import counted
@@ -22,21 +19,24 @@ from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.spellings import original_spellings
 from mlcc.data.table import Table
 from mlcc.errors import InputError, did_you_mean, listed
+from mlcc.sampling.clip_ids import ShortIds, split_clip_id
+from mlcc.sampling.posterior import Posterior
+from mlcc.sampling.sample import LabelSample, Mask
 
 _SAME_SCORES = "Give the scores that the questions were drawn from, with the same flags."
 # A label with no answer of no is suspect from this many yeses, and this many blanks among them.
 _SUSPECT_YESES, _SUSPECT_BLANKS = 10, 3
-_ROUNDING = 0.051
-_MOST_STRANGERS = 0.25  # of picked scores, which rounding may move to where the population has none
+_SCORE_TOLERANCE = 0.051
+_MAX_UNMATCHED_FRACTION = 0.25  # of picked scores, which rounding may move to where the population has none
 
 
 @dataclass(frozen=True, eq=False)
-class Checked:
+class AnsweredSample:
     population: Population
     samples: list[LabelSample]  # one for each of its labels
     unanswered: int
     is_own: bool = True  # drawn by `mlcc sample`
-    guessed: bool = False  # whether the bands that some answers came from are
+    guessed: bool = False  # whether the strata of some answers had to be guessed
     questions: Questions | None = None  # with their ids and labels spelled as in the scores
 
     @classmethod
@@ -73,9 +73,9 @@ class Checked:
             rows_of[pairs[row][1]].append(row)
         samples = []
         for label, (name, asked) in enumerate(rows_of.items()):
-            cells, numbers = population.cells(label), population.cell_of(found[asked])
+            bins, numbers = population.bins(label), population.bin_of(found[asked])
             sizes = {
-                each: cells.count[cells.within(each.low, each.high)].sum()
+                each: bins.count[bins.within(each.low, each.high)].sum()
                 for each in {d for row in asked for d in draws[row]}
             }
             for row, number in zip(asked, numbers, strict=True):
@@ -99,7 +99,7 @@ class Checked:
             ]
             ids = [pairs[row][0] for row in rows]
             samples.append(
-                LabelSample.drawn(cells, ids, found[rows], population.cell_of(found[rows]), y[rows], bands)
+                LabelSample.drawn(bins, ids, found[rows], population.bin_of(found[rows]), y[rows], bands)
             )
         return cls(population, samples, int((is_label & ~answered).sum()), questions=questions)
 
@@ -116,31 +116,31 @@ class Checked:
         given, found = known.scores.data.astype(np.float64), np.full(len(pairs), np.nan)
         chunks = replace(scores, chunks=lambda: _looking_up(scores, pairs, found))
         population = Population.from_scores(chunks, bands=bands, extras=extras)
-        given = np.where(np.abs(found - given) <= _ROUNDING, found, given)
+        given = np.where(np.abs(found - given) <= _SCORE_TOLERANCE, found, given)
         has_answers = np.flatnonzero(np.bincount(known.label, minlength=known.n_labels))
         names = [known.labels[label] for label in has_answers]
         places = label_positions(
             Table(None, population.labels, np.empty((0, 0)), source=population.source), names
         )
-        if strangers := [name for name, place in zip(names, places, strict=True) if place is None]:
+        if unscored := [name for name, place in zip(names, places, strict=True) if place is None]:
             raise InputError(
-                f"{picked.source} has answers for {listed(strangers)}, which {population.source} does not "
-                f"score.{did_you_mean(strangers[0], population.labels)}"
+                f"{picked.source} has answers for {listed(unscored)}, which {population.source} does not "
+                f"score.{did_you_mean(unscored[0], population.labels)}"
             )
         entries_of = dict(zip(places, (column.index for column in known.columns(has_answers)), strict=True))
-        ends = population.cell_of(np.array(bands, np.float64))
+        ends = population.bin_of(np.array(bands, np.float64))
         y = np.where(known.truth == MARKED_UNSURE, np.nan, known.truth.astype(np.float64))
         samples, moved = [], 0
         for label in range(len(population.labels)):
-            cells, at = population.cells(label), entries_of.get(label, np.empty(0, np.intp))
-            if len(at) and not len(cells.number):
+            bins, at = population.bins(label), entries_of.get(label, np.empty(0, np.intp))
+            if len(at) and not len(bins.number):
                 raise InputError(f"{population.source} has no score for {population.labels[label]!r}.")
             values = given[at]
-            numbers = cells.nearest(population.cell_of(values))
-            moved += int((np.abs(numbers - population.cell_of(values)) > 2).sum())
+            numbers = bins.nearest(population.bin_of(values))
+            moved += int((np.abs(numbers - population.bin_of(values)) > 2).sum())
             ids = [pairs[each][0] for each in at]
-            samples.append(LabelSample.picked(cells, ids, values, numbers, y[at], ends))
-        if moved > _MOST_STRANGERS * known.scores.nnz:
+            samples.append(LabelSample.picked(bins, ids, values, numbers, y[at], ends))
+        if moved > _MAX_UNMATCHED_FRACTION * known.scores.nnz:
             raise InputError(
                 f"Many scores of {picked.source} are not among those of {population.source}. --population "
                 "must hold all the scores that the checked ones were picked from."
@@ -189,7 +189,7 @@ def _respelled(questions: Questions, scores: Scores, population: Population) -> 
                 f"{questions.source} spells {counted(len(spellings), header)} otherwise than "
                 f"{population.source}: {typed!a} is taken for {original!a}."
             )
-            columns[header] = [spellings.get(cell, cell) for cell in columns[header]]
+            columns[header] = [spellings.get(text, text) for text in columns[header]]
     return replace(questions, columns=columns)
 
 

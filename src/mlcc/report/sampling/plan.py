@@ -2,12 +2,12 @@
 
 from statistics import median
 
-from mlcc.checking.bounds import wrong_answers_allowed
-from mlcc.checking.drawing import Drawn
 from mlcc.data.names import counted
 from mlcc.report import terminal
 from mlcc.report.names import named
 from mlcc.report.numbers import percent
+from mlcc.sampling.bounds import wrong_answers_allowed
+from mlcc.sampling.drawing import Drawn
 
 _LABELS_IN_BRIEF = 25
 
@@ -50,11 +50,11 @@ def _of_precision(drawn: Drawn) -> tuple[list[str], list[list[str]]]:
     population, target, rows, hopeless = drawn.population, drawn.goal.target, [], []
     for label, (name, plan, new) in enumerate(zip(population.labels, drawn.plans, drawn.new, strict=True)):
         ((band, asked),) = plan.items() or [((0, 0), 0)]
-        cells, allowed = (
-            population.cells(label),
+        bins, allowed = (
+            population.bins(label),
             wrong_answers_allowed(asked, target, drawn.risk) if asked else -1,
         )
-        entries = int(cells.count[cells.within(*band)].sum())
+        entries = int(bins.count[bins.within(*band)].sum())
         rows.append(
             [
                 name,

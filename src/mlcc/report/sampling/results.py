@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.checking.estimation import Estimation
-from mlcc.checking.fitting import CheckedFit
 from mlcc.console import printable
 from mlcc.data.names import counted
 from mlcc.data.scored import ScoredLabels
@@ -17,14 +15,16 @@ from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
 from mlcc.metrics.profiles import cuts_among
 from mlcc.report import label_table, sections, thresholds
 from mlcc.report.answer import Answer
-from mlcc.report.checking import answer as wording
 from mlcc.report.goals import describe_goal, reasons_for_none
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
 from mlcc.report.names import label_url
 from mlcc.report.numbers import UNDEFINED, number, percent, probability, span
 from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report, more_labels
+from mlcc.report.sampling import answer as wording
 from mlcc.report.thumbnails import Thumbnails
+from mlcc.sampling.fitting import SampleFit
+from mlcc.sampling.result import Estimation
 
 _LABELS_IN_BRIEF, _MISTAKES = 25, 5
 _HEADLINES = {
@@ -38,7 +38,7 @@ class EstimateReport:
     """An estimation in one of its three uses: for its counts, its verdicts, or a new calibrator."""
 
     def __init__(
-        self, estimation: Estimation, *, verdicts: bool = False, fit: CheckedFit | None = None
+        self, estimation: Estimation, *, verdicts: bool = False, fit: SampleFit | None = None
     ) -> None:
         self.estimation, self.verdicts, self.fit = estimation, verdicts, fit
         self.notes = wording.notes(estimation)
@@ -147,7 +147,7 @@ class EstimateReport:
         ]
 
 
-def _of_fit(fit: CheckedFit) -> Answer:
+def _of_fit(fit: SampleFit) -> Answer:
     change, calibration = fit.change, fit.calibration
     asked, promised, not_promised = describe_goal(calibration)
     findings = [
@@ -231,15 +231,13 @@ class _Views:
             self._figures.reliabilities[label],
         )
         sample, expected = checked.samples[label], checked.posterior.expected(label)
-        p, yes = said.p[sample.place], (said.yes > sample.cells.count / 2)
+        p, yes = said.p[sample.place], (said.yes > sample.bins.count / 2)
         cuts = cuts_among(np.sort(p[sample.y == 1]), said.p.max(initial=1e-9))
         cuts = np.array(
             [
                 cut
                 for cut in cuts
-                if sample.covers(
-                    sample.cells.count * (said.p >= cut), sample.cells.count[said.p >= cut].sum()
-                )
+                if sample.covers(sample.bins.count * (said.p >= cut), sample.bins.count[said.p >= cut].sum())
             ]
             or [1.0]
         )
@@ -257,7 +255,7 @@ class _Views:
             "counts": bins.count.tolist(),
             "curve": [
                 cuts.tolist(),
-                *(np.rint(reached @ each).astype(int).tolist() for each in (sample.cells.count, expected)),
+                *(np.rint(reached @ each).astype(int).tolist() for each in (sample.bins.count, expected)),
             ],
             "positives": 0 if self._figures.rows[label]["count_is_floor"] else round(expected.sum()),
             "cut": float(said.p[yes].min()) if yes.any() else None,

@@ -1,1 +1,0 @@
-"""Choosing entries to check, and what the answers say of all the scored rows."""

@@ -1,0 +1,55 @@
+"""How many entries to ask about in each stratum of a label's scores."""
+
+import numpy as np
+
+from mlcc.data.population import Floats, Places, ScoreBins
+from mlcc.sampling.bounds import wrong_answers_allowed
+from mlcc.sampling.sample import Stratum
+
+_TOP_STRATUM = 16
+_MIN_PER_STRATUM = 2
+_MIN_RELATIVE_RATE = 0.02  # no stratum is taken to be rarer than this share of the label's mean rate
+
+Plan = dict[Stratum, int]
+
+
+def for_counts(bins: ScoreBins, p: Floats, answers: int, before: Floats | None = None) -> Plan:
+    """Stratify by score and use Neyman allocation, with at least two questions per stratum.
+
+    The strata double in size from the top. Each gets questions in proportion to its rows × √(p (1 − p)).
+
+    `p` is each bin's chance of being true as far as is known, and `before` its answers so far.
+    """
+    before = np.zeros(len(p)) if before is None else before
+    starts = _starts(bins.count, max(1, answers // (_MIN_PER_STRATUM + 1)))
+    rows, had, expected = (np.add.reduceat(each, starts) for each in (bins.count, before, bins.count * p))
+    least = _MIN_RELATIVE_RATE * expected.sum() / rows.sum() + 1e-9
+    rate = np.clip(expected / rows, least, 1 - _MIN_RELATIVE_RATE)
+    spread, given = rows * np.sqrt(rate * (1 - rate)), np.zeros(len(rows))
+    for _ in range(int(min(answers, (rows - had).sum()))):
+        n = had + given
+        # Where one more answer takes most off the variance of the count.
+        gain = np.where(n < _MIN_PER_STRATUM, 1e300 / (1 + n), spread**2 / np.maximum(n * (n + 1), 1))
+        given[np.argmax(np.where(n < rows, gain, -1))] += 1
+    # A later round draws from the whole stratum again, and so meets some entries that are answered already.
+    drawn = np.minimum(rows, np.round(given * rows / np.maximum(rows - had, 1)))
+    ends = np.append(bins.number[starts], bins.number[-1] + 1).tolist()
+    return {(ends[at], ends[at + 1]): int(count) for at, count in enumerate(drawn) if count}
+
+
+def for_precision(bins: ScoreBins, p: Floats, answers: int, target: float, risk: float) -> Plan:
+    """One stratum of the top scores, as deep as the answers are likely to support the `target`."""
+    rows = bins.count[::-1].cumsum()
+    mean = (bins.count * p)[::-1].cumsum() / rows
+    enough = 1 - max(0, wrong_answers_allowed(answers, target, risk)) / answers
+    depth = int(max((mean >= (target + enough) / 2).sum(), rows.searchsorted(answers) + 1))
+    depth = min(depth, len(rows))
+    return {(int(bins.number[-depth]), int(bins.number[-1]) + 1): int(min(answers, rows[depth - 1]))}
+
+
+def _starts(counts: Floats, most: int) -> Places:
+    """The first bin of each stratum. With few answers, strata grow by more than twice."""
+    from_top = counts[::-1].cumsum()
+    doublings = np.log2(max(from_top[-1] / _TOP_STRATUM, 1))
+    ranks = _TOP_STRATUM * 2 ** np.linspace(0, doublings, min(most, int(doublings) + 1))[:-1]
+    return np.union1d(0, len(counts) - 1 - from_top.searchsorted(ranks)).astype(np.intp)
