@@ -129,6 +129,30 @@ def test_answers_under_any_header_are_never_all_yes(advised, header, yes, no, fl
     assert f"Read 270 answers, of which {answers.sum()} are a yes" in done.stderr
 
 
+def test_one_labels_noes_that_were_left_blank(advised):
+    table, answers = _detections()
+    is_blank = (table["species"] == "owl") & (answers == 0)
+    table.assign(correct=np.where(is_blank, None, answers)).to_csv("checked.csv", index=False)
+    done = advised("estimate checked.csv --population all.csv --bands 0,1", "--blank absent")
+    assert f"Read 270 answers, of which {answers.sum()} are a yes" in done.stderr
+
+
+def test_a_span_over_two_windows_stops(cli, write):
+    write("file,start,end,label,score\na.wav,0,3,owl,0.9\na.wav,3,6,owl,0.8\nb.wav,0,3,owl,0.1", "s.csv")
+    line = ["evaluate", "s.csv", "y.csv", "--sparse", "--rows", "all", "--json"]
+    write("file,start,end,label\na.wav,0,6,owl\nb.wav,0,3,owl", "y.csv")
+    assert "a row for each window" in cli(*line).stderr
+    write("file,start,end,label\na.wav,0,3,owl\na.wav,3,6,owl\nb.wav,3,4.5,owl", "y.csv")
+    figures(cli(*line), {"listed_share": 2 / 3})
+
+
+def test_row_numbers_that_a_shared_text_contradicts(advised):
+    texts, numbers = [f"a letter about {key}" for key in P.index], pd.RangeIndex(1, 91, name="id")
+    P.assign(text=texts).set_axis(numbers).to_csv("s.csv")
+    Y.assign(text=texts)[::-1].set_axis(numbers).to_csv("y.csv")
+    figures(advised("evaluate s.csv y.csv --json", "--id text"), {"brier": BRIER})
+
+
 def test_a_column_of_yes_and_no_beside_labels_is_not_dropped(advised):
     table, answers = _detections()
     table[["clip", "species"]].assign(heard=answers)[1:].to_csv("y.csv", index=False)

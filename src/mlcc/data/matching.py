@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from mlcc.console import note
+from mlcc.data.clips import check_same_times, with_shared_parts
 from mlcc.data.ids import match_ids
 from mlcc.data.names import are_files, counted, folded, header_key, marked, split_suffix
 from mlcc.data.numbered import are_numbered
@@ -253,30 +254,6 @@ def _rows_by_text(columns: dict[str, list[str]]) -> list[tuple[str, dict[str, in
     return found
 
 
-def check_same_times(scores: Table, truth: Table) -> None:
-    """The clip that starts at 3 seconds is not the one that ends there."""
-    for mine, theirs in zip(scores.id_parts[1:], truth.id_parts[1:], strict=False):
-        if mine.lower().startswith(("end", "stop")) != theirs.lower().startswith(("end", "stop")):
-            raise InputError(
-                f"{scores.source} names its rows by {mine!r}, and {truth.source} by {theirs!r}. "
-                "Give both the same columns of times."
-            )
-
-
-def with_shared_parts(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """Ids of file and time meet ids of the file alone, where each file has one row."""
-    fewer, more = sorted((scores, truth), key=lambda table: len(table.id_parts))
-    if len(fewer.id_parts) == len(more.id_parts):
-        return scores, truth
-    shorter = more.keyed_by(more.id_parts[: max(1, len(fewer.id_parts))])
-    if len(set(shorter.ids or [])) < len(shorter):
-        raise InputError(
-            f"{more.source} has a row for each {listed(more.id_parts)}, and {fewer.source} one for each "
-            f"{fewer.id_column!r}. Give both the same rows, or name the columns that they share with --id."
-        )
-    return (shorter, truth) if more is scores else (scores, shorter)
-
-
 def _align_rows(scores: Table, truth: Table) -> Table:
     if scores.ids is None or truth.ids is None or not rows_match_by_id(scores, truth):
         if len(scores) != len(truth):
@@ -288,7 +265,8 @@ def _align_rows(scores: Table, truth: Table) -> Table:
         return truth
     check_same_times(scores, truth)
     if scores.ids == truth.ids:
-        if counts_its_rows(scores):
+        # R numbers each file's rows from 1, whatever they are.
+        if scores.ids[:2] in (["0", "1"], ["1", "2"]):
             check_same_order(scores, truth)
         return truth
     wanted, offered = (table.ids or [] for table in with_shared_parts(scores, truth))
@@ -337,9 +315,10 @@ def advice_on_ids(scores: Table, truth: Table, missing: int) -> str:
             for name, cells in table.columns.items():
                 if 2 * len(set(other.ids or []).intersection(cells)) > len(scores):
                     return f"They are in {name!r} of {table.source}: pass {either('--id', [name])}."
+        or_flag = ", or name the right column with --id" if scores.header or truth.header else ""
         return (
-            f"No id in column {scores.id_column!r} fits one in column {truth.id_column!r}. Write them alike, "
-            "or name the right column with --id."
+            f"No id in column {scores.id_column!r} fits one in column {truth.id_column!r}. Write them "
+            f"alike{or_flag}."
         )
     empty_rows = (
         " A row that has no label needs a line too, with an empty label." if truth.only_present else ""

@@ -14,7 +14,7 @@ from mlcc.data.score_set import UNKNOWN
 from mlcc.data.sources import open_source
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table
-from mlcc.data.tables.blanks import blank_is_unclear
+from mlcc.data.tables.blanks import TOO_MANY_POSITIVES, blank_is_unclear
 from mlcc.errors import InputError, either
 
 MARKED_UNSURE = 2  # among the true labels of picked entries
@@ -39,11 +39,21 @@ def read_picked(scores: Path, truth: Path | None, options: ReadOptions, logits: 
             marked_so = read("absent").truth == UNKNOWN
             picked = replace(picked, truth=np.where(marked_so, np.int8(MARKED_UNSURE), picked.truth))
     answers, yeses = (picked.truth != UNKNOWN).sum(), (picked.truth == 1).sum()
-    has_blanks_for_noes = yeses and answers < len(picked.truth) and not (picked.truth == 0).any()
-    if has_blanks_for_noes and options.blank is None:
-        raise blank_is_unclear(f"{truth or scores} has answers of yes and blanks, and none of no.")
+    if options.blank is None:
+        _check_noes_were_typed(picked, truth or scores)
     note(f"Read {counted(answers, 'answer')}, of which {yeses:,} are a yes.")
     return picked
+
+
+def _check_noes_were_typed(picked: SparseScoredLabels, path: Path) -> None:
+    yeses, noes, blanks = (
+        np.bincount(picked.label[picked.truth == value], minlength=len(picked.labels))
+        for value in (1, 0, UNKNOWN)
+    )
+    if yeses.any() and blanks.any() and not noes.any():
+        raise blank_is_unclear(f"{path} has answers of yes and blanks, and none of no.")
+    for label in np.flatnonzero((yeses >= TOO_MANY_POSITIVES) & (blanks > 0) & (noes == 0))[:1]:
+        raise blank_is_unclear(f"{path} has yeses and blanks for {picked.labels[label]!r}, and not one no.")
 
 
 def _with_usual_columns(path: Path, options: ReadOptions) -> ReadOptions:

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from mlcc.console import note
 from mlcc.data import checks
+from mlcc.data.clips import check_same_times, check_same_windows, with_shared_parts
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import (
     advice_on_ids,
     check_same_order,
-    check_same_times,
     label_positions,
     rows_match_by_id,
     says_no_label,
-    with_shared_parts,
 )
 from mlcc.data.names import counted, header_key
 from mlcc.data.numbered import are_numbered
@@ -239,6 +238,7 @@ def _with_same_rows(scores: Table, truth: Table, rows: str | None) -> tuple[Tabl
     matches = match_ids(scores.ids, truth.ids, scores.source, truth.source)
     in_truth = np.array([-1 if match is None else match for match in matches])
     truth_only = np.setdiff1d(np.arange(len(truth)), in_truth)
+    check_same_windows(scores, truth, [truth.ids[row] for row in truth_only.tolist()])
     _announce_lone_rows(scores, truth, np.flatnonzero(in_truth < 0), truth_only, rows)
     kept = np.flatnonzero(in_truth >= 0) if rows in (None, "truth") else np.arange(len(scores))
     added = truth_only[:0] if rows == "scores" else truth_only

@@ -9,7 +9,7 @@ from mlcc.errors import InputError, listed
 
 Mask = NDArray[np.bool_]
 
-_TOO_MANY_POSITIVES = 10  # with no negative among them
+TOO_MANY_POSITIVES = 10  # with no negative among them
 _TOO_MANY_ROWS = 20  # with no label among them
 _FEW = 4  # times fewer than another count
 _CHANCE = 1e-6
@@ -35,7 +35,7 @@ def check_zeros_were_typed(source: str, labels: Sequence[str], yes: Mask, no: Ma
             f"{source}: the {with_blanks.sum():,} rows that have a blank mark no label as absent."
         )
     n_yes, n_no, n_blank = (mask.sum(axis=0) for mask in (yes, no, blank))
-    has_few_zeros = (n_yes >= _TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
+    has_few_zeros = (n_yes >= TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
     doubted = [
         label
         for at, label in enumerate(labels)
@@ -58,7 +58,7 @@ def _zeros_stop(yes: Mask, no: Mask, blank: Mask) -> bool:
 
 def _too_many_for_chance(yes: Mask, no: Mask, yes_elsewhere: Mask, no_elsewhere: Mask) -> bool:
     """Whether there are too many positives with no negative, given how common they are elsewhere."""
-    if no.any() or yes.sum() < _TOO_MANY_POSITIVES:
+    if no.any() or yes.sum() < TOO_MANY_POSITIVES:
         return False
     if not no_elsewhere.any():
         return True

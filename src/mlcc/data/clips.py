@@ -1,0 +1,60 @@
+"""Rows that are named by a recording and times, and whether two tables cut their recordings alike."""
+
+from contextlib import suppress
+
+from mlcc.data.table import Table
+from mlcc.errors import InputError, listed, quoted
+
+
+def check_same_times(scores: Table, truth: Table) -> None:
+    """The clip that starts at 3 seconds is not the one that ends there."""
+    for mine, theirs in zip(scores.id_parts[1:], truth.id_parts[1:], strict=False):
+        if _ends(mine) != _ends(theirs):
+            raise InputError(
+                f"{scores.source} names its rows by {mine!r}, and {truth.source} by {theirs!r}. "
+                "Give both the same columns of times."
+            )
+
+
+def with_shared_parts(scores: Table, truth: Table) -> tuple[Table, Table]:
+    """Ids of file and time meet ids of the file alone, where each file has one row."""
+    fewer, more = sorted((scores, truth), key=lambda table: len(table.id_parts))
+    if len(fewer.id_parts) == len(more.id_parts):
+        return scores, truth
+    shorter = more.keyed_by(more.id_parts[: max(1, len(fewer.id_parts))])
+    if len(set(shorter.ids or [])) < len(shorter):
+        raise InputError(
+            f"{more.source} has a row for each {listed(more.id_parts)}, and {fewer.source} one for each "
+            f"{fewer.id_column!r}. Give both the same rows, or name the columns that they share with --id."
+        )
+    return (shorter, truth) if more is scores else (scores, shorter)
+
+
+def check_same_windows(scores: Table, truth: Table, unscored: list[str]) -> None:
+    """An annotated span of another length would count as a miss, and the detections in it as false alarms."""
+    if not (unscored and scores.id_parts and _ends(scores.id_parts[-1])):
+        return
+    windows = {span for key in scores.ids or [] if (span := _span(key))}
+    starts, lengths = {start for start, _ in windows}, {length for _, length in windows}
+    for key in unscored if windows else ():
+        if (span := _span(key)) is None or span[1] in lengths:
+            continue
+        # A recording's last window may be cut short.
+        if span[1] > max(lengths) or span[0] not in starts:
+            raise InputError(
+                f"{truth.source} has the span {quoted(key)}, and the windows of {scores.source} last "
+                f"{max(lengths):g} s. Give a row for each window that a span covers, or leave the times out "
+                "to judge whole recordings."
+            )
+
+
+def _span(key: str) -> tuple[float, float] | None:
+    """A clip's start and length, where its id ends in a start and an end."""
+    with suppress(ValueError):
+        start, end = map(float, key.split(" | ")[-2:])
+        return start, round(end - start, 3)
+    return None
+
+
+def _ends(header: str) -> bool:
+    return header.lower().startswith(("end", "stop"))
