@@ -19,6 +19,7 @@ from mlcc.data.entries import entries_of
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference, Pair
+from mlcc.metrics.decisions import leave_undecided
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.support import Kind
 
@@ -87,7 +88,7 @@ def _cross_fitted(scored: ScoreSet, calibration: Calibration) -> tuple[ScoreSet,
             p = fit.probabilities(block.matrix)
             decisions[held[span]] = fit.decisions(block.matrix, p)
             calibrated[held[span]] = to_logits(p, logits=False) if scored.logits else np.minimum(p, below_one)
-    decisions[scored.entries.from_labels(calibration.undecided)] = np.nan
+    leave_undecided(decisions, scored.entries, calibration.undecided)
     return scored.with_values(calibrated, logits=scored.logits), decisions, lacking
 
 

@@ -16,6 +16,7 @@ from mlcc.data import Table, as_scored
 from mlcc.data.frames import is_frame
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
+from mlcc.metrics.decisions import leave_undecided
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.support import Kind
 
@@ -76,7 +77,7 @@ def evaluate_calibrator(
     p = calibration.probabilities(scored.scores)
     decisions = calibration.decisions(scored.scores, p)
     # A yes that was passed up to a label with no threshold would look like full recall.
-    decisions[scored.entries.from_labels(calibration.undecided)] = np.nan
+    leave_undecided(decisions, scored.entries, calibration.undecided)
     effect = CalibratorEffect(fitted, figures, same_rows=_was_fitted_on(fitted, scored))
     return scored.with_values(p, logits=False), decisions, calibration.undecided, effect
 

@@ -48,7 +48,7 @@ class Entries(ABC):
 
     @abstractmethod
     def from_labels(self, per_label: NDArray) -> NDArray:
-        """For each entry, its label's value."""
+        """For each entry its label's value, or an array that broadcasts to that."""
 
     @abstractmethod
     def sum_by_row(self, values: NDArray) -> NDArray: ...
@@ -91,7 +91,7 @@ class DenseEntries(Entries):
         return np.broadcast_to(per_row[:, None], self.matrix.shape)
 
     def from_labels(self, per_label: NDArray) -> NDArray:
-        return np.broadcast_to(per_label, self.matrix.shape)
+        return per_label
 
     def sum_by_row(self, values: NDArray) -> NDArray:
         return values.sum(axis=1)

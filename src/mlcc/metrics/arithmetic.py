@@ -26,7 +26,7 @@ def summed_log_loss(scores: NDArray, weights: Floats | None, *, logits: bool, po
         losses = log_losses(scores, logits=logits, positive=positive)
         return losses.sum() if weights is None else float(losses @ weights)
     # Logarithms are slow, so one serves a product of 16 probabilities, which is at least 1e-240.
-    p = np.clip(scores, _CLIP, 1 - _CLIP, dtype=np.float64)
+    p = scores.astype(np.float64, copy=False).clip(_CLIP, 1 - _CLIP)
     given = p if positive else np.subtract(1, p, out=p)
     whole = len(given) - len(given) % 16
     return -np.log(np.concatenate([given[:whole].reshape(16, -1).prod(0), given[whole:]])).sum()

@@ -63,15 +63,19 @@ class TopLabels:
 
     def __init__(self, scored: ScoreSet, frequencies: Frequencies) -> None:
         self._lists, self._frequencies = scored.top_k(DEPTHS[-1]), frequencies
-        self._is_true = self._lists.truth == 1
+        self._is_true, self._bins = self._lists.truth == 1, dict[tuple[int, int], Bins]()
         # From 0, and no further than any measure looks.
         self._rank = np.minimum(matrix.ranks(self._lists.scores), DEPTHS[-1]).astype(np.uint8)
 
     def bins(self, k: int, n_bins: int) -> Bins:
-        lists, first = self._lists, self._rank < k
-        p = lists.probability(lists.scores.data[first])
-        weights = None if lists.weights is None else lists.weights[lists.row[first]]
-        return Bins.from_entries(bin_of(p, n_bins), p, self._is_true[first], weights, n_bins)
+        if (k, n_bins) not in self._bins:
+            lists, first = self._lists, np.flatnonzero(self._rank < k)
+            p = lists.probability(lists.scores.data[first])
+            weights = None if lists.weights is None else lists.weights[lists.row[first]]
+            self._bins[k, n_bins] = Bins.from_entries(
+                bin_of(p, n_bins), p, self._is_true[first], weights, n_bins
+            )
+        return self._bins[k, n_bins]
 
     def counts(self, k: int) -> Counts:
         """Of decisions that say yes to those of a row's k highest scores that reach 0.5."""
@@ -98,6 +102,12 @@ class TopLabels:
         return self._lists.entries.sum_by_row(self._is_true) + np.diff(self._lists.missed.indptr)
 
     @cached_property
+    def _true_and_first(self) -> tuple[NDArray, NDArray, NDArray]:
+        """The row, the label and the rank of each true entry that some measure looks at."""
+        found = np.flatnonzero(self._is_true & (self._rank < DEPTHS[-1]))
+        return self._lists.row[found].astype(np.intp), self._lists.label[found], self._rank[found]
+
+    @cached_property
     def _weighted_truth(self) -> tuple[Matrix, NDArray]:
         """Every true label's inverse propensity, and its rank by that in its row."""
         listed = matrix.only(self._lists.scores, self._is_true)
@@ -107,8 +117,10 @@ class TopLabels:
 
     def _gains(self, k: int, *, by_rank: Floats | None = None, by_label: Floats | None = None) -> Floats:
         """For each row, the true labels among its first k, with a weight or without."""
-        found = np.flatnonzero(self._is_true & (self._rank < k))
-        weights = np.ones(len(found)) if by_rank is None else by_rank[self._rank[found]]
+        row, label, rank = self._true_and_first
+        gains = (rank < k).astype(np.float64)
+        if by_rank is not None:
+            gains *= by_rank[rank]
         if by_label is not None:
-            weights = by_label[self._lists.label[found]]
-        return np.bincount(self._lists.row[found], weights, len(self._lists)).astype(np.float64)
+            gains *= by_label[label]
+        return np.bincount(row, gains, len(self._lists)).astype(np.float64)

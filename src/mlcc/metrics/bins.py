@@ -131,15 +131,17 @@ def even_edges(bins: int) -> Floats:
 def bins_by_unit(scored: ScoreSet, unit: Indices, bin_of: Callable[[Floats], Indices], bins: int) -> Bins:
     """Sums as units × bins, where `unit` has a number for each row."""
     size = (int(unit.max()) + 1) * bins
-    total = Bins(*np.zeros((4, size)))
+    total = np.zeros((4, size))
     for rows, span, block in scored.entries.blocks():
         y, p = scored.truth[span], scored.probability(block.values)
         index = bin_of(p) + block.from_rows(unit[rows] * bins)
         weights = None if scored.weights is None else block.from_rows(scored.weights[rows])
         known = y != UNKNOWN if y.min(initial=0) == UNKNOWN else ...
         weights = None if weights is None else weights[known].ravel()
-        total += Bins.from_entries(index[known].ravel(), p[known].ravel(), y[known].ravel(), weights, size)
-    return Bins(*(field.reshape(-1, bins) for field in vars(total).values()))
+        found = Bins.from_entries(index[known].ravel(), p[known].ravel(), y[known].ravel(), weights, size)
+        for sums, more in zip(total, vars(found).values(), strict=True):
+            sums += more
+    return Bins(*total.reshape(4, -1, bins))
 
 
 def sum_between(values: Floats, bounds: Indices) -> Floats:
@@ -153,7 +155,7 @@ def sum_between(values: Floats, bounds: Indices) -> Floats:
 def sorted_bin_sums(p: Floats, weights: Floats | None, bins: int) -> Floats:
     """Each bin's `count`, `claimed` and `variance` (3 × bins), from sorted probabilities."""
     bounds = p.searchsorted(_exact_edges(bins))
-    count = np.diff(bounds) if weights is None else sum_between(weights, bounds)
+    count = bounds[1:] - bounds[:-1] if weights is None else sum_between(weights, bounds)
     return np.array([count, *(sum_between(terms, bounds) for terms in _weighted_terms(p, weights))])
 
 

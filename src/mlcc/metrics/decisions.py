@@ -86,8 +86,14 @@ def decide(entries: Entries, thresholds: NDArray) -> NDArray[np.float32]:
     decisions = np.empty(entries.values.shape, np.float32)
     for _, span, block in entries.blocks():
         decisions[span] = block.values >= block.from_labels(thresholds)
-        decisions[span][block.from_labels(np.isnan(thresholds))] = np.nan
+    leave_undecided(decisions, entries, np.isnan(thresholds))
     return decisions
+
+
+def leave_undecided(decisions: NDArray, entries: Entries, labels: NDArray[np.bool_]) -> None:
+    """Set every decision of these labels to NaN."""
+    if labels.any():
+        np.copyto(decisions, np.nan, where=entries.from_labels(labels))
 
 
 def outcomes(scored: ScoreSet, decisions: NDArray | None) -> Iterator[tuple[slice, Entries, list[NDArray]]]:

@@ -46,7 +46,7 @@ def sum_labels(scored: ScoreSet, bins: int) -> LabelSums:
             binned[y, :, label] = sorted_bin_sums(p, side.weights, bins)
             brier[label] += side.weighted(error) @ error
             log_loss[label] += summed_log_loss(
-                side.scores, side.weights, logits=scored.logits, positive=y == 1
+                side.scores if scored.logits else p, side.weights, logits=scored.logits, positive=y == 1
             )
     count, claimed, variance = binned.sum(0)
     ap, ap_voc, auroc = rankings

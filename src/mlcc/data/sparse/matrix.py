@@ -164,11 +164,19 @@ def ranks(matrix: Matrix, *, ties_share: bool = False) -> NDArray[np.int32]:
         starts = matrix.indptr[block.start : block.stop + 1]
         entries, sizes = slice(starts[0], starts[-1]), np.diff(starts)
         values, first = matrix.data[entries], np.repeat(starts[:-1] - starts[0], sizes)
-        order = place = np.arange(len(values))
+        place = np.arange(len(values))
+        order: Places = place
         if ((values[1:] > values[:-1]) & (first[1:] == first[:-1])).any():  # most files list the best first
-            order = np.lexsort((-values, first))
+            order = _falling_within_rows(values, first, sizes)
         if ties_share:
             is_new = (place == first) | (values[order] != np.roll(values[order], 1))
             place = np.maximum.accumulate(place * is_new)
         found[entries][order] = place - first
     return found
+
+
+def _falling_within_rows(values: NDArray, first: Places, sizes: Places) -> Places:
+    """The order of the entries. `first` has the position at which each one's row starts."""
+    if sizes.min() == sizes.max():  # many short sorts are far quicker than one long one
+        return first + np.argsort(-values.reshape(len(sizes), -1), kind="stable").ravel()
+    return np.lexsort((-values, first))
