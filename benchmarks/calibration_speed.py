@@ -20,7 +20,8 @@ from sklearn.calibration import _SigmoidCalibration  # the fit behind Calibrated
 from benchmarks.timing import peak_bytes, timed
 from mlcc import Calibrator, evaluate
 from mlcc.cli import app
-from mlcc.data import Table, write_tables
+from mlcc.data import Table
+from mlcc.data.writing import write_tables
 from mlcc.posthoc import cross_fit
 
 COCO = (40_137, 80)

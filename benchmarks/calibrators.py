@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from mlcc import Calibrator
 from mlcc.calibration.curves import CURVES
-from mlcc.data import ScoredLabels, read_scored
+from mlcc.data.pairs import read_scored
 from mlcc.data.score_set import UNKNOWN
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.evaluation import Evaluation
 
 ROOT = Path(__file__).parents[1]

@@ -24,9 +24,10 @@ from mlcc.calibration.drift import drifts, sketches_of_scored
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.console import silenced
-from mlcc.data import ScoredLabels, Table
+from mlcc.data import Table
 from mlcc.data.population import Population, Scores
 from mlcc.data.questions import Questions
+from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.matrix import from_dense
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.sampling.answered import AnsweredSample

@@ -15,7 +15,7 @@ import mlcc
 from mlcc.benchmark.cells import StoredCell
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import read_grid
-from mlcc.data import read_scores
+from mlcc.data.reading import read_scores
 from mlcc.nn.labels import label_graph
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder

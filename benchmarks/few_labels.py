@@ -14,7 +14,8 @@ import numpy as np
 
 import mlcc
 from mlcc.console import silenced
-from mlcc.data import ReadOptions, Table
+from mlcc.data import Table
+from mlcc.data.options import ReadOptions
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource
 from mlcc.training.labelled import LabelledSet

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from mlcc.calibration.thresholds.goals import GUARANTEES, Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 
 TARGET = 0.9
 WRONG = 0.03

@@ -12,8 +12,8 @@ from pathlib import Path
 import torch
 
 from benchmarks.timing import median_seconds
-from mlcc.data import write_tables
-from mlcc.data.images import list_images
+from mlcc.data.images.locate import list_images
+from mlcc.data.writing import write_tables
 from mlcc.files import file_digest
 from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices

@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from benchmarks.score_sets import DATA, read_score_set
 from benchmarks.simulated_scores import World
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.comparison import Comparison
 from mlcc.metrics.evaluation import Evaluation
 

@@ -20,7 +20,7 @@ from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
 from mlcc.calibration.thresholds.cuts import Thresholds
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.data.selection import one_of_each
 
 DRAWS = 12

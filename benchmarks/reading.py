@@ -20,7 +20,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import timed
-from mlcc.data import Table, iter_scores, read_scored, write_table
+from mlcc.data import Table, write_table
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import iter_scores
 
 COCO_VAL = (40_137, 80)
 

@@ -25,7 +25,7 @@ from mlcc.calibration.curves import DEFAULT_CURVE
 from mlcc.calibration.fitting import fit_calibration
 from mlcc.calibration.scales import to_logits
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import Comparison
 from mlcc.metrics.evaluation import Evaluation

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from mlcc.console import silenced
-from mlcc.data import ScoredLabels, read_scored
+from mlcc.data.pairs import read_scored
+from mlcc.data.scored import ScoredLabels
 
 DATA = Path(__file__).parents[2] / "shared/data"
 

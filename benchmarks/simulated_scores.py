@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtr
 
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.evaluation import Evaluation
 
 

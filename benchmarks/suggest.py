@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from mlcc.calibration.suggestions import Suggestions
-from mlcc.data import ScoredLabels, read_scored
+from mlcc.data.pairs import read_scored
 from mlcc.data.score_set import UNKNOWN
+from mlcc.data.scored import ScoredLabels
 
 SHARE = 0.1
 FIRST = 500

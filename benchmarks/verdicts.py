@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr
 import mlcc
 from benchmarks.score_sets import DATA, SCORE_SETS, read_score_set
 from benchmarks.simulated_scores import World
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.evaluation import Evaluation
 
 Draw = Callable[[np.random.Generator], Evaluation]

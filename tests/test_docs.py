@@ -13,7 +13,8 @@ import pytest
 import mlcc
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.benchmark.grid import Grid
-from mlcc.data import Table, read_scores, write_table
+from mlcc.data import Table, write_table
+from mlcc.data.reading import read_scores
 from mlcc.training.settings import Settings, resolve
 from tests.sparse.simulated import world, write_pair
 

@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 import mlcc
 from mlcc import InputError
-from mlcc.data import read_scores
+from mlcc.data.reading import read_scores
 from mlcc.nn import DCLRLoss, Loss, create_loss, register_head, register_loss
 from mlcc.nn.encoders.timm_trunk import TimmTrunk
 from mlcc.nn.heads.linear import LinearHead

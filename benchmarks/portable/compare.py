@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import mlcc
-from mlcc.data import read_labels, read_scores
+from mlcc.data.reading import read_labels, read_scores
 
 METRICS = ("map", "ace", "ece", "mce", "log_loss")
 PAIRS = [("ls", "nll"), ("dclr", "nll"), ("dclr", "ls")]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import few_labels
-from mlcc.data import ReadOptions
+from mlcc.data.options import ReadOptions
 from mlcc.data.splits import folds
 from mlcc.training.inputs import InputSource
 from mlcc.training.labelled import LabelledSet

@@ -16,7 +16,7 @@ from scipy.special import expit
 import mlcc
 from benchmarks.score_sets import SCORE_SETS, read_score_set
 from mlcc.api.evaluation import EvaluationResult
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.bounded.histogram import MAX_BINS
 from mlcc.metrics.bounded.sketch import Sketch
 from mlcc.metrics.catalogue import metrics_for

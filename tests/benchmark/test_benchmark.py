@@ -12,7 +12,8 @@ from sklearn.metrics import average_precision_score, log_loss
 import mlcc
 from mlcc.benchmark.grid import Cell, read_grid
 from mlcc.benchmark.tables import seed_margin
-from mlcc.data import read_labels, read_scored, read_scores
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_labels, read_scores
 from mlcc.errors import InputError
 from mlcc.nn.heads import HEADS
 from mlcc.nn.methods import METHODS

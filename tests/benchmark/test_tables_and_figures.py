@@ -14,7 +14,7 @@ from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.examples import find_subjects, telling_confusions
 from mlcc.benchmark.grid import Dataset, read_grid
 from mlcc.benchmark.published import published_figures
-from mlcc.data import read_labels, read_scores
+from mlcc.data.reading import read_labels, read_scores
 from mlcc.errors import InputError
 from tests.benchmark.test_benchmark import GRIDS, results, write_grid
 

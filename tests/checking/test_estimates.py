@@ -14,8 +14,8 @@ from benchmarks import checking
 from benchmarks.score_sets import read_score_set
 from benchmarks.simulated_scores import World
 from mlcc.calibration.thresholds.guarantees import NoThreshold
-from mlcc.data import ScoredLabels
 from mlcc.data.population import ScoreBins
+from mlcc.data.scored import ScoredLabels
 from mlcc.sampling import bounds
 from mlcc.sampling.sample import LabelSample
 

@@ -6,8 +6,10 @@ import pytest
 from mlcc import InputError
 from mlcc.benchmark.datasets.coco2014 import read_coco2014
 from mlcc.benchmark.datasets.visual_genome import read_visual_genome
-from mlcc.data import ReadOptions, read_labels, read_scored
-from mlcc.data.images import list_images, locate_images
+from mlcc.data.images.locate import list_images, locate_images
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_labels
 from tests.data.samples import ANNOTATIONS, IDS, LABELS, TRUTH, as_cells, cells, class_folders, marks
 
 BOX = " 0.5 0.5 0.1 0.1\n"

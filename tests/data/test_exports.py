@@ -10,7 +10,8 @@ import pytest
 
 import mlcc
 from mlcc import InputError
-from mlcc.data import ReadOptions, read_scored
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
 from tests.data.samples import as_cells, cells
 
 IDS, LABELS = ["a", "b", "c"], ["cat", "dog"]

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from mlcc import InputError
-from mlcc.data import ReadOptions, Table, read_labels, read_scores, write_table
+from mlcc.data import Table, write_table
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import read_labels, read_scores
 from tests.data import samples
 from tests.data.samples import ANNOTATIONS, PRESENCE_LAYOUTS, SHEETS, VALUE_LAYOUTS, as_cells, cells
 

@@ -11,8 +11,8 @@ from PIL import Image
 import mlcc
 from mlcc import InputError
 from mlcc.data import Table
-from mlcc.data.images import find_bad_images, list_images, load_image, locate_images
-from mlcc.data.images.decode import upright_rgb
+from mlcc.data.images.decode import find_bad_images, load_image, upright_rgb
+from mlcc.data.images.locate import list_images, locate_images
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 PIXELS[:2, :2], PIXELS[-2:, -2:] = 0, 255  # a single pixel would not count towards the range

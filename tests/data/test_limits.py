@@ -10,7 +10,8 @@ import openpyxl
 import pytest
 
 from mlcc import InputError
-from mlcc.data import limits, read_labels
+from mlcc.data import limits
+from mlcc.data.reading import read_labels
 
 
 def _npy_header(shape):

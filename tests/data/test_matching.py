@@ -3,8 +3,12 @@ import pandas as pd
 import pytest
 
 from mlcc import InputError
-from mlcc.data import ReadOptions, Table, align, as_labels, as_scores, read_scored, select_labels
+from mlcc.data import Table
 from mlcc.data.ids import match_ids
+from mlcc.data.matching import align, select_labels
+from mlcc.data.objects import as_labels, as_scores
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
 
 SCORES = "image,cat,dog\na.jpg,0.9,0.2\nb.jpg,0.1,0.8\n"
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlcc
-from mlcc.data import read_scored
+from mlcc.data.pairs import read_scored
 from tests.data.samples import as_cells, cells
 
 ONE_WORD = ["cat", "dog", "bus", "train", "c++", "deep_dent", "Käse", "frame", "age", "/m/01yrx", "E11.9"]

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from mlcc import InputError
-from mlcc.data import as_labels, as_scores
+from mlcc.data.objects import as_labels, as_scores
 
 VALUES = [[0.25, 0.5], [1.0, 0.0], [0.75, 0.5]]
 

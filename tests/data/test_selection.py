@@ -7,7 +7,7 @@ from scipy.special import expit
 import mlcc
 from benchmarks.score_sets import read_score_set
 from mlcc import Calibrator
-from mlcc.data import as_scored
+from mlcc.data.object_pairs import as_scored
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold", "ignore:every score reaches")
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlcc import InputError
-from mlcc.data import read_labels
+from mlcc.data.reading import read_labels
 from mlcc.data.splits import folds, holdout
 
 

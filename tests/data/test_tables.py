@@ -9,7 +9,10 @@ import pytest
 from scipy import sparse
 
 from mlcc import InputError
-from mlcc.data import ReadOptions, Table, iter_scores, read_labels, read_scored, read_scores
+from mlcc.data import Table
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import iter_scores, read_labels, read_scores
 from mlcc.data.tables.formats import text as text_reader
 from tests.data.samples import IDS, LABELS, TRUTH, as_cells, cells
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 
 from mlcc import InputError
-from mlcc.data import ReadOptions, read_labels, read_scored
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_labels
 from tests.data import samples
 from tests.data.samples import as_cells, cells
 from tests.data.test_formats import presence

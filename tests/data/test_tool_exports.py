@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 from mlcc import InputError
-from mlcc.data import ReadOptions, read_labels, read_scored, read_scores
-from mlcc.data.images import locate_images
+from mlcc.data.images.locate import locate_images
+from mlcc.data.options import ReadOptions
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_labels, read_scores
 from tests.data.samples import ANNOTATIONS, IDS, LABELS, TRUTH, as_cells, cells, marks
 
 

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from mlcc import InputError
-from mlcc.data import Table, check_table_path, read_scored, read_scores, write_table, write_tables
+from mlcc.data import Table, write_table
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_scores
+from mlcc.data.writing import check_table_path, write_tables
 
 both = pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 

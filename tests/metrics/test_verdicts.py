@@ -10,7 +10,7 @@ import mlcc
 from benchmarks.score_sets import read_score_set
 from benchmarks.simulated_scores import World
 from benchmarks.verdicts import CALIBRATED, PLANTED, planted_verdicts, redrawn, share_flagged
-from mlcc.data import read_scored
+from mlcc.data.pairs import read_scored
 from mlcc.metrics.evaluation import Evaluation
 
 

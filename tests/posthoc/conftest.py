@@ -1,6 +1,7 @@
 import pytest
 
-from mlcc.data import align, read_labels, read_scores
+from mlcc.data.matching import align
+from mlcc.data.reading import read_labels, read_scores
 
 
 @pytest.fixture(scope="session")

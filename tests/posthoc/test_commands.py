@@ -11,7 +11,7 @@ from mlcc import Calibrator
 from mlcc.calibration.applying import apply_to_file
 from mlcc.calibration.curves import CURVES
 from mlcc.calibration.file import load_calibration
-from mlcc.data import ReadOptions
+from mlcc.data.options import ReadOptions
 from mlcc.posthoc import cross_fit
 from mlcc.testing.curves import log_loss, overconfident
 

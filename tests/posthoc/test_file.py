@@ -85,6 +85,18 @@ def test_an_unfitted_pickle_of_the_first_release_gains_the_newer_parameters():
     assert calibrator.get_params() == Calibrator("platt", recall=0.8).get_params()
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_pickles_of_the_second_release_give_what_they_gave():
+    """A dense calibrator and one of top-k scores, each with scores and what that release made of them."""
+    for calibrator, scores, probabilities in pickle.loads((SAMPLES / "0.2.0.pickle").read_bytes()):
+        for row, expected in zip(calibrator.predict_proba(scores), probabilities, strict=True):
+            assert row == pytest.approx(expected)
+
+
+def test_a_stored_curve_of_ranks_still_loads(documented):
+    assert_follows_the_docs(SAMPLES / "v3-ranked.json", documented)
+
+
 def places(node):
     """Every (container, key) in a JSON value."""
     for key in node if isinstance(node, dict) else range(min(1, len(node))):

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks.calibrators import six_ways
 from mlcc import Calibrator
 from mlcc.calibration.curves import CURVES, pooled
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.testing.curves import log_loss, overconfident
 
 

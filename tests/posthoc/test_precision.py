@@ -8,7 +8,8 @@ from benchmarks import guarantees, precision_power
 from benchmarks.score_sets import read_score_set
 from mlcc import Calibrator
 from mlcc.calibration.thresholds.precision import _one_alarm_of_each
-from mlcc.data import ScoredLabels, read_scored
+from mlcc.data.pairs import read_scored
+from mlcc.data.scored import ScoredLabels
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold")
 

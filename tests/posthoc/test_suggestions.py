@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from benchmarks.suggest import flip, ours
 from mlcc.calibration.suggestions import NoiseModel, Suggestions
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.report.suggestions import describe_suggestions
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

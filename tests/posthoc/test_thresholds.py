@@ -9,7 +9,7 @@ from benchmarks import guarantees
 from mlcc import Calibrator, InputError
 from mlcc.calibration.thresholds.goals import GUARANTEES, PER_LABEL_GUARANTEES, Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
-from mlcc.data import ScoredLabels
+from mlcc.data.scored import ScoredLabels
 from mlcc.testing.curves import log_loss, overconfident
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold")

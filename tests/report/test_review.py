@@ -15,7 +15,7 @@ import soundfile
 from PIL import Image
 
 import mlcc
-from mlcc.data import ReadOptions
+from mlcc.data.options import ReadOptions
 from mlcc.data.questions import Questions
 from mlcc.review import media
 from tests.checking.servers import fetched, review_servers

@@ -12,7 +12,7 @@ import mlcc
 from benchmarks.top_k import read_subjects
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
-from mlcc.data import as_scored
+from mlcc.data.object_pairs import as_scored
 from tests.sparse.simulated import as_dicts, as_names, top, world, write_pair
 
 SAMPLES = Path(__file__).parents[1] / "posthoc/samples"

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import mlcc
-from mlcc.data import read_scores
+from mlcc.data.reading import read_scores
 from mlcc.errors import InputError
 from mlcc.training.inputs import InputSource
 

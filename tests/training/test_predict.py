@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import mlcc
-from mlcc.data import Table, read_labels, read_scores, write_table
+from mlcc.data import Table, write_table
+from mlcc.data.reading import read_labels, read_scores
 from mlcc.files import is_unedited_output
 from mlcc.nn import create_loss
 from mlcc.nn.heads import HEADS

@@ -14,7 +14,8 @@ import torch
 from sklearn.metrics import average_precision_score
 
 import mlcc
-from mlcc.data import ReadOptions, read_scores
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import read_scores
 from mlcc.data.texts import read_texts
 from mlcc.errors import InputError
 from mlcc.nn.encoders.hub_texts import load_text_encoder

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import mlcc
-from mlcc.data import ReadOptions
+from mlcc.data.options import ReadOptions
 from mlcc.data.texts import read_texts
 from mlcc.training.reading import read_rows
 from tests.training.words import ANIMALS, save_text_model, sentences, truth

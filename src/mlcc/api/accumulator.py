@@ -10,8 +10,9 @@ import numpy as np
 from mlcc.api import options
 from mlcc.api.batches import Batch, Summary, scored_batches
 from mlcc.api.evaluation import EvaluationResult
-from mlcc.data import Table, select_labels
+from mlcc.data import Table
 from mlcc.data.frames import collected
+from mlcc.data.matching import select_labels
 from mlcc.data.objects import as_pair, label_names
 from mlcc.errors import InputError, listed
 from mlcc.support import Kind, check_options_supported

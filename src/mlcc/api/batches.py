@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.console import note, warn
-from mlcc.data import ScoredLabels, Table, checks
-from mlcc.data.scored import scored_labels
+from mlcc.data import Table, checks
+from mlcc.data.scored import ScoredLabels, scored_labels
 from mlcc.errors import InputError, listed
 from mlcc.metrics.bounded.sketch import Sketch
 

@@ -10,7 +10,8 @@ import numpy as np
 from mlcc.api import options
 from mlcc.calibration.evaluate_calibrator import CalibratorEffect, evaluate_calibrator, scored_for
 from mlcc.calibration.fitted import Calibration
-from mlcc.data import Table, as_scored
+from mlcc.data import Table
+from mlcc.data.object_pairs import as_scored
 from mlcc.data.objects import label_names
 from mlcc.data.questions import are_questions
 from mlcc.data.score_set import ScoreSet

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlcc import data
-from mlcc.data import ReadOptions, Table
+from mlcc.data import Table, reading
+from mlcc.data.options import ReadOptions
 
 
 def read_labels(path: str | Path, *, sparse: bool = False, **how: Any) -> Table:
@@ -37,8 +37,8 @@ def read_labels(path: str | Path, *, sparse: bool = False, **how: Any) -> Table:
     (['cat', 'dog'], [[1.0, 1.0], [0.0, 1.0]])
     """
     options = replace(ReadOptions.from_keywords(**how), sparse=sparse)
-    table = data.read_labels(path, options)
-    data.check_options(options, table)
+    table = reading.read_labels(path, options)
+    reading.check_options(options, table)
     return table
 
 
@@ -72,6 +72,6 @@ def read_scores(path: str | Path, *, logits: bool = False, sparse: bool = False,
     (['cat', 'dog'], [[0.9, 0.6]])
     """
     options = replace(ReadOptions.from_keywords(**how), sparse=sparse)
-    table = data.read_scores(path, options, logits=logits)
-    data.check_options(options, table)
+    table = reading.read_scores(path, options, logits=logits)
+    reading.check_options(options, table)
     return table

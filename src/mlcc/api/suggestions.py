@@ -7,8 +7,9 @@ from mlcc.api import options
 from mlcc.calibration.cross_validation import cross_fitted_probabilities
 from mlcc.calibration.suggestions import Suggestions, lists_only_positives
 from mlcc.console import note
-from mlcc.data import ScoredLabels, as_scored
+from mlcc.data.object_pairs import as_scored
 from mlcc.data.objects import label_names
+from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
 from mlcc.report.suggestions import describe_suggestions, suggestions_table

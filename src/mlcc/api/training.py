@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcc.data import ReadOptions, as_labels, select_labels
 from mlcc.data.images.objects import image_sources
-from mlcc.data.options import KEYWORDS
+from mlcc.data.matching import select_labels
+from mlcc.data.objects import as_labels
+from mlcc.data.options import KEYWORDS, ReadOptions
 from mlcc.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:

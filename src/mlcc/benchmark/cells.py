@@ -12,7 +12,10 @@ import numpy as np
 from mlcc.benchmark.datasets import Split
 from mlcc.benchmark.grid import Cell, Grid
 from mlcc.console import note, silenced
-from mlcc.data import ScoredLabels, read_labels, read_scored, read_scores, write_table
+from mlcc.data import write_table
+from mlcc.data.pairs import read_scored
+from mlcc.data.reading import read_labels, read_scores
+from mlcc.data.scored import ScoredLabels
 from mlcc.errors import InputError, check_format_version, is_out_of_memory, out_of_memory_message
 from mlcc.files import write_text
 from mlcc.metrics.evaluation import Evaluation

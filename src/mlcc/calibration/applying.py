@@ -13,19 +13,14 @@ from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import check_scores_suit, remember_output
 from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.console import note, warn
-from mlcc.data import (
-    ReadOptions,
-    Table,
-    as_scores,
-    check_options,
-    checks,
-    iter_scores,
-    read_scores,
-    select_labels,
-)
+from mlcc.data import Table, checks
 from mlcc.data.entries import entries_of
 from mlcc.data.frames import column_names
+from mlcc.data.matching import select_labels
 from mlcc.data.names import counted
+from mlcc.data.objects import as_scores
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import check_options, iter_scores, read_scores
 from mlcc.data.sparse.matching import per_file
 from mlcc.data.sparse.objects import as_sparse_scores
 from mlcc.errors import InputError, listed

@@ -12,8 +12,9 @@ from mlcc.calibration.fitting import smoothed_prevalence
 from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import warn_unless_scores_suit
 from mlcc.console import warn
-from mlcc.data import Table, as_scored
+from mlcc.data import Table
 from mlcc.data.frames import is_frame
+from mlcc.data.object_pairs import as_scored
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.decisions import leave_undecided

@@ -12,8 +12,8 @@ from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import GO_ON_ANYWAY
 from mlcc.console import note
-from mlcc.data import iter_scores
 from mlcc.data.names import folded
+from mlcc.data.reading import iter_scores
 from mlcc.errors import InputError, did_you_mean, listed
 
 _ODDS_THAT_MATTER = 1.5  # between a label's declared prevalence and its mean probability

@@ -13,7 +13,7 @@ from mlcc.errors import InputError
 if TYPE_CHECKING:
     from mlcc.api.sampling import EstimateResult
     from mlcc.calibration.fitted import Calibration
-    from mlcc.data import ReadOptions
+    from mlcc.data.options import ReadOptions
     from mlcc.sampling.answered import AnsweredSample
 
 GATE_FAILED = 3

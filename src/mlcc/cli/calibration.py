@@ -12,7 +12,7 @@ from mlcc.console import note, warn
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
-    from mlcc.data import ReadOptions
+    from mlcc.data.options import ReadOptions
 
 app = typer.Typer()
 
@@ -154,8 +154,7 @@ def apply(
     from mlcc.calibration.applying import apply_to_file
     from mlcc.calibration.file import load_calibration
     from mlcc.calibration.prevalence import declared_prevalence
-    from mlcc.data import check_table_path, write_tables
-    from mlcc.data.writing import write_sparse
+    from mlcc.data.writing import check_table_path, write_sparse, write_tables
     from mlcc.support import check_options_supported
 
     check_table_path(out)
@@ -190,8 +189,8 @@ def suggest(
 ) -> None:
     """List the labels most worth a second look: probably wrong, or unknown and probably true."""
     from mlcc.api.suggestions import suggested
-    from mlcc.data import check_table_path
     from mlcc.data.pairs import read_scored
+    from mlcc.data.writing import check_table_path
     from mlcc.report.suggestions import write_suggestions
 
     check_table_path(out)

@@ -14,7 +14,7 @@ from mlcc.console import note
 from mlcc.errors import InputError, check_choice, either
 
 if TYPE_CHECKING:
-    from mlcc.data import ReadOptions
+    from mlcc.data.options import ReadOptions
 
 app = typer.Typer()
 

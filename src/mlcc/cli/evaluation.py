@@ -14,7 +14,8 @@ from mlcc.errors import InputError
 if TYPE_CHECKING:
     from mlcc.api.comparison import ComparisonResult
     from mlcc.api.evaluation import EvaluationResult
-    from mlcc.data import ReadOptions, Table
+    from mlcc.data import Table
+    from mlcc.data.options import ReadOptions
 
 app = typer.Typer()
 
@@ -178,7 +179,7 @@ def compare(
 
 
 def _training_labels(path: Path | None, reading: "ReadOptions") -> "Table | None":
-    from mlcc.data import read_labels
+    from mlcc.data.reading import read_labels
 
     return None if path is None else read_labels(path, replace(reading, sparse=True, split=None))
 

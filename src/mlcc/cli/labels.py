@@ -10,7 +10,7 @@ from mlcc.console import note, printable
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
-    from mlcc.data import ReadOptions
+    from mlcc.data.options import ReadOptions
 
 app = typer.Typer()
 
@@ -28,10 +28,13 @@ def labels(
     reading: "ReadOptions",
 ) -> None:
     """Show what is read from a file of true labels, check its images, and convert it to a table."""
-    from mlcc.data import check_options, check_table_path, read_labels, write_table
-    from mlcc.data.images import find_bad_images, locate_images
+    from mlcc.data import write_table
+    from mlcc.data.images.decode import find_bad_images
+    from mlcc.data.images.locate import locate_images
     from mlcc.data.names import may_name_images
+    from mlcc.data.reading import check_options, read_labels
     from mlcc.data.summary import describe_images, describe_labels
+    from mlcc.data.writing import check_table_path
 
     if out is not None:
         check_table_path(out)

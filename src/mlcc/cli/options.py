@@ -166,7 +166,7 @@ def reads(*, truth: bool = False, scores: bool = False) -> Callable[[Command], C
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_flags(**given: Any) -> None:
-            from mlcc.data import ReadOptions
+            from mlcc.data.options import ReadOptions
 
             reading = ReadOptions.from_keywords(**{name: given.pop(name) for name in flags})
             command(**given, reading=reading)

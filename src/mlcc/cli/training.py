@@ -12,7 +12,8 @@ from mlcc.console import note, printable
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from mlcc.data import ReadOptions, Table
+    from mlcc.data import Table
+    from mlcc.data.options import ReadOptions
 
 app = Typer()
 
@@ -160,7 +161,8 @@ def predict(
     reading: "ReadOptions",
 ) -> None:
     """Score images, texts or embeddings with a trained run."""
-    from mlcc.data import check_table_path, read_labels, write_tables
+    from mlcc.data.reading import read_labels
+    from mlcc.data.writing import check_table_path, write_tables
     from mlcc.training.devices import Devices
     from mlcc.training.inputs import InputSource
     from mlcc.training.predict import Prediction, find_inputs
@@ -237,7 +239,8 @@ def soften(
     reading: "ReadOptions",
 ) -> None:
     """Write a DCLR run's soft targets, to train any other model on."""
-    from mlcc.data import check_table_path, write_table
+    from mlcc.data import write_table
+    from mlcc.data.writing import check_table_path
     from mlcc.training.devices import Devices
     from mlcc.training.inputs import InputSource
     from mlcc.training.predictor import Predictor

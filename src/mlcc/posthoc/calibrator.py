@@ -21,9 +21,9 @@ from mlcc.calibration.fitting import check_request, fit_calibration
 from mlcc.calibration.prevalence import checked_prevalence
 from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, Goal
-from mlcc.data import as_scored
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy
+from mlcc.data.object_pairs import as_scored
 from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
 from mlcc.data.score_set import UNKNOWN, ScoreSet

@@ -35,7 +35,7 @@ class Thumbnails:
     def find(cls, folder: str | Path | None, scored: ScoreSet) -> Self | None:
         if folder is None:
             return None
-        from mlcc.data.images import locate_images
+        from mlcc.data.images.locate import locate_images
 
         ids = None if scored.ids is None else list(dict.fromkeys(scored.ids))
         paths = locate_images(Table(ids, [], np.empty((0, 0)), source=scored.source), scored.source, folder)
@@ -73,7 +73,7 @@ class Thumbnails:
 
 
 def thumbnail(path: Path, side: int = _LARGE) -> "Image.Image":
-    from mlcc.data.images import load_image
+    from mlcc.data.images.decode import load_image
 
     image = load_image(path, at_least=side)
     scale = side / max(image.size)

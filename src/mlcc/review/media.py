@@ -12,10 +12,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mlcc.console import warn
-from mlcc.data import ReadOptions, Table
+from mlcc.data import Table
 from mlcc.data.folders import files_in
 from mlcc.data.ids import match_ids
 from mlcc.data.names import counted, folded
+from mlcc.data.options import ReadOptions
 from mlcc.data.sources import check_exists
 from mlcc.data.spellings import original_spellings, retyped
 from mlcc.data.tables.formats import open_sheet
@@ -45,7 +46,8 @@ def ids_alone() -> Media:
 
 
 def images(ids: list[str], folder: Path, source: str) -> Media:
-    from mlcc.data.images import load_image, locate_images
+    from mlcc.data.images.decode import load_image
+    from mlcc.data.images.locate import locate_images
 
     located = locate_images(Table(ids, [], np.empty((0, 0)), source=source), source, folder)
     paths = _found(ids, [path if _lies_in(path, folder) else None for path in located], folder)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.data import ReadOptions, check_options
+from mlcc.data.options import ReadOptions
 from mlcc.data.questions import are_questions
+from mlcc.data.reading import check_options
 from mlcc.errors import InputError
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder

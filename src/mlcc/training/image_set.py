@@ -6,7 +6,7 @@ import numpy as np
 
 from mlcc.console import note, progress
 from mlcc.data import Table
-from mlcc.data.images import find_bad_images
+from mlcc.data.images.decode import find_bad_images
 from mlcc.errors import InputError
 from mlcc.files import file_digest
 from mlcc.training.labelled import LabelledSet

@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlcc.data import ReadOptions, Table, check_options, read_labels
+from mlcc.data import Table
 from mlcc.data.embeddings import dimensions_of, read_embeddings, vectors_of
-from mlcc.data.images import locate_images
+from mlcc.data.images.locate import locate_images
 from mlcc.data.matching import counts_its_rows, rows_match_by_id
-from mlcc.data.reading import DEFAULTS
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import DEFAULTS, check_options, read_labels
 from mlcc.data.texts import texts_of
 from mlcc.errors import InputError
 from mlcc.training.image_set import checked_images

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from mlcc.console import note
-from mlcc.data import Table, select_labels
+from mlcc.data import Table
+from mlcc.data.matching import select_labels
 from mlcc.data.names import counted, folded
 from mlcc.data.splits import holdout
 from mlcc.data.table import ROW_NUMBERS

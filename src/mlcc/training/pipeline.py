@@ -10,8 +10,10 @@ import numpy as np
 
 from mlcc.calibration.thresholds.goals import GUARANTEES
 from mlcc.console import note, warn
-from mlcc.data import ScoredLabels, read_scores, write_table
+from mlcc.data import write_table
 from mlcc.data.names import counted
+from mlcc.data.reading import read_scores
+from mlcc.data.scored import ScoredLabels
 from mlcc.data.splits import folds
 from mlcc.errors import InputError, listed
 from mlcc.files import file_digest

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlcc.console import note
-from mlcc.data import ReadOptions, Table, select_labels
+from mlcc.data import Table
 from mlcc.data.embeddings import read_embeddings, vectors_of
 from mlcc.data.ids import match_ids
-from mlcc.data.images import list_images
+from mlcc.data.images.locate import list_images
+from mlcc.data.matching import select_labels
+from mlcc.data.options import ReadOptions
 from mlcc.data.outputs import check_nothing_lost
 from mlcc.data.reading import read_without_labels
 from mlcc.data.table import ROW_NUMBERS

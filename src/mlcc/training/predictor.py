@@ -16,7 +16,8 @@ from scipy.special import expit
 from mlcc import __version__
 from mlcc.calibration.applying import checked_scores
 from mlcc.console import note, progress, warn
-from mlcc.data import Table, select_labels
+from mlcc.data import Table
+from mlcc.data.matching import select_labels
 from mlcc.data.names import folded
 from mlcc.errors import InputError, check_choice, is_out_of_memory, listed
 from mlcc.nn.encoders import Encoder, rebuild_encoder

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from mlcc.console import note, silenced
-from mlcc.data import ReadOptions, Table, as_labels, read_labels
+from mlcc.data import Table
 from mlcc.data.annotations.splits import SPLIT, is_split_name
 from mlcc.data.folders import files_in
 from mlcc.data.frames import FRAME, frame_file
 from mlcc.data.names import IMAGE_SUFFIXES, counted, folded
 from mlcc.data.numbered import are_numbered, with_names
+from mlcc.data.objects import as_labels
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import read_labels
 from mlcc.data.texts import texts_alone
 from mlcc.errors import InputError, either, listed
 

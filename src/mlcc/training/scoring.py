@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlcc.console import warn
-from mlcc.data import ReadOptions, ScoredLabels
-from mlcc.data.scored import scored_labels
+from mlcc.data.options import ReadOptions
+from mlcc.data.scored import ScoredLabels, scored_labels
 from mlcc.posthoc import Calibrator
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder

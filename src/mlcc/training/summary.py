@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from mlcc.console import note
-from mlcc.data import ScoredLabels, Table, write_table
+from mlcc.data import Table, write_table
 from mlcc.data.hierarchy import Hierarchy
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.mistakes import Entry

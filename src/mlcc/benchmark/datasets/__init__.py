@@ -10,7 +10,7 @@ from mlcc.benchmark.datasets.coco2014 import read_coco2014
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.benchmark.datasets.visual_genome import read_visual_genome
 from mlcc.benchmark.grid import Dataset
-from mlcc.data import ReadOptions
+from mlcc.data.options import ReadOptions
 from mlcc.errors import InputError
 from mlcc.training.image_set import checked_images
 from mlcc.training.inputs import InputSource
