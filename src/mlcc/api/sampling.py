@@ -21,7 +21,7 @@ from mlcc.sampling.answered import AnsweredSample
 from mlcc.sampling.drawing import draw
 from mlcc.sampling.figures import SampleFigures
 from mlcc.sampling.fitting import SampleFit
-from mlcc.sampling.result import Estimation, cut_at, through
+from mlcc.sampling.result import Estimation, cut_at, through_calibrator
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
@@ -236,7 +236,9 @@ def _through(
     if calibration is None:
         return scores_of_object(scores, labels, logits, sparse), None
     # Any finite number passes as a logit, and the calibrator checks the range.
-    return through(calibration, scores_of_object(scores, labels, True, calibration.sparse), check=check)
+    return through_calibrator(
+        calibration, scores_of_object(scores, labels, True, calibration.sparse), check=check
+    )
 
 
 def check_basis(calibrator: object) -> None:

@@ -40,26 +40,25 @@ class Applier:
         self, fitted: Calibration, prevalence: Floats | None, *, decisions: bool, check: bool
     ) -> None:
         self._fitted, self._prevalence, self._decisions, self._check = fitted, prevalence, decisions, check
-        self.calibration = fitted if prevalence is None else fitted.shifted(prevalence)
+        self._shifted = fitted if prevalence is None else fitted.shifted(prevalence)
+        self.calibration = self._shifted  # for the labels of the latest chunk
         self._rows, self._summed_probabilities = 0, np.zeros(len(fitted.labels))
 
     def __call__(self, chunk: Table) -> Table:
-        scores = as_fitted(self.calibration, chunk, self._rows)
+        scores = as_fitted(self._fitted, chunk, self._rows)
         if self._check and not self._rows:
             check_scores_suit(self._fitted, scores)
         self._rows += len(scores)
-        calibration, entries = for_listed_labels(self.calibration, scores), entries_of(scores.values)
-        p = None
-        if self._prevalence is not None or not self._decisions:
-            p = calibration.probabilities(scores.values)
-            remember_output(self._fitted, entries.values, p)
-            if self._prevalence is not None:
-                self._summed_probabilities += p.sum(axis=0)
-        values = calibration.decisions(scores.values, p) if self._decisions or p is None else p
-        if self._decisions and calibration.sparse and (empty := np.count_nonzero(np.isnan(values))):
-            note(
-                f"{counted(empty, 'decision')} left empty: the calibrator has no threshold for those labels."
-            )
+        self.calibration = for_listed_labels(self._shifted, scores)
+        entries = entries_of(scores.values)
+        if self._decisions:
+            values = self.calibration.decisions(scores.values)
+        else:
+            values = self.calibration.probabilities(scores.values)
+            remember_output(self._fitted, entries.values, values)
+        if self._prevalence is not None:
+            p = self.calibration.probabilities(scores.values) if self._decisions else values
+            self._summed_probabilities += p.sum(axis=0)
         return replace(scores, values=entries.with_values(values))
 
     def finish(self) -> None:
@@ -81,7 +80,7 @@ def apply_to_file(
     applier = Applier(fitted, prevalence, decisions=decisions, check=check)
     yield from map(applier, _chunks(fitted, path, options))
     applier.finish()
-    if decisions and not fitted.sparse and (missing := fitted.no_threshold):
+    if decisions and (missing := applier.calibration.no_threshold):
         note(f"Decisions are left empty for {listed(missing)}: the calibrator has no threshold there.")
     if decisions and (always := applier.calibration.always_yes()):
         warn(describe_always_yes(listed(always)))

@@ -45,7 +45,7 @@ def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal)
         curve=curve,
         goal=goal,
         thresholds=Thresholds(np.full(scored.n_labels, np.nan)),
-        sparse=scored.kind.has(Need.LISTS),
+        sparse=scored.sparse,
         per_file=scored.per_file,
         hierarchy=scored.hierarchy,
         added=scored.added,

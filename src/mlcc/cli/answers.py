@@ -54,7 +54,7 @@ class Files:
         from mlcc.data.sources import open_source
         from mlcc.data.streams import lists_pairs, scores_of_file
         from mlcc.sampling.answered import AnsweredSample
-        from mlcc.sampling.result import through
+        from mlcc.sampling.result import through_calibrator
 
         is_drawn = are_questions(self.truth, self.reading.sheet)
         if not (is_drawn or self.population):
@@ -72,7 +72,7 @@ class Files:
             any_range,
             sparse or (calibration is None and not is_drawn and lists_pairs(path, self.reading)),
         )
-        scores, extras = (scores, None) if calibration is None else through(calibration, scores)
+        scores, extras = (scores, None) if calibration is None else through_calibrator(calibration, scores)
         if is_drawn:
             assert self.truth is not None
             return AnsweredSample.from_questions(scores, Questions.read(self.truth, self.reading), extras)

@@ -197,7 +197,7 @@ def estimate(
     from mlcc.data.streams import scores_of_file
     from mlcc.report.sampling.answer import CHECK_A_SAMPLE
     from mlcc.sampling.figures import SampleFigures
-    from mlcc.sampling.result import through
+    from mlcc.sampling.result import through_calibrator
 
     for condition in fail_if or ():
         Gate.parse(condition, estimating=True)
@@ -212,7 +212,9 @@ def estimate(
     else:
         check_basis(calibration)
         assert calibration is not None
-        given, extras = through(calibration, scores_of_file(scores, reading, True, sparse), check=check)
+        given, extras = through_calibrator(
+            calibration, scores_of_file(scores, reading, True, sparse), check=check
+        )
         result = EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
         if result._report().answer.next_step == CHECK_A_SAMPLE:
             flags = [*options.flags_for_reading(context), *["--logits"] * logits, *["--sparse"] * sparse]

@@ -85,6 +85,11 @@ class ScoreSet(ABC):
         return replace(self, scores=self.entries.with_values(values), logits=logits)
 
     @property
+    def sparse(self) -> bool:
+        """As the option of that name: whether the rows list only some labels."""
+        return self.kind is Kind.TOP_K
+
+    @property
     def n_labels(self) -> int:
         return len(self.labels)
 

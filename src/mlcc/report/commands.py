@@ -11,7 +11,6 @@ from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.score_format import PROBABILITIES_AS_LOGITS, SOFTMAX
 from mlcc.report.answer import FOR_EACH_SLICE, Answer
-from mlcc.support import Need
 
 if TYPE_CHECKING:
     from mlcc.calibration.fitted import Calibration
@@ -33,7 +32,7 @@ class PythonCommands:
         return self.calibrate(evaluation.scored, settings, of_a_slice=answer.next_step == FOR_EACH_SLICE)
 
     def evaluate(self, scored: ScoreSet) -> str:
-        return f"result = mlcc.evaluate(y_true, y_score{', sparse=True' * _is_sparse(scored)})"
+        return f"result = mlcc.evaluate(y_true, y_score{', sparse=True' * scored.sparse})"
 
     def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
         given = [
@@ -60,7 +59,7 @@ class Commands(PythonCommands):
     replaces: bool = False  # whether to calibrate is to write that calibrator again
 
     def evaluate(self, scored: ScoreSet) -> str:
-        return _line("evaluate", self.scores, self.truth, *self.flags, *["--sparse"] * _is_sparse(scored))
+        return _line("evaluate", self.scores, self.truth, *self.flags, *["--sparse"] * scored.sparse)
 
     def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
         scores = Path(f"one-slice{self.scores.suffix}") if of_a_slice else self.scores
@@ -88,14 +87,10 @@ def settings_of(calibration: "Calibration") -> dict[str, Any]:
 
 
 def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
-    given = {"logits": scored.logits, "sparse": _is_sparse(scored)} | settings
+    given = {"logits": scored.logits, "sparse": scored.sparse} | settings
     given["known_only"] = any(selection.matters for selection in scored.selections.values())
     defaults = {"confidence": DEFAULT_CONFIDENCE}
     return {name: value for name, value in given.items() if value != defaults.get(name, False)}
-
-
-def _is_sparse(scored: ScoreSet) -> bool:
-    return scored.kind.has(Need.LISTS)
 
 
 def _unused(stem: str, suffix: str) -> Path:

@@ -24,8 +24,10 @@ from mlcc.sampling.label_counts import Row, calibrated_extras, from_calibrator
 from mlcc.support import Kind
 
 
-def through(calibration: Calibration, scores: Scores, *, check: bool = False) -> tuple[Scores, Extras]:
-    """The scores as the calibrator takes them, and what it makes of each. They may be of any range so far.
+def through_calibrator(
+    calibration: Calibration, scores: Scores, *, check: bool = False
+) -> tuple[Scores, Extras]:
+    """The scores as the calibrator takes them, and what it makes of each. Their range is checked here.
 
     `check` refuses scores that do not suit it. With answers, whose figures show it, they get a warning.
     """
