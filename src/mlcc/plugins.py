@@ -27,9 +27,9 @@ class Registry(dict[str, Entry]):
 
     hint = f"For one of your own, load its module first: {_HOW}."  # for `check_choice`
 
-    def __init__(self, kind: str, built_in: dict[str, Entry], reserved: Iterable[str] = ()) -> None:
+    def __init__(self, kind: str, built_in: dict[str, Entry]) -> None:
         super().__init__(built_in)
-        self._kind, self._own = kind, {*built_in, *reserved}
+        self._kind, self._own = kind, set(built_in)
         self._origins: dict[str, str] = {}
 
     def with_names(self, *others: str) -> "Registry[None]":
