@@ -109,7 +109,8 @@ class Column:
         if not (self.filled and (match := _TIME.fullmatch(self.key))):
             return False
         beyond_labels = self.is_text or (self.numbers.min() >= 0 and self.numbers.max() > 1)
-        return all(self.texts) and bool(match[2] or match[3] or beyond_labels)
+        starts_at_zero = match[1] in ("start", "begin", "offset") and not (self.is_text or self.numbers.any())
+        return all(self.texts) and bool(match[2] or match[3] or beyond_labels or starts_at_zero)
 
     @property
     def is_date(self) -> bool:
