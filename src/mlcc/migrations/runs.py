@@ -23,7 +23,7 @@ def _config_from_1(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _config_from_2(config: dict[str, Any]) -> dict[str, Any]:
-    added = _FORMAT_2 | {"regions": True, "drop_unlabelled": True, "learn_correlations": False}
+    added: Settings = _FORMAT_2 | {"regions": True, "drop_unlabelled": True, "learn_correlations": False}
     settings, preprocessing = added | _spelled_out(config["settings"]), config["preprocessing"]
     # Plain cross-entropy was called a passive DCLR.
     options = dict(settings["options"])
