@@ -30,7 +30,7 @@ BACKBONE = "resnet18.a1_in1k"
 IMAGE_SIDE = 146  # the augmentation for 128 pixels begins by resizing to this
 WEBP_QUALITY = 75
 # What mlcc needs, and a machine that is set up for torch often lacks.
-WHEELS = ["clevercsv", "defusedxml", "pydantic", "python-calamine"]
+WHEELS = ["clevercsv", "defusedxml", "narwhals", "pydantic", "python-calamine"]
 PLATFORMS = ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]
 
 

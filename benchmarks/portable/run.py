@@ -38,8 +38,9 @@ def install_missing_wheels(folder: Path) -> None:
     """They go into the unpacked folder, so the machine's own packages stay as they are."""
     names = sorted({wheel.name.partition("-")[0] for wheel in folder.glob("wheels/*.whl")})
     missing = [name for name in names if not any(metadata.distributions(name=name))]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--find-links", folder / "wheels"]
-    if missing and subprocess.run([*pip, "--target", folder, *missing]).returncode:
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", "--no-index"]
+    command += ["--find-links", str(folder / "wheels"), "--target", str(folder), *missing]
+    if missing and subprocess.run(command).returncode:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         sys.exit(
             f"Error: this machine lacks {', '.join(missing)}, and pip could not install the pack's wheels. "
