@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,8 +35,8 @@ _ROUGH = (
 )
 
 
-def print_estimate(options: Options, out: Path | None) -> int:
-    """Returns the number of cells that would fail."""
+def estimate_grid(options: Options, out: Path | None, show: Callable[[str], None]) -> int:
+    """Give `show` each part of the text once it is known. Return the number of cells that would fail."""
     with TemporaryDirectory(prefix="mlcc-dry-run-") as name:
         scratch = Path(name)
         plan = Plan(options, out or scratch / "out")
@@ -45,20 +45,20 @@ def print_estimate(options: Options, out: Path | None) -> int:
         plan.subjects(reported)  # to refuse a wrong name
         stored = {cell: reported[cell] for cell in plan.to_run}
         reading = time.perf_counter() - start
-        print(_data_sets(stored.values()), end="\n\n", flush=True)
+        show(_data_sets(stored.values()) + "\n")
         estimate = Estimate(devices, scratch)
         for each in stored.values():
             if not each.done:
                 estimate.add(each)
-    print(_runs(stored.values(), estimate), end="\n\n")
+    show(_runs(stored.values(), estimate) + "\n")
     waiting = sum(not each.done for each in stored.values())
     lines = [f"{counted(len(stored), 'run')}: {len(stored) - waiting} done, {waiting} waiting."]
     if estimate.costs:
         lines += [*_totals(estimate, reading, devices.device), _ROUGH]
-    print(terminal.paragraphs(lines))
+    show(terminal.paragraphs(lines))
     for cause in dict.fromkeys(estimate.failures.values()):
         cells = [cell for cell, own in estimate.failures.items() if own == cause]
-        print(printable(f"{counted(len(cells), 'run')} would fail, such as {cells[0]}: {cause}"))
+        show(printable(f"{counted(len(cells), 'run')} would fail, such as {cells[0]}: {cause}"))
     _warn_of_full_disks([(out or Path(), estimate.disk_bytes), (cache_root(), estimate.trials.cache_bytes)])
     return len(estimate.failures)
 

@@ -65,9 +65,10 @@ def benchmark(
         figure_format=figure_format,
     )
     if dry_run:
-        from mlcc.benchmark.dry_run import print_estimate
+        from mlcc.benchmark.dry_run import estimate_grid
 
-        raise SystemExit(1 if print_estimate(options, out) else 0)
+        would_fail = estimate_grid(options, out, show=lambda text: print(text, flush=True))
+        raise SystemExit(1 if would_fail else 0)
     if out is None:
         raise InputError("Name the folder to write with --out DIR. Only --dry-run needs none.")
     from mlcc.benchmark.runner import run_benchmark

@@ -150,7 +150,14 @@ def review(
         shown = media.texts(ids, texts, text or "text", reading)
     else:
         shown = media.ids_alone()
-    serve(session, shown, port, browser=browser, finished=corrections.write if corrections else None)
+    serve(
+        session,
+        shown,
+        port,
+        browser=browser,
+        started=lambda address: print(address, flush=True),
+        finished=corrections.write if corrections else None,
+    )
 
 
 def _login_name() -> str:

@@ -35,9 +35,19 @@ _HEADERS = {
 
 
 def serve(
-    session: Session, media: Media, port: int, *, browser: bool, finished: Callable[[], None] | None
+    session: Session,
+    media: Media,
+    port: int,
+    *,
+    browser: bool,
+    started: Callable[[str], None],
+    finished: Callable[[], None] | None,
 ) -> None:
-    """Until Ctrl-C. `finished` is called whenever every question has an answer, and at the end."""
+    """Until Ctrl-C.
+
+    `started` is given the page's address. `finished` is called whenever every question has an answer, and at
+    the end.
+    """
     token = secrets.token_urlsafe(24)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # its log would repeat the secret for each request
     try:
@@ -54,7 +64,7 @@ def serve(
         path = session.table.path
         with contextlib.suppress(KeyboardInterrupt):
             threading.Thread(target=server.serve_forever, daemon=True).start()
-            print(address, flush=True)
+            started(address)
             left = counted(session.left, "question")
             note(f"{left} to go. Each answer is saved in {path}. Stop with Ctrl-C.")
             if browser:  # opening a text browser returns only when that exits
