@@ -150,3 +150,18 @@ def test_an_estimate_without_answers_refuses_scores_that_are_calibrated_already(
         mlcc.estimate(calibrated, calibrator=calibrator)
     count = mlcc.estimate(calibrated, calibrator=calibrator, check=False).per_label["0"]["count"]
     assert count == approx(calibrator.predict_proba(calibrated, check=False)[:, 0].sum())
+
+
+def test_the_page_of_top_k_scores_has_the_interval_at_every_k(tmp_path):
+    result = mlcc.evaluate(Y, top(P, 10), sparse=True)
+    result.to_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    for k in (1, 3, 5, 10):
+        low, high = result.intervals[f"ndcg_at_{k}"]
+        assert f"{low:.4f} to {high:.4f}" in page
+
+
+def test_a_page_shows_no_k_beyond_the_number_of_labels(tmp_path):
+    mlcc.evaluate(Y[:, :4], P[:, :4]).to_html(tmp_path / "page.html")
+    section = (tmp_path / "page.html").read_text(encoding="utf-8").split('id="at-k"')[1].split("</table>")[0]
+    assert re.findall(r">(\d+)<", section) == ["1", "3"]

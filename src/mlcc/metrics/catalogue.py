@@ -96,7 +96,10 @@ class Metrics:
         short_title="mAP",
     )
     auroc = Metric(
-        "AUROC", "The same as auroc_macro, or for top-k scores as auroc_micro", "higher", functions.auroc
+        "AUROC",
+        "The chance that a positive outscores a negative: auroc_macro, or for top-k scores auroc_micro",
+        "higher",
+        functions.auroc,
     )
     auroc_macro = Metric(
         "Macro AUROC",
@@ -113,7 +116,7 @@ class Metrics:
 
     ece = Metric(
         "ECE",
-        "The mean gap between claimed and true rates, over equal-width bins of all entries",
+        "The mean gap between claimed and true rates, over equal-width bins of all labels' entries",
         "lower",
         functions.ece,
     )
@@ -156,7 +159,7 @@ class Metrics:
     brier = Metric("Brier score", "The mean squared error of the probabilities", "lower", functions.brier)
     row_brier = Metric(
         "Squared error per row",
-        "A row's summed squared error, with 1 for each true label that is not listed",
+        "A row's summed squared error, with 1 for any true label that has no score",
         "lower",
         RatioOverRows(functions.row_brier),
         _WHOLE_ROWS,
@@ -172,7 +175,7 @@ class Metrics:
         (Need.LISTS,),
     )
     precision_at_1, precision_at_3, precision_at_5, precision_at_10 = _at_each_k(
-        "Precision", "How often a row's {} are true", TopLabels.precision
+        "Precision", "Of a row's {}, the share that is true", TopLabels.precision
     )
     recall_at_1, recall_at_3, recall_at_5, recall_at_10 = _at_each_k(
         "Recall", "The share of a row's true labels among its {}", TopLabels.recall

@@ -129,12 +129,16 @@ def _about_labels(evaluation: Evaluation, calibrated: bool) -> tuple[str, str, s
     else:
         repair = "Repair the scores and choose thresholds with mlcc calibrate. It leaves mAP as it is."
     if faulty := {*evaluation.flagged, *inverted}:
-        which = f" for {len(faulty):,} of {n_labels:,} labels" if n_labels > 1 else ""
-        return "fault", f"Do not take these scores at face value{which}.", repair
+        return "fault", not_at_face_value(len(faulty), n_labels), repair
     if findings.measurably_off(evaluation):
         headline = "No single label is shown to be at fault, but taken together the scores are off."
         return "unsure", headline, repair
     return _about_sound_labels(evaluation, "" if calibrated else " To choose thresholds, use mlcc calibrate.")
+
+
+def not_at_face_value(n_faulty: int, n_labels: int) -> str:
+    which = f" for {n_faulty:,} of {n_labels:,} labels" if n_labels > 1 else ""
+    return f"Do not take these scores at face value{which}."
 
 
 def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, str, str]:

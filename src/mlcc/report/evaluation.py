@@ -33,8 +33,16 @@ _ON_SLICES = (
     "floor."
 )
 _ON_CLAIMS = (
-    "“Claims” is the mean of a label’s scores of 0.5 and above, or of the range under its verdict, and "
+    "“Claims” is the mean of a label’s scores of 0.5 and above, or of the range in its verdict, and "
     "“delivers” is the share of those that are true."
+)
+_ON_BOUNDS = (
+    "The figures with bounds, and each label's AP and AUROC, come from histograms of the scores. What "
+    "mlcc.evaluate gives for these rows lies inside the bounds. They are not confidence intervals."
+)
+_ON_LISTED = (
+    "An entry is a label that a row lists. AUROC, the calibration errors, log loss and Brier score are of "
+    "the entries alone, so they change with the length of the lists. row_brier compares any two lists."
 )
 
 
@@ -64,6 +72,10 @@ class EvaluationReport(ABC):
     @abstractmethod
     def full(self, thumbnails: Thumbnails | None) -> Report: ...
 
+    @property
+    def _cut(self) -> str:
+        return "the given thresholds" if self.evaluation.has_thresholds else "0.5"
+
 
 class _RowsReport(EvaluationReport):
     """What the reports of dense and of top-k scores share."""
@@ -87,19 +99,24 @@ class _RowsReport(EvaluationReport):
     def _reliability(self, entries: str) -> Section:
         diagrams = [
             charts.reliability(self.evaluation, "Where decisions are made"),
-            charts.tails(self.evaluation, "Near 0 and 1, where most scores lie"),
+            charts.tails(self.evaluation, "Near 0 and 1"),
         ]
         return sections.reliability(diagrams, self.evaluation.reliability, entries)
 
     def _at_k(self) -> Section:
         return Section(
-            "Each row’s first labels", table=tables.at_k(self.evaluation), anchor="at-k", link="At k"
+            "Each row’s first labels",
+            "How good a row’s k highest scores are, with no threshold. nDCG counts earlier labels more, and "
+            "PSP rarer ones.",
+            table=tables.at_k(self.evaluation),
+            anchor="at-k",
+            link="At k",
         )
 
-    def _glossary(self, note: str = "") -> Section:
+    def _glossary(self, note: str, *, every_k: bool) -> Section:
         return Section(
             "The figures, and how to read them",
-            table=tables.all_metrics(self.evaluation),
+            table=tables.all_metrics(self.evaluation, every_k=every_k),
             table_style="glossary",
             note=note,
             anchor="glossary",
@@ -143,11 +160,7 @@ class DenseReport(_RowsReport):
         if len(evaluation.labels) > 1:
             parts.append(self._at_k())
         views = Views({"": evaluation}, list(evaluation.per_label), thumbnails, self.origin.texts)
-        return Report(opening, [*parts, self._glossary(self._method())], views)
-
-    @property
-    def _cut(self) -> str:
-        return "the given thresholds" if self.evaluation.has_thresholds else "0.5"
+        return Report(opening, [*parts, self._glossary(self._method(), every_k=False)], views)
 
     def _rarity(self) -> Section:
         return Section(
@@ -239,23 +252,21 @@ class TopKReport(_RowsReport):
             parts.append(
                 Section("Slices", _ON_SLICES, table=top_k_tables.slices(evaluation), anchor="slices")
             )
-        parts += [sections.mistakes(thumbnails), self._glossary()]
+        parts += [sections.mistakes(thumbnails), self._glossary(_ON_LISTED, every_k=True)]
         return Report(opening, parts, Views({"": evaluation}, list(per_label), thumbnails))
 
 
 class BoundedReport(EvaluationReport):
     @property
     def answer(self) -> Answer:
-        evaluation = self.evaluation
-        size = f"{counted(evaluation.rows, 'row')} and {counted(len(evaluation.labels), 'label')}."
-        if flagged := evaluation.flagged:
-            return Answer(
-                "fault", f"{size} Do not take the scores at face value for {named(flagged)}.", [], ""
-            )
-        return Answer("unsure", f"{size} No label is flagged.", [], "")
+        if not (flagged := self.evaluation.flagged):
+            return Answer("unsure", "No label is flagged.", [], "")
+        headline = dense_answer.not_at_face_value(len(flagged), len(self.evaluation.labels))
+        return Answer("fault", headline, [f"Over- or underconfident: {named(flagged)}."], "")
 
     def brief(self) -> Report:
-        return Report(self._opening(), [_worst_labels(self.evaluation), Section(table=self._figures())])
+        opening = Opening(self.answer, notes=[f"{scope(self.evaluation)}. {_ON_BOUNDS}"])
+        return Report(opening, [_worst_labels(self.evaluation), Section(table=self._figures())])
 
     def full(self, thumbnails: Thumbnails | None) -> Report:
         evaluation = self.evaluation
@@ -263,19 +274,15 @@ class BoundedReport(EvaluationReport):
         parts = [
             sections.reliability([charts.reliability(evaluation, "")], evaluation.reliability),
             Section(
-                "Every label, worst first", _ON_CLAIMS, table=labels, anchor="every-label", link="Labels"
+                "Every label, worst first",
+                f"{_ON_CLAIMS} Sensitivity (recall) and specificity are at {self._cut}.",
+                table=labels,
+                anchor="every-label",
+                link="Labels",
             ),
-            Section("The figures", table=self._figures(), anchor="figures", link="Figures"),
+            Section("The figures", _ON_BOUNDS, table=self._figures(), anchor="figures", link="Figures"),
         ]
-        return Report(self._opening(), parts)
-
-    def _opening(self) -> Opening:
-        note = (
-            "The figures with bounds, and each label's AP and AUROC, come from histograms of the scores. "
-            "What mlcc.evaluate gives for these rows lies inside the bounds. They are not confidence "
-            "intervals."
-        )
-        return Opening(self.answer, notes=[note])
+        return Report(Opening(self.answer, scope=scope(evaluation)), parts)
 
     def _figures(self) -> tables.Rows:
         bounds = {name: span(*ends) for name, ends in self.evaluation.bounds.items()}

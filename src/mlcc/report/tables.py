@@ -18,8 +18,8 @@ Rows = list[list[str]]
 
 HEADLINE_METRICS = ("map", "ece", "ace", "mce", "log_loss", "brier", "macro_f1")
 _DIAGNOSTIC = ("AUROC", "Sens.", "Spec.")
-# Those that serve only beside the tables of papers, and those that the table at k shows.
-_NOT_IN_GLOSSARY = re.compile(r"cf1|top3_\w+|\w+_at_(1|3|10)")
+_FOR_PAPERS = re.compile(r"cf1|top3_\w+")
+_AT_OTHER_K = re.compile(r"\w+_at_(1|3|10)")
 
 
 def headline_metrics(evaluation: Evaluation, names: Sequence[str] = HEADLINE_METRICS) -> Rows:
@@ -36,7 +36,8 @@ def tiles(evaluation: Evaluation, titles: Mapping[str, str]) -> list[tuple[str, 
     ]
 
 
-def all_metrics(evaluation: Evaluation) -> Rows:
+def all_metrics(evaluation: Evaluation, *, every_k: bool) -> Rows:
+    """Without `every_k`, each measure at k is explained once, at k = 5."""
     with_interval = evaluation.uncertainty.metrics
     return [["Metric", "Value", "95% interval", "What it says"]] + [
         [
@@ -46,14 +47,16 @@ def all_metrics(evaluation: Evaluation) -> Rows:
             metric.meaning + (f"; {metric.better} is better" if metric.better else ""),
         ]
         for name, metric in metrics_for(evaluation.kind).items()
-        if not _NOT_IN_GLOSSARY.fullmatch(name)
+        if not _FOR_PAPERS.fullmatch(name) and (every_k or not _AT_OTHER_K.fullmatch(name))
     ]
 
 
 def at_k(evaluation: Evaluation) -> Rows:
     measures = {"precision": "Precision", "recall": "Recall", "ndcg": "nDCG", "psp": "PSP", "ece": "ECE"}
     return [["First k labels", *measures.values()]] + [
-        [str(k), *(number(getattr(evaluation, f"{name}_at_{k}")) for name in measures)] for k in DEPTHS
+        [str(k), *(number(getattr(evaluation, f"{name}_at_{k}")) for name in measures)]
+        for k in DEPTHS
+        if k <= len(evaluation.labels)
     ]
 
 
