@@ -33,25 +33,25 @@ def log_probabilities(scores: Floats, logits: bool) -> tuple[Floats, Floats]:
     """ln p and ln(1 − p), in float64."""
     scores = np.asarray(scores, dtype=np.float64)
     if logits:
-        z = np.clip(scores, -LARGEST_LOGIT, LARGEST_LOGIT)
+        z = scores.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
         tail = np.log1p(np.exp(-np.abs(z)))
         return np.minimum(z, 0) - tail, np.minimum(-z, 0) - tail
-    p = np.clip(scores, EPSILON, 1 - EPSILON)
+    p = scores.clip(EPSILON, 1 - EPSILON)
     return np.log(p), np.log1p(-p)
 
 
 def to_logits(scores: Floats, logits: bool) -> Floats:
     scores = np.asarray(scores, dtype=np.float64)
     if logits:
-        return np.clip(scores, -LARGEST_LOGIT, LARGEST_LOGIT)
-    p = np.clip(scores, EPSILON, 1 - EPSILON)
+        return scores.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
+    p = scores.clip(EPSILON, 1 - EPSILON)
     return np.log(p / (1 - p))
 
 
 def to_probabilities(scores: Floats, logits: bool) -> Floats:
     scores = np.asarray(scores, dtype=np.float64)
     p = 1 / (1 + np.exp(-np.maximum(scores, -700))) if logits else scores
-    return np.clip(p, EPSILON, 1 - EPSILON)
+    return p.clip(EPSILON, 1 - EPSILON)
 
 
 def logit_moments(scores: Floats, logits: bool) -> Floats:

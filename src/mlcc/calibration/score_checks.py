@@ -21,11 +21,11 @@ _MIN_ROWS_FOR_SPREAD = 50
 _MIN_DISTANCE_RATIO = 10  # of squared distances
 _FALSE_ALARM_RATE = 1e-6
 _MIN_CHANCE_OF_UNIT_RANGE = 0.2  # for one logit, since logits are seldom normal
-_VALUES_PER_CHECKSUM = 64
+_VALUES_REMEMBERED = 64
 _MIN_DISTINCT_VALUES = 3  # fewer could come again by chance
 _OUTPUTS_REMEMBERED = 16
 
-_output_checksums: WeakKeyDictionary[Calibration, deque[int]] = WeakKeyDictionary()
+_outputs: WeakKeyDictionary[Calibration, deque[bytes]] = WeakKeyDictionary()
 
 
 def check_scores_suit(calibration: Calibration, scores: Table) -> None:
@@ -41,10 +41,10 @@ def warn_unless_scores_suit(calibration: Calibration, scores: Table) -> None:
 
 
 def remember_output(calibration: Calibration, scores: Floats, probabilities: Floats) -> None:
-    """Arrays in this process are known again by a checksum, as files are."""
-    checksum = _checksum(probabilities)
-    if checksum is not None and checksum != _checksum(scores):
-        _output_checksums.setdefault(calibration, deque(maxlen=_OUTPUTS_REMEMBERED)).append(checksum)
+    """Arrays in this process are known again by their first values, as files are by a checksum."""
+    start, given = _first_values(probabilities), _first_values(scores)
+    if len(set(start.tolist())) >= _MIN_DISTINCT_VALUES and start.tobytes() != given.tobytes():
+        _outputs.setdefault(calibration, deque(maxlen=_OUTPUTS_REMEMBERED)).append(start.tobytes())
 
 
 def _mismatch(calibration: Calibration, scores: Table) -> str | None:
@@ -71,12 +71,11 @@ def _mismatch(calibration: Calibration, scores: Table) -> str | None:
 def _is_known_output(calibration: Calibration, scores: Table) -> bool:
     if isfile(scores.source):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return is_unedited_output(Path(scores.source), "calibrated scores")
-    return _checksum(scores.stored) in _output_checksums.get(calibration, ())
+    return _first_values(scores.stored).tobytes() in _outputs.get(calibration, ())
 
 
-def _checksum(values: Floats) -> int | None:
-    start = values.flat[:_VALUES_PER_CHECKSUM].astype(np.float32)
-    return hash(start.tobytes()) if len(set(start.tolist())) >= _MIN_DISTINCT_VALUES else None
+def _first_values(values: Floats) -> Floats:
+    return values.flat[:_VALUES_REMEMBERED].astype(np.float32)
 
 
 def _are_probabilities(calibration: Calibration, values: Floats) -> bool:

@@ -42,7 +42,8 @@ def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) 
 
 def defined_mean(values: Floats) -> Floats:
     """The mean over labels (the first axis), leaving out those where the value is NaN."""
-    return ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
+    defined = ~np.isnan(values)
+    return ratio(np.where(defined, values, 0).sum(0), defined.sum(0))
 
 
 def rounded(counts: NDArray) -> Indices:

@@ -83,9 +83,7 @@ class Counts:
 
 def decide(entries: Entries, thresholds: NDArray) -> NDArray[np.float32]:
     """From a threshold for each label, or NaN for none. The comparison is in float64."""
-    decisions = np.empty(entries.values.shape, np.float32)
-    for _, span, block in entries.blocks():
-        decisions[span] = block.values >= block.from_labels(thresholds)
+    decisions = (entries.values >= entries.from_labels(thresholds)).astype(np.float32)
     leave_undecided(decisions, entries, np.isnan(thresholds))
     return decisions
 

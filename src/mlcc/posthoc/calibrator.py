@@ -542,7 +542,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         return bundle | {"text/html": self._html_repr()} if "text/html" in bundle else bundle
 
     def _calibration(self) -> Calibration:
-        check_is_fitted(self)
+        if not hasattr(self, "calibration_"):  # the check is slow beside the scoring of one row
+            check_is_fitted(self)
         return self.calibration_
 
     def _apply(self, scores: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:

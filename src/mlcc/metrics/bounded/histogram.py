@@ -5,7 +5,7 @@ grid that is near to even in logits. So the bins depend on the scores alone, and
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -45,7 +45,7 @@ class Histogram:
         bins = np.hstack(
             [[each.count, each.claimed, each.positives, each.least, each.greatest] for each in parts]
         )
-        count, claimed, positives, least, greatest = bins[:, bins[3].argsort(kind="stable")]
+        count, claimed, positives, least, greatest = bins.take(bins[3].argsort(kind="stable"), axis=1)
         doublings = max(each.doublings for each in parts)
         return cls(count, claimed, positives, least, greatest, parts[0].logits, doublings)._within(most)
 
@@ -73,6 +73,8 @@ class Histogram:
         if len(keys) > most:
             doublings = max(doublings, int(np.partition(differences, -most)[-most]).bit_length())
         starts = np.append(0, np.flatnonzero(differences >> np.uint64(doublings)) + 1)
+        if len(starts) == len(keys):
+            return replace(self, doublings=doublings)
         count, claimed, positives = (
             np.add.reduceat(field, starts) for field in (self.count, self.claimed, self.positives)
         )

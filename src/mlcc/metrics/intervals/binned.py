@@ -51,11 +51,15 @@ def ace(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
     ends = np.append(np.arange(0, n, max(1, n // statistics.bins)) / max(n, 1), 1)
 
     def per_bin(count: Floats, values: Floats) -> Floats:
-        entries_before, sums_before = (np.append(0, sums.cumsum()) for sums in (count, values))
-        return np.diff(np.interp(ends * count.sum(), entries_before, sums_before))
+        """From the narrow bins' sums to ACE's, for each column."""
+        entries_before, sums_before = (np.pad(sums.cumsum(0), [(1, 0), (0, 0)]) for sums in (count, values))
+        columns = zip(entries_before.T, sums_before.T, strict=True)
+        return np.diff([np.interp(ends * entries[-1], entries, sums) for entries, sums in columns]).T
 
-    resampled = np.transpose([*map(per_bin, bootstrap.resample(bins.count).T, bootstrap.resample(excess).T)])
-    gaps, variance = per_bin(total.count, excess.sum(0)), per_bin(total.count, total.variance)
+    resampled = per_bin(bootstrap.resample(bins.count), bootstrap.resample(excess))
+    gaps, variance = (
+        per_bin(total.count[:, None], sums[:, None])[:, 0] for sums in (excess.sum(0), total.variance)
+    )
     return {"ace": _gap_errors(gaps, resampled, variance, n, np.sum, bootstrap)}
 
 

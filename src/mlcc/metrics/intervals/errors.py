@@ -50,12 +50,19 @@ class Errors:
         centre = self.draws[:, defined].mean(1, keepdims=True)
         noise = widening * (self.draws[:, defined] - centre)
         below, above = (unseen[defined] for unseen in self.unseen)
-        over = np.quantile(centre + noise + below, 0.975, axis=1, method="weibull")
-        under = np.quantile(centre + noise - above, 0.025, axis=1, method="weibull")
+        over = _quantile(centre + noise + below, 0.975)
+        under = _quantile(centre + noise - above, 0.025)
         if not self.of_gaps:
             # Rows that lack their share of a long tail also understate the spread. This is the first-order
             # term by which the BCa interval differs from the percentile interval.
-            lean = ratio(np.sum(noise**3, axis=1), np.sum(noise**2, axis=1), 0)
+            squares = np.square(noise)
+            lean = ratio((squares * noise).sum(1), squares.sum(1), 0)
             over, under = over + np.maximum(lean, 0), under + np.minimum(lean, 0)
-        low, high = np.clip(estimate - np.array([max(0, over.max()), min(0, under.min())]), *limits)
+        low, high = (estimate - np.array([max(0, over.max()), min(0, under.min())])).clip(*limits)
         return float(low), float(high)
+
+
+def _quantile(draws: Floats, share: float) -> Floats:
+    """Of each row, by Weibull's rule. On so few values `np.quantile` takes far longer."""
+    ranks = np.arange(1, draws.shape[1] + 1)
+    return np.array([np.interp(share * (len(ranks) + 1), ranks, row) for row in np.sort(draws)])

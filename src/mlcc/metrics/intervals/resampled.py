@@ -111,14 +111,14 @@ def _label_rankings(column: LabelColumn, weights: Floats, bootstrap: Bootstrap) 
     """Only an entry's place among the positives matters, so one sparse product weights all resamples."""
     from scipy.sparse import coo_array
 
-    y, scores = column.truth, column.scores
-    steps = np.unique(-scores[y == 1])
+    y, scores = column.truth, -column.scores  # negated, so that the highest come first
+    steps = np.unique(scores[y == 1])
     n_steps = len(steps)
-    ranked = np.flatnonzero((-scores <= steps[-1]) & (y != UNKNOWN))
-    step = np.searchsorted(steps, -scores[ranked])
-    role = np.where(
-        y[ranked] == 1, 0, np.where(steps[step] == -scores[ranked], 1, 2)
-    )  # positive, tied, above
+    ranked = np.flatnonzero((scores <= steps[-1]) & (y != UNKNOWN))
+    ranked = ranked[scores[ranked].argsort()]  # the search and the product are both quicker in order
+    step = np.searchsorted(steps, scores[ranked])
+    # 0 for a positive, 1 for a negative that ties with its step, and 2 for one above it.
+    role = np.where(y[ranked] == 1, 0, np.where(steps[step] == scores[ranked], 1, 2))
     by_step_and_unit = coo_array(
         (weights[ranked].astype(np.float32), (role * n_steps + step, bootstrap.unit[ranked])),
         shape=(3 * n_steps, len(bootstrap)),
