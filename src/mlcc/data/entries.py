@@ -108,6 +108,8 @@ class DenseEntries(Entries):
 
 
 class ListedEntries(Entries):
+    """It uses `take` and `compress`, which on scattered entries are quicker than indexing."""
+
     @cached_property
     def row(self) -> Places:
         """Of each entry."""
@@ -141,7 +143,7 @@ class ListedEntries(Entries):
 
     def sum_by_row(self, values: NDArray) -> NDArray:
         if values.dtype == bool:
-            return np.bincount(self.row[values], minlength=self.matrix.shape[0])
+            return np.bincount(self.row.compress(values), minlength=self.matrix.shape[0])
         return np.bincount(self.row, values, self.matrix.shape[0])
 
     def sum_by_label(self, values: NDArray, row_weights: NDArray | None = None) -> NDArray:
@@ -149,11 +151,11 @@ class ListedEntries(Entries):
         if row_weights is not None:
             values = values * self.from_rows(row_weights)
         if values.dtype == bool:
-            return np.bincount(labels[values], minlength=n_labels)
+            return np.bincount(labels.compress(values), minlength=n_labels)
         return np.bincount(labels, values, n_labels)
 
     def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
-        return self.row[mask], self.matrix.indices[mask]
+        return self.row.compress(mask), self.matrix.indices.compress(mask)
 
     def ranks(self) -> NDArray:
         return matrix.ranks(self.matrix, ties_share=True)

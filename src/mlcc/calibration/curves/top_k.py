@@ -46,7 +46,7 @@ class _Entries:
             if ranks is not None:
                 features[-1, part] = -np.log1p(ranks[index[part]])
         weights = None if scored.weights is None else scored.weights[scored.row[index]]
-        return cls(features, scored.truth[index], scored.label[index], weights)
+        return cls(features, scored.truth.take(index), scored.label.take(index), weights)
 
     def take(self, which: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[which]
@@ -84,11 +84,12 @@ class _Entries:
 
 def fit_listed(scored: SparseScoredLabels, *, ranked: bool, start: BetaCurve | None = None) -> BetaCurve:
     """`start` is a curve near the answer, which saves steps."""
-    known, order = scored.truth != UNKNOWN, matrix.label_order(scored.scores)
+    known = scored.truth != UNKNOWN
     clip, ranks = _best_clip(scored), scored.entries.ranks() if ranked else None
-    sample = order[_sample(scored, known)[order]]
+    sample = _sample(scored, known)
     folds = scored.folds()[scored.scores.indptr.searchsorted(sample, "right") - 1]
     kappa, near = _choose_kappa(_Entries.of(scored, sample, clip, ranks), folds)
+    order = matrix.label_order(scored.scores)
     loss = _Entries.of(scored, order if known.all() else order[known[order]], clip, ranks).derivatives
     del order, ranks
     # A last label, which has no entry, ends at the shared coefficients.
@@ -126,16 +127,19 @@ def _best_clip(scored: SparseScoredLabels) -> Clip | None:
     return with_best_clip(replace(Histograms.from_scored(some, np.zeros(len(some), np.intp)), clip=clip)).clip
 
 
-def _sample(scored: SparseScoredLabels, known: np.ndarray) -> np.ndarray:
-    """A mask of whole labels, as the best κ depends on each one's entries. Only the commonest are thinned."""
+def _sample(scored: SparseScoredLabels, known: np.ndarray) -> Rows:
+    """The positions of some entries, by label.
+
+    They are whole labels, as the best κ depends on each one's entries. Only the commonest are thinned.
+    """
     rng, counts = np.random.default_rng(0), scored.entries.sum_by_label(known)
     order = rng.permutation(scored.n_labels)
     sizes = np.minimum(counts, _OF_ONE_LABEL)[order]
     chosen = np.zeros(scored.n_labels, bool)
     chosen[order[sizes.cumsum() - sizes < _ENTRIES_TO_CHOOSE]] = True
-    sample = known & chosen[scored.label]
-    sample[sample] = rng.random(sample.sum()) * counts[scored.label[sample]] < _OF_ONE_LABEL
-    return sample
+    sample = np.flatnonzero(known & scored.entries.from_labels(chosen))
+    sample = sample[rng.random(len(sample)) * counts[scored.label[sample]] < _OF_ONE_LABEL]
+    return sample[scored.label[sample].argsort(kind="stable")]
 
 
 def _choose_kappa(entries: _Entries, folds: Rows) -> tuple[float, Floats]:

@@ -1,6 +1,7 @@
 """The guarantee of precision: learn then test, from several starts. docs/thresholds.md has the argument."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,27 +70,28 @@ def _one_alarm_of_each(y: Rows, groups: Rows) -> tuple[Rows, Rows]:
     return new_alarms, new_true
 
 
-def _planned_starts(independent: int, target: float, confidence: float) -> tuple[Rows, Floats]:
+def _planned_starts(independent: int, target: float, confidence: float) -> tuple[list[int], list[float]]:
     """The alarms at which each walk starts, and its share of the risk. They must not depend on the labels."""
     room = independent / 2 / fewest_draws(target, confidence)
     later = math.floor(math.log(max(room, 1), _SPACING))
     # The first walk is all that a rare label has, so it gets as much as the others together.
-    shares = np.array([later or 1, *[1] * later], np.float64)
-    shares *= (1 - confidence) / shares.sum()
-    return fewest_draws(target, 1 - shares[0]) * _SPACING ** np.arange(1 + later), shares
+    parts = [later or 1, *[1] * later]
+    shares = [part * ((1 - confidence) / sum(parts)) for part in parts]
+    first = fewest_draws(target, 1 - shares[0])
+    return [first * _SPACING**walk for walk in range(1 + later)], shares
 
 
 def _starts(candidates: Candidates, target: float, confidence: float) -> tuple[Rows, Floats]:
     """The candidates at which the walks start, and their shares. Starts that fall in one tie are merged."""
     sizes, shares = _planned_starts(candidates.independent, target, confidence)
     alarms = candidates.alarms
-    reached = np.searchsorted(alarms, sizes)
-    exists = reached < len(alarms)
+    reached = alarms.searchsorted(sizes)
     # The lowest candidate with that many groups lies just above the next group, whatever these hold.
-    starts, merged = np.unique(
-        np.searchsorted(alarms, alarms[reached[exists]], "right") - 1, return_inverse=True
-    )
-    return starts, np.bincount(merged, shares[exists]).astype(np.float64)
+    starts = alarms.searchsorted(alarms[reached[reached < len(alarms)]], "right") - 1
+    merged: dict[int, float] = defaultdict(float)
+    for start, share in zip(starts.tolist(), shares, strict=False):  # the last walks may have no start
+        merged[start] += share
+    return np.array(list(merged), np.intp), np.array(list(merged.values()))
 
 
 def _last_pass(candidates: Candidates, target: float, confidence: float) -> int | None:

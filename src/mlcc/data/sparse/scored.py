@@ -48,9 +48,8 @@ class SparseScoredLabels(ScoreSet):
         labels = np.arange(self.n_labels) if labels is None else labels
         listed, unlisted = (matrix.by_label(each, labels) for each in (self.scores, self.missed))
         for label, (index, rows), (_, unlisted_rows) in zip(labels.tolist(), listed, unlisted, strict=True):
-            yield LabelColumn(
-                self, label, self.scores.data[index], self.truth[index], rows, index, unlisted_rows
-            )
+            scores, truth = self.scores.data.take(index), self.truth.take(index)
+            yield LabelColumn(self, label, scores, truth, rows, index, unlisted_rows)
 
     def pooled_column(self, index: Places) -> LabelColumn:
         """Entries of several labels as if they were of one, in which a row may come more than once."""
