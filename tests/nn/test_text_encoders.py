@@ -73,7 +73,7 @@ def test_what_cannot_be_right_is_refused(tmp_path):
     for name in ("tiny", "resnet50", "hf-hub:timm/resnet18.a1_in1k", tmp_path / "vit", tmp_path / "siglip"):
         with pytest.raises(InputError, match="no text encoder"):
             opened(name)
-    with pytest.raises(InputError, match="with --text"):
+    with pytest.raises(InputError, match="with text="):
         create_backbone(str(bert))
     with pytest.raises(InputError, match="at most 24 tokens"):
         opened(bert, max_tokens=25)
