@@ -4,13 +4,19 @@ OLDEST ?= .venv-oldest
 # Two workers of one thread each beat one of two: the tests' models are tiny.
 PYTEST_FLAGS ?= -n 2 --dist loadfile
 
-.PHONY: demo test test-oldest lint api
+# These need no browser, and no torch but in the tests that are marked as slow.
+FAST_TESTS := $(addprefix tests/,api checking data metrics posthoc recorded sparse test_flags.py)
+
+.PHONY: demo test test-fast test-oldest lint api
 
 demo: .venv/train
 	$(BIN)/mlcc demo
 
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_FLAGS)
+
+test-fast: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' $(FAST_TESTS) $(PYTEST_FLAGS)
 
 test-oldest: $(OLDEST)/bounds.txt
 	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest -m 'not onnx' $(PYTEST_FLAGS)

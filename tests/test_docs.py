@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,10 @@ from mlcc.benchmark.grid import Grid
 from mlcc.data import Table, write_table
 from mlcc.data.reading import read_scores
 from mlcc.training.settings import Settings, resolve
+from tests.doc_pages import ROOT, blocks
 from tests.sparse.simulated import world, write_pair
 
-ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
 
 
 def test_the_readme_opens_with_real_output(cli, monkeypatch):

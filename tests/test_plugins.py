@@ -20,7 +20,7 @@ from mlcc.nn.heads.linear import LinearHead
 from mlcc.nn.losses.stored_link import StoredLink, link_table
 from mlcc.plugins import import_plugins
 from mlcc.testing import CurveSuite, HeadSuite, LossSuite
-from tests.test_docs import blocks
+from tests.doc_pages import blocks
 
 TESTS = Path(__file__).parent
 SAVED_RUN = TESTS / "training/samples/outside-loss-2"  # trained with `Adjusted`

@@ -70,6 +70,7 @@ def test_the_precision_promise_holds_in_its_worst_case_and_counts_unsure_as_wron
     assert not passes([1, 1, np.nan, 1] * 10)
 
 
+@pytest.mark.slow
 def test_counts_are_close_and_their_intervals_cover():
     made, rng = World(20_000, 12, slope=1.5, shift=0.7, noise=1, rarest=-9), np.random.default_rng(0)
     y, logits, _ = made.draw(rng)

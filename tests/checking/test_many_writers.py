@@ -16,6 +16,7 @@ from tests.checking.servers import fetched, review_servers
 WRITERS, ANSWERS_EACH, TYPED = 8, 14, 8
 
 
+@pytest.mark.slow
 def test_eight_writers_a_spreadsheet_and_kills_lose_no_acknowledged_answer(cli, tmp_path):
     table, total = tmp_path / "q.csv", WRITERS * ANSWERS_EACH + TYPED
     questions = mlcc.sample(np.random.default_rng(0).random((2000, 1)), per_label=total)

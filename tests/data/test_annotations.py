@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from mlcc import InputError
-from mlcc.benchmark.datasets.coco2014 import read_coco2014
-from mlcc.benchmark.datasets.visual_genome import read_visual_genome
 from mlcc.data.images.locate import list_images, locate_images
 from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_scored
@@ -279,7 +277,10 @@ def test_open_images_names_and_unverified_pairs(write):
         read_labels(write(header + "a,machine,/m/1,0.7"))
 
 
+@pytest.mark.slow
 def test_coco2014_drops_images_with_no_annotation(tmp_path):
+    from mlcc.benchmark.datasets.coco2014 import read_coco2014
+
     with pytest.raises(InputError, match="instances_train2014"):
         read_coco2014(tmp_path)
     for split in ("train2014", "val2014"):
@@ -305,7 +306,10 @@ def genome(tmp_path, write):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_visual_genome_keeps_the_500_names_of_most_images(genome):
+    from mlcc.benchmark.datasets.visual_genome import read_visual_genome
+
     train, test = read_visual_genome(genome)
     assert train.labels == test.labels == ["tree", *(f"n{n:03}" for n in range(499))]
     assert (len(train), len(test), len({*train.ids, *test.ids})) == (18, 2, 20)
@@ -313,7 +317,10 @@ def test_visual_genome_keeps_the_500_names_of_most_images(genome):
     assert read_visual_genome(genome)[1].ids == test.ids
 
 
+@pytest.mark.slow
 def test_visual_genome_with_the_community_split(genome, write):
+    from mlcc.benchmark.datasets.visual_genome import read_visual_genome
+
     write('{"1.jpg": [0, 499], "2.jpg": [3], "1592.jpg": [1]}', "split/vg_category_500_labels_index.json")
     write("1.jpg\n1592.jpg\n", "split/train_list_500.txt"), write("2.jpg\n", "split/test_list_500.txt")
     train, test = read_visual_genome(genome, genome / "split")

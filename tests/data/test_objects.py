@@ -36,6 +36,7 @@ def test_every_container_gives_the_same_scores(wrap):
     assert as_scores(wrap(VALUES)).values.tolist() == VALUES
 
 
+@pytest.mark.slow
 def test_tensors_with_gradients_and_in_bfloat16():
     import torch
 

@@ -59,6 +59,7 @@ def test_narrow_floats_are_summed_as_float64(dtype, rows):
     assert narrow.brier == approx(np.mean((p.astype(np.float64) - y) ** 2), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_bfloat16_tensors_with_gradients():
     import torch
 

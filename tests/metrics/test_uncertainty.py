@@ -23,6 +23,7 @@ def coverage(outcomes):
     ],
     ids=["calibrated", "overconfident", "grouped"],
 )
+@pytest.mark.slow
 def test_intervals_cover_about_95_percent_of_the_time(world):
     covered = coverage(simulated(world, 150))
     assert min(covered.values()) >= 0.9, covered  # three standard errors under 95%
@@ -30,6 +31,7 @@ def test_intervals_cover_about_95_percent_of_the_time(world):
 
 
 @pytest.mark.parametrize("world", ["One of 101 groups has 40%", "0.6% positive"])
+@pytest.mark.slow
 def test_intervals_hold_with_one_large_group_and_with_rare_labels(world):
     covered = coverage(simulated(WORLDS[world], 100, entries=500_000))
     assert min(covered.values()) >= 0.88, covered
@@ -68,6 +70,7 @@ def test_a_third_model_does_not_move_the_difference_of_two():
     assert mlcc.compare(y, {"c": c, "b": b, "a": a}).between("b", "a") == alone
 
 
+@pytest.mark.slow
 def test_paired_intervals_cover_the_true_difference():
     covered = coverage(simulated_pairs(World(500, 3, rarest=-4), 120))
     assert min(covered.values()) >= 0.89, covered

@@ -55,6 +55,7 @@ def calibrate(cli):
     return run
 
 
+@pytest.mark.slow
 def test_calibrate_then_apply_in_real_processes(mlcc_process):
     write("scores.csv", p := expit(TOO_LOW))
     fit = mlcc_process("calibrate", "scores.csv", "truth.csv", "--out", "c.json")

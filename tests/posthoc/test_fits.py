@@ -170,6 +170,7 @@ def test_known_kappa_and_log_losses_of_pooled_beta_on_voc(sixth):
         assert log_loss(p, y) == pytest.approx(expected, abs=5e-6)
 
 
+@pytest.mark.slow
 def test_on_voc_the_default_beats_every_classic_curve_and_joint_beats_it(voc):
     found = {curve: six_ways(curve, voc[0].values, voc[1].values) for curve in ("none", *CURVES)}
     losses = {curve: np.mean(figures["log_loss"]) for curve, figures in found.items()}

@@ -14,8 +14,8 @@ from mlcc.calibration.ordering import Edges, dense_blocks, put_in_order, sparse_
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy, read_hierarchy
 from mlcc.data.table import Table
+from tests.doc_pages import blocks
 from tests.sparse.simulated import as_dicts, top
-from tests.test_docs import blocks
 
 PARENTS = {"cat": ["pet"], "dog": ["pet"], "pet": ["animal"], "owl": ["animal"]}
 LEAVES, ALL = ["cat", "dog", "owl"], ["cat", "dog", "owl", "pet", "animal"]

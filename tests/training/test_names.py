@@ -13,7 +13,8 @@ from sklearn.metrics import roc_auc_score
 import mlcc
 from mlcc.data import Table, write_table
 from mlcc.data.reading import read_labels, read_scores
-from tests.test_docs import blocks, run_a_story
+from tests.doc_pages import blocks
+from tests.test_docs import run_a_story
 from tests.training.colours import COLOURS
 
 NAMES = ",".join(COLOURS)

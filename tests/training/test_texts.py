@@ -23,7 +23,7 @@ from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource
 from mlcc.training.labelled import check_apart
-from tests.test_docs import blocks
+from tests.doc_pages import blocks
 from tests.training.words import ANIMALS, save_text_model, sentences, truth
 
 SCRIPT = "<script>window.ran = true</script>"

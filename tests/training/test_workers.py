@@ -90,7 +90,7 @@ def test_two_workers_give_the_results_of_one_process(run, images, tmp_path):
     for result, scores in ((before, p), (after, calibrator.predict_proba(p))):
         exact = mlcc.evaluate(y, scores, labels=labels)
         assert (result.rows, result.flagged) == (9000, exact.flagged)
-        for name in metrics_for(Kind.DENSE):
+        for name in metrics_for(Kind.BOUNDED):
             low, high = result.bounds.get(name, [getattr(result, name)] * 2)
             assert low - 1e-9 <= getattr(exact, name) <= high + 1e-9, name
     assert predicted[run.labels].to_numpy() == approx(run.predict(images), abs=1e-5)
