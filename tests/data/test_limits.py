@@ -62,9 +62,9 @@ def test_refusals_fit_under_a_cap_on_memory(write):
     code = (
         "import resource, sys\n"
         "resource.setrlimit(resource.RLIMIT_DATA, (2 * 1024**3,) * 2)\n"
-        "from mlcc import InputError, data\n"
+        "from mlcc import InputError, read_labels\n"
         "for path in sys.argv[1:]:\n"
-        "    try: data.read_labels(path)\n"
+        "    try: read_labels(path)\n"
         "    except InputError: print('refused')"
     )
     paths = [

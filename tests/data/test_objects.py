@@ -101,7 +101,7 @@ def test_bad_objects(call, message):
 
 def test_reading_a_plain_table_imports_nothing_heavy(write):
     code = (
-        "import sys, mlcc.data as data; data.read_scored(sys.argv[1], sys.argv[1]); "
+        "import sys, mlcc.data.pairs as pairs; pairs.read_scored(sys.argv[1], sys.argv[1]); "
         "print({'torch', 'pandas', 'sklearn', 'scipy', 'matplotlib', 'narwhals'} & set(sys.modules))"
     )
     done = subprocess.run(

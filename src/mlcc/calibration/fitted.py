@@ -98,7 +98,8 @@ class Calibration:
         if self.thresholds.on_calibrated:
             p = self.probabilities(scores) if probabilities is None else probabilities
             compared = entries_of(compared.with_values(p))
-        decisions = decide(compared, self.thresholds.values)
+        # Row by row in memory, so that the flat view below writes into it and not into a copy.
+        decisions = np.ascontiguousarray(decide(compared, self.thresholds.values))
         pass_up_yes(decisions.reshape(-1), self._hierarchy_blocks(scores))
         return decisions
 
