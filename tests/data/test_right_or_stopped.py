@@ -162,7 +162,9 @@ def test_a_column_of_yes_and_no_beside_labels_is_not_dropped(advised):
     assert "269 present" in advised("labels y.csv", "--ignore heard").stdout
 
 
-@pytest.mark.parametrize(("header", "yes", "no"), [("verdict", "ok", "bad"), ("note", "", "false positive")])
+@pytest.mark.parametrize(
+    ("header", "yes", "no"), [("verdict", "ok", "bad"), ("is_valid", 1, 0), ("note", "", "false positive")]
+)
 def test_a_verdict_in_other_words_is_not_dropped(cli, header, yes, no):
     table, answers = _detections()
     table[["clip", "species"]].assign(**{header: np.where(answers, yes, no)})[1:].to_csv("y.csv", index=False)
@@ -178,7 +180,7 @@ def test_a_column_that_means_no_is_not_taken_for_yes(cli):
 def test_an_attribute_of_each_label_needs_no_flag(cli):
     table, answers = _detections()
     true = table.loc[answers == 1, ["clip", "species"]].rename(columns={"species": "label"})
-    true.assign(sex=RNG.choice(["male", "female"], len(true))).to_csv("y.csv", index=False)
+    true.assign(sex=np.resize(["F", "F", "M"], len(true))).to_csv("y.csv", index=False)
     assert present(mlcc.read_labels("y.csv")) == Y.sum().to_dict()
 
 

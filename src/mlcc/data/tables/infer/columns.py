@@ -80,7 +80,7 @@ class Column:
         """Whether it says `negative` or the like, or counts 0, of some rows."""
         values, bad = parse_truth(self._cells, self._unknown)
         is_count = self.is_whole and self.key in ("count", "counts", "abundance", "n", "severity", "grade")
-        return bool((values == 0).any()) and (is_count or (self.is_text and 2 * bad.sum() < self.filled))
+        return bool((values == 0).any()) and (is_count or (self.is_text and 4 * bad.sum() < self.filled))
 
     @property
     def is_prose(self) -> bool:

@@ -35,24 +35,32 @@ def check_unused(roles: Roles, schema: Schema, unused: list[Column]) -> None:
     if not schema.name_columns:
         return
     (labels,) = called(roles.columns, schema.name_columns[:1]).values()
-    has_one_label_a_row = schema.layout == "long" or (schema.layout == "lists" and not schema.separator)
     key = list(called(roles.columns, schema.id_columns).values())
     if roles.truth and not schema.value_columns:
         for column in unused:
-            if has_one_label_a_row and _says_yes_or_no(column):
-                raise may_hold_answers(labels.sheet.source, labels.name, column.name)
-            if has_one_label_a_row and _may_be_a_verdict(column, key, labels):
-                raise InputError(
-                    f"{may_hold_answers(labels.sheet.source, labels.name, column.name)} If it is part of "
-                    f"what names a row, pass {_as_part_of_the_id(schema, column)}."
-                )
+            if schema.layout == "long" or (schema.layout == "lists" and not schema.separator):
+                _check_no_answers(roles, schema, key, labels, column)
             _check_rows_were_labelled(labels, column)
     # Beside scores, the ids of true labels need only be those of the scores.
     if schema.layout == "long" and not (roles.ids_are_stated or roles.expected):
-        _check_ids_are_whole(roles, schema, labels, unused)
+        _check_ids_are_whole(roles, schema, key, labels, unused)
     if roles.truth and roles.options.by_time and len(key) == 1 and schema.layout == "long":
         _check_no_times(key, unused)
     _check_one_namespace(unused)
+
+
+def _check_no_answers(
+    roles: Roles, schema: Schema, key: list[Column], labels: Column, column: Column
+) -> None:
+    """In a table with one label a row, `column` may say whether that label is true."""
+    doubt = may_hold_answers(roles.sheet.source, labels.name, column.name)
+    # `is_valid` marks fastai's validation rows, but it may as well judge a detection.
+    judges_entries = column.key == "isvalid" and (roles.options.sparse or varies_within(key, column))
+    if judges_entries or _says_yes_or_no(column):
+        raise doubt
+    if _may_be_a_verdict(column, key, labels):
+        as_id = _as_part_of_the_id(schema, column)
+        raise InputError(f"{doubt} If it is part of what names a row, pass {as_id}.")
 
 
 def check_no_answers_beside(sheet: Sheet, options: ReadOptions) -> None:
@@ -105,7 +113,9 @@ def _check_no_times(key: list[Column], unused: list[Column]) -> None:
 
 
 def _says_yes_or_no(column: Column) -> bool:
-    if column.is_bookkeeping or column.is_index or _OF_A_BOX.fullmatch(column.key):
+    if column.is_bookkeeping or column.is_index or column.key in ("sex", "gender"):  # F is not false there
+        return False
+    if _OF_A_BOX.fullmatch(column.key):
         return False
     return _are_answers(column.sheet.whole()[column.position])
 
@@ -118,12 +128,13 @@ def _are_answers(cells: pa.Array) -> bool:
     return bool(others <= answers // 10 and answers and is_not_always_yes)
 
 
-def _check_ids_are_whole(roles: Roles, schema: Schema, labels: Column, unused: list[Column]) -> None:
+def _check_ids_are_whole(
+    roles: Roles, schema: Schema, key: list[Column], labels: Column, unused: list[Column]
+) -> None:
     """A column that tells rows of one id apart may be the rest of that id."""
     if any(_OF_A_BOX.fullmatch(column.key) for column in roles.columns):
         return  # such a column describes a box
     unused = [column for column in unused if column.name not in roles.options.truth_column]
-    key = list(called(roles.columns, schema.id_columns).values())
     for column in unused:
         may_name_rows = (column.is_text or column.ends_in_id) and column.distinct_share < 1
         is_aside = column.is_bookkeeping or column.is_time or column.is_prose
