@@ -311,6 +311,13 @@ def test_zeros_that_were_left_blank(advised, blank):
     figures(advised("evaluate s.csv y.csv --json", "--blank absent"), {"brier": BRIER})
 
 
+def test_a_long_table_of_checked_best_guesses_needs_no_flag(write):
+    rows = [f"r{row},{('cat', 'dog', 'owl')[row % 3]},{int(row % 10 > 0)}" for row in range(90)]
+    table = mlcc.read_labels(write("\n".join(["id,label,true", *rows])))
+    assert present(table) == {"cat": 27, "dog": 27, "owl": 27}
+    assert np.isnan(table.values).sum() == 180
+
+
 @pytest.mark.parametrize("order", [None, "cat"])
 def test_labels_that_are_missing_at_random_need_no_flag(order):
     for seed in range(20):

@@ -22,7 +22,9 @@ def blank_is_unclear(evidence: str) -> InputError:
     )
 
 
-def check_zeros_were_typed(source: str, labels: Sequence[str], yes: Mask, no: Mask, blank: Mask) -> None:
+def check_zeros_were_typed(
+    source: str, labels: Sequence[str], yes: Mask, no: Mask, blank: Mask, *, is_long: bool
+) -> None:
     """Stop where the blanks stand among positives alone. Read as unknown, they would flatter any model.
 
     The masks are rows × labels. A table with no negative at all is for its user to judge.
@@ -35,7 +37,8 @@ def check_zeros_were_typed(source: str, labels: Sequence[str], yes: Mask, no: Ma
             f"{source}: the {with_blanks.sum():,} rows that have a blank mark no label as absent."
         )
     n_yes, n_no, n_blank = (mask.sum(axis=0) for mask in (yes, no, blank))
-    has_few_zeros = (n_yes >= TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
+    # A long table may list only each row's best guess, which is rightly positive most of the time.
+    has_few_zeros = (not is_long) & (n_yes >= TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
     doubted = [
         label
         for at, label in enumerate(labels)

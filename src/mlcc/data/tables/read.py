@@ -111,13 +111,13 @@ def _bad_cell(
 
 def _check_blanks(table: Table, schema: Schema, yes: np.ndarray, no: np.ndarray, blank: np.ndarray) -> None:
     if not (schema.blank_was_stated or schema.blank == 0) and blank.any():
-        check_zeros_were_typed(table.source, table.labels, yes, no, blank)
+        check_zeros_were_typed(table.source, table.labels, yes, no, blank, is_long=schema.layout == "long")
         count = counted(blank.sum(), "blank cell" if schema.layout == "wide" else "pair")
         note(f"{table.source}: {count} read as unknown. If blank means absent, pass --blank absent.")
 
 
 def _wide(sheet: Sheet, schema: Schema) -> Iterator[Table]:
-    labels, masks = list(schema.labels), []
+    labels, packed = list(schema.labels), []
     named = labels != unnamed_labels(len(labels))
     for cells, rows, first_row in _batches(sheet, schema):
         parsed = _values(schema, _end_to_end([cells[name] for name in schema.value_columns]))
@@ -127,10 +127,11 @@ def _wide(sheet: Sheet, schema: Schema) -> Iterator[Table]:
             column = schema.value_columns[label]
             raise _bad_cell(schema, rows, row, column, sheet.texts(cells[column])[row], first_row)
         if schema.truth:
-            masks.append((values == 1, values <= 0, blank))
+            packed.append(np.packbits([values == 1, values <= 0, blank], axis=2))
         yield replace(rows, labels=labels, values=values.copy(), named=named)
-    if any(blank.any() for _, _, blank in masks):
-        _check_blanks(replace(rows, labels=labels), schema, *map(np.concatenate, zip(*masks, strict=True)))
+    if any(blank.any() for _, _, blank in packed):
+        masks = np.unpackbits(np.concatenate(packed, axis=1), axis=2, count=len(labels)).view(bool)
+        _check_blanks(replace(rows, labels=labels), schema, *masks)
 
 
 def _end_to_end(columns: list[pa.Array]) -> pa.Array:
