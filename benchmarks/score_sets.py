@@ -1,4 +1,4 @@
-"""The real score sets that have a column per label. docs/real-scores.md says where each comes from."""
+"""The real score sets that have a column per label. docs/method/real-scores.md says where each comes from."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -18,7 +18,7 @@ from mlcc.training.settings import Settings, resolve
 from tests.doc_pages import ROOT, blocks
 from tests.sparse.simulated import world, write_pair
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_readme_opens_with_real_output(cli, monkeypatch):
@@ -26,11 +26,6 @@ def test_the_readme_opens_with_real_output(cli, monkeypatch):
     command, _, shown = blocks("README.md", "console")[0].partition("$ mlcc ")[2].partition("\n")
     assert cli(*command.split()).stdout.startswith(shown.removesuffix("...\n"))
     assert "overconfident" in shown
-
-
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def run_commands(cli, lines):
@@ -72,14 +67,14 @@ def test_the_readme_trains_in_python(photos):
 def test_the_readme_trains_and_exports_and_the_file_is_served(cli, photos):
     run_commands(cli, blocks("README.md", "sh")[1].splitlines())
     names = {}
-    exec(blocks("docs/deploy.md", "python")[0], names)
+    exec(blocks("docs/guides/deploy.md", "python")[0], names)
     assert names["probabilities"] == pytest.approx(mlcc.load("runs/mine").predict("photo.jpg"), abs=1e-4)
 
 
 def test_the_example_files_are_valid_and_every_setting_is_documented():
-    Grid(**tomllib.loads(blocks("docs/benchmark.md", "toml")[0])).check()
-    assert resolve(tomllib.loads(blocks("docs/method.md", "toml")[0])).options
-    page = (ROOT / "docs/training.md").read_text()
+    Grid(**tomllib.loads(blocks("docs/guides/benchmark.md", "toml")[0])).check()
+    assert resolve(tomllib.loads(blocks("docs/method/dclr.md", "toml")[0])).options
+    page = (ROOT / "docs/guides/training.md").read_text()
     assert [key for key in Settings.model_fields if not re.search(rf"`\[?{key}\]?`", page)] == []
 
 
@@ -98,9 +93,9 @@ def test_the_page_on_top_k_scores_runs(cli, tmp_path, monkeypatch):
     scores, truth = write_pair(tmp_path, *world(100))
     shutil.copy(scores.rename("top.csv"), "new_top.csv")
     truth.rename("true.csv")
-    run_commands(cli, blocks("docs/top-k.md", "sh")[0].splitlines())
+    run_commands(cli, blocks("docs/guides/top-k.md", "sh")[0].splitlines())
     names = {}
-    exec(blocks("docs/top-k.md", "python")[0], names)
+    exec(blocks("docs/guides/top-k.md", "python")[0], names)
     assert names["result"].listed_share == 2 / 3
 
 
@@ -129,7 +124,9 @@ def test_the_guide_from_detections_to_thresholds(cli, tmp_path, monkeypatch):
     table.to_csv("detections.csv", index=False)
     true = rng.random(6000) < table.Confidence**0.3
     run_a_story(
-        cli, blocks("docs/checking.md", "sh")[0], lambda key, _: int(true[int(key.split(" | ")[1]) // 3])
+        cli,
+        blocks("docs/guides/sampling.md", "sh")[0],
+        lambda key, _: int(true[int(key.split(" | ")[1]) // 3]),
     )
     accepted = pd.read_csv("accepted.csv").decision == 1
     assert accepted.sum() > 200 and true[accepted].mean() >= 0.9
@@ -143,5 +140,5 @@ def test_the_guide_in_python():
         "new_scores": p,
         "look_at": lambda row, label: (chance < p**2)[int(row), int(label)],
     }
-    exec(blocks("docs/checking.md", "python")[0], names)
+    exec(blocks("docs/guides/sampling.md", "python")[0], names)
     assert names["result"].per_label["0"]["count"] == pytest.approx(1000, rel=0.3)

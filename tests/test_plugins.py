@@ -1,4 +1,4 @@
-"""Losses, heads and curves from outside the package. The module is the one that docs/extending.md prints."""
+"""Losses, heads and curves from outside the package. The module is from docs/guides/extending.md."""
 
 import csv
 import json
@@ -33,7 +33,7 @@ def module(tmp_path, monkeypatch, unregister):
     """The file, not yet imported."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    (file := tmp_path / "my_methods.py").write_text(blocks("docs/extending.md", "python")[0])
+    (file := tmp_path / "my_methods.py").write_text(blocks("docs/guides/extending.md", "python")[0])
     yield file
     sys.modules.pop("my_methods", None)
 
@@ -59,7 +59,9 @@ class TestCurve(CurveSuite):
 
 
 def test_a_grid_names_them_and_its_runs_say_what_they_still_need(cli, module, unregister, monkeypatch):
-    grid = blocks("docs/extending.md", "toml")[0].replace('preset = "finetune"', "image_size = 8\nepochs = 1")
+    grid = blocks("docs/guides/extending.md", "toml")[0].replace(
+        'preset = "finetune"', "image_size = 8\nepochs = 1"
+    )
     grid = grid[: grid.index("models =")].replace('"digits"\n', '"digits"\nrows = 60\n')
     module.with_name("grid.toml").write_text(
         f'{grid}models = ["linear"]\nmethods = ["entropy", "entropy-line"]\n'
@@ -90,7 +92,7 @@ def test_a_grid_names_them_and_its_runs_say_what_they_still_need(cli, module, un
 
 def test_a_dry_run_tries_an_outside_loss_and_names_the_line_of_its_bug(cli, module):
     module.write_text(module.read_text().replace("batch.bce(", "batch.misspelt("))
-    grid = blocks("docs/extending.md", "toml")[0].replace('preset = "finetune"', "image_size = 8")
+    grid = blocks("docs/guides/extending.md", "toml")[0].replace('preset = "finetune"', "image_size = 8")
     grid = grid[: grid.index("models =")].replace('"digits"\n', '"digits"\nrows = 60\n')
     Path("grid.toml").write_text(f'{grid}models = ["linear"]\nmethods = ["nll", "entropy"]\n')
     said = " ".join(cli("benchmark", "grid.toml", "--dry-run").stdout.split())

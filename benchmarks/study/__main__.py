@@ -1,4 +1,4 @@
-"""DCLR against label smoothing and cross-entropy, and other soft targets beside it. See docs/paper.md.
+"""DCLR against label smoothing and cross-entropy, and other soft targets beside it. See docs/method/paper.md.
 
 Run: python -m benchmarks.study develop|judge OUT [--settings NAME...] [--methods METHOD...]
 

@@ -30,7 +30,7 @@ GOALS = [
 @pytest.fixture(scope="module")
 def documented():
     """The formula, as the docs print it."""
-    page = (Path(__file__).parents[2] / "docs/calibrator-file.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/calibrator-file.md").read_text(encoding="utf-8")
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     return names

@@ -205,10 +205,10 @@ def test_several_namespaces_stop_and_one_at_a_time_is_right(shared, cli, tmp_pat
     monkeypatch.chdir(
         shutil.copytree(shared / "cases/files/cafa", tmp_path / "cafa", copy_function=shutil.copyfile)
     )
-    command = blocks("docs/hierarchy.md", "sh")[1].split()[1:]
+    command = blocks("docs/guides/hierarchy.md", "sh")[1].split()[1:]
     refused = cli(*(word.removeprefix("mf_") for word in command))
     assert refused.returncode == 2 and "one namespace at a time" in refused.stderr
-    exec(blocks("docs/hierarchy.md", "python")[0], {})
+    exec(blocks("docs/guides/hierarchy.md", "python")[0], {})
     result = json.loads(cli(*command, "--json").stdout)
     assert result["before"]["micro_f1"] == result["after"]["micro_f1"] == 1
     assert mlcc.load("mf.json").predict_proba([{"GO:0001001": 0.99}])[0]["GO:0001001"] > 0.95

@@ -104,7 +104,7 @@ def test_the_guide_from_photos_to_a_tagger(cli, colours, tmp_path, monkeypatch):
     shutil.copytree(colours / "photos", "photos")
     shutil.copy(colours / "test/000.png", "photo.jpg")
     truth = pd.read_csv(colours / "photos.csv", index_col=0).rename(index=lambda key: Path(key).name)
-    commands = blocks("docs/checking.md", "sh")[1].replace("cat,dog", "red,blue")
+    commands = blocks("docs/guides/sampling.md", "sh")[1].replace("cat,dog", "red,blue")
     done = run_a_story(
         cli, commands, lambda key, name: truth.at[Path(key).name, name], "--backbone", colours / "siglip"
     )

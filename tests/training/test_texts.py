@@ -216,7 +216,7 @@ def test_the_exported_file_is_served_as_the_docs_say(run, cli, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     assert cli("export", run.path, "--out", "model.onnx").returncode == 0
     for texts in ([*TEST["body"][:5], "dog " * 99, ""], ["owl"]):
-        exec(blocks("docs/deploy.md", "python")[1], names := {"texts": texts})
+        exec(blocks("docs/guides/deploy.md", "python")[1], names := {"texts": texts})
         np.testing.assert_allclose(names["probabilities"], run.predict(texts), atol=1e-4)
 
 
@@ -228,11 +228,11 @@ def test_the_page_on_texts_runs(bert, cli, tmp_path, monkeypatch):
     rows[["labels"]].to_csv("labels.csv")
     for name in ("vectors.npy", "new.npy"):
         np.save(name, truth(rows) + np.random.default_rng(0).normal(0, 0.1, (40, 3)))
-    for line in "".join(blocks("docs/text.md", "sh")).splitlines():
+    for line in "".join(blocks("docs/guides/text.md", "sh")).splitlines():
         smaller = ["--backbone", bert] * ("--text" in line) + ["--epochs", 1] * (" train " in line)
         done = cli(*shlex.split(line, comments=True)[1:], *smaller)
         assert done.returncode == 0, done.stderr
-    exec(blocks("docs/text.md", "python")[0], names := {})
+    exec(blocks("docs/guides/text.md", "python")[0], names := {})
     assert names["run"].labels == ANIMALS
     assert names["probabilities"].shape == (2, 3)
     assert average_precision_score(truth(TEST), names["run"].predict(TEST)) > 0.9

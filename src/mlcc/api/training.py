@@ -284,7 +284,7 @@ def train(
         Where it computes, such as "cpu" or "cuda:1". By default a GPU, if there is one.
     **settings
         Any key of a config file, which overrides the file's: `model`, `method`, `backbone`, `preset`,
-        `engine`, `epochs`, a goal such as `recall`, and the others in docs/training.md. Also the keywords of
+        `engine`, `epochs`, a goal such as `recall`, and the others in the reference. Also the keywords of
         `mlcc.read_labels`, such as `id`, `names` and `label_column`, which say how to read `data` and `val`
         and need fit only one of them. `split` applies to `data` alone.
 

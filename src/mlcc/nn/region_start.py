@@ -1,4 +1,4 @@
-"""A head start that scores each region of an image against the labels' names. docs/method.md derives it."""
+"""A head start that scores each region of an image against the labels' names. See docs/method/dclr.md."""
 
 import torch
 from torch import Tensor, nn

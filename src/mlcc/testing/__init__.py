@@ -1,4 +1,4 @@
-"""The tests that every loss, head and curve must pass, for pytest. docs/extending.md shows their use."""
+"""The tests that every loss, head and curve must pass, for pytest. See docs/guides/extending.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -40,7 +40,7 @@ SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Settings(BaseModel):
-    """The defaults are those of the `frozen` preset. None is settled by `fitted_to`. See docs/training.md."""
+    """The defaults are those of the `frozen` preset. None is settled by `fitted_to`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 

@@ -1,4 +1,4 @@
-"""The guarantee of precision: learn then test, from several starts. docs/thresholds.md has the argument."""
+"""The guarantee of precision: learn then test, from several starts. See docs/guides/thresholds.md."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The SQLite file that keeps every answer, with who gave it and when. docs/answers.md has its format."""
+"""The SQLite file that keeps every answer, with who gave it and when. See docs/reference/answers.md."""
 
 import os
 import shutil
