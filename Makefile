@@ -5,7 +5,7 @@ OLDEST ?= .venv-oldest
 PYTEST_FLAGS ?= -n 2 --dist loadfile
 
 # These need no browser, and no torch but in the tests that are marked as slow.
-FAST_TESTS := $(addprefix tests/,api checking data metrics posthoc recorded sparse test_flags.py)
+FAST_TESTS := $(addprefix tests/,api data metrics posthoc recorded sampling sparse test_flags.py)
 
 .PHONY: demo test test-fast test-oldest lint api
 

@@ -48,6 +48,16 @@ def note(text: str) -> None:
         logger.info(printable(for_the_caller(text)))
 
 
+def detail(text: str) -> None:
+    """A note that shows only with --verbose, or where a program has set the logger's level to DEBUG."""
+    if _speaks():
+        logger.debug(printable(for_the_caller(text)))
+
+
+def is_verbose() -> bool:
+    return logger.isEnabledFor(logging.DEBUG)
+
+
 def warn(text: str) -> None:
     """A note that the result may be wrong."""
     if _speaks():

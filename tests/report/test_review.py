@@ -18,8 +18,8 @@ import mlcc
 from mlcc.data.options import ReadOptions
 from mlcc.data.questions import Questions
 from mlcc.review import media
-from tests.checking.servers import fetched, review_servers
 from tests.report.pages import SCRIPT
+from tests.sampling.servers import fetched, review_servers
 
 pytestmark = pytest.mark.posix
 

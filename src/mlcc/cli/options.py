@@ -2,16 +2,19 @@
 
 import functools
 import inspect
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
+from mlcc.console import logger
 from mlcc.errors import InputError
 from mlcc.files import OutputKind
 
+Scores = Annotated[Path, Argument(metavar="SCORES", help="A table of the model's scores.")]
 Images = Annotated[
     Path | None, Option("--images", metavar="DIR", help="Where the images are. Default: beside the table.")
 ]
@@ -87,6 +90,7 @@ Thumbnails = Annotated[
 _OVERWRITE = Annotated[
     bool | None, Option("--overwrite", help="Replace a file that is not an unedited, earlier output.")
 ]
+_VERBOSE = Annotated[bool | None, Option("--verbose", "-v", help="Print every table, note and epoch.")]
 _MEDIA_FOLDERS = ("images", "audio", "attention")  # a table or a report in one of these is no input
 
 Command = Callable[..., None]
@@ -193,6 +197,18 @@ def writes(**outputs: OutputKind) -> Callable[[Command], Command]:
         return _with_signature(with_checks, command, {"overwrite": _OVERWRITE}, without="overwrite")
 
     return decorate
+
+
+def with_verbose(command: Command) -> Command:
+    """Give a command --verbose."""
+
+    @functools.wraps(command)
+    def with_flag(*, verbose: bool | None, **given: Any) -> None:
+        if verbose:
+            logger.setLevel(logging.DEBUG)
+        command(**given)
+
+    return _with_signature(with_flag, command, {"verbose": _VERBOSE}, without="verbose")
 
 
 def _check_outputs(outputs: dict[str, OutputKind], given: dict[str, Any], overwrite: bool) -> None:

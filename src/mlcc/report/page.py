@@ -59,6 +59,7 @@ class Section:
     panels: Sequence[Panel] = ()
     link: str | None = ""  # its name among the links at the top, if not its title; None for no link
     note: str = ""  # at its end
+    detail: bool = False  # whether the terminal shows it only with --verbose
 
     # Only a page shows these.
     anchor: str = ""  # its id

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from mlcc.console import is_verbose
 from mlcc.data.names import counted
 from mlcc.data.outputs import check_output
 from mlcc.files import write_text
@@ -26,7 +27,7 @@ class Report:
         ending = [*self.opening.notes, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
         parts = [
             terminal.paragraphs([answer.headline, *answer.findings, *filter(None, [self.opening.lead])]),
-            *map(_section_text, self.sections),
+            *(_section_text(section) for section in self.sections if is_verbose() or not section.detail),
             terminal.paragraphs(ending),
         ]
         return "\n\n".join(filter(None, parts))

@@ -12,7 +12,7 @@ import pytest
 
 import mlcc
 from mlcc.data.questions import Questions
-from tests.checking.servers import fetched, review_servers
+from tests.sampling.servers import fetched, review_servers
 
 WRITERS, ANSWERS_EACH, TYPED = 8, 14, 8
 
