@@ -30,6 +30,15 @@ Group = Annotated[
     str | None,
     Option("--group", metavar="COLUMN", help="The column of rows that belong together (patient, site)."),
 ]
+By = Annotated[
+    list[str] | None,
+    Option(
+        "--by",
+        metavar="COLUMN",
+        help="Slice the rows by this column. Repeatable. A quantity is cut at its quartiles, or at the "
+        "edges that you give, as in age:40,60. For no bands, write age:each.",
+    ),
+]
 Sparse = Annotated[
     bool,
     Option("--sparse", help="The scores list only each row's best labels. The others were scored lower."),
@@ -141,8 +150,10 @@ def check_thumbnails(images: Path | None, report: Path | None) -> None:
         raise InputError(f"{images} is not a folder. Give --images the folder that holds the images.")
 
 
-def flags_for_reading(context: Context) -> list[str]:
-    """Those that were given, for another command on the same two files."""
+def flags_for_reading(context: Context, *, with_slices: bool = False) -> list[str]:
+    """Those that were given, for another command on the same two files. `with_slices` passes --by on."""
+    from mlcc.data.slices import Slicing
+
     flags = []
     for parameter in context.command.params:
         given = context.params.get(str(parameter.name))
@@ -158,8 +169,10 @@ def flags_for_reading(context: Context) -> list[str]:
             values = given if isinstance(given, list | tuple) else [given]
             flags += [word for value in values for word in (parameter.opts[0], str(value))]
     # Without its flag, a column of slices might be read as a label.
-    if (by := context.params.get("by")) not in (None, context.params.get("group")):
-        flags += ["--ignore", str(by)]
+    if slicing := Slicing.parse(context.params.get("by")):
+        columns = [column for column in slicing.columns if column != context.params.get("group")]
+        given = slicing.arguments() if with_slices else columns
+        flags += [word for each in given for word in ("--by" if with_slices else "--ignore", each)]
     return flags
 
 

@@ -12,7 +12,6 @@ from mlcc.data.table import Table
 from mlcc.errors import InputError, listed, quoted
 
 LARGEST_LOGIT = 1e4  # beyond it lie masking values such as -1e9
-MOST_SLICES = 100
 SPARSE_FLAG = "--sparse"
 _ROUNDING = 1e-3  # how far outside [0, 1] a probability may lie: one step of float16
 _NEAR = 0.1  # scores that stay this near to [0, 1] are hardly logits
@@ -203,22 +202,11 @@ def check_has_negatives(truth: Table) -> None:
         )
 
 
-def checked_groups(groups: Cells, by: Cells) -> tuple[NDArray[np.str_] | None, NDArray[np.str_] | None]:
-    groups, by = (None if cells is None else np.asarray(cells, dtype=str) for cells in (groups, by))
+def checked_groups(groups: Cells) -> NDArray[np.str_] | None:
+    groups = None if groups is None else np.asarray(groups, dtype=str)
     if groups is not None and (missing := int(np.count_nonzero(groups == ""))) > 1:
         note(f"{missing:,} rows have no group, and are taken as one group.")
-    if by is not None:
-        _check_slices(by)
-    return groups, by
-
-
-def _check_slices(by: NDArray[np.str_]) -> None:
-    if (count := len(np.unique(by))) > MOST_SLICES:
-        raise InputError(
-            f"The column of --by has {count:,} different values, and the most is "
-            f"{MOST_SLICES}. Slice by a coarser one. For rows that belong together, use `--group`, or "
-            "groups= in Python."
-        )
+    return groups
 
 
 def without_repeats(table: Table) -> Table:

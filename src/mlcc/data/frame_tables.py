@@ -1,21 +1,18 @@
 """A data frame with a column for each label as a `Table`, and the ids by which two of them meet."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcc.data.frames import index_of, texts_of
+from mlcc.data.frames import column_name_of, index_of, texts_of
 from mlcc.data.matching import align, counts_its_rows, rows_match_by_id
-from mlcc.data.names import header_key, heads_ids
+from mlcc.data.names import ends_in_id, header_key, heads_ids
 from mlcc.data.table import ROW_NUMBERS, Table
 
 if TYPE_CHECKING:
     from narwhals import DataFrame, Series
-
-_ENDS_IN_ID = re.compile(r".*([_ .-](?i:id)|[a-z]I[dD])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +27,17 @@ class FrameTable(Table):
         return replace(self, ids=self.row_numbers, id_column=ROW_NUMBERS)
 
 
-def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[str]) -> list[str]:
-    """Where the caller names no labels, they are all columns but those of ids, groups and slices."""
+def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[Any]) -> list[str]:
+    """Where the caller names no labels, they are all columns but those of ids, groups and slices.
+
+    `not_labels` are the arguments that give groups and slices. A series among them may be made from a label.
+    """
+    named = {each for each in not_labels if isinstance(each, str)}
+    taken = set(map(column_name_of, not_labels))
     return [
         name
         for name, cells in columns.items()
-        if not (_heads_ids(name) or name in not_labels) or _may_be_label(name, cells)
+        if name not in named and (not (_heads_ids(name) or name in taken) or _may_be_label(name, cells))
     ]
 
 
@@ -138,7 +140,7 @@ def _with_ids_of(table: Table, other: Table) -> Table:
 
 
 def _heads_ids(name: str) -> bool:
-    return heads_ids(name) or bool(_ENDS_IN_ID.fullmatch(name))
+    return heads_ids(name) or ends_in_id(name)
 
 
 def _may_be_label(name: str, cells: "Series[Any]") -> bool:

@@ -59,6 +59,14 @@ def as_series(given: Any) -> "Series[Any] | None":
     return series if isinstance(series, nw.Series) else None
 
 
+def column_name_of(values: Any) -> str:
+    """The column that an argument names, or that it was taken from. Empty where there is none."""
+    if isinstance(values, str):
+        return values
+    series = as_series(values)
+    return "" if series is None or series.name is None else str(series.name)
+
+
 def _wrapped_frame(given: Any) -> Any:
     if isinstance(given, _NEVER_FRAMES):
         return None
@@ -87,6 +95,16 @@ def texts_of(series: "Series[Any]") -> list[str]:
     """Each cell as text, with "" for a missing one."""
     cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
     return ["" if is_null else cell_text(cell) for cell, is_null in cells]
+
+
+def row_texts(values: Any, name: str) -> list[str]:
+    """The argument `name`, which has a value for each row, as text."""
+    if (series := as_series(values)) is not None:
+        return texts_of(series)
+    cells = np.array(values.tolist() if hasattr(values, "tolist") else values, object, ndmin=1)
+    if cells.ndim != 1:
+        raise InputError(f"{name} has shape {cells.shape}. Give one value for each row.")
+    return list(map(cell_text, cells))
 
 
 def cell_text(cell: Any) -> str:

@@ -25,6 +25,22 @@ _NAMES_HEADER = re.compile(
 _INDEX_HEADER = re.compile(r"unnamed\d+|index|indexlevel0|nulldaskindex|row")
 QUESTION_COLUMNS = ("id", "label", "answer", "design")
 _VALUES_HEADER = re.compile(r"value|present")
+_NUMBER_OR_NAME = r"(u?u?id|name|code|key|no|nr|num|number|idx|hash|path)?"
+# One person or thing that gives several rows, and a place or occasion that gives many.
+_INDIVIDUAL_HEADER = re.compile(
+    r"(anon|source|parent|original)?(patient|pat|pt|subject|subj|participant|person|individual|animal|donor|case"
+    r"|user|customer|client|account|author|speaker|artist|writer|student|lesion|slide|scan|exam|study|series"
+    r"|visit|encounter|admission|session|recording|rec|audio|file|video|album|document|doc|article|thread"
+    rf"|conversation|dialog(ue)?|product){_NUMBER_OR_NAME}|mrn|pid"
+)
+_PLACE_HEADER = re.compile(
+    r"(group|cluster|site|hospital|clinic|cent(er|re)|school|household|family|station|camera|recorder|device"
+    rf"|deployment|location|plot|batch|scaffold){_NUMBER_OR_NAME}"
+)
+_ENDS_IN_ID = re.compile(r".*([\W_]u?(id|ID|Id)|[a-z]U?I[dD])")
+_QUANTITY_WORD = re.compile(
+    r"age|years|days|bmi|length|len|duration|size|weight|height|width|count|n|words|tokens|price|score"
+)
 
 # Words that say what a column holds, alone (`y_score`) or beside a label's name (`prob_cat`, `cat_true`).
 SCORE, TRUTH = "score", "truth"
@@ -60,6 +76,29 @@ def heads_files(header: str) -> bool:
 
 def heads_ids(header: str) -> bool:
     return heads_files(header) or bool(_ID_HEADER.fullmatch(header_key(header)))
+
+
+def ends_in_id(header: str) -> bool:
+    return bool(_ENDS_IN_ID.fullmatch(header))
+
+
+def heads_individuals(header: str) -> bool:
+    return heads_files(header) or bool(_INDIVIDUAL_HEADER.fullmatch(header_key(header)))
+
+
+def heads_groups(header: str) -> bool:
+    return (
+        heads_individuals(header) or ends_in_id(header) or bool(_PLACE_HEADER.fullmatch(header_key(header)))
+    )
+
+
+def words_of(header: str) -> list[str]:
+    """`PatientAge` and `patient_age` are both `patient` and `age`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", header)]
+
+
+def heads_quantity(header: str) -> bool:
+    return any(map(_QUANTITY_WORD.fullmatch, words_of(header)))
 
 
 def heads_label_names(header: str) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 from mlcc.data.frame_tables import with_baseline_ids
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.objects import as_labels, as_pair, as_scores, label_names, owned
-from mlcc.data.per_row import column_names_in, match_rows
+from mlcc.data.per_row import RowValues, match_rows
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.scored import aligned_pair, scored_labels, with_scores
+from mlcc.data.slices import Slicing, slicing_of
 from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.sparse.objects import as_sparse_labels, as_sparse_scores
 from mlcc.data.table import Table
@@ -27,6 +28,7 @@ def as_scored(
     sparse: bool = False,
     groups: Any = None,
     by: Any = None,
+    slicing: Slicing | None = None,
     sample_weight: Any = None,
     copy: bool = True,
     hierarchy: Hierarchy | None = None,
@@ -34,25 +36,30 @@ def as_scored(
 ) -> Any:
     """`ScoredLabels`, or with `sparse` top-k scores.
 
+    `slicing` is a stored one. Its columns are those of `by`, or else the frames' own.
     `copy` is for results that are computed later, when the caller may have written over its scores.
     """
-    per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
+    slicing, columns = slicing_of(by, slicing)
+    slices = {"by" if len(columns) == 1 else f"by[{at}]": values for at, values in enumerate(columns)}
+    per_row = {"groups": groups, "sample_weight": sample_weight, **slices}
+    scored: ScoreSet
     if sparse:
-        names, not_labels = label_names(labels), column_names_in(**per_row)
+        names, not_labels = label_names(labels), per_row.values()
         scores = as_sparse_scores(y_score, names, logits=logits, not_labels=not_labels)
-        return _matched_lists(
-            scores, as_sparse_labels(y_true, names, not_labels), logits, hierarchy, **per_row
+        truth = as_sparse_labels(y_true, names, not_labels)
+        scored, rows = _matched_lists(scores, truth, logits, hierarchy, **per_row)
+    else:
+        scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **per_row)
+        scored = scored_labels(
+            owned(scores, y_score) if copy else scores,
+            truth,
+            logits=logits,
+            groups=rows.get("groups"),
+            hierarchy=hierarchy,
+            needs_negatives=needs_negatives,
         )
-    scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **per_row)
-    scored = scored_labels(
-        owned(scores, y_score) if copy else scores,
-        truth,
-        logits=logits,
-        groups=rows.get("groups"),
-        by=rows.get("by"),
-        hierarchy=hierarchy,
-        needs_negatives=needs_negatives,
-    )
+    if slicing is not None:
+        scored = scored.sliced(slicing, dict(zip(slicing.columns, map(rows.get, slices), strict=True)))
     return with_weights(scored, rows.get("sample_weight"))
 
 
@@ -66,7 +73,7 @@ def as_models(
     groups: Any,
 ) -> list[ScoreSet]:
     """Each model's scores for the same rows."""
-    not_labels, tables = column_names_in(groups=groups), []
+    not_labels, tables = [groups], []
     for name, values in models.items():
         try:
             table = (as_sparse_scores if sparse else as_scores)(
@@ -78,7 +85,7 @@ def as_models(
     if sparse:
         true = as_sparse_labels(y_true, names, not_labels)
         return [
-            _matched_lists(table, true, logits, None, groups=groups) for table in with_shared_rows(tables)
+            _matched_lists(table, true, logits, None, groups=groups)[0] for table in with_shared_rows(tables)
         ]
     first, true = (
         owned(tables[0], next(iter(models.values()))),
@@ -91,8 +98,9 @@ def as_models(
 
 def _matched_lists(
     scores: Table, truth: Table, logits: bool, hierarchy: Hierarchy | None, **per_row: Any
-) -> ScoreSet:
+) -> tuple[ScoreSet, RowValues]:
     scores, truth, rows = match_rows(scores, truth, partial(aligned_sparse, hierarchy=hierarchy), **per_row)
-    groups, by = rows.get("groups"), rows.get("by")
-    scored = sparse_scored_labels(scores, truth, logits=logits, groups=groups, by=by, hierarchy=hierarchy)
-    return with_weights(scored, rows.get("sample_weight"))
+    scored = sparse_scored_labels(
+        scores, truth, logits=logits, groups=rows.get("groups"), hierarchy=hierarchy
+    )
+    return scored, rows

@@ -15,7 +15,7 @@ from mlcc.data.frame_tables import label_columns, with_frame_ids
 from mlcc.data.frames import as_frame, as_series, numbers_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import select_labels
-from mlcc.data.per_row import RowValues, column_names_in, match_rows
+from mlcc.data.per_row import RowValues, match_rows
 from mlcc.data.scored import aligned_pair, by_label
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, listed
@@ -38,7 +38,7 @@ def as_pair(
     **per_row: Any,
 ) -> tuple[Table, Table, RowValues]:
     """The scores, the truth and the values `per_row`, aligned. In a batch, -1 is left as it is."""
-    names, not_labels = label_names(labels), column_names_in(**per_row)
+    names, not_labels = label_names(labels), per_row.values()
     if y_true is None:
         raise InputError("This needs the true labels too, and they are None.")
     try:
@@ -60,13 +60,13 @@ def as_pair(
     return match_rows(scores, truth, partial(aligned_pair, hierarchy=hierarchy), **per_row)
 
 
-def as_labels(obj: Any, labels: Iterable[str] | None = None, *, not_labels: Collection[str] = ()) -> Table:
+def as_labels(obj: Any, labels: Iterable[str] | None = None, *, not_labels: Collection[Any] = ()) -> Table:
     """True labels. `labels` names unnamed columns, or picks and orders named ones."""
     return checked_labels(as_table(obj, label_names(labels), _TRUTH, not_labels))
 
 
 def as_scores(
-    obj: Any, labels: Iterable[str] | None = None, *, logits: bool = False, not_labels: Collection[str] = ()
+    obj: Any, labels: Iterable[str] | None = None, *, logits: bool = False, not_labels: Collection[Any] = ()
 ) -> Table:
     """Scores. `labels` names unnamed columns, or picks and orders named ones."""
     return checked_scores(as_table(obj, label_names(labels), "the scores", not_labels), logits=logits)
@@ -92,8 +92,8 @@ def _are_swapped(y_true: Any, y_score: Any) -> bool:
     return first.shape == second.values.shape and bool((first % 1).any())
 
 
-def as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[str] = ()) -> Table:
-    """`not_labels` are a frame's columns of groups and slices."""
+def as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[Any] = ()) -> Table:
+    """`not_labels` name a frame's columns of groups and slices, or were taken from them."""
     if isinstance(obj, Table):
         if obj.is_sparse:
             raise InputError(f"{obj.source} was read as sparse. Pass sparse=True here too.")
@@ -126,7 +126,7 @@ def _distinct(names: Iterable[Any], source: str) -> list[str]:
 
 
 def _from_frame(
-    frame: "DataFrame[Any]", wanted: list[str] | None, source: str, not_labels: Collection[str]
+    frame: "DataFrame[Any]", wanted: list[str] | None, source: str, not_labels: Collection[Any]
 ) -> Table:
     columns = dict(zip(_distinct(frame.columns, f"The frame of {source}"), frame.iter_columns(), strict=True))
     named = frame.columns != list(range(len(columns)))

@@ -1,12 +1,14 @@
 """What the user says about a file, where the file leaves it open."""
 
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
 from typing import Any, Self
 
 from mlcc.data.parsing import parsing, read_json, read_text
+from mlcc.data.slices import Slicing
 from mlcc.errors import InputError, check_choice
 
 _SEPARATOR_WORDS = {"space": " ", "tab": "\t", "none": ""}
@@ -67,9 +69,12 @@ class ReadOptions:
         """The inverse of `from_keywords`."""
         return {key: value for key in KEYWORDS if (value := getattr(self, key)) not in (None, ())}
 
-    def keeping(self, *columns: str | None) -> Self:
-        """With the columns of --group and --by, given or not."""
-        return replace(self, keep=tuple(name for name in columns if name is not None))
+    def keeping(self, *columns: str | Slicing | None) -> Self:
+        """With the columns of --group and --by too, given or not."""
+        given = (
+            each.columns if isinstance(each, Slicing) else (each,) for each in columns if each is not None
+        )
+        return replace(self, keep=tuple(dict.fromkeys(chain(self.keep, *given))))
 
 
 _FROM_THE_CALLER = ("keep", "text", "expected", "by_time", "other_id", "sparse")

@@ -16,6 +16,7 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, iter_scores, read_labels, read_scores
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.scored import aligned_pair, scored_labels, with_scores
+from mlcc.data.slices import Slicing
 from mlcc.data.sparse.matching import ROWS, aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.table import Table
 from mlcc.errors import InputError, check_choice, listed
@@ -40,7 +41,7 @@ def read_models(
     sparse: bool = False,
     rows: str | None = None,
     group: str | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | Slicing | None = None,
     needs_negatives: bool = True,
     hierarchy: Hierarchy | None = None,
 ) -> list[ScoreSet]:
@@ -48,21 +49,25 @@ def read_models(
     check_options_supported(Kind.of_scores(sparse=sparse), rows=rows)
     if rows is not None:
         check_choice("choice of rows", rows, ROWS)
-    options = replace(options.keeping(group, by), sparse=sparse)
+    slicing = Slicing.parse(by)
+    options = replace(options.keeping(group, slicing), sparse=sparse)
     first, truth = read_pair(scores_paths[0], truth_path, options, logits, hierarchy)
     others = [read_scores(path, options, logits=logits) for path in scores_paths[1:]]
 
     def keywords(aligned: Table) -> dict[str, Any]:
-        groups, slices = (None if name is None else aligned.column(name) for name in (group, by))
-        return {"logits": logits, "groups": groups, "by": slices, "hierarchy": hierarchy}
+        return {"logits": logits, "groups": group and aligned.column(group), "hierarchy": hierarchy}
 
     if sparse:
         pairs = (
             _aligned_lists(each, truth, rows, hierarchy) for each in with_shared_rows([first, *others], rows)
         )
-        return [sparse_scored_labels(scores, true, **keywords(true)) for scores, true in pairs]
+        return [
+            sparse_scored_labels(scores, true, **keywords(true)).sliced(slicing, true)
+            for scores, true in pairs
+        ]
     first, truth = _aligned_columns(first, truth, options, hierarchy)
     scored = scored_labels(first, truth, needs_negatives=needs_negatives, **keywords(truth))
+    scored = scored.sliced(slicing, truth)
     return [scored, *(with_scores(scored, other) for other in others)]
 
 

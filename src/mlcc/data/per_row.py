@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlcc.console import note
 from mlcc.data.frame_tables import FrameTable, has_other_column, other_column, with_common_ids
-from mlcc.data.frames import as_series, cell_text, index_of, texts_of
+from mlcc.data.frames import as_series, column_name_of, index_of, row_texts, texts_of
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import counts_its_rows
 from mlcc.data.names import counted
@@ -21,11 +21,6 @@ from mlcc.errors import InputError, did_you_mean, listed
 RowValues = dict[str, NDArray[np.str_] | None]  # by keyword: text for each row, with "" for a missing value
 _CELLS_TO_SEE = 20
 _TRUTH_OF_CELL = {"0": 0, "0.0": 0, "False": 0, "1": 1, "1.0": 1, "True": 1, "": UNKNOWN}
-
-
-def column_names_in(**given: Any) -> list[str]:
-    """The columns that these arguments name, or that they were taken from."""
-    return [name for values in given.values() if (name := _column_name(values))]
 
 
 def match_rows(
@@ -49,16 +44,9 @@ def match_rows(
     return scores, truth, {name: np.array(cells) for name, cells in matched.items()}
 
 
-def _column_name(values: Any) -> str:
-    if isinstance(values, str):
-        return values
-    series = as_series(values)
-    return "" if series is None or series.name is None else str(series.name)
-
-
 def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[Table, list[str]] | None:
     """The table whose rows the values follow, if that can be told, and the values in its order."""
-    column = _column_name(values)
+    column = column_name_of(values)
     owners = [table for table in (scores, truth) if has_other_column(table, column)]
     if isinstance(values, str):
         if not owners:
@@ -73,7 +61,7 @@ def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[
     frames = [table for table in (scores, truth) if isinstance(table, FrameTable)]
     if not frames:
         return None
-    cells = _texts(values, name, len(scores))
+    cells = row_texts(values, name)
     for table in owners:  # the column itself, in any order, or that of a larger frame
         if Counter(own := other_column(table, column)) <= Counter(cells):
             return table, own
@@ -112,26 +100,15 @@ def _index_of(values: Any) -> Any:
     return None if series is None else index_of(series)
 
 
-def _texts(values: Any, name: str, n_rows: int) -> list[str]:
-    if (series := as_series(values)) is not None:
-        return texts_of(series)
-    cells = np.array(values.tolist() if hasattr(values, "tolist") else values, dtype=object)
-    if cells.ndim != 1:
-        raise _wrong_shape(name, cells.shape, n_rows)
-    return list(map(cell_text, cells))
-
-
-def _wrong_shape(name: str, shape: tuple[int, ...], n_rows: int) -> InputError:
-    return InputError(f"{name} has shape {shape}. Give one value for each of the {n_rows:,} rows.")
-
-
 def _per_row(values: Any, rows: Table, name: str) -> list[str]:
     """The values in the order of `rows`. A pandas series goes by its index, and all else by position."""
-    cells, index = _texts(values, name, len(rows)), _index_of(values)
+    cells, index = row_texts(values, name), _index_of(values)
     if index is not None and rows.ids is not None:
         cells = _by_index(cells, index, rows, rows.ids, name)
     if len(cells) != len(rows):
-        raise _wrong_shape(name, (len(cells),), len(rows))
+        raise InputError(
+            f"{name} has shape ({len(cells)},). Give one value for each of the {len(rows):,} rows."
+        )
     return cells
 
 

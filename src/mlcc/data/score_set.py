@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from mlcc.data.entries import Entries, entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.selection import Selection
+from mlcc.data.slices import Slicing
 from mlcc.data.sparse.matrix import Matrix, Places
 from mlcc.data.splits import folds
 from mlcc.support import Kind
@@ -39,6 +40,7 @@ class ScoreSet(ABC):
     ids: list[str] | None = None
     groups: NDArray[np.intp] | None = None  # a number for each row; rows that share one are not independent
     slices: NDArray[np.str_] | None = None  # for each row, the slice that it is in
+    slicing: Slicing | None = None  # what gave the slices
     source: str = "the scores"  # what messages call the scores
     weights: NDArray[np.float64] | None = None  # how many rows each stands for; a row of 0 is all UNKNOWN
     # The labels whose known entries are no fair sample. They are found once, so hiding rows adds none.
@@ -79,6 +81,21 @@ class ScoreSet(ABC):
     def without(self, rows: Places) -> Self:
         """For a fit that must not see these rows. Hiding them needs no copy of the scores."""
         return self.hiding(rows)
+
+    def sliced(self, slicing: Slicing | None, rows: Any) -> Self:
+        """`rows` holds the slicing's columns, in the order of the scores."""
+        if slicing is None:
+            return self
+        slicing = slicing.fitted(rows)
+        return replace(self, slicing=slicing, slices=slicing.names(rows))
+
+    def rows_of_slices(self) -> dict[str, NDArray[np.intp]]:
+        """In an order for reading, with bands rising. Empty where there are no slices."""
+        if self.slices is None:
+            return {}
+        names, slice_of_row = np.unique(self.slices, return_inverse=True)
+        rows = {name: np.flatnonzero(slice_of_row == at) for at, name in enumerate(names.tolist())}
+        return {name: rows[name] for name in sorted(rows, key=self.slicing and self.slicing.sort_key)}
 
     def with_values(self, values: NDArray[np.floating], *, logits: bool) -> Self:
         """Other scores for the same entries."""

@@ -181,7 +181,7 @@ def scored_labels(
     """From an aligned pair. The checks that need all rows, or both tables, are made here and nowhere else."""
     checks.check_usable(truth, needs_negatives=needs_negatives)
     checks.check_gaps(scores, logits)
-    groups, by = checks.checked_groups(groups, by)
+    groups = checks.checked_groups(groups)
     scored = ScoredLabels.from_arrays(
         truth.values, scores.values, scores.labels, logits=logits, groups=groups, ids=scores.ids
     )
@@ -189,7 +189,7 @@ def scored_labels(
         replace(
             scored,
             named=scores.named,
-            slices=by,
+            slices=None if by is None else np.asarray(by, str),
             source=scores.source,
             id_column=scores.id_column,
             hierarchy=hierarchy,

@@ -54,11 +54,10 @@ def sparse_scored_labels(
     *,
     logits: bool,
     groups: Sequence[str] | NDArray[np.str_] | None = None,
-    by: Sequence[str] | NDArray[np.str_] | None = None,
     hierarchy: Hierarchy | None = None,
 ) -> SparseScoredLabels:
     """From an aligned pair."""
-    groups, by = checks.checked_groups(groups, by)
+    groups = checks.checked_groups(groups)
     given = truth.values
     place = matrix.find(matrix.keys_of(scores.values), matrix.keys_of(given))
     is_open = np.zeros(len(truth), bool) if truth.open_rows is None else truth.open_rows
@@ -77,7 +76,6 @@ def sparse_scored_labels(
         named=scores.named,
         ids=scores.ids,
         groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
-        slices=by,
         source=scores.source,
         per_file=scores.per_file,
         hierarchy=hierarchy,

@@ -10,7 +10,7 @@ import pyarrow as pa
 from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import checked_labels, checked_scores
 from mlcc.data.frame_tables import without_frame
-from mlcc.data.frames import collected, first_row, frame_like, index_of
+from mlcc.data.frames import collected, column_name_of, first_row, frame_like, index_of
 from mlcc.data.names import heads_label_names
 from mlcc.data.numbered import with_names
 from mlcc.data.objects import as_table
@@ -28,12 +28,12 @@ _SCORES, _TRUTH = "the scores", "the true labels"
 
 
 def as_sparse_scores(
-    obj: Any, names: list[str] | None = None, *, logits: bool = False, not_labels: Collection[str] = ()
+    obj: Any, names: list[str] | None = None, *, logits: bool = False, not_labels: Collection[Any] = ()
 ) -> Table:
     return checked_scores(_as_table(obj, names, _SCORES, not_labels).as_sparse(truth=False), logits=logits)
 
 
-def as_sparse_labels(obj: Any, names: list[str] | None = None, not_labels: Collection[str] = ()) -> Table:
+def as_sparse_labels(obj: Any, names: list[str] | None = None, not_labels: Collection[Any] = ()) -> Table:
     if obj is None:
         raise InputError("This needs the true labels too, and they are None.")
     return checked_labels(_as_table(obj, names, _TRUTH, not_labels)).as_sparse(truth=True)
@@ -61,7 +61,7 @@ def like_given(table: Table, given: Any, header: str) -> Any:
     return values
 
 
-def _as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[str]) -> Table:
+def _as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[Any]) -> Table:
     """`names` are those of the columns of a matrix, or of labels that are given by number."""
     if isinstance(obj, Table):
         table = obj
@@ -91,7 +91,7 @@ def _is_long_frame(obj: Any) -> bool:
     return has_text or sum(heads_label_names(str(header)) for header in cells) == 1
 
 
-def _from_long_frame(given: Any, source: str, not_labels: Collection[str]) -> Table:
+def _from_long_frame(given: Any, source: str, not_labels: Collection[Any]) -> Table:
     frame = collected(given)
     if (index := index_of(frame)) is not None and any(index.names):
         frame = collected(frame.to_pandas().reset_index())
@@ -101,7 +101,9 @@ def _from_long_frame(given: Any, source: str, not_labels: Collection[str]) -> Ta
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {source} as rows of id, label and value: {error}.") from None
     sheet = Sheet(source, iter(cells.combine_chunks().to_batches()))
-    options = ReadOptions(sparse=True, keep=tuple(name for name in not_labels if name in columns))
+    options = ReadOptions(
+        sparse=True, keep=tuple(name for name in map(column_name_of, not_labels) if name in columns)
+    )
     return next(read(sheet, infer(sheet, options, truth=source == _TRUTH, logits=True)))
 
 

@@ -21,7 +21,6 @@ _METADATA = re.compile(
     r"(image|img)?(width|height)|age|year|[xy](min|max)|iscrowd|epoch|seed"
     r"|(is)?(difficult|occluded|truncated|verified|reviewed)"
 )
-_SOME_ID = re.compile(r".*([\W_]u?(id|ID|Id)|[a-z]U?I[dD])")
 _TIME = re.compile(
     r"(?:file)?(start|end|begin|stop|onset|offset|time|frame|segment)(times?)?(s|secs?|seconds|ms|stamp)?"
 )
@@ -92,7 +91,7 @@ class Column:
 
     @property
     def ends_in_id(self) -> bool:
-        return bool(_SOME_ID.fullmatch(self.name))
+        return names.ends_in_id(self.name)
 
     @property
     def is_metadata(self) -> bool:
