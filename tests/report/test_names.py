@@ -23,4 +23,4 @@ def test_what_is_kept_is_what_differs():
         "…heart, unspecifi…",
         "…aorta, unspecifi…",
     ]
-    assert named([f"{start}left ventricle", f"{start}right atrium"]).count("left ventricle and") == 1
+    assert named([f"{start}heart{end}", "aorta"]) == f"{start}heart{end} and aorta"

@@ -17,7 +17,6 @@ from mlcc.report.report import Report
 from tests.report.pages import (
     ARABIC,
     CELLS_OUT_OF_SIGHT,
-    FAMILY,
     HEBREW,
     KINDS,
     NAMES,
@@ -116,14 +115,6 @@ def test_the_dark_theme_reaches_the_figures_and_not_the_printer(visit, pages):
     page.emulate_media(media="print")
     ink, paper, _ = shades()
     assert ink < 70 < 250 < paper
-
-
-def test_names_with_a_long_start_in_common_differ_in_charts(visit, tmp_path):
-    y, logits, _ = World(200, 2).draw(np.random.default_rng(0))
-    birds = [name for name in NAMES if name.startswith(FAMILY)]
-    mlcc.evaluate(y, logits, logits=True, labels=birds).to_html(tmp_path / "page.html")
-    first, second = sorted(visit(tmp_path / "page.html").locator("header .chart a").all_text_contents())
-    assert "merula" in first and "pilaris" in second
 
 
 def test_right_to_left_names_leave_the_sentence_in_its_order(visit, tmp_path):

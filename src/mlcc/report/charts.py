@@ -1,20 +1,25 @@
 """The plots as the panels of a page, with each label linked to its view."""
 
+import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import zip_longest
+from typing import TYPE_CHECKING, cast
 
 from mlcc.metrics.comparison import WITHIN_NOISE, Comparison
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import plots
-from mlcc.report.drawing import drawn, forest, styled
-from mlcc.report.names import label_url
+from mlcc.report.drawing import INK, TEXT, drawn, forest, styled
+from mlcc.report.evidence import short_place
+from mlcc.report.names import label_url, whole
 from mlcc.report.page import Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from matplotlib.text import Text
 
 _MOST_LINES = 12
+_CHARACTERS_ABOVE_A_LINE = 56
 
 
 def reliability(evaluation: Evaluation, heading: str) -> Panel:
@@ -34,7 +39,8 @@ def claims(evaluation: Evaluation) -> Panel | None:
     if not (names := plots.claiming_labels(evaluation, _MOST_LINES)):
         return None
     figure = drawn(plots.plot_claims, evaluation, height=1.2 + 0.22 * len(names), most=_MOST_LINES)
-    link(figure.axes[0].get_yticklabels(), names)
+    places = [short_place(evaluation.per_label[name]) for name in names]
+    name_the_lines(figure.axes[0], names, places)
     return Panel(figure, "What the worst labels claim and deliver")
 
 
@@ -67,11 +73,38 @@ def label_changes(comparison: Comparison, model: str, title: str) -> Panel | Non
 
     def plot(ax: "Axes") -> None:
         forest({name: comparison.per_label[model][name] for name in names}, title, ax=styled(ax))
-        link(ax.get_yticklabels(), names)
+        name_the_lines(ax, names)
 
     return Panel(
         drawn(plot, height=0.8 + 0.22 * len(names)), "The labels that differ most, with intervals", model
     )
+
+
+def name_the_lines(ax: "Axes", names: Sequence[str], remarks: Sequence[str] = ()) -> None:
+    """Link each line's name. Where one would be cut beside its line, all stand whole above theirs."""
+    texts = [
+        f"{whole(name)} ({remark})" if remark else whole(name) for name, remark in zip_longest(names, remarks)
+    ]
+    if all(whole(name) in tick.get_text() for name, tick in zip(names, ax.get_yticklabels(), strict=True)):
+        link(ax.get_yticklabels(), names)
+        return
+    wrapped = [textwrap.wrap(text, _CHARACTERS_ABOVE_A_LINE) or [""] for text in texts]
+    ax.set_yticks([])
+    ax.set_ylim(len(names) - 0.7, -1)
+    for place, (name, lines) in enumerate(zip(names, wrapped, strict=True)):
+        ax.annotate(
+            "\n".join(lines),
+            (0, place),
+            xycoords=("axes fraction", "data"),
+            xytext=(0, 6),
+            textcoords="offset points",
+            va="bottom",
+            color=INK,
+            size=TEXT,
+            parse_math=False,
+            url=label_url(name),
+        ).set_in_layout(False)
+    cast("Figure", ax.figure).set_figheight(1.2 + len(names) * (0.2 + 0.15 * max(map(len, wrapped))))
 
 
 def link(ticks: Sequence["Text"], names: Sequence[str]) -> None:

@@ -48,6 +48,7 @@ class Views:
         self.sides, self.thumbnails, self._texts = sides, thumbnails, texts or {}
         self._last = list(sides.values())[-1]
         self._worst = [most_confident(self._last.scored, truth, _MISTAKES_OF_EACH_KIND) for truth in (0, 1)]
+        self._in_table = set(names)
         self._names = list(
             dict.fromkeys([*names, *(self._last.labels[each.label] for each in chain(*self._worst))])
         )
@@ -110,6 +111,7 @@ class Views:
                 for title, side in self.sides.items()
             ],
             "slices": len(self._last.slices),
+            "others": self._others(),
             "rows": [
                 [printable(key), true, pictures.get(key, ""), self._text(key)] for key, true in rows.items()
             ],
@@ -133,6 +135,16 @@ class Views:
             names, labels = self._among(side)
             found[title] = dict(zip(names, profiles(side.statistics, labels), strict=True))
         return found
+
+    def _others(self) -> list[tuple[str, int, int, int]]:
+        """For the search, each label that has no row, with its positives, yeses and right yeses."""
+        counts = self._last.statistics.micro_counts
+        figures = np.rint([counts.positives, counts.predicted, counts.true_positives]).astype(int).T.tolist()
+        return [
+            (printable(name), *of_label)
+            for name, of_label in zip(self._last.labels, figures, strict=True)
+            if name not in self._in_table
+        ]
 
     def _text(self, key: str) -> str:
         text = " ".join(self._texts.get(key, "").split())
@@ -170,7 +182,7 @@ class Views:
 
 def _true_labels(side: Evaluation, row: int) -> str:
     true = side.scored.true_labels(row)
-    return named(true, _TRUE_LABELS_NAMED) if true else "none"
+    return named(true, _TRUE_LABELS_NAMED, labels=False) if true else "none"
 
 
 def _slice_row(title: str, row: Any) -> list[str]:

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Self
 from urllib.parse import quote
@@ -12,8 +14,11 @@ from mlcc.console import printable
 
 # An invisible left-to-right letter. Without one, a Hebrew or Arabic name draws the figures beside it in.
 LEFT_TO_RIGHT = "\u200e"
+# Unicode's isolates, which `printable` lets no name contain. They mark a label in a page's sentence.
+LABEL_START, LABEL_END = "\u2068", "\u2069"
 LONGEST_NAME = 40
 _LONGEST_ID = 27
+_marks_labels = ContextVar("marks_labels", default=False)
 
 
 class Labels(str):
@@ -23,7 +28,7 @@ class Labels(str):
     more: int
 
     def __new__(cls, names: str | Sequence[str], most: int = 1) -> Self:
-        cell = super().__new__(cls, names if isinstance(names, str) else named(names, most))
+        cell = super().__new__(cls, names if isinstance(names, str) else named(names, most, labels=False))
         names = [names] if isinstance(names, str) else names
         cell.names, cell.more = names[:most], max(0, len(names) - most)
         return cell
@@ -33,14 +38,34 @@ def label_url(name: str) -> str:
     return "#label=" + quote(name, safe="", errors="backslashreplace")
 
 
+@contextmanager
+def for_a_page() -> Iterator[None]:
+    """Sentences that are made in this block mark their labels, so that the page can link them."""
+    token = _marks_labels.set(True)
+    try:
+        yield
+    finally:
+        _marks_labels.reset(token)
+
+
+def whole(name: str) -> str:
+    """Any name for a sentence: on one line, with no control code, and not cut."""
+    return _set_apart(one_line(name))
+
+
+def mention(label: str) -> str:
+    """A label's name for a sentence. A page sets it off from the prose, and links it to its view."""
+    return f"{LABEL_START}{one_line(label)}{LABEL_END}" if _marks_labels.get() else whole(label)
+
+
 def shortened(name: str, width: int = LONGEST_NAME) -> str:
-    """On one line, with no control code, and safe to put in a sentence."""
-    return _set_apart(_cut(_one_line(name), width))
+    """For a place of fixed width, such as the title of an axis."""
+    return _set_apart(_cut(one_line(name), width))
 
 
 def told_apart(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
     """Shortened so that they still differ: names with a long start in common lose that, and not their end."""
-    lines = list(map(_one_line, names))
+    lines = list(map(one_line, names))
     ordered, shared = sorted(set(lines)), Counter[str]()
     for pair in pairwise(ordered):
         alike = next((at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), len(pair[0]))
@@ -55,9 +80,9 @@ def told_apart(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
     return [_set_apart(short[line]) for line in lines]
 
 
-def named(names: Sequence[str], most: int = 5) -> str:
-    """As in "a, b and c", or "a, b and 7 more"."""
-    shown = told_apart(names[: most + 1])[:most]
+def named(names: Sequence[str], most: int = 5, *, labels: bool = True) -> str:
+    """As in "a, b and c", or "a, b and 7 more". Pass `labels=False` for other names, such as slices'."""
+    shown = list(map(mention if labels else whole, names[:most]))
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
     return joined(shown)
@@ -78,7 +103,7 @@ def tail_of(row_id: str) -> str:
     return row_id
 
 
-def _one_line(name: str) -> str:
+def one_line(name: str) -> str:
     return " ".join(printable(name).split())
 
 

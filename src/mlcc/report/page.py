@@ -1,5 +1,6 @@
 """One HTML file that needs no network: its parts, and the templates that lay them out."""
 
+import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from mlcc.report.label_table import LabelTable
 
 _SET_APART = re.compile(f"{names.LEFT_TO_RIGHT}(.*?){names.LEFT_TO_RIGHT}")
+_LABEL = re.compile(f"{names.LABEL_START}(.*?){names.LABEL_END}")
+_LABEL_ELEMENT = re.compile('<bdi class="name">([^<]*)</bdi>')
 _SECTION = re.compile('<section id="([^"]+)" aria-label="([^"]+)"')
 _CHARACTERS_ON_A_PHONE = 44
 _LONGEST_UNBROKEN = 14  # a longer word may break anywhere
@@ -38,6 +41,16 @@ class Panel(NamedTuple):
     @property
     def is_small(self) -> bool:
         return self.figure.get_figwidth() <= HALF_WIDTH
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    name: str
+    figure: str
+    detail: str
+    mood: str = ""  # "fine", "fault" or "unsure", where the figure can be judged
+    cue: str = ""  # that judgement in a word or two, for those who do not see its colour
 
 
 class Widget(NamedTuple):
@@ -85,7 +98,7 @@ class Opening:
     scope: str = ""
     lead: str = ""
     command: str = ""  # for the answer's next step
-    tiles: Sequence[tuple[str, str, str]] = ()  # a name, a figure and a detail
+    tiles: Sequence[Tile | tuple[str, str, str]] = ()
     beside: Panel | None = None
     table: Sequence[Sequence[str]] | None = None
     panels: Sequence[Panel] = ()
@@ -100,7 +113,30 @@ def _text(value: object) -> "Markup":
     """For an element's content. A name that runs from right to left keeps to itself."""
     from markupsafe import Markup, escape
 
-    return Markup(_SET_APART.sub(r"<bdi>\1</bdi>", str(escape(printable(str(value))))))
+    # Splitting at a group leaves the prose at even places and the labels at odd ones.
+    parts = [str(escape(printable(part))) for part in _LABEL.split(str(value))]
+    parts[1::2] = (f'<bdi class="name">{label}</bdi>' for label in parts[1::2])
+    return Markup(_SET_APART.sub(r"<bdi>\1</bdi>", "".join(parts)))
+
+
+def _link_labels(content: "Markup", addresses: dict[str, str]) -> "Markup":
+    """Link each label that a sentence names to its view. `addresses` are keyed by the names as shown."""
+    from markupsafe import Markup
+
+    def link(found: re.Match[str]) -> str:
+        address = addresses.get(html.unescape(found[1]))
+        return found[0] if address is None else f'<a href="{address}">{found[0]}</a>'
+
+    return Markup(_LABEL_ELEMENT.sub(link, str(content)))
+
+
+def _plain(value: object) -> str:
+    """For an attribute, which can hold no element."""
+    return "".join(map(printable, _LABEL.split(str(value))))
+
+
+def _addresses(views: dict[str, Any]) -> dict[str, str]:
+    return {names.one_line(view["name"]): address for address, view in views["labels"].items()}
 
 
 def _too_wide_for_a_phone(rows: Sequence[Sequence[object]]) -> bool:
@@ -132,7 +168,9 @@ def _environment() -> "Environment":
     )
     environment.filters.update(
         thousands="{:,}".format,
-        printable=lambda value: printable(str(value)),
+        printable=_plain,
+        link_labels=_link_labels,
+        addresses=_addresses,
         text=_text,
         label_url=names.label_url,
         tail_of=names.tail_of,

@@ -11,6 +11,7 @@ from mlcc.data.names import counted
 from mlcc.data.outputs import check_output
 from mlcc.files import write_text
 from mlcc.report import terminal
+from mlcc.report.names import for_a_page
 from mlcc.report.page import Opening, Section, render
 
 
@@ -74,7 +75,9 @@ class Reportable(ABC):
             Whether to replace a file that is anything else.
         """
         check_output(path, "report", overwrite=overwrite)
-        self._full_report(images).write_page(path, self._title if title is None else title)
+        with for_a_page():
+            report = self._full_report(images)
+        report.write_page(path, self._title if title is None else title)
 
     def __repr__(self) -> str:
         return self._brief_report().text()

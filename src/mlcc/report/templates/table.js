@@ -1,10 +1,13 @@
 // The table of labels: sorting, searching, and moving through it with the arrow keys.
 const table = document.getElementById("labels");
-const [filter, count, all] = ["filter", "count", "all"].map((id) => document.getElementById(id));
+const [filter, count, all, others] = ["filter", "count", "all", "others"].map((id) => document.getElementById(id));
 const body = table.tBodies[0];
 const given = [...body.rows];
 const total = Number(table.dataset.count);
 const thousands = (number) => number.toLocaleString("en");
+const ofAll = Math.max(total, Number(table.dataset.of)); // with the labels that have no row
+const MOST_OTHERS = 50;
+let index; // of the labels that have no row
 let rows = given;
 let limit = given.length;
 let stop; // the one link that the Tab key reaches
@@ -20,9 +23,10 @@ function stopAt(row) {
   if (stop) stop.tabIndex = 0;
 }
 
-function describe(found, first) {
-  const of = filter.value.trim() ? `${thousands(found)} of ` : "";
-  count.value = `${of}${thousands(total)} ${total === 1 ? "label" : "labels"}`;
+function describe(found, first, foundOutside = 0) {
+  const among = filter.value.trim() ? ofAll : total;
+  const of = filter.value.trim() ? `${thousands(found + foundOutside)} of ` : "";
+  count.value = `${of}${thousands(among)} ${among === 1 ? "label" : "labels"}`;
   all.hidden = found <= limit;
   all.textContent = `Show all ${thousands(found)}`;
   stopAt(first);
@@ -38,16 +42,46 @@ function complete() {
   }
 }
 
+function indexOfOthers() {
+  const views = JSON.parse(document.getElementById("views").textContent);
+  const addresses = new Map(Object.entries(views.labels).map(([address, { name }]) => [name, address]));
+  return (views.others ?? []).map(([name, ...counts]) => ({ name, counts, text: folded(name), href: addresses.get(name) }));
+}
+
+function otherItem({ name, href, counts }) {
+  const [positives, yeses, right] = counts.map(thousands);
+  const element = (tag, values) => Object.assign(document.createElement(tag), values);
+  const item = element("li");
+  item.append(
+    element(href ? "a" : "bdi", { textContent: name, className: "name", ...(href && { href }) }),
+    element("span", { textContent: `Positives: ${positives}. Given a yes: ${yeses}, of which right: ${right}.` }),
+  );
+  return item;
+}
+
+function searchOthers(words) {
+  const wanted = words.length > 0 && ofAll > total;
+  const found = wanted ? (index ??= indexOfOthers()).filter(({ text }) => words.every((word) => text.includes(word))) : [];
+  others.replaceChildren(...found.slice(0, MOST_OTHERS).map(otherItem));
+  others.hidden = !found.length;
+  return found.length;
+}
+
+const isFound = (row) => !row.classList.contains("unmatched");
+
+// A label is found if it holds every word, in any order.
 function search() {
   complete();
-  const wanted = folded(filter.value.trim());
+  const words = folded(filter.value).split(/\s+/).filter(Boolean);
+  const phrase = words.join(" ");
   for (const row of rows) {
-    const text = `${row.cells[0].textContent}\n${row.querySelector(".verdict").textContent}`;
-    row.hidden = !folded(text).includes(wanted);
+    const [name, verdict] = [row.cells[0], row.querySelector(".verdict")].map((part) => folded(part.textContent));
+    const matches = verdict.includes(phrase) || words.every((word) => name.includes(word));
+    row.classList.toggle("unmatched", !matches);
   }
-  const found = rows.filter((row) => !row.hidden);
+  const found = rows.filter(isFound);
   found.forEach((row, place) => row.classList.toggle("later", place >= limit));
-  describe(found.length, found[0]);
+  describe(found.length, found[0], searchOthers(words));
 }
 
 function sort() {
@@ -82,7 +116,7 @@ table.tHead.addEventListener("click", (event) => {
 
 body.addEventListener("keydown", (event) => {
   complete();
-  const found = rows.filter((row) => !row.hidden);
+  const found = rows.filter(isFound);
   const here = found.indexOf(event.target.closest("tr"));
   const next = { ArrowDown: here + 1, ArrowUp: here - 1, Home: 0, End: found.length - 1 }[event.key];
   if (!found[next]) return;

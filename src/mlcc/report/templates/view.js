@@ -156,7 +156,7 @@ function open(address) {
   if (!label) return;
   document.getElementById("labels").dispatchEvent(new Event("needed"));
   const row = document.querySelector(`#labels a[href="${address}"]`)?.closest("tr");
-  dialog.className = row?.className ?? "";
+  dialog.className = row?.classList[0] ?? "";
   dialog.querySelector("h2").textContent = label.name;
   const parts = [...(row ? summary(row) : []), ...label.sides.map(side)];
   dialog.lastElementChild.replaceChildren(...parts, ...(label.slices.length ? [slices(label.slices)] : []));
