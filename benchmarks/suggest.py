@@ -29,9 +29,9 @@ def flip(y: np.ndarray, seed: int) -> np.ndarray:
 
 
 def ours(scores: np.ndarray, given: np.ndarray, y: np.ndarray) -> tuple[int, float]:
-    """The flips found, and the number that mlcc expected to be real."""
-    first = Suggestions.find(ScoredLabels.from_arrays(given, scores, logits=False)).first(FIRST)
-    return int((given != y)[first.rows, first.labels].sum()), float(first.probability.sum())
+    """The flips found, and the most that mlcc expected to be real."""
+    first = Suggestions.find(ScoredLabels.from_arrays(given, scores, logits=False), FIRST)
+    return int((given != y)[first.rows, first.labels].sum()), float(first.real_at_most[-1])
 
 
 def cleanlabs(scores: np.ndarray, given: np.ndarray, y: np.ndarray) -> dict[str, int]:
@@ -58,9 +58,9 @@ def main() -> None:
     scores, y = (scored.scores, np.where(scored.truth == UNKNOWN, np.nan, scored.truth))
     for seed in SEEDS:
         given = flip(y, seed)
-        found, expected = ours(scores, given, y)
+        found, at_most = ours(scores, given, y)
         print(
-            f"seed {seed}, {(given != y).sum()} flips: mlcc finds {found} and expects {expected:.0f}; ",
+            f"seed {seed}, {(given != y).sum()} flips: mlcc finds {found}, at most {at_most:.0f}; ",
             end="",
         )
         print(f"cleanlab finds {cleanlabs(scores, given, y)}")

@@ -12,7 +12,8 @@ from mlcc.data.objects import label_names
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
-from mlcc.report.suggestions import describe_suggestions, suggestions_table
+from mlcc.report.suggestions import describe_suggestions, how_many_are_real, suggestions_table
+from mlcc.support import Need
 
 
 def suggest(
@@ -60,23 +61,26 @@ def suggest(
         raise InputError(f"top is {top!r}. Give a whole number from 1.")
     names = label_names(labels)
     given = as_scored(y_true, y_score, names, logits=logits, sparse=sparse, needs_negatives=False)
-    listed, said = suggested(given, top)
-    note(said)
-    return options.as_frame_if(y_score, suggestions_table(listed, given).to_pydict())
+    found = find_suggestions(given, top)
+    note(" ".join(how_many_are_real(found, given)))
+    return options.as_frame_if(y_score, suggestions_table(found, given).to_pydict())
 
 
-def suggested(given: ScoredLabels | SparseScoredLabels, top: int) -> tuple[Suggestions, str]:
-    """The list, and what to say of it."""
-    scored = given if isinstance(given, ScoredLabels) else _on_one_scale(given)
+def suggested(given: Any, top: int) -> tuple[Suggestions, str]:
+    found = find_suggestions(given, top)
+    return found, describe_suggestions(found, given)
+
+
+def find_suggestions(given: Any, top: int) -> Suggestions:
+    """Of a `ScoreSet` of either kind."""
+    scored = given if given.kind.has(Need.EVERY_SCORE) else _on_one_scale(given)
     if not (scored.truth == 1).any():
         raise InputError(
             "The true labels have no positive, so nothing shows what a true label's score looks like."
         )
     if lists_only_positives(scored):
         note("With no negatives to learn from, the unknown entries are taken as 0s that may be wrong.")
-    every = Suggestions.find(scored)
-    listed = every.first(top)
-    return listed, describe_suggestions(every, listed, scored, given)
+    return Suggestions.find(scored, top)
 
 
 def _on_one_scale(scored: SparseScoredLabels) -> ScoredLabels:

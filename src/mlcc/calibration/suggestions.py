@@ -7,6 +7,9 @@ given label is the true one, flipped at rates that do not depend on the score:
 
 where q, a pooled beta curve, is the probability that the label is really there. The rates show as the levels
 at which the observed frequency flattens out, short of 1 and of 0. Bayes' rule gives the rest.
+
+A model that is now and then sure and wrong flattens that frequency in just the same way. No scores can tell
+the two apart, so the number of wrong labels that follows from the rates is only an upper bound.
 """
 
 from dataclasses import dataclass, replace
@@ -40,7 +43,7 @@ class NoiseModel:
     curve: BetaCurve
     missed: Floats  # for each label, the share of real positives that are given as 0
     spurious: Floats  # and of real negatives that are given as 1
-    rivals: tuple["NoiseModel", ...] = ()  # those with the lowest and highest rates that fit the rows as well
+    rivals: tuple["NoiseModel", ...] = ()  # with each rate as high as the rows allow
 
     @classmethod
     def fit(cls, scored: ScoredLabels) -> "NoiseModel":
@@ -60,7 +63,7 @@ class NoiseModel:
         def model(theta: Floats) -> "NoiseModel":
             return cls(BetaCurve(theta[:, :3], clip=histograms.clip), *_rates(theta).T)
 
-        rivals = (_furthest(loss, prior, theta, rate, sign) for rate in _RATES for sign in (-1, 1))
+        rivals = (_with_highest_rate(loss, prior, theta, rate) for rate in _RATES)
         return replace(model(theta), rivals=tuple(map(model, rivals)))
 
     def doubt(self, scores: Floats, y: Rows, logits: bool) -> Floats:
@@ -75,8 +78,8 @@ def _rates(theta: Floats) -> Floats:
     return expit(np.minimum(theta[:, 3:], _RATE_RANGE))
 
 
-def _furthest(loss: Loss, prior: Prior, best: Floats, rate: int, sign: int) -> Floats:
-    """The fit with one shared rate moved as far as the rows allow: an end of its profile likelihood."""
+def _with_highest_rate(loss: Loss, prior: Prior, best: Floats, rate: int) -> Floats:
+    """The fit with one shared rate at the upper end of its profile likelihood interval."""
     # The usual rates are a guess, and must not count as evidence here.
     anchor = prior.anchor.copy()
     anchor[list(_RATES)] = WEAK
@@ -86,7 +89,7 @@ def _furthest(loss: Loss, prior: Prior, best: Floats, rate: int, sign: int) -> F
         return loss(theta)[0] + free.penalty(theta)[0]
 
     def fit_at(shift: float, start: Floats) -> Floats:
-        value = np.clip(best[:, rate].mean() + sign * shift, -_RATE_RANGE, _RATE_RANGE)
+        value = np.clip(best[:, rate].mean() + shift, -_RATE_RANGE, _RATE_RANGE)
         held = replace(
             free, centre=np.where(moved, value, free.centre), anchor=np.where(moved, FIXED, anchor)
         )
@@ -133,10 +136,11 @@ class Suggestions:
     labels: Rows
     probability: Floats
     given: Rows  # 0, 1 or UNKNOWN
-    model: NoiseModel
+    real_at_most: Floats  # how many of the entries up to each one can be expected to be real
+    likely_left_out: int  # the entries beyond these with a probability of 0.5 or more
 
     @classmethod
-    def find(cls, scored: ScoredLabels) -> Self:
+    def find(cls, scored: ScoredLabels, top: int) -> Self:
         learn_from = _as_learned_from(scored)
         model, places, doubts = NoiseModel.fit(learn_from), [], []
         for rows in blocks(len(scored), scored.n_labels):
@@ -146,27 +150,30 @@ class Suggestions:
             doubts.append(doubt[kept])
         probability = np.concatenate(doubts)
         order = np.argsort(-probability, kind="stable")
-        row, label = np.divmod(np.concatenate(places)[order], scored.n_labels)
-        return cls(row, label, probability[order], scored.truth[row, label], model)
+        listed, left_out = order[:top], order[top:]
+        row, label = np.divmod(np.concatenate(places)[listed], scored.n_labels)
+        counts = [_doubts(each, learn_from, row, label).cumsum() for each in (model, *model.rivals)]
+        return cls(
+            row,
+            label,
+            probability[listed],
+            scored.truth[row, label],
+            real_at_most=np.max(counts, axis=0),
+            likely_left_out=int(np.count_nonzero(probability[left_out] >= 0.5)),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def first(self, count: int) -> Self:
-        return type(self)(
-            self.rows[:count], self.labels[:count], self.probability[:count], self.given[:count], self.model
-        )
 
-    def expected_range(self, scored: ScoredLabels) -> tuple[float, float]:
-        """The fewest and the most real ones to expect, over the models that fit the rows."""
-        truth, counts = _as_learned_from(scored).truth, np.zeros(len(self.model.rivals))
-        for some in blocks(len(self), scored.n_labels):
-            rows, place = np.unique(self.rows[some], return_inverse=True)
-            for index, rival in enumerate(self.model.rivals):
-                doubt = rival.doubt(scored.scores[rows], truth[rows], scored.logits)
-                counts[index] += doubt[place, self.labels[some]].sum()
-        counts = np.append(counts, self.probability.sum())
-        return float(counts.min()), float(counts.max())
+def _doubts(model: NoiseModel, scored: ScoredLabels, rows: Rows, labels: Rows) -> Floats:
+    """`model.doubt` of single entries."""
+    doubts = np.empty(len(rows))
+    for some in blocks(len(rows), scored.n_labels):
+        distinct, place = np.unique(rows[some], return_inverse=True)
+        of_rows = model.doubt(scored.scores[distinct], scored.truth[distinct], scored.logits)
+        doubts[some] = of_rows[place, labels[some]]
+    return doubts
 
 
 def _as_learned_from(scored: ScoredLabels) -> ScoredLabels:

@@ -1,0 +1,52 @@
+"""`mlcc suggest`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from mlcc.cli import options
+from mlcc.console import note
+
+if TYPE_CHECKING:
+    from mlcc.data.options import ReadOptions
+
+app = typer.Typer()
+
+
+@app.command()
+@options.writes(out="suggestions")
+@options.reads(truth=True, scores=True)
+def suggest(
+    scores: options.Scores,
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The true labels: a table, or annotations.")],
+    out: Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")],
+    logits: options.Logits = False,
+    top: Annotated[int, Option(metavar="K", min=1, help="How many entries to list at most.")] = 1000,
+    sparse: options.Sparse = False,
+    rows: options.Rows = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """List the labels most worth a second look: probably wrong, or unknown and probably true.
+
+    The scores must be of rows that the model was not trained on, since a model learns its own wrong labels.
+    `mlcc train --out-of-fold` writes such scores for the training rows.
+    """
+    from mlcc.api.suggestions import find_suggestions
+    from mlcc.data.pairs import read_scored
+    from mlcc.data.writing import check_table_path
+    from mlcc.report.suggestions import describe_suggestions, write_suggestions
+
+    check_table_path(out)
+    given = read_scored(
+        scores, truth, reading, sparse=sparse, rows=rows, logits=logits, needs_negatives=False
+    )
+    found = find_suggestions(given, top)
+    write_suggestions(out, found, given)
+    print(describe_suggestions(found, given), flush=True)
+    if len(found):
+        print(f"\nNext: check them in this order.\n{shlex.join(['mlcc', 'review', str(out)])}", flush=True)
+    note(f"Wrote {out}.")
