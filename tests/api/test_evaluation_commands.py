@@ -82,7 +82,7 @@ def test_a_gate_exits_3_and_still_writes_its_output(cli, data):
     gates = "--fail-if", "flagged>0", "--fail-if", "mAP < 0.2", "--json"
     failed, passed = (cli("evaluate", name, "labels.csv", *gates) for name in ("sharp.csv", "good.csv"))
     assert (failed.returncode, passed.returncode) == (3, 0)
-    assert "Failed: flagged is 3, which is > 0." in failed.stderr
+    assert "Failed: flagged is 3, which is > 0: " in failed.stderr
     assert "Failed: map" not in failed.stderr
     assert len(strict(failed.stdout)["flagged"]) == 3
 

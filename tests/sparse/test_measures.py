@@ -141,7 +141,7 @@ def test_a_gate(tmp_path, cli):
     files = write_pair(tmp_path, *world(slope=0.4))
     assert cli("evaluate", *files, "--sparse", "--fail-if", "flagged>0").returncode == 3
     assert cli("evaluate", *files, "--sparse", "--fail-if", "ndcg_at_5<0.1").returncode == 0
-    assert "Unknown metric 'map'" in cli("evaluate", *files, "--sparse", "--fail-if", "map<0.1").stderr
+    assert "map is not offered" in cli("evaluate", *files, "--sparse", "--fail-if", "map<0.1").stderr
 
 
 @pytest.mark.parametrize(

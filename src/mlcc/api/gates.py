@@ -1,112 +1,198 @@
-"""Conditions such as `ece>0.01`, which turn an evaluation or a comparison into a gate."""
+"""Conditions such as `ece>0.01` or `recall[cat]<0.9`, which turn a result into a gate.
 
+The grammar is the same for every command: [calibrated.]FIGURE[[LABEL]] OPERATOR NUMBER.
+"""
+
+import math
 import operator
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
-import numpy as np
-
-from mlcc.errors import InputError, check_choice
+from mlcc.errors import InputError, did_you_mean
 from mlcc.metrics.catalogue import METRICS, metrics_for
-from mlcc.metrics.comparison import Comparison
-from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.names import named
-from mlcc.support import Kind
+from mlcc.support import Kind, require
 
-if TYPE_CHECKING:
-    from mlcc.sampling.result import Estimation
+_ANY_LABEL = "*"
+_OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_CONDITION = re.compile(
+    r"\s*(?P<calibrated>calibrated\.)?(?P<figure>\w+)\s*(?:\[(?P<label>.+)\])?"
+    r"\s*(?P<operator>[<>]=?)\s*(?P<limit>-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*",
+    re.IGNORECASE | re.DOTALL,
+)
 
-_FLAGGED = "flagged"
-_OF_A_COMPARISON = ("worse_labels", "better_labels")
-_OF_AN_ESTIMATE = ("precision", "recall", *metrics_for(Kind.ANSWERS))
-_TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-_CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*")
+# These figures count labels. For a single label they are 1 or 0.
+_CHANGED_LABELS = ("worse_labels", "better_labels")
+_COUNTS = ("flagged", "missed_goals", "drifted", *_CHANGED_LABELS)
+
+_RATES = ("precision", "recall", "f1")
+_OF_EVERY_SCORE = ("ap", "auroc", "ece", "ece_ml", "log_loss", "brier", "sensitivity", "specificity")
+_OF_LABELS = {
+    Kind.DENSE: (*_RATES, *_OF_EVERY_SCORE, "slope", "intercept", "observed_over_expected", "positives"),
+    Kind.TOP_K: (*_RATES, "positives"),
+    Kind.ANSWERS: ("precision", "recall", "ap", "auroc", "count"),
+}
+# The figures that are no fractions. The catalogue has the range of its own metrics.
+_RANGES = {
+    **dict.fromkeys(("slope", "intercept"), (-math.inf, math.inf)),
+    **dict.fromkeys((*_COUNTS, "observed_over_expected", "positives", "count"), (0, math.inf)),
+    **{name: (0, metric.highest) for name, metric in METRICS.items()},
+}
 
 
 @dataclass(frozen=True)
 class Gate:
-    metric: str
-    test: str
+    condition: str  # as it was written
+    figure: str
+    label: str | None  # None for a figure over all labels
+    operator: str
     limit: float
+    calibrated: bool  # whether it tests a comparison once its models are calibrated
 
     @classmethod
     def parse(
-        cls, condition: str, *, sparse: bool = False, comparing: bool = False, estimating: bool = False
+        cls, condition: str, kind: Kind = Kind.ANSWERS, *, comparing: bool = False, estimating: bool = False
     ) -> Self:
-        match = _CONDITION.fullmatch(condition.lower())
-        if not match:
+        if not (match := _CONDITION.fullmatch(condition)):
             raise InputError(
-                f"Cannot read --fail-if {condition!r}. Write a metric, one of > >= < <=, and a number, in "
-                "quotes so that the shell leaves it whole: --fail-if 'ece>0.01'."
+                f"Cannot read --fail-if {condition!r}. Write a figure, one of > >= < <=, and a number, in "
+                "quotes so that the shell leaves it whole, as in 'ece>0.01' or 'recall[cat]<0.9'."
             )
-        metric, test, limit = match[1], match[2], float(match[3])
-        counts = [_FLAGGED, *_OF_A_COMPARISON * comparing, *["drifted"] * estimating]
-        metrics = _OF_AN_ESTIMATE if estimating else metrics_for(Kind.of_scores(sparse=sparse))
-        check_choice("metric", metric, [*metrics, *counts])
-        highest = np.inf if metric in counts else METRICS[metric].highest if metric in METRICS else 1
-        if not 0 <= limit <= highest:
-            raise InputError(
-                f"--fail-if {condition!r} does not depend on the scores, since {metric} cannot be {limit:g}. "
-                "Metrics are plain fractions: write 80% as 0.8."
+        figure, label, limit = match["figure"].lower(), match["label"], float(match["limit"])
+        of_all, of_labels = _figures_offered(kind, comparing)
+        if label is None and figure not in of_all:
+            label = _ANY_LABEL
+        gate = cls(condition, figure, label, match["operator"], limit, bool(match["calibrated"]))
+        if figure not in (of_all if label is None else of_labels):
+            raise gate._unknown_figure(kind, of_all, of_labels)
+        if gate.calibrated and not comparing:
+            raise gate._refusal("'calibrated.' belongs to mlcc compare of scores with true labels")
+        lowest, highest = _RANGES.get(figure, (0, 1))
+        if not lowest <= limit <= highest:
+            raise gate._refusal(
+                f"{figure} cannot be {limit:g}. Metrics are plain fractions: write 80% as 0.8"
             )
-        return cls(metric, test, limit)
+        return gate
 
-    def failure(self, evaluation: Evaluation) -> str | None:
-        """What to tell the user, where the condition holds."""
-        value = getattr(evaluation, self.metric)
-        if self.metric == _FLAGGED:
-            value = len(value) + len(getattr(evaluation, "flagged_bands", ()))
-        if np.isnan(value):
-            raise InputError(
-                f"--fail-if cannot test {self.metric}, which is undefined on these rows: no label has the "
-                "positives and negatives that it needs."
-            )
-        return self._failure(value)
+    def of_estimate(self, result: Any) -> str | None:
+        return next(iter(gate_failures([self], result)), None)
 
-    def failures(self, comparison: Comparison) -> list[str]:
-        """For each model after the baseline for which the condition holds."""
-        found = []
-        for name in comparison.differences:
-            if self.metric in _OF_A_COMPARISON:
-                labels = getattr(comparison, self.metric)[name]
-                failure = self._failure(len(labels))
-                failure = f"{failure[:-1]}: {named(labels)}." if failure and labels else failure
-            else:
-                failure = self.failure(comparison.models[name])
-            if failure:
-                found.append(failure.replace("Failed", f"Failed for {name}", 1))
-        return found
-
-    def of_estimate(self, estimation: "Estimation") -> str | None:
-        """`precision` and `recall` are tested for each label that has them."""
-        if self.metric == "drifted" and (
-            estimation.calibration is None or estimation.untested == estimation.labels
-        ):
-            raise InputError(
-                "--fail-if cannot test drifted, which needs a calibrator that keeps a sketch of its scores."
+    def failures(self, result: Any) -> list[str]:
+        """What to tell the user, where the condition holds. A comparison tests each model but the first."""
+        if not hasattr(result, "baseline"):
+            return [f"Failed: {finding}." for finding in self._findings(result)]
+        comparison = result.calibrated if self.calibrated else result
+        when = ", once calibrated" if self.calibrated else ""
+        return [
+            f"Failed for {name}{when}: {finding}."
+            for name, model in list(comparison.models.items())[1:]
+            for finding in (
+                self._count(getattr(comparison, self.figure)[name], model.labels)
+                if self.figure in _CHANGED_LABELS
+                else self._findings(model)
             )
-        if self.metric in ("precision", "recall"):
-            rates = {
-                name: row[self.metric]
-                for name, row in estimation.per_label.items()
-                if row[self.metric] is not None
-            }
-            if not rates:
-                raise InputError(f"--fail-if cannot test {self.metric}, which no label has here.")
-            names = [name for name, rate in rates.items() if _TESTS[self.test](rate, self.limit)]
-            return (
-                f"Failed: {self.metric} is {self.test} {self.limit:g} for {named(names)}." if names else None
-            )
-        if self.metric != "drifted" and estimation.figures is None:
-            raise InputError(f"--fail-if cannot test {self.metric} without answers.")
-        value = getattr(estimation, self.metric)
-        if not isinstance(value, list) and np.isnan(value):
-            raise InputError(f"--fail-if cannot test {self.metric}, which these answers leave undefined.")
-        return self._failure(len(value) if isinstance(value, list) else value)
+        ]
 
-    def _failure(self, value: float) -> str | None:
-        holds = _TESTS[self.test](value, self.limit)
-        return (
-            f"Failed: {self.metric} is {value:.6g}, which is {self.test} {self.limit:g}." if holds else None
+    def _findings(self, result: Any) -> list[str]:
+        if self.figure in _COUNTS:
+            return self._count(self._counted(result), result.labels)
+        if self.label is None:
+            value = getattr(result, self.figure, None)
+            if _is_undefined(value):
+                raise self._undefined()
+            return [self._says(self.figure, value)] if self._holds(value) else []
+        labels = result.labels if self.label == _ANY_LABEL else [self._named_label(result.labels)]
+        values = {label: result.per_label[label].get(self.figure) for label in labels}
+        values = {label: value for label, value in values.items() if not _is_undefined(value)}
+        if not values:
+            raise self._undefined()
+        failed = sorted(
+            (label for label, value in values.items() if self._holds(value)),
+            key=lambda label: -abs(values[label] - self.limit),
         )
+        if not failed:
+            return []
+        finding = self._says(f"{self.figure} of {named(failed[:1])}", values[failed[0]])
+        return [finding + (f". So is that of {named(failed[1:])}" if failed[1:] else "")]
+
+    def _counted(self, result: Any) -> list[str]:
+        """The labels that a counting figure counts."""
+        if self.figure == "drifted":
+            untested = result.labels if result.calibration is None else result.untested
+            if untested == result.labels or self.label in untested:
+                raise self._refusal("drift needs a calibrator that keeps a sketch of the label's scores")
+            return result.drifted
+        if self.figure == "missed_goals":
+            if not result.goal_checks:
+                raise self._refusal(
+                    "it needs a --calibrator that promises a precision, recall or specificity"
+                )
+            return [check.label for check in result.missed_goals]
+        bands = getattr(result, "flagged_bands", ())
+        return [*result.flagged, *(f"the band of frequency from {band['fewest']:,}" for band in bands)]
+
+    def _count(self, counted: list[str], labels: list[str]) -> list[str]:
+        if self.label not in (None, _ANY_LABEL):
+            counted = [self._named_label(labels)] * counted.count(self._named_label(labels))
+        if not self._holds(len(counted)):
+            return []
+        which = f": {named(list(dict.fromkeys(counted)))}" if counted else ""
+        return [self._says(self.figure, len(counted)) + which]
+
+    def _named_label(self, labels: list[str]) -> str:
+        assert self.label is not None
+        if self.label not in labels:
+            raise InputError(
+                f"--fail-if {self.condition!r}: there is no label {self.label!r}."
+                f"{did_you_mean(self.label, labels)}"
+            )
+        return self.label
+
+    def _holds(self, value: float) -> bool:
+        return _OPERATORS[self.operator](value, self.limit)
+
+    def _says(self, subject: str, value: float) -> str:
+        return f"{subject} is {value:.6g}, which is {self.operator} {self.limit:g}"
+
+    def _unknown_figure(self, kind: Kind, of_all: list[str], of_labels: list[str]) -> InputError:
+        if self.figure in of_all:
+            advice = "A label has 'ap'" if self.figure == "map" else "Leave out the brackets"
+            return self._refusal(f"{self.figure} is a figure of all labels together. {advice}")
+        if self.figure in METRICS:
+            require(kind, self.figure, *METRICS[self.figure].needs)
+        advice = did_you_mean(self.figure, [*of_all, *of_labels]) or " Use a name that --json shows."
+        return InputError(f"--fail-if {self.condition!r}: there is no figure {self.figure!r} here.{advice}")
+
+    def _undefined(self) -> InputError:
+        return self._refusal(
+            f"{self.figure} is undefined here, for lack of true labels, of positives and negatives, or of a "
+            "threshold"
+        )
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(f"Cannot test --fail-if {self.condition!r}: {reason}.")
+
+
+def parse_gates(conditions: Iterable[str] | None, kind: Kind, *, comparing: bool = False) -> list[Gate]:
+    """Call it before the work, so that a slip in a condition costs no time."""
+    return [Gate.parse(condition, kind, comparing=comparing) for condition in conditions or ()]
+
+
+def gate_failures(gates: Iterable[Gate], result: Any) -> list[str]:
+    """A sentence for each condition that holds. One that cannot be tested raises, so it never passes."""
+    return [failure for gate in gates for failure in gate.failures(result)]
+
+
+def _figures_offered(kind: Kind, comparing: bool) -> tuple[list[str], list[str]]:
+    """Those over all labels, and those of a single label."""
+    if comparing:
+        counts = ["flagged", *_CHANGED_LABELS]
+    else:
+        counts = ["flagged", "drifted" if kind is Kind.ANSWERS else "missed_goals"]
+    return [*metrics_for(kind), *counts], [*_OF_LABELS[kind], *counts]
+
+
+def _is_undefined(value: float | None) -> bool:
+    return value is None or math.isnan(value)

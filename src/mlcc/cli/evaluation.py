@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import answers, options
+from mlcc.cli.gates import FailIf
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,10 +41,7 @@ def evaluate(
     calibrator: Annotated[
         Path | None, Option(metavar="FILE.json", help="Evaluate this calibrator's output and thresholds.")
     ] = None,
-    fail_if: Annotated[
-        list[str] | None,
-        Option(metavar="CONDITION", help="Exit 3 if it holds, as in 'ece>0.01' or 'flagged>0'. Repeatable."),
-    ] = None,
+    fail_if: FailIf = None,
     sparse: options.Sparse = False,
     rows: options.Rows = None,
     known_only: options.KnownOnly = False,
@@ -61,7 +59,7 @@ def evaluate(
 ) -> None:
     """Say whether scores can be trusted, and for which labels."""
     from mlcc.api import evaluation
-    from mlcc.api.gates import Gate
+    from mlcc.api.gates import gate_failures, parse_gates
     from mlcc.api.options import check_bins, check_fair_sample, check_said_of_scores
     from mlcc.data.pairs import read_scored
     from mlcc.report.commands import Commands
@@ -95,7 +93,7 @@ def evaluate(
     if files.are_a_sample:
         raise InputError(f"Answers go with the scores that they were drawn from, and {scores} is a run.")
     truth = files.true_labels
-    gates = [Gate.parse(condition, sparse=sparse) for condition in fail_if or ()]
+    gates = parse_gates(fail_if, Kind.of_scores(sparse=sparse))
     training = _training_labels(train_labels, reading)
     how = {"logits": logits, "group": group, "by": by, "hierarchy": hierarchy}
     if not is_run:
@@ -120,7 +118,7 @@ def evaluate(
     result = evaluation.evaluate_scored(
         scored, bins=bins, calibration=fitted and fitted.calibration_, training=training
     )
-    failures = [failure for gate in gates if (failure := gate.failure(result))]
+    failures = gate_failures(gates, result)
     # The next commands read a table of scores, which a run is not.
     commands = None if is_run else Commands(scores, truth, options.flags_for_reading(context), calibrator)
     result._origin = Origin(lead=caution, commands=commands, texts=texts)
@@ -142,8 +140,8 @@ def compare(
         list[str] | None,
         Option(
             metavar="CONDITION",
-            help="Exit 3 if it holds for a model after the first, as in 'worse_labels>0' or 'ece>0.01'. "
-            "Repeatable.",
+            help="Exit 3 if it holds for a model after the first, as in 'worse_labels>0', "
+            "'recall[cat]<0.9' or, once both are calibrated, 'calibrated.worse_labels>0'. Repeatable.",
         ),
     ] = None,
     sparse: options.Sparse = False,
@@ -158,19 +156,20 @@ def compare(
 ) -> None:
     """Compare models on the same rows, beyond noise."""
     from mlcc.api.comparison import compare_scored
-    from mlcc.api.gates import Gate
+    from mlcc.api.gates import gate_failures, parse_gates
     from mlcc.data.pairs import read_models
     from mlcc.report.commands import Commands
+    from mlcc.support import Kind
 
     if len(scores) < 2:
         raise InputError("Give two scores files or more to compare. For one, use mlcc evaluate.")
     options.check_thumbnails(images, report)
-    gates = [Gate.parse(condition, sparse=sparse, comparing=True) for condition in fail_if or ()]
+    gates = parse_gates(fail_if, Kind.of_scores(sparse=sparse), comparing=True)
     training = _training_labels(train_labels, reading)
     models = read_models(scores, truth, reading, logits=logits, sparse=sparse, rows=rows, group=group)
     by_name = dict(zip(_model_names(scores), models, strict=True))
     result = compare_scored(by_name, training=training, known_only=known_only)
-    failures = [failure for gate in gates for failure in gate.failures(result)]
+    failures = gate_failures(gates, result)
     flags = options.flags_for_reading(context)
     result._commands = {
         name: Commands(path, truth, flags) for name, path in zip(result.models, scores, strict=True)
