@@ -21,7 +21,7 @@ class Metric:
     title: str
     meaning: str
     better: Literal["higher", "lower"] | None  # None for a figure that is no measure of quality
-    function: Callable[[Any], float]  # of its owner's `statistics`
+    function: Callable[[Any], functions.Value]  # of its owner's `statistics`
     needs: tuple[Need, ...] = ()
     short_title: str = ""  # for a narrow column or the middle of a sentence; by default the title
     highest: float = 1  # that it can be
@@ -39,8 +39,14 @@ class Metric:
     def __get__(self, metrics: Any, owner: type) -> Self | float:
         if metrics is None:
             return self
-        require(metrics.statistics.kind, self.name, *self.needs)
-        return self.function(metrics.statistics)
+        kind = metrics.statistics.kind
+        require(kind, self.name, *self.needs)
+        if kind is Kind.ANSWERS and self.name not in _ESTIMATED:
+            require(kind, self.name, Need.WHOLE_ROWS)
+        return self.of(metrics.statistics)
+
+    def of(self, statistics: Any) -> float:
+        return float(self.function(statistics))
 
     def __set__(self, metrics: object, value: float) -> None:
         raise AttributeError(f"{self.name} is computed from the scores, and cannot be set.")

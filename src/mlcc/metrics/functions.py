@@ -12,83 +12,85 @@ from mlcc.metrics.statistics.complete import CompleteStatistics
 from mlcc.metrics.statistics.rows import RowStatistics
 from mlcc.support import Need
 
-
-def mean_average_precision(statistics: CompleteStatistics) -> float:
-    return float(defined_mean(statistics.sums.ap))
+Value = Floats | float  # an array where the statistics have an axis of posterior draws
 
 
-def chance_average_precision(statistics: CompleteStatistics) -> float:
+def mean_average_precision(statistics: CompleteStatistics) -> Value:
+    return defined_mean(statistics.sums.ap)
+
+
+def chance_average_precision(statistics: CompleteStatistics) -> Value:
     sums = statistics.sums
-    return float(defined_mean(np.where(sums.positives > 0, ratio(sums.positives, sums.known), np.nan)))
+    return defined_mean(np.where(sums.positives > 0, ratio(sums.positives, sums.known), np.nan))
 
 
-def voc_mean_average_precision(statistics: CompleteStatistics) -> float:
-    return float(defined_mean(statistics.sums.ap_voc))
+def voc_mean_average_precision(statistics: CompleteStatistics) -> Value:
+    return defined_mean(statistics.sums.ap_voc)
 
 
-def auroc(statistics: Statistics) -> float:
+def auroc(statistics: Statistics) -> Value:
     return (auroc_macro if statistics.kind.has(Need.EVERY_SCORE) else auroc_micro)(statistics)
 
 
-def auroc_macro(statistics: Statistics) -> float:
-    return float(defined_mean(statistics.label_aurocs))
+def auroc_macro(statistics: Statistics) -> Value:
+    return defined_mean(statistics.label_aurocs)
 
 
-def auroc_micro(statistics: Statistics) -> float:
+def auroc_micro(statistics: Statistics) -> Value:
     return statistics.pooled_auroc
 
 
-def ece(statistics: Statistics) -> float:
-    return float(statistics.pooled_bins.ece)
+def ece(statistics: Statistics) -> Value:
+    return statistics.pooled_bins.ece
 
 
-def ece_floor(statistics: Statistics) -> float:
-    return float(statistics.pooled_bins.floor)
+def ece_floor(statistics: Statistics) -> Value:
+    return statistics.pooled_bins.floor
 
 
-def ace(statistics: Statistics) -> float:
+def ace(statistics: Statistics) -> Value:
     return statistics.ace
 
 
-def mce(statistics: Statistics) -> float:
-    return float(statistics.pooled_bins.mce)
+def mce(statistics: Statistics) -> Value:
+    return statistics.pooled_bins.mce
 
 
-def classwise_ece(statistics: CompleteStatistics) -> float:
-    return float(defined_mean(statistics.sums.bins.ece))
+def classwise_ece(statistics: CompleteStatistics) -> Value:
+    return defined_mean(statistics.sums.bins.ece)
 
 
-def ece_ml(statistics: CompleteStatistics) -> float:
-    return float(defined_mean(statistics.ece_ml))
+def ece_ml(statistics: CompleteStatistics) -> Value:
+    return defined_mean(statistics.ece_ml)
 
 
-def ece_at_k(statistics: Statistics, k: int) -> float:
-    return float(statistics.top_bins(k).ece)
+def ece_at_k(statistics: Statistics, k: int) -> Value:
+    return statistics.top_bins(k).ece
 
 
-def log_loss(statistics: Statistics) -> float:
-    return float(ratio(statistics.summed_losses[0], statistics.pooled_bins.count.sum()))
+def log_loss(statistics: Statistics) -> Value:
+    return ratio(statistics.summed_losses[0], statistics.pooled_bins.count.sum(-1))
 
 
-def brier(statistics: Statistics) -> float:
-    return float(ratio(statistics.summed_losses[1], statistics.pooled_bins.count.sum()))
+def brier(statistics: Statistics) -> Value:
+    return ratio(statistics.summed_losses[1], statistics.pooled_bins.count.sum(-1))
 
 
-def specificity(statistics: CompleteStatistics) -> float:
-    return float(defined_mean(statistics.specificities))
+def specificity(statistics: CompleteStatistics) -> Value:
+    return defined_mean(statistics.specificities)
 
 
-def decision_average(statistics: Statistics, name: str) -> float:
+def decision_average(statistics: Statistics, name: str) -> Value:
     """`name` is one of `Counts.averages`, such as "micro_f1"."""
     counts = statistics.micro_counts if name.startswith("micro") else statistics.counts
-    return float(counts.averages()[name])
+    return counts.averages()[name]
 
 
-def top3_average(statistics: CompleteStatistics, name: str) -> float:
-    return float(statistics.top3_counts.averages()[name])
+def top3_average(statistics: CompleteStatistics, name: str) -> Value:
+    return statistics.top3_counts.averages()[name]
 
 
-def best_micro_f1(statistics: RowStatistics) -> float:
+def best_micro_f1(statistics: RowStatistics) -> Value:
     return statistics.pooled.best_micro_f1
 
 
@@ -102,9 +104,9 @@ class RatioOverRows:
         (numerator, denominator), weights = self.terms(statistics), statistics.scored.row_weights()
         return numerator * weights, denominator * weights
 
-    def __call__(self, statistics: RowStatistics) -> float:
+    def __call__(self, statistics: RowStatistics) -> Value:
         numerator, denominator = self.weighted_terms(statistics)
-        return float(ratio(numerator.sum(), denominator.sum()))
+        return ratio(numerator.sum(), denominator.sum())
 
 
 def listed_share(statistics: RowStatistics) -> RowTerms:

@@ -7,7 +7,7 @@ from mlcc.console import progress
 from mlcc.data.score_set import UNKNOWN, LabelColumn
 from mlcc.metrics import functions, ranking
 from mlcc.metrics.arithmetic import Floats, ratio
-from mlcc.metrics.catalogue import Metric
+from mlcc.metrics.catalogue import METRICS, Metric
 from mlcc.metrics.decisions import Counts, outcomes
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors
@@ -23,8 +23,8 @@ def losses(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]
     per_row = statistics.row_losses * statistics.scored.row_weights()
     count, log_loss, brier = (bootstrap.resample(bootstrap.sum_by_unit(sums)) for sums in per_row)
     return {
-        "log_loss": Errors.from_resamples(functions.log_loss(statistics), ratio(log_loss, count)),
-        "brier": Errors.from_resamples(functions.brier(statistics), ratio(brier, count)),
+        "log_loss": Errors.from_resamples(METRICS["log_loss"].of(statistics), ratio(log_loss, count)),
+        "brier": Errors.from_resamples(METRICS["brier"].of(statistics), ratio(brier, count)),
     }
 
 

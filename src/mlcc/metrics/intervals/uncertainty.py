@@ -71,7 +71,7 @@ class Uncertainty:
         return per_unit.pooled().reliability(edges, binned.design_effect(per_unit))
 
     def _estimate(self, metric: str) -> float:
-        return METRICS[metric].function(self.statistics)
+        return METRICS[metric].of(self.statistics)
 
     def _errors(self, metric: str) -> Errors:
         if metric not in self._drawn:

@@ -33,20 +33,21 @@ class Statistics(ABC):
         """The log loss and the squared error of those entries."""
 
     @property
-    @abstractmethod
-    def ace(self) -> float: ...
+    def ace(self) -> float:
+        """Answers lack this and the next two. The catalogue refuses their metrics first."""
+        raise NotImplementedError
 
     @property
-    @abstractmethod
-    def pooled_auroc(self) -> float: ...
+    def pooled_auroc(self) -> float:
+        raise NotImplementedError
+
+    def top_bins(self, k: int) -> Bins:
+        """The equal-width bins of each row's k highest scores."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
     def label_aurocs(self) -> Floats: ...
-
-    @abstractmethod
-    def top_bins(self, k: int) -> Bins:
-        """The equal-width bins of each row's k highest scores."""
 
     @property
     @abstractmethod
