@@ -97,13 +97,19 @@ def test_one_gross_fault_among_sound_labels_is_found(fault):
         # Too extreme on both sides
         ([(3000, 0.01, 150), (200, 0.95, 160)], "overconfident", (0.95, 0.95, 200, 0.95, 0.8)),
         # Far off, on too few rows
-        ([(3000, 0.1, 300), (10, 0.58, 3)], "too few positives to tell", (0.58, 0.58, 10, 0.58, 0.3)),
+        ([(3000, 0.1, 300), (10, 0.58, 3)], "possible fault", (0.58, 0.58, 10, 0.58, 0.3)),
     ],
 )
 def test_a_verdict_shows_the_scores_that_it_rests_on(bands, verdict, evidence):
     row = judged(*bands)
     assert row["verdict"] == verdict
     assert list(row["evidence"][0].values()) == pytest.approx(evidence)
+
+
+def test_only_a_label_with_few_positives_is_said_to_have_too_few():
+    far_off = (10, 0.58, 3)
+    assert judged((100, 0.1, 10), far_off)["verdict"] == "too few positives to tell"
+    assert judged((170, 0.1, 17), far_off)["verdict"] == "possible fault"
 
 
 def test_one_surprise_at_a_score_of_0_or_1_is_no_fault():
@@ -130,4 +136,4 @@ def test_the_hard_cases_are_overconfident(shared, case, flagged):
 def test_a_few_patients_cannot_clear_a_label(shared):
     edema = Evaluation(read_score_set("chest-xray", shared / "data")).per_label["Edema"]
     assert (round(edema["claimed"], 2), round(edema["observed"], 2)) == (0.58, 0.2)
-    assert edema["verdict"] == "too few positives to tell"
+    assert edema["verdict"] == "possible fault"

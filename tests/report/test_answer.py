@@ -110,7 +110,7 @@ def test_a_label_in_doubt_is_left_out_of_the_advice():
     y[:, 3] = np.random.default_rng(0).random(len(y)) < p[:, 3]
     p[:10, 3], y[:10, 3] = 0.58, np.arange(10) < 2
     printed = said(y, p)
-    assert "It claims 58% and delivers 20%, but 10 scores cannot settle that." in printed["findings"][0]
+    assert "It claims 58% and delivers 20%, but on 10 scores that could be chance." in printed["findings"][0]
     assert printed["next_step"].startswith("Use them on rows like these, but check fish on more rows.")
 
 

@@ -13,7 +13,7 @@ from mlcc.report.answer import answer
     ("world", "headline", "finding"),
     [
         (World(3000), "no fault was found.", "chance alone would give calibrated scores"),
-        (World(2000, rarest=-12), "labels with enough positives.", "too few positives to tell"),
+        (World(2000, rarest=-12), " of 10 labels.", "too few positives to tell"),
         (World(20), "too few positives to tell", "Over all labels"),
         (World(100, 200, shift=0.5), "taken together the scores are off", "times what chance alone"),
         (World(3000, shift=-12), "for 10 of 10 labels", "in its scores from "),

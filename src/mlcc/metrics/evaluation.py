@@ -19,6 +19,7 @@ from mlcc.metrics.intervals.bootstrap import Bootstrap
 from mlcc.metrics.intervals.uncertainty import Uncertainty
 from mlcc.metrics.mistakes import Mistake, most_confident
 from mlcc.metrics.skill import POOR
+from mlcc.metrics.statistics.base import Statistics
 from mlcc.metrics.statistics.bounded import BoundedStatistics, Bounds
 from mlcc.metrics.statistics.dense import DenseStatistics
 from mlcc.metrics.statistics.top_k import TopKStatistics
@@ -65,14 +66,16 @@ class Evaluation(Metrics):
 
     def __init__(
         self,
-        scored: ScoreSet | Sketch,
+        scored: ScoreSet | Sketch | Statistics,
         *,
         bins: int = 15,
         decisions: NDArray | None = None,
         undecided: NDArray[np.bool_] | None = None,
         frequencies: Frequencies | None = None,
     ) -> None:
-        if isinstance(scored, Sketch):
+        if isinstance(scored, Statistics):
+            self.statistics = scored
+        elif isinstance(scored, Sketch):
             self.statistics = BoundedStatistics(scored)
         else:
             self.statistics = _ROW_STATISTICS[scored.kind](scored, bins, decisions, undecided, frequencies)
@@ -165,6 +168,11 @@ class Evaluation(Metrics):
         `log_loss`, `brier`, `sensitivity` and `specificity`. Top-k scores add `positives_listed`, and their
         `known`, `claimed` and `observed` are of all the label's listed entries.
         """
+        return self.label_results
+
+    @cached_property
+    def label_results(self) -> dict[str, Any]:
+        """`per_label` without the figures that take a regression, which makes it quicker."""
         return self.first_labels(len(self.labels))
 
     def first_labels(self, most: int) -> dict[str, Any]:

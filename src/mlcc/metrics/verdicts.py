@@ -12,6 +12,7 @@ from mlcc.metrics.ranges import HIGH, LOW, Ranges
 
 OVERCONFIDENT = "overconfident"
 UNDERCONFIDENT = "underconfident"
+POSSIBLE_FAULT = "possible fault"  # some scores look far off, but chance could explain it
 NO_FAULT = "no fault found"
 TOO_FEW = "too few positives to tell"
 
@@ -92,9 +93,11 @@ class Verdicts:
     @cached_property
     def names(self) -> list[str]:
         over = np.where(self._high_names_it, self._too_high[:, HIGH], self._too_high[:, LOW])
-        flagged, can_tell = self.at_fault.any(1), self._enough_positives & ~self.in_doubt.any(1)
+        flagged = self.at_fault.any(1)
         return np.select(
-            [flagged & over, flagged, can_tell], [OVERCONFIDENT, UNDERCONFIDENT, NO_FAULT], TOO_FEW
+            [flagged & over, flagged, ~self._enough_positives, self.in_doubt.any(1)],
+            [OVERCONFIDENT, UNDERCONFIDENT, TOO_FEW, POSSIBLE_FAULT],
+            NO_FAULT,
         ).tolist()
 
     @property

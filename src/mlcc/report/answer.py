@@ -10,7 +10,7 @@ from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.intervals.bootstrap import FEWEST_UNITS
 from mlcc.metrics.score_format import DECISIONS, PROBABILITIES_AS_LOGITS, SIGMOID_TWICE, SOFTMAX
 from mlcc.metrics.skill import CLEAR, INVERTED, NO_SKILL, POOR, SLIGHT, UNEVEN
-from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT
+from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT, TOO_FEW
 from mlcc.report import findings
 from mlcc.report.names import named
 
@@ -146,15 +146,15 @@ def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, s
     n_labels, n_judged = len(evaluation.labels), len(findings.labels_called(evaluation, NO_FAULT))
     if 2 * n_judged < n_labels:
         others = f", except for {counted(n_judged, 'label')} where no fault was found" if n_judged else ""
-        more = (
-            f"Evaluate more rows: a verdict needs at least {FEWEST_POSITIVES} positives of a label, and more "
-            "where it looks far off."
-        )
-        return "unsure", f"There are too few positives to tell whether these scores hold{others}.", more
+        if 2 * len(findings.labels_called(evaluation, TOO_FEW)) > n_labels - n_judged:
+            headline = f"There are too few positives to tell whether these scores hold{others}."
+            return "unsure", headline, f"Evaluate more rows: a verdict needs {FEWEST_POSITIVES} positives."
+        headline = f"These scores may be off, but these rows cannot show it{others}."
+        return "unsure", headline, "Evaluate more rows, to tell a fault from chance."
     if evaluation.skill != CLEAR:
         headline = "No fault was found, but these rows cannot show that the scores beat guessing."
         return "unsure", headline, "Evaluate more rows, with both positives and negatives of each label."
-    which = "" if n_judged == n_labels else f" in the {counted(n_judged, 'label')} with enough positives"
+    which = "" if n_judged == n_labels else f" in {n_judged:,} of {n_labels:,} labels"
     if weak := evaluation.labels_without_skill:
         headline = (
             f"No fault was found{which}, but the scores say little about {counted(len(weak), 'label')}."

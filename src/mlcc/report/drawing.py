@@ -7,7 +7,7 @@ import numpy as np
 
 from mlcc.metrics.bins import Reliability
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference
-from mlcc.metrics.verdicts import NO_FAULT, OVERCONFIDENT, TOO_FEW, UNDERCONFIDENT
+from mlcc.metrics.verdicts import NO_FAULT, OVERCONFIDENT, POSSIBLE_FAULT, TOO_FEW, UNDERCONFIDENT
 from mlcc.report.names import told_apart
 
 if TYPE_CHECKING:
@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 INK, MUTED, RULE, ACCENT = "#1c2430", "#5d6877", "#dde2e8", "#0b6e75"
-OVER, UNDER, FAINT = "#c2410c", "#1d4ed8", "#8b95a3"
+OVER, UNDER, DOUBT, FAINT = "#c2410c", "#1d4ed8", "#a16207", "#8b95a3"
 # A page swaps these for its own variables, which change with its theme.
 CSS_NAMES = {INK: "ink", MUTED: "muted", RULE: "rule", ACCENT: "accent", OVER: "over", UNDER: "under"}
-CSS_NAMES |= {"#000000": "ink", "#ffffff": "paper"}
-COLOURS = {OVERCONFIDENT: OVER, UNDERCONFIDENT: UNDER, NO_FAULT: ACCENT, TOO_FEW: FAINT}
+CSS_NAMES |= {DOUBT: "doubt", "#000000": "ink", "#ffffff": "paper"}
+COLOURS = {
+    OVERCONFIDENT: OVER,
+    UNDERCONFIDENT: UNDER,
+    POSSIBLE_FAULT: DOUBT,
+    NO_FAULT: ACCENT,
+    TOO_FEW: FAINT,
+}
 _DIFFERENCE_COLOURS = {BETTER: ACCENT, WORSE: OVER, WITHIN_NOISE: FAINT}
 
 # In inches and points. On a phone, such a figure has text of 10 pixels.

@@ -149,7 +149,7 @@ class DenseReport(_RowsReport):
         labels = sections.labels(
             "Every label, worst first",
             f"{_ON_CLAIMS} Precision, sensitivity (recall) and specificity are at {self._cut}.",
-            label_table.of_dense_scores(evaluation.per_label),
+            label_table.of_dense_scores(evaluation.label_results),
         )
         parts = [self._reliability("entries"), labels]
         if not math.isnan(evaluation.claimed) and len(evaluation.labels) >= _FEWEST_FOR_THIRDS:
@@ -159,7 +159,7 @@ class DenseReport(_RowsReport):
         parts.append(sections.mistakes(thumbnails))
         if len(evaluation.labels) > 1:
             parts.append(self._at_k())
-        views = Views({"": evaluation}, list(evaluation.per_label), thumbnails, self.origin.texts)
+        views = Views({"": evaluation}, list(evaluation.label_results), thumbnails, self.origin.texts)
         return Report(opening, [*parts, self._glossary(self._method(), every_k=False)], views)
 
     def _rarity(self) -> Section:
@@ -198,8 +198,8 @@ class DenseReport(_RowsReport):
             "flagged only where its fault is too large for chance, allowing for the number of labels, and "
             f"large enough to matter: a gap of {100 * GAP_THAT_MATTERS:.0f} points over its scores of 0.5 "
             "and above, or a gross gap in any narrower range of scores. “No fault found” is not proof that "
-            "there is none. An unflagged label has too few positives to tell where it has under "
-            f"{FEWEST_POSITIVES}, or where it looks far off but chance could explain that."
+            "there is none. “Possible fault” is a label that looks far off where chance could explain it, "
+            f"and “too few positives to tell” one that has under {FEWEST_POSITIVES}."
         )
 
 

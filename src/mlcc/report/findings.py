@@ -6,19 +6,20 @@ from mlcc.data.names import counted
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.skill import CHANCE_AUROC, CLEAR, UNEVEN, UNSURE
 from mlcc.metrics.statistics.complete import LabelResult
-from mlcc.metrics.verdicts import TOO_FEW
+from mlcc.metrics.verdicts import POSSIBLE_FAULT, TOO_FEW, is_flagged
 from mlcc.report.evidence import described
 from mlcc.report.names import named, shortened, slice_title
 from mlcc.report.numbers import number, percent
 
 
 def labels_called(evaluation: Evaluation, verdict: str) -> list[str]:
-    return [name for name, row in evaluation.per_label.items() if row["verdict"] == verdict]
+    return [name for name, row in evaluation.label_results.items() if row["verdict"] == verdict]
 
 
 def in_doubt(evaluation: Evaluation) -> list[str]:
-    """The labels that look far off, on too few rows to tell."""
-    return [name for name in labels_called(evaluation, TOO_FEW) if evaluation.per_label[name]["evidence"]]
+    """The labels that look far off, where chance could explain it."""
+    rows = evaluation.label_results
+    return [name for name, row in rows.items() if row["evidence"] and not is_flagged(row["verdict"])]
 
 
 def measurably_off(evaluation: Evaluation) -> bool:
@@ -27,24 +28,27 @@ def measurably_off(evaluation: Evaluation) -> bool:
 
 
 def about_labels(evaluation: Evaluation) -> list[str]:
-    rows, inverted = evaluation.per_label, set(evaluation.inverted_labels)
+    rows, inverted = evaluation.label_results, set(evaluation.inverted_labels)
     by_verdict: dict[str, list[str]] = {}
     for name in evaluation.flagged:
         if name not in inverted:
             by_verdict.setdefault(rows[name]["verdict"], []).append(name)
     sentences = [
-        f"{_with_verb(names, 'is', 'are')} {verdict}. {_the_worst(names)} {_fault(rows[names[0]])}."
+        f"{_with_verb(names, 'is', 'are')} {verdict}. {_the_first(names)} {_fault(rows[names[0]])}."
         for verdict, names in by_verdict.items()
     ]
-    if unsure := labels_called(evaluation, TOO_FEW):
-        sentence = f"{_with_verb(unsure, 'has', 'have')} too few positives to tell."
-        # Beside proven faults, a doubt is left to the table.
-        if not sentences and (doubted := in_doubt(evaluation)):
-            row = rows[doubted[0]]
-            subject = "It" if len(unsure) == 1 else shortened(doubted[0])
-            scores = counted(row["evidence"][0]["entries"], "score")
-            sentence += f" {subject} {described(row, most=1)}, but {scores} cannot settle that."
-        sentences.append(sentence)
+    # Beside proven faults, the other verdicts are left to the table.
+    if sentences:
+        return sentences
+    if doubted := labels_called(evaluation, POSSIBLE_FAULT):
+        row = rows[doubted[0]]
+        scores = counted(row["evidence"][0]["entries"], "score")
+        sentences.append(
+            f"{named(doubted, 3)} may be off. {_the_first(doubted)} {described(row, most=1)}, but on "
+            f"{scores} that could be chance."
+        )
+    if few := labels_called(evaluation, TOO_FEW):
+        sentences.append(f"{_with_verb(few, 'has', 'have')} too few positives to tell.")
     return sentences
 
 
@@ -88,10 +92,10 @@ def about_skill(evaluation: Evaluation) -> list[str]:
 def about_inverted_labels(evaluation: Evaluation) -> list[str]:
     if not (names := evaluation.inverted_labels):
         return []
-    auroc = number(evaluation.per_label[names[0]]["auroc"], 3)
+    auroc = number(evaluation.label_results[names[0]]["auroc"], 3)
     return [
         f"{_with_verb(names, 'looks', 'look')} inverted: the higher the score, the less often the label "
-        f"is true. {_the_worst(names)} has an AUROC of {auroc}."
+        f"is true. {_the_first(names)} has an AUROC of {auroc}."
     ]
 
 
@@ -108,7 +112,7 @@ def about_slices(evaluation: Evaluation) -> list[str]:
     if part.flagged and name not in evaluation.slices_at_fault:
         sentence += f" Among {counted(len(evaluation.slices), 'slice')}, that may be chance."
     elif part.flagged and (label := part.flagged[0]) not in evaluation.flagged:
-        sentence += f" There {shortened(label)} {_fault(part.per_label[label])}."
+        sentence += f" There {shortened(label)} {_fault(part.label_results[label])}."
     return [sentence]
 
 
@@ -125,5 +129,6 @@ def _with_verb(names: list[str], singular: str, plural: str) -> str:
     return f"{named(names, 3)} {singular if len(names) == 1 else plural}"
 
 
-def _the_worst(names: list[str]) -> str:
-    return "It" if len(names) == 1 else f"The worst, {shortened(names[0])},"
+def _the_first(names: list[str]) -> str:
+    """Not "the worst": labels are sorted by how many positives they miscount, and charts show the gap."""
+    return "It" if len(names) == 1 else f"For example, {named(names[:1])}"

@@ -78,7 +78,7 @@ def label_table(comparison: Comparison) -> LabelTable:
             if len(by_model) == 1 and change is not None:
                 cells.append((figure(change.low)[0], _interval(change, digits)))
         if shows_ap:
-            cells += [figure(model.per_label[name]["ap"], 3) for model in comparison.models.values()]
+            cells += [figure(model.label_results[name]["ap"], 3) for model in comparison.models.values()]
         return LabelRow(name, verdict, detail * (len(by_model) > 1), cells)
 
     headings = [

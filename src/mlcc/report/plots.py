@@ -109,7 +109,7 @@ def plot_claims(evaluation: Evaluation, *, ax: "Axes | None" = None, most: int =
     >>> ax = plot_claims(mlcc.evaluate(y, scores, labels=["cat", "dog"]))
     """
     ax = styled(ax)
-    shown = [(name, evaluation.per_label[name]) for name in claiming_labels(evaluation, most)]
+    shown = [(name, evaluation.label_results[name]) for name in claiming_labels(evaluation, most)]
     for place, (_, row) in enumerate(shown):
         ends, colour = np.array(claim_and_delivery(row)), COLOURS[row["verdict"]]
         ax.plot(ends, [place, place], color=colour, linewidth=2.5, alpha=0.45)
@@ -160,12 +160,12 @@ def plot_rarity(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
     ax = styled(ax)
     ax.axhline(0, **DASHES)
     for verdict, names in dotted_labels(evaluation).items():
-        rows: list[Any] = [evaluation.per_label[name] for name in names]
+        rows: list[Any] = [evaluation.label_results[name] for name in names]
         x, y = np.transpose([(row["positives"], 100 * (row["claimed"] - row["observed"])) for row in rows])
         size = 30 if len(evaluation.labels) <= 200 else 10
         ax.scatter(x, y, s=size, color=COLOURS[verdict], alpha=0.8, linewidths=0, label=verdict)
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-    counts = [row["positives"] for row in evaluation.per_label.values()]
+    counts = [row["positives"] for row in evaluation.label_results.values()]
     left, right = 0.7 * min(counts) - 0.3, 1.4 * max(counts) + 1
     steps = (1, 2, 5) if right < 100 * left else (1,)
     ticks = [0, *(step * 10**power for power in range(10) for step in steps)]
@@ -212,13 +212,15 @@ def plot_differences(comparison: Comparison, metric: str, *, ax: "Axes | None" =
 
 def claiming_labels(evaluation: Evaluation, most: int) -> list[str]:
     """The lines of `plot_claims`."""
-    return [name for name, row in evaluation.per_label.items() if row["confident"] or row["evidence"]][:most]
+    return [name for name, row in evaluation.label_results.items() if row["confident"] or row["evidence"]][
+        :most
+    ]
 
 
 def dotted_labels(evaluation: Evaluation) -> dict[str, list[str]]:
     """The dots of `plot_rarity` by verdict, in the order that puts the faults on top."""
     rows = [
-        (name, row["verdict"]) for name, row in evaluation.per_label.items() if row["claimed"] is not None
+        (name, row["verdict"]) for name, row in evaluation.label_results.items() if row["claimed"] is not None
     ]
     dots = {verdict: [name for name, its in rows if its == verdict] for verdict in reversed(COLOURS)}
     return {verdict: names for verdict, names in dots.items() if names}

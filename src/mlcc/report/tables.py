@@ -75,7 +75,7 @@ def worst_labels(evaluation: Evaluation, most: int) -> Rows:
             *_diagnostic(row["auroc"], row["sensitivity"], row["specificity"]),
             percent(precision_of(row)),
         ]
-        for name, row in list(evaluation.per_label.items())[:most]
+        for name, row in list(evaluation.label_results.items())[:most]
     ]
     # At the cut of 0.5, precision only repeats "Delivers".
     return rows if evaluation.has_thresholds else [row[:-1] for row in rows]
@@ -111,7 +111,7 @@ def _diagnostic(auroc: float | None, sensitivity: float | None, specificity: flo
 
 def by_rarity(evaluation: Evaluation) -> Rows:
     """The labels in thirds, by how many positives they have."""
-    ordered = sorted(evaluation.per_label.values(), key=lambda row: row["positives"])
+    ordered = sorted(evaluation.label_results.values(), key=lambda row: row["positives"])
     rows = [["Labels", "Positives", "mAP", "Claims", "Delivers", "Flagged"]]
     thirds = np.array_split(np.arange(len(ordered)), 3)
     for title, third in zip(("Rare", "Middling", "Common"), thirds, strict=True):

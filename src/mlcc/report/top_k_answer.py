@@ -4,7 +4,7 @@ from typing import Any
 
 from mlcc.data.names import counted
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.metrics.verdicts import NO_FAULT, is_flagged
+from mlcc.metrics.verdicts import NO_FAULT, POSSIBLE_FAULT, is_flagged
 from mlcc.report import findings
 from mlcc.report.answer import BEYOND_CALIBRATION, ON_WEIGHTS, Answer
 from mlcc.report.evidence import described_with_place
@@ -37,6 +37,8 @@ def answer(evaluation: Evaluation, *, calibrated: bool = False) -> Answer:
         )
     if 2 * sum(band["verdict"] == NO_FAULT for band in evaluation.bands) <= len(evaluation.bands):
         headline = "There are too few positives to tell whether these scores hold."
+        if any(band["verdict"] == POSSIBLE_FAULT for band in evaluation.bands):
+            headline = "These scores may be off, but these rows cannot show it."
         return Answer("unsure", headline, found, "Evaluate more rows.")
     unjudged = len(evaluation.labels) - evaluation.n_judged
     next_step = "Use them on rows like these."
@@ -110,8 +112,8 @@ def _about_labels(evaluation: Evaluation) -> list[str]:
         return []
     ((name, row),) = evaluation.first_labels(1).items()
     return [
-        f"{counted(len(flagged), 'single label')} {'is' if len(flagged) == 1 else 'are'} at fault. The "
-        f"worst, {named([name])}, is {row['verdict']}: it {described_with_place(row)}."
+        f"{counted(len(flagged), 'single label')} {'is' if len(flagged) == 1 else 'are'} at fault. For "
+        f"example, {named([name])} is {row['verdict']}: it {described_with_place(row)}."
     ]
 
 
