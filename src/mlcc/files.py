@@ -26,6 +26,7 @@ OutputKind = Literal[
     "questions",
     "converted labels",
     "corrected labels",
+    "table of figures",
 ]
 
 PARTIAL_SUFFIX = ".partial"
@@ -42,6 +43,7 @@ RUN_FILES = (
     "out_of_fold_scores.csv",
     "unlabelled_scores.csv",
     "trained_on.npy",
+    "trained_on.json",
     "report.html",
     "config.json",
 )

@@ -7,7 +7,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from mlcc import __version__
-from mlcc.cli import benchmark, calibration, estimate, evaluation, labels, options, review, sampling, training
+from mlcc.cli import (
+    benchmark,
+    calibration,
+    estimate,
+    evaluation,
+    labels,
+    options,
+    review,
+    sampling,
+    suggest,
+    training,
+)
 from mlcc.console import printable
 from mlcc.errors import InputError, MissingExtraError, is_out_of_memory, out_of_memory_message
 from mlcc.flags import command_line
@@ -16,7 +27,7 @@ from mlcc.plugins import import_plugins
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for module in (evaluation, calibration, sampling, review, estimate, labels, training, benchmark):
+for module in (evaluation, calibration, suggest, sampling, review, estimate, labels, training, benchmark):
     for command in module.app.registered_commands:
         command.callback = options.with_verbose(command.callback)
     app.add_typer(module.app)

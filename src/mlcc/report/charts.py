@@ -39,7 +39,7 @@ def claims(evaluation: Evaluation) -> Panel | None:
     if not (names := plots.claiming_labels(evaluation, _MOST_LINES)):
         return None
     figure = drawn(plots.plot_claims, evaluation, height=1.2 + 0.22 * len(names), most=_MOST_LINES)
-    places = [short_place(evaluation.per_label[name]) for name in names]
+    places = [short_place(evaluation.label_results[name]) for name in names]
     name_the_lines(figure.axes[0], names, places)
     return Panel(figure, "What the worst labels claim and deliver")
 

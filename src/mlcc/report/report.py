@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from mlcc.console import is_verbose
+from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
 from mlcc.data.outputs import check_output
 from mlcc.files import write_text
@@ -26,10 +26,12 @@ class Report:
     def text(self) -> str:
         answer = self.opening.answer
         ending = [*self.opening.notes, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+        # A command is not wrapped, so that it can be copied whole.
+        command = f"  {printable(self.opening.command)}" if answer.next_step and self.opening.command else ""
         parts = [
             terminal.paragraphs([answer.headline, *answer.findings, *filter(None, [self.opening.lead])]),
             *(_section_text(section) for section in self.sections if is_verbose() or not section.detail),
-            terminal.paragraphs(ending),
+            "\n".join(filter(None, [terminal.paragraphs(ending), command])),
         ]
         return "\n\n".join(filter(None, parts))
 
