@@ -7,7 +7,7 @@ PYTEST_FLAGS ?= -n 2 --dist loadfile
 # These need no browser, and no torch but in the tests that are marked as slow.
 FAST_TESTS := $(addprefix tests/,api data metrics posthoc recorded sampling sparse test_flags.py)
 
-.PHONY: demo test test-fast test-oldest lint api
+.PHONY: demo test test-fast test-oldest lint docs
 
 demo: .venv/train
 	$(BIN)/mlcc demo
@@ -27,11 +27,14 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-api: .venv/dev
-	$(BIN)/python docs/build_api.py
+# The site goes to build/site. A broken link fails the build.
+docs: .venv/docs
+	mkdir -p build
+	$(BIN)/typer mlcc.cli utils docs --name mlcc --output build/commands.md
+	$(BIN)/zensical build --clean --strict
 
 # The file marks that the extra of its name is installed.
-.venv/train .venv/dev: pyproject.toml
+.venv/train .venv/docs .venv/dev: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -e '.[$(@F)]'
 	touch $@

@@ -1,4 +1,4 @@
-"""Rebuild the data that the grids read, from the official downloads. See docs/guides/benchmark.md.
+"""Rebuild the data that the grids read, from the official downloads. See docs/reference/grid.md.
 
 python benchmarks/rebuild_data.py coco DOWNLOAD --out ../shared/data/coco
 python benchmarks/rebuild_data.py ucmerced DOWNLOAD --out ../shared/data/ucmerced

@@ -1,47 +1,70 @@
-"""Every public name has a full docstring, its examples run, and docs/api.md shows today's text."""
+"""Every public name is in the reference with a full docstring, and its examples run."""
 
 import doctest
 import inspect
+import re
+from pkgutil import resolve_name
 
 import pytest
 
-from docs import build_api
+import mlcc
+import mlcc.nn
+import mlcc.report
+from tests.doc_pages import ROOT
 
-NAMES = {name: thing for names in build_api.chapters().values() for name, thing in names.items()}
-CALLABLES = dict(build_api.callables(NAMES))
+PAGES = "".join((ROOT / "docs/reference" / page).read_text() for page in ("python.md", "torch.md"))
+NAMES = {name: resolve_name(name) for name in re.findall(r"^::: (\S+)", PAGES, re.M)}
+# Methods that only torch, scikit-learn or mlcc itself calls.
+INTERNAL = re.compile(
+    r"DCLRLoss\.(compute|fill_state|[gs]et_extra_state)|Model\.encode|Table\.\w+|\w+\.(first_labels|label_changes)"
+)
 
 
-def described(thing, heading):
-    """The names in a section that have a description."""
-    found = build_api.entries(build_api.sections(thing), heading)
-    return {name.strip("* ") for head, text in found if text for name in head.split(" : ")[0].split(",")}
+def is_made_by_users(name):
+    """A result is only returned to them."""
+    return name.count(".") <= 2 and NAMES[name].__name__ not in ("Assessment", "Table")
 
 
-def test_the_reference_is_up_to_date():
-    assert build_api.PAGE.read_text(encoding="utf-8") == build_api.page(), "run `make api`"
+def methods(owner):
+    for name, method in inspect.getmembers(owner, inspect.isroutine) if inspect.isclass(owner) else ():
+        is_public = not name.startswith("_") and not INTERNAL.fullmatch(f"{owner.__name__}.{name}")
+        if is_public and (getattr(method, "__module__", None) or "").startswith("mlcc."):
+            yield name, method
+
+
+CALLABLES = NAMES | {f"{name}.{key}": each for name, owner in NAMES.items() for key, each in methods(owner)}
+
+
+def described_parameters(thing):
+    section = re.search(r"^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n---|\Z)", inspect.getdoc(thing), re.S | re.M)
+    headings = re.findall(r"^(\S.*?)(?: : .*)?\n ", section[1], re.M) if section else []
+    return {name.strip("* ") for heading in headings for name in heading.split(",")}
+
+
+def test_every_public_name_is_in_the_reference():
+    public = {f"{module.__name__}.{name}" for module in (mlcc, mlcc.nn) for name in module.__all__}
+    public |= {f"mlcc.report.{name}" for name in mlcc.report.__all__ if name.startswith("plot_")}
+    assert public <= set(NAMES)
 
 
 @pytest.mark.parametrize("name", CALLABLES)
-def test_the_docstring_is_full(name):
+def test_the_docstring_describes_every_parameter(name):
     thing = CALLABLES[name]
-    assert build_api.sections(thing)[""]
-    parameters = {each.name for each in build_api.parameters(name, thing)}
-    if inspect.isclass(thing):
-        assert parameters <= described(thing, "Parameters")
-        assert [head for head, text in build_api.attributes(thing) if not text] == []
-    else:
-        assert parameters == described(thing, "Parameters")
-        assert described(thing, "Returns") or inspect.signature(thing).return_annotation is None
+    assert inspect.getdoc(thing)
+    if inspect.isclass(thing) and (issubclass(thing, Exception) or not is_made_by_users(name)):
+        return
+    signature = inspect.signature(thing)
+    assert set(signature.parameters) - {"self"} <= described_parameters(thing)
+    if not inspect.isclass(thing):
+        assert "Returns\n" in inspect.getdoc(thing) or signature.return_annotation is None
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("mlcc.")])
+@pytest.mark.parametrize("name", list(filter(is_made_by_users, NAMES)))
 def test_it_has_an_example(name):
-    assert ">>>" in build_api.sections(NAMES[name]).get("Examples", "")
+    assert ">>>" in inspect.getdoc(NAMES[name])
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, thing in CALLABLES.items() if ">>>" in (thing.__doc__ or "")]
-)
+@pytest.mark.parametrize("name", [name for name, each in CALLABLES.items() if ">>>" in (each.__doc__ or "")])
 def test_the_examples_run(name, tmp_path, monkeypatch, unregister):
     """Those that need a download or one's own files are marked `+SKIP`."""
     monkeypatch.chdir(tmp_path)

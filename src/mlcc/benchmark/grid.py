@@ -1,4 +1,4 @@
-"""A grid file, checked whole before any run starts. docs/guides/benchmark.md describes it."""
+"""A grid file, checked whole before any run starts. docs/reference/grid.md describes it."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
