@@ -52,6 +52,11 @@ def typed(flag: str, *values: str) -> str:
     return f"{_keyword(flag)}={values[0] if len(values) == 1 else list(values)!r}"
 
 
+def switched_off(flag: str) -> str:
+    """`--no-group`, or `group=False`."""
+    return flag.replace("--", "--no-", 1) if _on_command_line else f"{_keyword(flag)}=False"
+
+
 def together(*flags: str) -> str:
     """Several flags or keywords that are to be given at once."""
     return (" " if _on_command_line else ", ").join(flags)

@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command()
 @options.writes(out="converted labels")
-@options.reads(truth=True)
+@options.reads(truth=True, groups=False)
 def labels(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table, or an annotation file or folder.")],
     images: options.Images = None,

@@ -5,6 +5,7 @@ import inspect
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,7 +29,12 @@ Embeddings = Annotated[
 Logits = Annotated[bool, Option("--logits", help="The scores are logits, not probabilities.")]
 Group = Annotated[
     str | None,
-    Option("--group", metavar="COLUMN", help="The column of rows that belong together (patient, site)."),
+    Option(
+        "--group",
+        metavar="COLUMN",
+        help="The column that says which rows belong together. "
+        "Default: a repeated identifier, such as a patient or the file of a clip.",
+    ),
 ]
 By = Annotated[
     list[str] | None,
@@ -127,6 +133,11 @@ _ANY_FILE = {
     "sheet": _text("NAME", "The sheet of a workbook to read."),
     "encoding": _text("NAME", "The encoding of text files that are not Unicode, such as cp1251."),
 }
+_GROUPS = {
+    "no_group": Annotated[
+        bool | None, Option("--no-group", help="Treat rows as independent, whatever groups the files show.")
+    ]
+}
 _TRUTH = {
     "unknown": _text("VALUE", "The value that marks a true label as unknown."),
     "blank": _text("MEANING", "What an empty cell or an unlisted pair means: absent or unknown."),
@@ -159,12 +170,22 @@ def flags_for_reading(context: Context, *, with_slices: bool = False) -> list[st
         given = context.params.get(str(parameter.name))
         if (
             parameter.name
-            not in (*_ANY_FILE, *_TRUTH, *_SCORES, "group", "rows", "hierarchy", "population", "bands")
+            not in (
+                *_ANY_FILE,
+                *_GROUPS,
+                *_TRUTH,
+                *_SCORES,
+                "group",
+                "rows",
+                "hierarchy",
+                "population",
+                "bands",
+            )
             or given is None
         ):
             continue
         if isinstance(given, bool):
-            flags.append((parameter.opts if given else parameter.secondary_opts)[0])
+            flags += (parameter.opts if given else parameter.secondary_opts)[:1]
         else:
             values = given if isinstance(given, list | tuple) else [given]
             flags += [word for value in values for word in (parameter.opts[0], str(value))]
@@ -176,9 +197,12 @@ def flags_for_reading(context: Context, *, with_slices: bool = False) -> list[st
     return flags
 
 
-def reads(*, truth: bool = False, scores: bool = False) -> Callable[[Command], Command]:
-    """Give a command the flags that say how to read its files, as one `ReadOptions` called `reading`."""
-    flags = _ANY_FILE | (_TRUTH if truth else {}) | (_SCORES if scores else {})
+def reads(*, truth: bool = False, scores: bool = False, groups: bool = True) -> Callable[[Command], Command]:
+    """Give a command the flags that say how to read its files, as one `ReadOptions` called `reading`.
+
+    A command to which it is all the same which rows belong together turns `groups` off.
+    """
+    flags = _ANY_FILE | (_TRUTH if truth else {}) | (_SCORES if scores else {}) | (_GROUPS if groups else {})
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -186,6 +210,7 @@ def reads(*, truth: bool = False, scores: bool = False) -> Callable[[Command], C
             from mlcc.data.options import ReadOptions
 
             reading = ReadOptions.from_keywords(**{name: given.pop(name) for name in flags})
+            reading = reading if groups else replace(reading, no_group=True)
             command(**given, reading=reading)
 
         return _with_signature(with_flags, command, flags, without="reading")

@@ -1,7 +1,5 @@
 """What true labels and scores may hold, whatever they were read from."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,8 +17,6 @@ _FEW_OUTSIDE = 0.1  # of logits, a larger share lies outside [0, 1]
 _IF_LOGITS = "pass --logits"
 _TOO_MANY_FOR_LOGITS = 50  # a few logits may well lie in [0, 1], and this many hardly do
 _TOO_MANY_FOR_CHANCE = 10  # positives, with no negative among the known labels
-
-Cells = Sequence[str] | NDArray[np.str_] | None  # a value for each row
 
 
 def checked_labels(table: Table) -> Table:
@@ -200,13 +196,6 @@ def check_has_negatives(truth: Table) -> None:
             f"No label is marked as absent in {truth.source}: an empty cell means unknown, so every score "
             "would seem too low. If blank means absent, pass --blank absent, or write 0 there."
         )
-
-
-def checked_groups(groups: Cells) -> NDArray[np.str_] | None:
-    groups = None if groups is None else np.asarray(groups, dtype=str)
-    if groups is not None and (missing := int(np.count_nonzero(groups == ""))) > 1:
-        note(f"{missing:,} rows have no group, and are taken as one group.")
-    return groups
 
 
 def without_repeats(table: Table) -> Table:

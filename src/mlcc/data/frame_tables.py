@@ -8,7 +8,7 @@ import numpy as np
 
 from mlcc.data.frames import column_name_of, index_of, texts_of
 from mlcc.data.matching import align, counts_its_rows, rows_match_by_id
-from mlcc.data.names import ends_in_id, header_key, heads_ids
+from mlcc.data.names import ends_in_id, header_key, heads_groups, heads_ids, may_head_groups
 from mlcc.data.table import ROW_NUMBERS, Table
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[Any]
     return [
         name
         for name, cells in columns.items()
-        if name not in named and (not (_heads_ids(name) or name in taken) or _may_be_label(name, cells))
+        if name not in named
+        and (not (heads_ids(name) or heads_groups(name) or name in taken) or _may_be_label(name, cells))
     ]
 
 
@@ -52,6 +53,8 @@ def with_frame_ids(
         if index.name is not None or index.dtype.kind not in "iu":
             return replace(table, ids=keys, id_column=str(index.name or "index"))
         table = replace(table, ids=keys, row_numbers=keys)
+    elif index is not None and index.name is not None:  # it may name each row's patient
+        table = replace(table, columns={str(index.name): [str(key) for key in index]})
     for name in sorted(filter(_heads_ids, other_columns), key=heads_ids, reverse=True):
         ids = texts_of(other_columns[name])
         if _are_distinct(ids) and not _may_be_label(name, other_columns[name]):
@@ -90,6 +93,20 @@ def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
         return model
     id_of = dict(zip(baseline.ids or [], aligned.ids or [], strict=True))
     return replace(model, ids=[id_of.get(key, key) for key in model.ids or []], id_column=aligned.id_column)
+
+
+def with_group_columns(table: Table) -> Table:
+    """With the frame's columns that could give groups as ordinary ones, which follow the rows."""
+    if not isinstance(table, FrameTable):
+        return table
+    found = {
+        name: texts_of(cells)
+        for name, cells in table.other_columns.items()
+        if name not in (table.id_column, *table.columns)
+        and may_head_groups(name)
+        and not _may_be_label(name, cells)
+    }
+    return replace(table, columns=table.columns | found)
 
 
 def without_frame(table: Table) -> Table:
@@ -147,7 +164,9 @@ def _may_be_label(name: str, cells: "Series[Any]") -> bool:
     """A label may well be called "photo" or "name"."""
     if header_key(name) == "id":
         return cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
-    return cells.dtype.is_float() or _holds_true_labels(cells)
+    return _holds_true_labels(cells) or (
+        cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
+    )
 
 
 def _holds_true_labels(cells: "Series[Any]") -> bool:

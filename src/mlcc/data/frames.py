@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from narwhals import DataFrame, Series
 
 FRAME = "the data frame"
-_NEVER_FRAMES = (str, PathLike, np.ndarray, list, tuple, dict, type(None))
+_NEVER_FRAMES = (str, bool, PathLike, np.ndarray, list, tuple, dict, type(None))
 
 
 def is_frame(given: Any) -> bool:

@@ -31,13 +31,21 @@ _INDIVIDUAL_HEADER = re.compile(
     r"(anon|source|parent|original)?(patient|pat|pt|subject|subj|participant|person|individual|animal|donor|case"
     r"|user|customer|client|account|author|speaker|artist|writer|student|lesion|slide|scan|exam|study|series"
     r"|visit|encounter|admission|session|recording|rec|audio|file|video|album|document|doc|article|thread"
-    rf"|conversation|dialog(ue)?|product){_NUMBER_OR_NAME}|mrn|pid"
+    rf"|conversation|dialog(ue)?|product|group|cluster){_NUMBER_OR_NAME}|mrn|pid"
 )
 _PLACE_HEADER = re.compile(
-    r"(group|cluster|site|hospital|clinic|cent(er|re)|school|household|family|station|camera|recorder|device"
+    r"(site|hospital|clinic|cent(er|re)|school|household|family|station|camera|recorder|device"
     rf"|deployment|location|plot|batch|scaffold){_NUMBER_OR_NAME}"
 )
 _ENDS_IN_ID = re.compile(r".*([\W_]u?(id|ID|Id)|[a-z]U?I[dD])")
+# Words in the headers of columns that describe a row, its labels or its labelling, and so give no groups.
+_ATTRIBUTE_WORD = re.compile(
+    r"(label|class|tag|topic|genre|keyword|finding|concept|term|target|prediction|annotation|type)(s|es)?"
+    r"|categor(y|ies)|species|taxon|common|scientific|diagnosis|lang|language|locale|country|region|state|city"
+    r"|sex|gender|race|ethnicity|view|model|version|licen[cs]e|fold|split|seed|epoch|index|unnamed|rank"
+    r"|annotator|rater|label+er|worker|reviewer|by|date|time|timestamp|year|month|week|day|hour|start|begin"
+    r"|end|stop|onset|offset|frame|segment|text|sentence|title|caption|description|comments?|notes?|[xy](min|max)?"
+)
 _QUANTITY_WORD = re.compile(
     r"age|years|days|bmi|length|len|duration|size|weight|height|width|count|n|words|tokens|price|score"
 )
@@ -99,6 +107,12 @@ def words_of(header: str) -> list[str]:
 
 def heads_quantity(header: str) -> bool:
     return any(map(_QUANTITY_WORD.fullmatch, words_of(header)))
+
+
+def may_head_groups(header: str) -> bool:
+    if heads_individuals(header):
+        return True
+    return not (heads_quantity(header) or any(map(_ATTRIBUTE_WORD.fullmatch, words_of(header))))
 
 
 def heads_label_names(header: str) -> bool:

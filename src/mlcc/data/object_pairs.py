@@ -6,8 +6,11 @@ from functools import partial
 from typing import Any
 
 from mlcc.data.frame_tables import with_baseline_ids
+from mlcc.data.frames import column_name_of
+from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups, groups_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.objects import as_labels, as_pair, as_scores, label_names, owned
+from mlcc.data.options import ReadOptions
 from mlcc.data.per_row import RowValues, match_rows
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.scored import aligned_pair, scored_labels, with_scores
@@ -42,22 +45,24 @@ def as_scored(
     slicing, columns = slicing_of(by, slicing)
     slices = {"by" if len(columns) == 1 else f"by[{at}]": values for at, values in enumerate(columns)}
     per_row = {"groups": groups, "sample_weight": sample_weight, **slices}
-    scored: ScoreSet
     if sparse:
         names, not_labels = label_names(labels), per_row.values()
         scores = as_sparse_scores(y_score, names, logits=logits, not_labels=not_labels)
         truth = as_sparse_labels(y_true, names, not_labels)
-        scored, rows = _matched_lists(scores, truth, logits, hierarchy, **per_row)
+        scores, truth, rows = match_rows(
+            scores, truth, partial(aligned_sparse, hierarchy=hierarchy), **per_row
+        )
     else:
         scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **per_row)
-        scored = scored_labels(
-            owned(scores, y_score) if copy else scores,
-            truth,
-            logits=logits,
-            groups=rows.get("groups"),
-            hierarchy=hierarchy,
-            needs_negatives=needs_negatives,
+    found = _groups(scores, truth, rows, logits, per_row)
+    how: dict[str, Any] = {"logits": logits, "groups": found, "hierarchy": hierarchy}
+    scored = (
+        sparse_scored_labels(scores, truth, **how)
+        if sparse
+        else scored_labels(
+            owned(scores, y_score) if copy else scores, truth, needs_negatives=needs_negatives, **how
         )
+    )
     if slicing is not None:
         scored = scored.sliced(slicing, dict(zip(slicing.columns, map(rows.get, slices), strict=True)))
     return with_weights(scored, rows.get("sample_weight"))
@@ -84,23 +89,22 @@ def as_models(
         tables.append(table if isinstance(values, Table) else replace(table, source=f"model {name!r}"))
     if sparse:
         true = as_sparse_labels(y_true, names, not_labels)
-        return [
-            _matched_lists(table, true, logits, None, groups=groups)[0] for table in with_shared_rows(tables)
-        ]
-    first, true = (
-        owned(tables[0], next(iter(models.values()))),
-        as_labels(y_true, names, not_labels=not_labels),
-    )
+        pairs = [match_rows(each, true, aligned_sparse, groups=groups) for each in with_shared_rows(tables)]
+        found = _groups(*pairs[0], logits, {"groups": groups})
+        return [sparse_scored_labels(*pair[:2], logits=logits, groups=found) for pair in pairs]
+    first = owned(tables[0], next(iter(models.values())))
+    true = as_labels(y_true, names, not_labels=not_labels)
     aligned, truth, rows = match_rows(first, true, aligned_pair, groups=groups)
-    scored = scored_labels(aligned, truth, logits=logits, groups=rows.get("groups"))
+    found = _groups(aligned, truth, rows, logits, {"groups": groups})
+    scored = scored_labels(aligned, truth, logits=logits, groups=found)
     return [scored, *(with_scores(scored, with_baseline_ids(table, first, aligned)) for table in tables[1:])]
 
 
-def _matched_lists(
-    scores: Table, truth: Table, logits: bool, hierarchy: Hierarchy | None, **per_row: Any
-) -> tuple[ScoreSet, RowValues]:
-    scores, truth, rows = match_rows(scores, truth, partial(aligned_sparse, hierarchy=hierarchy), **per_row)
-    scored = sparse_scored_labels(
-        scores, truth, logits=logits, groups=rows.get("groups"), hierarchy=hierarchy
-    )
-    return scored, rows
+def _groups(
+    scores: Table, truth: Table, rows: RowValues, logits: bool, given: dict[str, Any]
+) -> Groups | None:
+    """Those of the argument `groups`, or else those that the frames show."""
+    if "groups" in rows:
+        return given_groups(column_name_of(given["groups"]) or UNNAMED_GROUPS, rows["groups"])
+    options = ReadOptions(keep=tuple(map(column_name_of, given.values())))
+    return groups_of(truth, options, given["groups"], scores=scores, logits=logits, flag="--groups")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlcc.console import note, silenced
+from mlcc.data.groups import groups_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import rows_match_by_id
 from mlcc.data.names import counted, header_key, heads_values, marked
@@ -54,20 +55,17 @@ def read_models(
     first, truth = read_pair(scores_paths[0], truth_path, options, logits, hierarchy)
     others = [read_scores(path, options, logits=logits) for path in scores_paths[1:]]
 
-    def keywords(aligned: Table) -> dict[str, Any]:
-        return {"logits": logits, "groups": group and aligned.column(group), "hierarchy": hierarchy}
-
     if sparse:
-        pairs = (
+        pairs = [
             _aligned_lists(each, truth, rows, hierarchy) for each in with_shared_rows([first, *others], rows)
-        )
-        return [
-            sparse_scored_labels(scores, true, **keywords(true)).sliced(slicing, true)
-            for scores, true in pairs
         ]
-    first, truth = _aligned_columns(first, truth, options, hierarchy)
-    scored = scored_labels(first, truth, needs_negatives=needs_negatives, **keywords(truth))
-    scored = scored.sliced(slicing, truth)
+    else:
+        pairs = [_aligned_columns(first, truth, options, hierarchy)]
+    groups = groups_of(pairs[0][1], options, group, scores=pairs[0][0], logits=logits)
+    how: dict[str, Any] = {"logits": logits, "groups": groups, "hierarchy": hierarchy}
+    if sparse:
+        return [sparse_scored_labels(scores, true, **how).sliced(slicing, true) for scores, true in pairs]
+    scored = scored_labels(*pairs[0], needs_negatives=needs_negatives, **how).sliced(slicing, pairs[0][1])
     return [scored, *(with_scores(scored, other) for other in others)]
 
 

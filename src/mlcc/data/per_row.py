@@ -9,16 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note
-from mlcc.data.frame_tables import FrameTable, has_other_column, other_column, with_common_ids
+from mlcc.data.frame_tables import (
+    FrameTable,
+    has_other_column,
+    other_column,
+    with_common_ids,
+    with_group_columns,
+)
 from mlcc.data.frames import as_series, column_name_of, index_of, row_texts, texts_of
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import counts_its_rows
 from mlcc.data.names import counted
 from mlcc.data.score_set import UNKNOWN
+from mlcc.data.slices import Slicing
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, listed
 
-RowValues = dict[str, NDArray[np.str_] | None]  # by keyword: text for each row, with "" for a missing value
+RowValues = dict[str, NDArray[np.str_]]  # by keyword: text for each row, with "" for a missing value
 _CELLS_TO_SEE = 20
 _TRUTH_OF_CELL = {"0": 0, "0.0": 0, "False": 0, "1": 1, "1.0": 1, "True": 1, "": UNKNOWN}
 
@@ -30,8 +37,8 @@ def match_rows(
 
     Values that belong to one of the tables become a column of it first, so that they move with its rows.
     """
-    tables = list(with_common_ids(scores, truth))
-    given = {name: values for name, values in given.items() if values is not None}
+    tables = list(map(with_group_columns, with_common_ids(scores, truth)))
+    given = {name: values for name, values in given.items() if values is not None and values is not False}
     for name, values in given.items():
         if (found := _in_own_table(values, name, *tables)) is not None:
             owner, cells = found
@@ -41,7 +48,18 @@ def match_rows(
             ]
     scores, truth = align(*tables)
     matched = {name: truth.columns.get(f"{name}=") or _per_row(given[name], scores, name) for name in given}
+    truth = replace(truth, columns={name: cells for name, cells in truth.columns.items() if name[-1:] != "="})
     return scores, truth, {name: np.array(cells) for name, cells in matched.items()}
+
+
+def slices_of_rows(slicing: Slicing, columns: list[Any], table: Table) -> tuple[Slicing, NDArray[np.str_]]:
+    """For scores alone: the slicing with its edges chosen, and each row's slice. See `slicing_of`."""
+    cells = {
+        name: other_column(table, values) if isinstance(values, str) else _per_row(values, table, "by")
+        for name, values in zip(slicing.columns, columns, strict=True)
+    }
+    slicing = slicing.fitted(cells)
+    return slicing, slicing.names(cells)
 
 
 def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[Table, list[str]] | None:

@@ -28,7 +28,7 @@ def read_picked(scores: Path, truth: Path | None, options: ReadOptions, logits: 
     """With no `truth`, one table holds both. A pair that has no answer is unknown."""
 
     def read(blank: str) -> SparseScoredLabels:
-        reading = replace(options, blank=blank)
+        reading = replace(options, blank=blank, no_group=True)
         return read_scored(scores, truth or scores, reading, logits=logits, sparse=True, rows="all")
 
     with silenced():  # it would warn that they look picked by score

@@ -39,6 +39,7 @@ class ScoreSet(ABC):
     named: bool = True  # False where the labels are column numbers
     ids: list[str] | None = None
     groups: NDArray[np.intp] | None = None  # a number for each row; rows that share one are not independent
+    grouped_by: str | None = None  # the column that gave the groups
     slices: NDArray[np.str_] | None = None  # for each row, the slice that it is in
     slicing: Slicing | None = None  # what gave the slices
     source: str = "the scores"  # what messages call the scores

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mlcc.console import note, warn
 from mlcc.data import checks
 from mlcc.data.entries import Entries, ListedEntries
+from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import align, counts_its_rows, rows_match_by_id, without_marks
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
@@ -57,6 +58,7 @@ class ScoredLabels(ScoreSet):
             named=labels is not None,
             ids=ids,
             groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
+            grouped_by=None if groups is None else UNNAMED_GROUPS,
         )
 
     @classmethod
@@ -108,6 +110,7 @@ class ScoredLabels(ScoreSet):
             self.labels,
             self.logits,
             groups=self.groups,
+            grouped_by=self.grouped_by,
             weights=self.weights,
             missed=matrix.from_pairs(row, label, np.ones(len(row), np.float32), self.scores.shape),
         )
@@ -173,7 +176,7 @@ def scored_labels(
     truth: Table,
     *,
     logits: bool,
-    groups: Sequence[str] | NDArray[np.str_] | None = None,
+    groups: Groups | Sequence[str] | NDArray[np.str_] | None = None,
     by: Sequence[str] | NDArray[np.str_] | None = None,
     needs_negatives: bool = True,
     hierarchy: Hierarchy | None = None,
@@ -181,14 +184,17 @@ def scored_labels(
     """From an aligned pair. The checks that need all rows, or both tables, are made here and nowhere else."""
     checks.check_usable(truth, needs_negatives=needs_negatives)
     checks.check_gaps(scores, logits)
-    groups = checks.checked_groups(groups)
+    if not (groups is None or isinstance(groups, Groups)):
+        groups = given_groups(UNNAMED_GROUPS, groups)
     scored = ScoredLabels.from_arrays(
-        truth.values, scores.values, scores.labels, logits=logits, groups=groups, ids=scores.ids
+        truth.values, scores.values, scores.labels, logits=logits, ids=scores.ids
     )
     scored = _reviewed(
         replace(
             scored,
             named=scores.named,
+            groups=groups and groups.numbers(),
+            grouped_by=groups and groups.column,
             slices=None if by is None else np.asarray(by, str),
             source=scores.source,
             id_column=scores.id_column,

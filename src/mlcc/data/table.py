@@ -49,6 +49,7 @@ class Table:
     sheet: str | None = None  # of the workbook that it came from
     assumed_encoding: str | None = None  # set where the source is not Unicode, and nobody named its encoding
     reordered: bool = False  # matching changed the order of its rows
+    per_entry_columns: tuple[str, ...] = ()  # of `columns`: in a long table, they differ within an id
     zero_filled: bool = False  # the source was a sparse matrix, and its gaps became 0
     added: int = 0  # how many of the last labels the source had no column for, such as ancestors
 

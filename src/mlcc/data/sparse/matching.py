@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mlcc.console import note
 from mlcc.data import checks
 from mlcc.data.clips import check_same_times, check_same_windows, with_shared_parts
+from mlcc.data.groups import Groups
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import (
@@ -53,11 +54,10 @@ def sparse_scored_labels(
     truth: Table,
     *,
     logits: bool,
-    groups: Sequence[str] | NDArray[np.str_] | None = None,
+    groups: Groups | None = None,
     hierarchy: Hierarchy | None = None,
 ) -> SparseScoredLabels:
     """From an aligned pair."""
-    groups = checks.checked_groups(groups)
     given = truth.values
     place = matrix.find(matrix.keys_of(scores.values), matrix.keys_of(given))
     is_open = np.zeros(len(truth), bool) if truth.open_rows is None else truth.open_rows
@@ -75,7 +75,8 @@ def sparse_scored_labels(
         missed=matrix.only(given, is_missed),
         named=scores.named,
         ids=scores.ids,
-        groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
+        groups=groups and groups.numbers(),
+        grouped_by=groups and groups.column,
         source=scores.source,
         per_file=scores.per_file,
         hierarchy=hierarchy,

@@ -22,6 +22,8 @@ from mlcc.data.tables.long import by_id, from_entries
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, listed
 
+_ENTRIES_TO_SEE = 10_000
+
 
 def read(sheet: Sheet, schema: Schema) -> Iterator[Table]:
     """A column per label comes in chunks, and the other layouts whole."""
@@ -196,10 +198,16 @@ def _long(sheet: Sheet, schema: Schema) -> Table:
     first, spelling = distinct_rows([cells[column] for column in schema.id_columns])
     needed = (*schema.id_columns, *schema.other_columns.values())
     firsts = {column: cells[column].take(first).combine_chunks() for column in needed}
+    per_entry = tuple(
+        name
+        for name, column in schema.other_columns.items()
+        if not cells[column][:_ENTRIES_TO_SEE].equals(cells[column].take(first[spelling[:_ENTRIES_TO_SEE]]))
+    )
     del cells
     pa.default_memory_pool().release_unused()
     rows, row_of_spelling = by_id(_rows(sheet, schema, firsts, first.__getitem__))
-    return replace(_grid(sheet, schema, rows, names, codes, values, row_of_spelling[spelling]), is_long=True)
+    table = _grid(sheet, schema, rows, names, codes, values, row_of_spelling[spelling])
+    return replace(table, is_long=True, per_entry_columns=per_entry)
 
 
 def _long_columns(sheet: Sheet, schema: Schema) -> tuple[dict[str, pa.ChunkedArray], np.ndarray | None]:

@@ -33,6 +33,10 @@ def find_ids(columns: list[Column], kept: list[Column], *, headless: bool) -> li
         if (rank := _rank(column, is_long, headless))
         and (column not in kept or rank >= _Rank.CALLED_ID or column.distinct_share == 1)
     }
+    has_own_ids = any(column.key == "id" and column.distinct_share == 1 for column in ranks)
+    if has_own_ids and not is_long and not any(column.is_time for column in columns):
+        # A file that many rows share is what they were cut from.
+        ranks = {column: rank for column, rank in ranks.items() if column.distinct_share > 0.9}
     top = max(ranks.values(), default=_Rank.NONE)
     best = [column for column, rank in ranks.items() if rank == top]
     if top == _Rank.DECLARED_INDEX:  # the levels of a data frame's index name a row together

@@ -1,0 +1,264 @@
+"""Which rows belong together, such as the clips of a recording or the films of a patient.
+
+A column gives the groups where it repeats an identifier. Its name and its values say whether it does. Where
+they leave that open, it matters only if rows that share a value are alike, and then the user is asked.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.console import note
+from mlcc.data import names
+from mlcc.data.frame_tables import other_column, with_group_columns
+from mlcc.data.options import ReadOptions
+from mlcc.data.table import Table
+from mlcc.errors import InputError, listed
+from mlcc.flags import switched_off, typed
+
+UNNAMED_GROUPS = "group"  # what a column is called that came as a bare array
+MIN_GROUPS = 20  # a column with fewer values is a slice
+_MIN_REPEATED_SHARE = 0.02  # of the rows
+_MIN_DESIGN_EFFECT = 1.5  # by how much the likeness of rows multiplies the variance of a mean
+_MIN_CORRELATION = 0.05  # between the rows of a group, where nothing else says that they belong together
+_FALSE_ALARMS = 1e-4  # of columns whose rows are independent
+_PROJECTIONS = 4
+_TREND_BINS = 10
+_VALUES_TO_SEE = 200
+_NO_IDENTIFIER = re.compile(
+    r"[0-9]{1,4}(?!\.0$)[-/.:][0-9]{1,2}\b.*"  # a date or a time
+    r"|-?[0-9]*[.,](?!0$)[0-9]+(e[+-]?[0-9]+)?"  # a fraction
+    r"|[\[{].*|.*[|;].*"  # a list
+)
+
+Signals = list[NDArray[np.float64]]  # each has a few numbers for every row
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    column: str
+    cells: Sequence[str] | NDArray[np.str_]  # a name for each row
+    found: bool = False  # by mlcc, and not named by the user
+
+    def of(self, chunk: Table) -> Sequence[str]:
+        """The groups of further rows of the same file."""
+        cells = other_column(chunk, self.column)
+        return _with_blanks_apart(cells, chunk) if self.found else cells
+
+    def numbers(self) -> NDArray[np.intp]:
+        return np.unique(np.asarray(self.cells, str), return_inverse=True)[1]
+
+
+def given_groups(column: str, cells: Sequence[str] | NDArray[np.str_]) -> Groups:
+    if (missing := int(np.count_nonzero(np.asarray(cells, str) == ""))) > 1:
+        note(f"{missing:,} rows have no group, and are taken as one group.")
+    return Groups(column, cells)
+
+
+def groups_of(
+    rows: Table,
+    options: ReadOptions,
+    group: str | Literal[False] | None = None,
+    *,
+    scores: Table | None = None,
+    logits: bool = False,
+    ask: bool = True,
+    flag: str = "--group",
+) -> Groups | None:
+    """The groups of the column `group`, or else those that the rows show.
+
+    `rows` holds scores, true labels or neither. Beside true labels, `scores` are those of the same rows.
+    Without `ask`, a column in doubt is used, for a caller to whom too many groups can do no harm.
+    `flag` is `--groups` where the keyword in Python is `groups`.
+    """
+    if group and options.no_group:
+        raise InputError("--group and --no-group contradict each other. Leave one out.")
+    if group:
+        return given_groups(group, other_column(rows, group))
+    if group is False or options.no_group:
+        return None
+    rows = with_group_columns(rows) if scores is None else rows
+    tables = [rows] if scores is None else [rows, scores]
+    taken = {*options.keep, *options.ignore, options.text or ""}
+    taken.update(*(table.per_entry_columns for table in tables))
+    candidates = list(_candidates(rows, taken, max((table.id_parts for table in tables), key=len)))
+    signals = cache(lambda: _signals(rows, scores, logits))
+    chosen = _choose(candidates, signals, len(rows.labels))
+    if not chosen:
+        return None
+    if ask and (len(chosen) > 1 or chosen[0].kind >= _Kind.FEW_INDIVIDUALS):
+        raise _question(chosen, flag)
+    column = chosen[0]
+    note(
+        f"Rows with the same {column.name!r} count as one group ({column.count:,} groups). "
+        f"To treat them as independent, pass {switched_off(flag)}."
+    )
+    return Groups(column.name, _with_blanks_apart(column.cells, rows), found=True)
+
+
+class _Kind(IntEnum):
+    """What a column seems to hold, from the surest sign of groups to the weakest."""
+
+    INDIVIDUALS = auto()  # patients, speakers, the files of clips
+    NAMED_IDS = auto()  # sites, or anything called an id, with few rows each
+    CODES = auto()  # values such as P017 under a name that says nothing
+    FEW_INDIVIDUALS = auto()
+    LARGE_GROUPS = auto()
+    WORDS_OR_NUMBERS = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    name: str
+    cells: list[str]
+    count: int
+    kind: _Kind
+
+    @cached_property
+    def numbers(self) -> NDArray[np.intp]:
+        """A row with an empty cell is a group of its own."""
+        keys: dict[object, int] = {}
+        return np.array([keys.setdefault(cell or row, len(keys)) for row, cell in enumerate(self.cells)])
+
+    def lies_within(self, other: "_Candidate") -> bool:
+        """As the studies of a patient do. A few slips are allowed for."""
+        pairs = np.unique(self.numbers.astype(np.int64) * len(self.cells) + other.numbers)
+        return bool(len(pairs) <= 1.05 * (self.numbers.max() + 1))
+
+
+def _candidates(rows: Table, taken: Collection[str], id_parts: Sequence[str]) -> Iterator[_Candidate]:
+    taken = set(map(names.folded, taken))
+    for name, cells in rows.columns.items():
+        if names.folded(name) in taken or not (name in id_parts[:1] or names.may_head_groups(name)):
+            continue
+        values = set(cells) - {""}
+        repeats = len(cells) - cells.count("") - len(values)
+        if len(values) < 2 or repeats < _MIN_REPEATED_SHARE * len(cells):
+            continue
+        seen = [cell for cell in cells[:: 1 + len(cells) // _VALUES_TO_SEE] if cell]
+        if kind := _kind(name, seen, len(values), len(cells), names_clips=name in id_parts[:1]):
+            yield _Candidate(name, cells, len(values), kind)
+
+
+def _kind(name: str, seen: list[str], count: int, n_rows: int, *, names_clips: bool) -> _Kind | None:
+    has_digits = 2 * sum(bool(re.search("[0-9]", cell)) for cell in seen) > len(seen)
+    are_files = names.are_files(seen)
+    if are_files or names.heads_individuals(name) or (names_clips and not names.heads_groups(name)):
+        if count >= MIN_GROUPS:
+            return _Kind.INDIVIDUALS
+        return _Kind.FEW_INDIVIDUALS if are_files or has_digits else None
+    if count < MIN_GROUPS:
+        return None
+    # A category has more rows than there are categories, and an identifier has fewer.
+    are_small = count**2 >= n_rows
+    if names.heads_groups(name):
+        return _Kind.NAMED_IDS if are_small else _Kind.LARGE_GROUPS
+    if names.are_sentences(seen) or any(map(_NO_IDENTIFIER.fullmatch, seen)):
+        return None
+    if has_digits and not all(map(_is_whole_number, seen)):
+        return _Kind.CODES if are_small else _Kind.LARGE_GROUPS
+    return _Kind.WORDS_OR_NUMBERS if are_small else None
+
+
+def _choose(candidates: list[_Candidate], signals: Callable[[], Signals], n_labels: int) -> list[_Candidate]:
+    """The columns of the surest kind. More than one is a choice for the user."""
+    for kind in _Kind:
+        columns = _outermost([column for column in candidates if column.kind is kind])
+        if not columns:
+            continue
+        if kind <= _Kind.NAMED_IDS and len(columns) == 1:
+            return columns
+        if alike := [column for column in columns if _rows_are_alike(column, signals(), n_labels)]:
+            return alike
+        if kind <= _Kind.NAMED_IDS:
+            return columns[:1]
+    return []
+
+
+def _outermost(columns: list[_Candidate]) -> list[_Candidate]:
+    kept: list[_Candidate] = []
+    for column in sorted(columns, key=lambda column: column.count):
+        if not any(column.lies_within(other) for other in kept):
+            kept.append(column)
+    return kept
+
+
+def _signals(rows: Table, scores: Table | None, logits: bool) -> Signals:
+    """The values of each table and their difference, as a few random sums over the labels."""
+    from scipy.special import expit
+
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(rows.labels), _PROJECTIONS))
+
+    def project(table: Table, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        return np.asarray(table.with_stored(np.nan_to_num(values)).values @ signs, np.float64)
+
+    own = project(rows, rows.stored)
+    if scores is None:
+        return [own]
+    predicted = project(scores, expit(scores.stored) if logits else scores.stored)
+    return [own, predicted, own - predicted]
+
+
+def _rows_are_alike(column: _Candidate, signals: Signals, n_labels: int) -> bool:
+    least = 0 if column.kind in (_Kind.INDIVIDUALS, _Kind.FEW_INDIVIDUALS) else _MIN_CORRELATION
+    if column.kind is _Kind.WORDS_OR_NUMBERS and all(map(_is_whole_number, filter(None, column.cells))):
+        signals = [_without_trend(signal, column.cells) for signal in signals]
+    correlations = [intraclass_correlation(signal, column.numbers) for signal in signals]
+    if least and column.count <= n_labels and correlations[0] > 0.999:
+        return False  # it is another name for each row's label
+    sizes = np.bincount(column.numbers)
+    others_in_group = sizes @ sizes / sizes.sum() - 1
+    return max(correlations) >= max(least, (_MIN_DESIGN_EFFECT - 1) / others_in_group)
+
+
+def intraclass_correlation(values: NDArray[np.float64], groups: NDArray[np.intp]) -> float:
+    """By a one-way analysis of variance over all the columns of `values`. It is 0 if chance explains it."""
+    from scipy.special import fdtrc
+
+    sizes = np.bincount(groups)
+    n_rows, n_groups = len(groups), len(sizes)
+    values = values - values.mean(axis=0)
+    means = np.stack([np.bincount(groups, column) for column in values.T], axis=1) / sizes[:, None]
+    between = (sizes @ means**2).sum() / (n_groups - 1)
+    within = ((values - means[groups]) ** 2).sum() / (n_rows - n_groups)
+    if (
+        between < 1e-12
+        or fdtrc(n_groups - 1, n_rows - n_groups, between / max(within, 1e-12)) > _FALSE_ALARMS
+    ):
+        return 0.0
+    mean_size = (n_rows - sizes @ sizes / n_rows) / (n_groups - 1)
+    return float((between - within) / (between + (mean_size - 1) * within))
+
+
+def _without_trend(values: NDArray[np.float64], cells: list[str]) -> NDArray[np.float64]:
+    """Rows with equal amounts of something are also like those with nearly equal amounts. Ids are not so."""
+    amounts = np.array([float(cell or 0) for cell in cells])
+    edges = np.quantile(amounts, np.linspace(0, 1, _TREND_BINS + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, amounts), return_inverse=True)[1]
+    means = np.stack([np.bincount(bins, column) for column in values.T], axis=1) / np.bincount(bins)[:, None]
+    return np.asarray(values - means[bins])
+
+
+def _is_whole_number(cell: str) -> bool:
+    return cell.removesuffix(".0").removeprefix("-").isdecimal()
+
+
+def _with_blanks_apart(cells: list[str], rows: Table) -> list[str]:
+    return [cell or f"(only {rows.row_name(row)})" for row, cell in enumerate(cells)]
+
+
+def _question(columns: list[_Candidate], flag: str) -> InputError:
+    ways = (
+        f"For a new {each.name} ({each.count:,} here), pass {typed(flag, each.name)}." for each in columns
+    )
+    return InputError(
+        f"Rows with the same {' or '.join(listed([each.name]) for each in columns)} are alike, so it matters "
+        f"what the result is to hold for. {' '.join(ways)} For new rows of the same ones, pass "
+        f"{switched_off(flag)}."
+    )
