@@ -28,6 +28,7 @@ _MIN_REPEATED_SHARE = 0.02  # of the rows
 _MIN_DESIGN_EFFECT = 1.5  # by how much the likeness of rows multiplies the variance of a mean
 _MIN_CORRELATION = 0.05  # between the rows of a group, where nothing else says that they belong together
 _FALSE_ALARMS = 1e-4  # of columns whose rows are independent
+_MIN_REPEATS_TO_TEST = 20  # the F test assumes normal values, which a few 0s and 1s are not
 _PROJECTIONS = 4
 _TREND_BINS = 10
 _VALUES_TO_SEE = 200
@@ -223,6 +224,8 @@ def intraclass_correlation(values: NDArray[np.float64], groups: NDArray[np.intp]
 
     sizes = np.bincount(groups)
     n_rows, n_groups = len(groups), len(sizes)
+    if n_rows - n_groups < _MIN_REPEATS_TO_TEST:
+        return 0.0
     values = values - values.mean(axis=0)
     means = np.stack([np.bincount(groups, column) for column in values.T], axis=1) / sizes[:, None]
     between = (sizes @ means**2).sum() / (n_groups - 1)
