@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from mlcc import Calibrator
-from mlcc.calibration.applying import apply_to_file
+from mlcc.calibration.applying_files import AppliedFile, Request
 from mlcc.calibration.curves import CURVES
 from mlcc.calibration.file import load_calibration
 from mlcc.data.options import ReadOptions
@@ -200,7 +200,7 @@ def test_apply_streams_and_a_bad_last_row_leaves_no_output(cli, tmp_path):
     Calibrator().fit(P, Y, labels=NAMES).save("c.json")
     big = tmp_path / "big.csv"
     big.write_text("cat,dog,car\n" + "0.1234567890123456,0.2234567890123456,0.5\n" * 200_000 + "0.1,7,0.1\n")
-    assert len(next(apply_to_file(load_calibration("c.json"), big, ReadOptions(), decisions=False))) < 200_000
+    assert len(next(iter(AppliedFile(load_calibration("c.json"), big, ReadOptions(), Request())))) < 200_000
     assert "row 200,001, column 'dog' is 7" in cli("apply", "c.json", big, "--out", "out.csv").stderr
     assert not list(tmp_path.glob("*out.csv*"))
 
@@ -248,35 +248,3 @@ def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-@pytest.mark.parametrize("out", ["s.csv", "s.parquet"])
-def test_suggest_lists_wrong_and_missing_labels_first(cli, out):
-    z, y = overconfident(600, 3)
-    z, y = np.where(y, 8.0, -8) + z / 4, y.copy()
-    (zero, gap), one = np.flatnonzero(y[:, 0])[:2], np.flatnonzero(y[:, 1] == 0)[0]
-    y[zero, 0], y[gap, 0], y[one, 1] = 0, np.nan, 1
-    write("scores.csv", z)
-    write("truth.csv", y)
-    result = cli("suggest", "scores.csv", "truth.csv", "--logits", "--out", out, "--top", 3)
-    assert "expect about 3 to be real" in result.stdout and "not trained on" in result.stderr
-    table = pd.read_csv(out) if out == "s.csv" else pd.read_parquet(out)
-    assert set(
-        table.fillna(-1)[["id", "label", "given", "suggested"]].itertuples(index=False, name=None)
-    ) == {
-        (f"img{zero}.jpg", "cat", 0, 1),
-        (f"img{gap}.jpg", "cat", -1, 1),
-        (f"img{one}.jpg", "dog", 1, 0),
-    }
-    assert table["probability"].is_monotonic_decreasing
-    assert table["expected_real"].iloc[-1] == pytest.approx(table["probability"].sum())
-    assert (
-        "leaves out 2 likely"
-        in cli("suggest", "scores.csv", "truth.csv", "--logits", "--out", out, "--top", 1).stdout
-    )
-
-
-def test_suggest_with_nothing_to_suggest(cli):
-    write("scores.csv", np.where(Y, 1 - 1e-9, 1e-9))
-    assert "No entry is worth" in cli("suggest", "scores.csv", "truth.csv", "--out", "s.csv").stdout
-    assert pd.read_csv("s.csv").empty

@@ -24,6 +24,8 @@ GOALS = [
     {"precision": 0.99, "confidence": 0.9},
     {"specificity": 0.8},
     {"row_recall": 0.8},
+    {"precision": 0.7, "recall": 0.8},
+    {"miss_cost": 2, "goals": {"猫": {"recall": 0.999, "confidence": 0.9}}, "fallback": "estimate"},
 ]
 
 
@@ -39,11 +41,12 @@ def documented():
 def assert_follows_the_docs(path, documented):
     file, loaded = json.loads(path.read_bytes(), parse_constant=pytest.fail), Calibrator.load(path)
     z = np.vstack([overconfident(30, 3, seed=5)[0], [[-1e9, 0, 100]]])
-    scores = z if file["logits"] else expit(z)
+    scores = z * file.get("logit_scale", 1) if file["logits"] else expit(z)
     expected = np.array([documented["probabilities"](file, row) for row in scores.tolist()])
     assert loaded.predict_proba(scores) == pytest.approx(expected, rel=1e-9)
-    decisions = np.array([documented["decisions"](file, row) for row in scores.tolist()], dtype=float)
-    np.testing.assert_array_equal(loaded.predict(scores), decisions)
+    for name in loaded.slices_ or [None]:
+        decisions = np.array([documented["decisions"](file, row, name) for row in scores.tolist()], float)
+        np.testing.assert_array_equal((loaded.for_slice(name) if name else loaded).predict(scores), decisions)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +61,7 @@ def test_a_saved_calibrator_comes_back_whole_and_follows_the_docs(tmp_path, docu
     fit.save(tmp_path / "c.json")
     loaded = Calibrator.load(tmp_path / "c.json")
     assert (loaded.to_dict(), loaded.get_params()) == (fit.to_dict(), fit.get_params())
+    assert Calibrator.from_dict(fit.to_dict()).to_dict() == fit.to_dict()
     assert_follows_the_docs(tmp_path / "c.json", documented)
 
 

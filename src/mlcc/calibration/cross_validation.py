@@ -1,7 +1,7 @@
 """What a calibrator does on rows that it did not see."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mlcc.calibration.curves import DEFAULT_CURVE, Curve, curves_of_folds, fit_curve
 from mlcc.calibration.file import goal_fields
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.fitting import with_thresholds
+from mlcc.calibration.fitting import on_logit_scale, with_thresholds
 from mlcc.calibration.scales import Floats, Rows, to_logits, to_probabilities
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.console import progress
@@ -19,7 +19,6 @@ from mlcc.data.entries import entries_of
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference, Pair
-from mlcc.metrics.decisions import leave_undecided
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.support import Kind
 
@@ -53,15 +52,20 @@ def held_out_fits(
 ) -> Iterator[tuple[Rows, Calibration]]:
     """Each fold's rows, and a fit to the other rows. It takes two independent rows or more."""
     folds = scored.folds()
-    curves = curves_of_folds(name, scored, folds)
+    scale, scaled = on_logit_scale(scored)
+    curves = curves_of_folds(name, scaled, folds)
 
-    def fit(rest: ScoreSet) -> Calibration:
-        return with_thresholds(rest, name, next(curves) if curves else fit_curve(name, rest, start), goal)
+    def fit_without(rows: Rows) -> Calibration:
+        rest = scored.without(rows)
+        curve = (
+            next(curves) if curves else fit_curve(name, rest if scale == 1 else scaled.without(rows), start)
+        )
+        return with_thresholds(rest, name, curve, goal, scale)
 
     with progress("Cross-fitting", folds.max() + 1) as advance:
         for fold in range(folds.max() + 1):
             rows = np.flatnonzero(folds == fold)
-            yield rows, fit(scored.without(rows))
+            yield rows, fit_without(rows)
             advance(1)
 
 
@@ -70,25 +74,27 @@ def cross_fitted_probabilities(scored: ScoreSet, name: str = DEFAULT_CURVE) -> F
     if scored.n_independent < 2:
         return to_probabilities(scored.entries.values, scored.logits)
     p = np.empty(scored.truth.shape)
-    for rows, fit in held_out_fits(scored, name, Goal()):
+    for rows, fit in held_out_fits(replace(scored, slicing=None), name, Goal()):
         p[scored.entries.of_rows(rows)] = fit.probabilities(scored.scores[rows])
     return p
 
 
 def _cross_fitted(scored: ScoreSet, calibration: Calibration) -> tuple[ScoreSet, Floats, NDArray]:
-    """The calibrated scores, the decisions, and which labels had no threshold in some fold."""
+    """The calibrated scores, the decisions, and which labels took the threshold of all rows in some fold."""
     # The calibrated scores keep the scale and the precision of the given ones, which saves memory.
     calibrated, decisions = np.empty_like(scored.entries.values), np.empty(scored.truth.shape, np.float16)
     lacking = np.zeros(scored.n_labels, bool)
     below_one = 1 - np.finfo(calibrated.dtype).epsneg
     for rows, fit in held_out_fits(scored, calibration.curve_name, calibration.goal, calibration.curve):
-        lacking |= fit.undecided
+        lacking |= fit.differs_in_guarantees(calibration)
         fit, held = fit.completed_by(calibration), scored.entries.of_rows(rows)
-        for _, span, block in entries_of(scored.scores[rows]).blocks():
-            p = fit.probabilities(block.matrix)
-            decisions[held[span]] = fit.decisions(block.matrix, p)
+        for some, span, block in entries_of(scored.scores[rows]).blocks():
+            p, slices = (
+                fit.probabilities(block.matrix),
+                None if scored.slices is None else scored.slices[rows[some]],
+            )
+            decisions[held[span]] = fit.decisions(block.matrix, p, slices, to_measure=True)
             calibrated[held[span]] = to_logits(p, logits=False) if scored.logits else np.minimum(p, below_one)
-    leave_undecided(decisions, scored.entries, calibration.undecided)
     return scored.with_values(calibrated, logits=scored.logits), decisions, lacking
 
 
@@ -181,7 +187,7 @@ class CrossValidation:
             self._calibrated.positives(),
             self._measures.of_labels,
         )
-        measured = self.after.per_label
+        measured = self.after.label_results
         on_calibrated = calibration.calibrated_thresholds
         return {
             name: {
@@ -195,7 +201,7 @@ class CrossValidation:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        calibration = self.calibration
+        calibration, scored = self.calibration, self.before.scored
         measured = self._measured() if self.cross_fitted else dict.fromkeys(("before", "after", "changes"))
         return as_json(
             {
@@ -205,7 +211,7 @@ class CrossValidation:
                 "curve": calibration.curve_name,
                 "goal": goal_fields(calibration.goal),
                 "threshold_scale": calibration.threshold_scale,
-                "always_yes": calibration.always_yes(self.before.scored.scores),
+                "always_yes": calibration.always_yes(scored.scores, scored.slices),
                 "helps": self.helps,
                 "verdict": self.verdict,
                 "worse": self.worse,

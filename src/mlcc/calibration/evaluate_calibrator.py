@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcc.calibration.applying import calibrated_columns, for_listed_labels, with_fitted_names
 from mlcc.calibration.fitted import Calibration
@@ -17,7 +18,6 @@ from mlcc.data.frames import is_frame
 from mlcc.data.object_pairs import as_scored
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
-from mlcc.metrics.decisions import leave_undecided
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.support import Kind
 
@@ -68,7 +68,7 @@ def with_same_labels(calibration: Calibration, scored: ScoreSet) -> tuple[Calibr
 
 
 def evaluate_calibrator(
-    fitted: Calibration, scored: ScoreSet, bins: int
+    fitted: Calibration, scored: ScoreSet, bins: int, slices: NDArray[np.str_] | None = None
 ) -> tuple[ScoreSet, Floats, np.ndarray, CalibratorEffect]:
     """The calibrated scores, the decisions, which labels have no threshold, and what to say of it."""
     calibration, scored = with_same_labels(fitted, scored)
@@ -76,9 +76,9 @@ def evaluate_calibrator(
     before = Evaluation(scored, bins=bins)
     figures = as_json({name: getattr(before, name) for name in _FIGURES_BEFORE[scored.kind]})
     p = calibration.probabilities(scored.scores)
-    decisions = calibration.decisions(scored.scores, p)
-    # A yes that was passed up to a label with no threshold would look like full recall.
-    leave_undecided(decisions, scored.entries, calibration.undecided)
+    decisions = calibration.decisions(
+        scored.scores, p, scored.slices if slices is None else slices, to_measure=True
+    )
     effect = CalibratorEffect(fitted, figures, same_rows=_was_fitted_on(fitted, scored))
     return scored.with_values(p, logits=False), decisions, calibration.undecided, effect
 

@@ -1,7 +1,7 @@
 """A fitted calibration: from checked scores to probabilities and decisions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,21 +18,22 @@ from mlcc.calibration.ordering import (
     dense_blocks,
     pass_up_yes,
     put_in_order,
-    raised_to_ancestors,
     sparse_blocks,
 )
 from mlcc.calibration.scales import Floats, Rows, to_probabilities
-from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, lowest_scores_reaching
-from mlcc.calibration.thresholds.goals import Basis, Goal
+from mlcc.calibration.thresholds.choosing import Basis, choose_thresholds, reconciled
+from mlcc.calibration.thresholds.cuts import Thresholds, lowest_scores_reaching
+from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
 from mlcc.calibration.thresholds.placing import all_placed, threshold_range
 from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import label_positions
+from mlcc.data.slices import Slicing
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.data.table import Table
-from mlcc.errors import InputError
-from mlcc.metrics.decisions import decide
-from mlcc.support import Kind
+from mlcc.errors import InputError, quoted
+from mlcc.metrics.decisions import leave_undecided
+from mlcc.support import Kind, Need
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Calibration:
     curve_name: str
     curve: Curve
     goal: Goal
-    thresholds: Thresholds
+    thresholds: Thresholds  # with slices, those of a slice that was not fitted
     sparse: bool = False  # whether it is for top-k scores, and so for labels that it has not seen too
     per_file: bool = False  # whether each score fitted was the highest of a recording's clips
     shift: Floats | float = 0.0  # added to the calibrated logits, for a change in prevalence
@@ -59,6 +60,11 @@ class Calibration:
     hierarchy: Hierarchy | None = None  # scores are passed up along it before they come here
     added: int = 0  # how many of the last labels the scores have no column for
     sketches: dict[str, Sketch] | None = None  # of the fitted scores, by label
+    slicing: Slicing | None = None
+    by_slice: dict[str, Thresholds] = field(default_factory=dict)
+    grouped_by: str | None = None  # the column of the groups, where they had one
+    from_answers: bool = False  # whether its promises are about the rows that were scored, not about new ones
+    logit_scale: float = 1.0  # logits are divided by it before the curve
 
     @property
     def kind(self) -> Kind:
@@ -82,83 +88,184 @@ class Calibration:
         entries = entries_of(scores)
         p = np.empty(entries.values.shape)
         for _, span, block in entries.blocks():
-            p[span] = to_probabilities(self.curve(block.matrix, self.logits) + self.shift, logits=True)
+            scaled = block.matrix
+            if self.logit_scale != 1:
+                scaled = block.with_values(block.values.astype(np.float64) / self.logit_scale)
+            p[span] = to_probabilities(self.curve(scaled, self.logits) + self.shift, logits=True)
         put_in_order(p.reshape(-1), self._hierarchy_blocks(scores))
         return p
 
-    def decisions(self, scores: Matrix, probabilities: Floats | None = None) -> Floats:
-        """0 or 1, and NaN for a label with no threshold. The `probabilities`, if at hand, save time."""
-        if self.goal.rule.needs_same_prevalence and np.any(self.shift):
+    def decisions(
+        self,
+        scores: Matrix,
+        probabilities: Floats | None = None,
+        slices: NDArray[np.str_] | None = None,
+        *,
+        to_measure: bool = False,
+    ) -> Floats:
+        """0 or 1, and NaN where a person must decide. The `probabilities`, if at hand, save time.
+
+        Decisions `to_measure` leave out a yes that was passed up to a label with no threshold, as it would
+        look like full recall.
+        """
+        if self.slicing is not None:
+            return self._decisions_by_slice(scores, probabilities, slices, to_measure)
+        if np.any(self.shift) and any(part.rule.needs_same_prevalence for part in self.goal.parts()):
             raise InputError(
-                f"These thresholds guarantee a {self.goal.name}, which does not survive a change in "
+                "These thresholds guarantee a precision, which does not survive a change in "
                 "prevalence: where a label is rarer, the same threshold lets more false alarms through for "
                 "each true one. Fit again on rows with the new prevalence, or ask for probabilities instead."
             )
         compared = entries_of(scores)
         if self.thresholds.on_calibrated:
             p = self.probabilities(scores) if probabilities is None else probabilities
+            if not (reads_calibrated := self.thresholds.reads_calibrated).all():
+                p = np.where(compared.from_labels(reads_calibrated), p, compared.values)
             compared = entries_of(compared.with_values(p))
         # Row by row in memory, so that the flat view below writes into it and not into a copy.
-        decisions = np.ascontiguousarray(decide(compared, self.thresholds.values))
-        pass_up_yes(decisions.reshape(-1), self._hierarchy_blocks(scores))
+        decisions = np.ascontiguousarray(self.thresholds.decide(compared))
+        if self.hierarchy is not None:
+            pass_up_yes(decisions.reshape(-1), self._hierarchy_blocks(scores))
+            if to_measure:
+                leave_undecided(decisions, compared, self.undecided)
         return decisions
+
+    def for_slice(self, name: str) -> Self:
+        """With that slice's thresholds for all rows."""
+        return replace(self, thresholds=self.by_slice.get(name, self.thresholds), slicing=None, by_slice={})
+
+    @property
+    def fitted_thresholds(self) -> list[Thresholds]:
+        """Those of each slice that was fitted, or else the only ones."""
+        return list(self.by_slice.values()) or [self.thresholds]
+
+    def goal_of(self, label: int) -> Goal:
+        return self.goal.of(self.labels[label])
+
+    def promises(self, label: int) -> dict[str, float]:
+        """Those of the label's targets that are guaranteed."""
+        targets, sides = self.goal_of(label).targets.items(), (self.thresholds, self.thresholds.lower)
+        return {
+            rate: target
+            for (rate, target), side in zip(targets, sides, strict=False)
+            if side and label not in side.reasons
+        }
+
+    def why_not_promised(self, label: int) -> str | None:
+        """Why the label lacks its guarantee, or a half of it. Of slices, the first in which it does."""
+        for name in self.by_slice:
+            if reason := self.for_slice(name).why_not_promised(label):
+                return f"in the slice {quoted(name)}, {reason}"
+        if self.by_slice:
+            return None
+        upper, lower = self.thresholds, self.thresholds.lower
+        if lower is None or not self.three_way[label]:
+            return upper.reasons.get(label)
+        reasons = {"precision": upper.reasons.get(label), "recall": lower.reasons.get(label)}
+        return "; ".join(f"for {rate}, {reason}" for rate, reason in reasons.items() if reason) or None
+
+    @property
+    def not_promised(self) -> dict[str, str]:
+        """`why_not_promised`, by name, for the labels that have a reason."""
+        sides = (side for each in self.fitted_thresholds for side in (each, each.lower) if side)
+        labels = sorted({label for side in sides for label in side.reasons})
+        return {self.labels[label]: str(self.why_not_promised(label)) for label in labels}
 
     @property
     def undecided(self) -> NDArray[np.bool_]:
-        """Which labels have no threshold."""
-        return np.isnan(self.thresholds.values)
+        """Which labels have no threshold, in any slice."""
+        return np.logical_and.reduce([each.undecided for each in self.fitted_thresholds])
 
     @property
     def no_threshold(self) -> dict[str, str]:
-        """The reason, for each label that has no threshold."""
-        return {self.labels[label]: reason for label, reason in self.thresholds.reasons.items()}
+        """The reason, for each label that has no threshold, if only in some slice."""
+        labels = np.flatnonzero(np.any([each.undecided for each in self.fitted_thresholds], axis=0))
+        return {self.labels[label]: str(self.why_not_promised(label)) for label in labels.tolist()}
+
+    @property
+    def refers(self) -> bool:
+        """Whether some label has two thresholds, between which a person decides."""
+        return any(part.name == THREE_WAY for part in self.goal.parts())
+
+    @cached_property
+    def three_way(self) -> NDArray[np.bool_]:
+        """Which labels do."""
+        return np.array([self.goal.of(label).name == THREE_WAY for label in self.labels])
 
     @property
     def threshold_scale(self) -> str:
-        return "calibrated" if self.thresholds.on_calibrated else "scores"
+        reads_calibrated = self.thresholds.reads_calibrated
+        return "calibrated" if reads_calibrated.all() else "mixed" if reads_calibrated.any() else "scores"
 
     @property
     def calibrated_thresholds(self) -> Floats:
         """The calibrated probabilities at which the thresholds cut. NaN where none would decide alike."""
-        values, cuts = self.thresholds.values, self.thresholds.cuts
-        if cuts is not None:
-            return cuts
-        return self.probabilities(values[None])[0] if self.keeps_ranking else np.full(len(values), np.nan)
+        values = self.thresholds.values
+        cuts = np.full(len(values), np.nan) if self.thresholds.cuts is None else self.thresholds.cuts
+        if self.keeps_ranking and np.isnan(cuts).any():
+            return np.where(np.isnan(cuts), self.probabilities(values[None])[0], cuts)
+        return cuts
 
-    def always_yes(self, scores: Matrix | None = None) -> list[str]:
-        """The labels that are a yes for all these rows, or else for any score that there could be."""
-        if self.sparse:
+    def always_yes(self, scores: Matrix | None = None, slices: NDArray[np.str_] | None = None) -> list[str]:
+        """The labels that are a yes for all these rows, or else for any score that there could be.
+
+        Those for which the fallback asks just that are left out.
+        """
+        if not self.kind.has(Need.EVERY_SCORE):
             return []  # an unlisted pair never is
-        always = self.thresholds.values <= threshold_range(self.logits)[0]
-        if scores is not None:
+        if scores is None:
+            lowest = threshold_range(self.logits)[0]
+            always = np.all([each.values <= lowest for each in self.fitted_thresholds], axis=0)
+        else:
             always = np.ones(len(self.labels), bool)
-            for *_, block in entries_of(scores).blocks():
-                if not (always := always & (self.decisions(block.matrix) == 1).all(axis=0)).any():
+            for rows, _, block in entries_of(scores).blocks():
+                decisions = self.decisions(block.matrix, slices=None if slices is None else slices[rows])
+                if not (always := always & (decisions == 1).all(axis=0)).any():
                     break
+        if self.goal.fallback == "yes":
+            always = always & ~np.any([each.lacking for each in self.fitted_thresholds], axis=0)
         return [self.labels[label] for label in np.flatnonzero(always)]
 
     def with_goal(self, goal: Goal, basis: Basis) -> Self:
         """With thresholds for this goal, chosen from what the curve was fitted to."""
         uncut = replace(self, goal=goal)
-        if goal.rule.cuts is None:
-            return uncut._with_guaranteed_thresholds(basis.guaranteed(goal))
-        return uncut._cut_at(goal.rule.cuts(goal, basis), basis.scores)
+        thresholds, by_slice = choose_thresholds(uncut, basis)
+        return replace(uncut, thresholds=thresholds, by_slice=by_slice)
 
     def completed_by(self, whole: "Calibration") -> Self:
-        """For a fit to some rows: where those are too few for a guarantee, with that of all the rows."""
-        if not self.thresholds.reasons:
+        """For a fit to some rows: with the guarantees that all the rows give, and no others."""
+        if not self.goal.has_guarantee:
             return self
-        values = np.where(self.undecided, whole.thresholds.values, self.thresholds.values)
-        return self._with_guaranteed_thresholds(replace(self.thresholds, values=values))
+
+        def completed(own: Thresholds, of_all_rows: Thresholds) -> Thresholds:
+            return reconciled(self, own.completed_by(of_all_rows))
+
+        by_slice = {
+            name: completed(self.for_slice(name).thresholds, each) for name, each in whole.by_slice.items()
+        }
+        return replace(self, thresholds=completed(self.thresholds, whole.thresholds), by_slice=by_slice)
+
+    def differs_in_guarantees(self, whole: "Calibration") -> NDArray[np.bool_]:
+        """For a fit to some rows: which labels `completed_by` gives a threshold that all the rows chose."""
+        differs = np.zeros(len(self.labels), bool)
+        for name in whole.by_slice or [""]:
+            own, other = self.for_slice(name).thresholds, whole.for_slice(name).thresholds
+            for mine, theirs in ((own, other), (own.lower or own, other.lower or other)):
+                differs |= mine.lacking & ~theirs.lacking
+        return differs
 
     def shifted(self, prevalence: Floats) -> Self:
         """For rows in which the labels have this prevalence; NaN leaves a label as it was fitted."""
         moved = replace(self, shift=np.nan_to_num(logit(prevalence) - logit(self.prevalence)))
-        fitted = self.thresholds
-        if fitted.cuts is None or fitted.on_calibrated:
-            return moved
-        values = np.where(moved.shift, moved._scores_reaching(fitted.cuts, None), fitted.values)
-        return replace(moved, thresholds=replace(fitted, values=values))
+
+        def following(fitted: Thresholds) -> Thresholds:
+            if fitted.cuts is None or fitted.on_calibrated:
+                return fitted
+            follows = (moved.shift != 0) & ~np.isnan(fitted.cuts)
+            values = np.where(follows, moved.scores_reaching(fitted.cuts, None), fitted.values)
+            return replace(fitted, values=values)
+
+        return moved._with_all_thresholds(following)
 
     def places_of(self, labels: list[str]) -> Rows:
         """Each label's position among its own, or −1 for one that it has not seen."""
@@ -168,42 +275,52 @@ class Calibration:
     def for_labels(self, labels: list[str], places: Rows) -> Self:
         """For top-k scores with these labels, at these `places_of`. An unseen one takes the shared curve."""
         assert isinstance(self.curve, BetaCurve)
+        fitted_names = [*self.labels, None]
+        own = {
+            name: self.goal.own[fitted]
+            for name, place in zip(labels, places.tolist(), strict=True)
+            if (fitted := fitted_names[place]) in self.goal.own
+        }
+        unseen_is_cut = self.goal.rule.cuts is not None
         return replace(
-            self,
+            self._with_all_thresholds(lambda each: each.for_labels(places, unseen_is_cut=unseen_is_cut)),
             labels=labels,
             added=0,
             prevalence=np.append(self.prevalence, np.nan)[places],
             curve=self.curve.for_labels(places),
-            thresholds=self.thresholds.for_labels(places),
+            goal=replace(self.goal, own=own),
         )
 
-    def _cut_at(self, wanted: Cuts, scores: Matrix | None) -> Self:
-        """With thresholds that say yes from these calibrated probabilities."""
-        wanted = wanted.shortened() if self.sparse else wanted
-        cuts = wanted.of_labels(len(self.labels))
-        if self.sparse:  # its labels are too many to invert each one's curve
-            thresholds = Thresholds(cuts, on_calibrated=True, cuts=cuts, unseen=wanted.common)
-        elif self.monotone:
-            thresholds = Thresholds(self._scores_reaching(cuts, scores), cuts=cuts)
-        else:
-            thresholds = Thresholds(all_placed(cuts, None, logits=False), on_calibrated=True, cuts=cuts)
-        return replace(self, thresholds=thresholds)
-
-    def _scores_reaching(self, cuts: Floats, scores: Floats | None) -> Floats:
+    def scores_reaching(self, cuts: Floats, scores: Floats | None) -> Floats:
         """Thresholds on the scores that stand for these probabilities, clear of the ties in `scores`."""
         return all_placed(lowest_scores_reaching(cuts, self.probabilities, self.logits), scores, self.logits)
 
-    def _with_guaranteed_thresholds(self, thresholds: Thresholds) -> Self:
-        """A yes that is passed up a hierarchy would void a guarantee against false alarms."""
-        if self._edges is not None and self.goal.rule.limits_false_alarms:
-            thresholds = replace(thresholds, values=raised_to_ancestors(thresholds.values, self._edges))
-        return replace(self, thresholds=thresholds)
-
     @cached_property
-    def _edges(self) -> Edges | None:
+    def edges(self) -> Edges | None:
         return None if self.hierarchy is None else Edges(*self.hierarchy.edges(self.labels))
 
+    def _with_all_thresholds(self, change: Callable[[Thresholds], Thresholds]) -> Self:
+        by_slice = {name: change(each) for name, each in self.by_slice.items()}
+        return replace(self, thresholds=change(self.thresholds), by_slice=by_slice)
+
+    def _decisions_by_slice(
+        self, scores: Matrix, probabilities: Floats | None, slices: NDArray[np.str_] | None, to_measure: bool
+    ) -> Floats:
+        if slices is None:
+            raise InputError(
+                "This calibrator has thresholds for each slice, and these rows do not say which slice they "
+                "are in. Give it with --by."
+            )
+        entries = entries_of(scores)
+        decisions = np.empty(entries.values.shape, np.float32)
+        for name in np.unique(slices).tolist():
+            rows = np.flatnonzero(slices == name)
+            at = entries.of_rows(rows)
+            p = None if probabilities is None else probabilities[at]
+            decisions[at] = self.for_slice(name).decisions(scores[rows], p, to_measure=to_measure)
+        return decisions
+
     def _hierarchy_blocks(self, scores: Matrix) -> Iterator[Block]:
-        if self._edges is None:
+        if self.edges is None:
             return iter(())
-        return sparse_blocks(scores, self._edges) if self.sparse else dense_blocks(scores.shape, self._edges)
+        return sparse_blocks(scores, self.edges) if self.sparse else dense_blocks(scores.shape, self.edges)

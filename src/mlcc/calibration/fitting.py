@@ -7,7 +7,7 @@ import numpy as np
 from mlcc.calibration.curves import CURVES, Curve, curve_needs, fit_curve
 from mlcc.calibration.drift import sketches_of_scored
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats, logit_moments
+from mlcc.calibration.scales import Floats, logit_moments, logit_scale
 from mlcc.calibration.thresholds.cuts import Thresholds
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows, check_equal_weights
@@ -22,22 +22,33 @@ def check_request(curve: str, goal: Goal, kind: Kind) -> None:
     check_choice("curve", curve, CURVES)
     offered = ", ".join(name for name in CURVES if kind.has(*curve_needs(name)))
     require(kind, f"The curve {curve!r}", *curve_needs(curve), advice=f"Choose from: {offered}.")
-    require(kind, f"--{goal.name.replace('_', '-')}", *goal.rule.needs, advice=goal.rule.instead)
+    for part in goal.parts():
+        require(kind, f"--{part.name.replace('_', '-')}", *part.rule.needs, advice=part.rule.instead)
 
 
 def fit_calibration(scored: ScoreSet, curve: str, goal: Goal) -> Calibration:
     """With what a calibrator remembers of the scores, by which it tells whether new ones are like them."""
     check_equal_weights(scored, goal)  # before the work
-    calibration = with_thresholds(scored, curve, fit_curve(curve, scored), goal)
+    goal.labels_by_part(scored.labels)
+    scale, scaled = on_logit_scale(scored)
+    calibration = with_thresholds(scored, curve, fit_curve(curve, scaled), goal, scale)
     return replace(calibration, moments=_moments(calibration, scored), sketches=sketches_of_scored(scored))
 
 
-def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal) -> Calibration:
-    """For a curve that was fitted to these rows."""
+def on_logit_scale(scored: ScoreSet) -> tuple[float, ScoreSet]:
+    """The `logit_scale`, and the scores that a curve is fitted to. It reads no true label."""
+    values = scored.entries.values
+    scale = logit_scale(values) if scored.logits else 1.0
+    return scale, scored if scale == 1 else scored.with_values(values.astype(np.float64) / scale, logits=True)
+
+
+def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal, scale: float) -> Calibration:
+    """For a curve that was fitted to these rows, on that logit scale."""
     uncut = Calibration(
         labels=list(scored.labels),
         named=scored.named,
         logits=scored.logits,
+        logit_scale=scale,
         rows=len(scored),
         grouped=scored.groups is not None,
         prevalence=smoothed_prevalence(*scored.weighted_counts()),
@@ -49,6 +60,7 @@ def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal)
         per_file=scored.per_file,
         hierarchy=scored.hierarchy,
         added=scored.added,
+        slicing=scored.slicing,
     )
     return uncut.with_goal(goal, LabelledRows(scored, uncut.probabilities))
 

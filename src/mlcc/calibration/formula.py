@@ -10,16 +10,33 @@ from mlcc.errors import InputError
 
 
 def calibrator_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, Array]]:
-    """From a model's N × C logits in float64 to its calibrated probabilities and where it says yes.
+    if calibration.refers:
+        raise InputError("A calibrator with two thresholds cannot be exported.")
+    formula = decision_formula(calibration, xp)
+    return lambda z: formula(z)[:2]
 
-    `xp` is numpy, torch or their like. A label with no threshold never says yes.
+
+def decision_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, ...]]:
+    """From a model's N × C logits in float64 to calibrated probabilities, where it says yes, and where no.
+
+    `xp` is numpy, torch or their like. Where it says neither, a person must decide.
     """
+    if calibration.slicing is not None:
+        raise InputError(
+            "A calibrator with thresholds for each slice cannot be exported, as the model does not know a "
+            "row's slice. Fit one without --by."
+        )
     if calibration.hierarchy is not None:
         raise InputError(
             "A calibrator with a hierarchy cannot be exported, as it puts each row in order in a loop. Fit "
             "one without --hierarchy."
         )
-    curve, thresholds = calibration.curve.formula(xp), constant(xp, calibration.thresholds.values)
+    curve, thresholds = calibration.curve.formula(xp), calibration.thresholds
+    yes_from, no_below = constant(xp, thresholds.values), constant(xp, thresholds.no_below)
+    reads_calibrated, scale = (
+        constant(xp, thresholds.reads_calibrated),
+        constant(xp, [calibration.logit_scale]),
+    )
     # Plain numbers would be exported as float32.
     zero, least, most = (constant(xp, [value]) for value in (0, EPSILON, 1 - EPSILON))
     lowest, highest = (constant(xp, [value]) for value in (-LARGEST_LOGIT, LARGEST_LOGIT))
@@ -28,8 +45,9 @@ def calibrator_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Ar
         """Written out, since ONNX Runtime's own is too rough in the tails to take logarithms of."""
         return 1 / (1 + xp.exp(-z))
 
-    def formula(z: Array) -> tuple[Array, Array]:
+    def formula(z: Array) -> tuple[Array, ...]:
         given = z if calibration.logits else sigmoid(z)
+        z = z / scale
         p = xp.minimum(xp.maximum(sigmoid(z), least), most)
         if calibration.logits:
             z = xp.minimum(xp.maximum(z, lowest), highest)
@@ -38,6 +56,7 @@ def calibrator_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Ar
         else:
             log_p, log_q = xp.log(p), xp.log(1 - p)
         calibrated = sigmoid(curve(p, log_p, log_q))
-        return calibrated, (calibrated if calibration.thresholds.on_calibrated else given) >= thresholds
+        compared = xp.where(reads_calibrated > zero, calibrated, given)
+        return calibrated, compared >= yes_from, compared < no_below
 
     return formula

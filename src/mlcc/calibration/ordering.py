@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcc.calibration.scales import Floats, Rows, blocks
 from mlcc.data.sparse import matrix
@@ -74,9 +75,9 @@ def pass_up_yes(decisions: Floats, parts: Iterator[Block]) -> None:
             values[parent[implied]] = 1
 
 
-def raised_to_ancestors(thresholds: Floats, edges: Edges) -> Floats:
-    """Then a yes for a child is one for its ancestors already, and none of them gains a false alarm."""
-    highest = thresholds.copy()
+def raised_to_ancestors(thresholds: Floats, binding: NDArray[np.bool_], edges: Edges) -> Floats:
+    """Then a yes for a child is one for its `binding` ancestors already, and they gain no false alarm."""
+    highest = np.where(binding, thresholds, np.nan)
     for child, parent in zip(edges.children[::-1].tolist(), edges.parents[::-1].tolist(), strict=True):
         highest[child] = np.fmax(highest[child], highest[parent])
-    return np.where(np.isnan(thresholds), np.nan, highest)
+    return np.where(np.isnan(thresholds), np.nan, np.fmax(thresholds, highest))

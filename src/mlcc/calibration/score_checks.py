@@ -12,8 +12,10 @@ from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.scales import Floats, logit_moments
 from mlcc.console import warn
 from mlcc.data import Table, checks
-from mlcc.errors import InputError
+from mlcc.data.entries import entries_of
+from mlcc.errors import InputError, listed
 from mlcc.files import is_unedited_output
+from mlcc.support import Need
 
 GO_ON_ANYWAY = "To go on all the same, pass --no-check."
 
@@ -24,6 +26,8 @@ _MIN_CHANCE_OF_UNIT_RANGE = 0.2  # for one logit, since logits are seldom normal
 _VALUES_REMEMBERED = 64
 _MIN_DISTINCT_VALUES = 3  # fewer could come again by chance
 _OUTPUTS_REMEMBERED = 16
+_MAX_UNSEEN_SHARE = 0.8
+_MIN_ENTRIES_FOR_UNSEEN = 50
 
 _outputs: WeakKeyDictionary[Calibration, deque[bytes]] = WeakKeyDictionary()
 
@@ -58,7 +62,9 @@ def _mismatch(calibration: Calibration, scores: Table) -> str | None:
             f"The calibrator was fitted on logits, and every value in {scores.source} lies between 0 and 1, "
             "as probabilities do. Give the model's logits, or fit a calibrator on its probabilities."
         )
-    if not scores.is_sparse and _are_spread_like_the_output(calibration, scores.values):
+    if not calibration.kind.has(Need.EVERY_SCORE):
+        return _about_unseen_labels(calibration, scores)
+    if _are_spread_like_the_output(calibration, scores.values):
         return (
             f"The values in {scores.source} are spread unlike the scores that the calibrator was fitted on, "
             "and like calibrated ones. If they come from a new or retrained model, fit a calibrator on that "
@@ -66,6 +72,22 @@ def _mismatch(calibration: Calibration, scores: Table) -> str | None:
             "those with `--raw`."
         )
     return None
+
+
+def _about_unseen_labels(calibration: Calibration, scores: Table) -> str | None:
+    """Top-k scores may list new labels. If nearly all are new, they are probably spelt otherwise."""
+    entries = entries_of(scores.values)
+    if len(entries.values) < _MIN_ENTRIES_FOR_UNSEEN or not (scores.named and calibration.named):
+        return None
+    is_unseen = calibration.places_of(scores.labels) < 0
+    if (share := entries.from_labels(is_unseen).mean()) <= _MAX_UNSEEN_SHARE:
+        return None
+    names = [scores.labels[label] for label in np.flatnonzero(is_unseen)]
+    return (
+        f"{share:.0%} of the entries of {scores.source} have labels that the calibrator was not fitted on, "
+        f"such as {listed(names[:2])}. Its own are such as {listed(calibration.labels[:2])}. Write them "
+        "alike, or fit a calibrator on these scores."
+    )
 
 
 def _is_known_output(calibration: Calibration, scores: Table) -> bool:

@@ -1,6 +1,7 @@
-"""`mlcc calibrate`, `mlcc apply` and `mlcc suggest`."""
+"""`mlcc calibrate` and `mlcc apply`."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import answers, goals, options
-from mlcc.console import note, warn
+from mlcc.console import note
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,17 +17,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Scores = Annotated[Path, Argument(metavar="SCORES", help="A table of the model's scores.")]
-Truth = Annotated[Path, Argument(metavar="TRUTH", help="The true labels: a table, or annotations.")]
-OutTable = Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")]
-
 
 @app.command()
 @options.writes(out="calibrator", report="report")
 @options.reads(truth=True, scores=True)
+@goals.takes_goal
 def calibrate(
     context: typer.Context,
-    scores: Scores,
+    scores: options.Scores,
     out: Annotated[Path, Option("--out", metavar="FILE.json", help="Where to write the calibrator.")],
     truth: Annotated[
         Path | None, Argument(metavar="TRUTH", help="The true labels, or answered questions.")
@@ -41,16 +39,8 @@ def calibrate(
             "which reads a score's rank in its row too. With --sparse: pooled-beta, ranked or a shared one.",
         ),
     ] = "pooled-beta",
-    f1: goals.F1 = False,
-    micro_f1: goals.MicroF1 = False,
-    miss_cost: goals.MissCost = None,
-    min_probability: goals.MinProbability = None,
-    recall: goals.Recall = None,
-    precision: goals.Precision = None,
-    specificity: goals.Specificity = None,
-    row_recall: goals.RowRecall = None,
-    confidence: goals.Confidence = None,
     group: options.Group = None,
+    by: options.By = None,
     sparse: options.Sparse = False,
     rows: options.Rows = None,
     known_only: options.KnownOnly = False,
@@ -64,6 +54,7 @@ def calibrate(
     report: options.Report = None,
     images: options.Thumbnails = None,
     *,
+    goal: dict[str, Any],
     reading: "ReadOptions",
 ) -> None:
     """Repair a model's scores and choose thresholds, on rows that it was not trained on.
@@ -72,7 +63,7 @@ def calibrate(
     """
     from mlcc.calibration.file import save_calibration
     from mlcc.calibration.fitting import check_request, fit_calibration
-    from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, PER_LABEL_GUARANTEES, Goal
+    from mlcc.calibration.thresholds.goals import Goal
     from mlcc.data.hierarchy_files import as_hierarchy
     from mlcc.data.pairs import read_scored
     from mlcc.data.selection import check_not_picked
@@ -81,22 +72,8 @@ def calibrate(
     from mlcc.report.thumbnails import Thumbnails
     from mlcc.support import Kind, check_options_supported
 
-    goal = Goal.from_parameters(
-        f1=f1,
-        micro_f1=micro_f1,
-        miss_cost=miss_cost,
-        min_probability=min_probability,
-        recall=recall,
-        precision=precision,
-        specificity=specificity,
-        row_recall=row_recall,
-        confidence=DEFAULT_CONFIDENCE if confidence is None else confidence,
-    )
-    check_request(curve, goal, Kind.of_scores(sparse=sparse))
-    if confidence is not None and goal.name not in PER_LABEL_GUARANTEES:
-        raise InputError(
-            "--confidence belongs to --recall, --precision or --specificity. Add one, or leave it out."
-        )
+    wanted = Goal.from_parameters(**goal)
+    check_request(curve, wanted, Kind.of_scores(sparse=sparse))
     if out.suffix.lower() != ".json":
         raise InputError(f"Cannot write {out}: a calibrator's name must end in .json.")
     options.check_thumbnails(images, report)
@@ -109,19 +86,19 @@ def calibrate(
     if files.are_a_sample:
         from mlcc.api.sampling import calibrate_sample
 
-        check_request(curve, goal, Kind.ANSWERS)
-        check_options_supported(Kind.ANSWERS, group=group, hierarchy=hierarchy, rows=rows)
-        result = calibrate_sample(files.checked(logits, sparse), curve, goal)
+        check_request(curve, wanted, Kind.ANSWERS)
+        check_options_supported(Kind.ANSWERS, group=group, by=by, hierarchy=hierarchy, rows=rows)
+        result = calibrate_sample(files.checked(logits, sparse), curve, wanted)
     else:
         how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy, reading.encoding)}
-        scored = read_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, **how)
+        scored = read_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, by=by, **how)
         if not known_only:
             check_not_picked(scored.selections, scored.source)
         Thumbnails.find(images, scored)  # a wrong folder should stop it before the work
-        result = Assessment(fit_calibration(scored, curve, goal), scored)
-        result._commands = Commands(
-            scores, files.true_labels, options.flags_for_reading(context), out, replaces=True
-        )
+        result = Assessment(fit_calibration(scored, curve, wanted), scored)
+        flags = options.flags_for_reading(context, with_slices=True)
+        flags += ["--goals", str(context.params["goals"])] if "goals" in goal else []
+        result._commands = Commands(scores, files.true_labels, flags, out, replaces=True)
     text = json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
     save_calibration(result.calibration, out)
     if report is not None:
@@ -133,13 +110,34 @@ def calibrate(
 
 
 @app.command()
-@options.writes(out="calibrated scores")
+@options.writes(out="calibrated scores", questions="questions")
 @options.reads(scores=True)
 def apply(
     calibrator: Annotated[Path, Argument(metavar="FILE.json", help="A file from mlcc calibrate.")],
-    scores: Scores,
-    out: OutTable,
-    decisions: Annotated[bool, Option("--decisions", help="Write 0 or 1 instead of probabilities.")] = False,
+    scores: options.Scores,
+    out: Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")],
+    decisions: Annotated[
+        bool,
+        Option("--decisions", help="Write decisions: 1, 0, or nothing where a person must decide."),
+    ] = False,
+    accepted: Annotated[
+        bool, Option("--accepted", help="Write only the entries that get a yes: id, label and probability.")
+    ] = False,
+    keep_columns: Annotated[
+        bool, Option("--keep-columns", help="Write the other columns of SCORES too, as text.")
+    ] = False,
+    questions: Annotated[
+        Path | None,
+        Option(metavar="FILE.csv", help="Write decisions, and the empty ones here as questions for review."),
+    ] = None,
+    answered: Annotated[
+        Path | None,
+        Option("--answers", metavar="QUESTIONS", help="Write decisions, with these answers filled in."),
+    ] = None,
+    slices: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="The ids with the columns of calibrate --by, if SCORES lacks those."),
+    ] = None,
     prevalence: Annotated[
         Path | None,
         Option(metavar="TABLE", help="How common each label is in these rows: lines of name and share."),
@@ -151,57 +149,42 @@ def apply(
 ) -> None:
     """Turn new scores into calibrated probabilities, or into decisions."""
     from mlcc.api.options import check_said_of_scores
-    from mlcc.calibration.applying import apply_to_file
+    from mlcc.calibration.applying_files import AppliedFile, Request
     from mlcc.calibration.file import load_calibration
     from mlcc.calibration.prevalence import declared_prevalence
-    from mlcc.data.writing import check_table_path, write_sparse, write_tables
-    from mlcc.support import check_options_supported
+    from mlcc.data.questions import Questions
+    from mlcc.data.writing import check_table_path, write_entries, write_tables
+    from mlcc.support import Need, check_options_supported
 
     check_table_path(out)
     calibration = load_calibration(calibrator)
     check_said_of_scores(calibration, sparse=sparse)
     check_options_supported(calibration.kind, prevalence=prevalence)
-    declared = None if prevalence is None else declared_prevalence(calibration, prevalence)
-    applied = apply_to_file(
-        calibration, scores, reading, decisions=decisions, prevalence=declared, check=check
+    if slices is not None and calibration.slicing is None:
+        raise InputError(f"{calibrator} has no slices. Leave out --slices, or calibrate with --by.")
+    if questions is not None and questions.suffix.lower() != ".csv":
+        raise InputError(f"Cannot write {questions}: a table of questions must end in .csv.")
+    request = Request(
+        decisions=decisions or accepted or questions is not None or answered is not None,
+        accepted=accepted,
+        keep_columns=keep_columns,
+        slices=slices,
+        answers=None if answered is None else Questions.read(answered),
+        prevalence=None if prevalence is None else declared_prevalence(calibration, prevalence),
+        check=check,
     )
-    if calibration.sparse:
-        (table,) = applied
-        write_sparse(out, table, "decision" if decisions else "probability", "calibrated scores")
+    applied = AppliedFile(calibration, scores, reading, request, refer=questions is not None)
+    if accepted or not calibration.kind.has(Need.EVERY_SCORE):
+        header = "decision" if request.decisions and not accepted else "probability"
+        write_entries(out, applied, header, "calibrated scores", keep_columns=keep_columns)
     else:
-        write_tables(out, applied, "calibrated scores")
-    note(f"Wrote {out}.")
-
-
-@app.command()
-@options.writes(out="suggestions")
-@options.reads(truth=True, scores=True)
-def suggest(
-    scores: Scores,
-    truth: Truth,
-    out: OutTable,
-    logits: options.Logits = False,
-    top: Annotated[int, Option(metavar="K", min=1, help="How many entries to list at most.")] = 1000,
-    sparse: options.Sparse = False,
-    rows: options.Rows = None,
-    *,
-    reading: "ReadOptions",
-) -> None:
-    """List the labels most worth a second look: probably wrong, or unknown and probably true."""
-    from mlcc.api.suggestions import suggested
-    from mlcc.data.pairs import read_scored
-    from mlcc.data.writing import check_table_path
-    from mlcc.report.suggestions import write_suggestions
-
-    check_table_path(out)
-    given = read_scored(
-        scores, truth, reading, sparse=sparse, rows=rows, logits=logits, needs_negatives=False
-    )
-    listed, said = suggested(given, top)
-    write_suggestions(out, listed, given)
-    print(said, flush=True)
-    warn(
-        "the scores must come from rows that the model was not trained on, since a model learns "
-        "its own wrong labels. `mlcc train --out-of-fold` writes such scores for the training rows."
-    )
-    note(f"Wrote {out}.")
+        write_tables(out, applied, "calibrated scores", keep_columns=keep_columns)
+    said = f"Wrote {out}. {applied.about_empty_decisions()}"
+    if questions is not None and applied.empty:
+        Questions(applied.referred, str(questions)).write(questions)
+        said += f"\nNext: {shlex.join(['mlcc', 'review', str(questions)])}"
+    elif questions is not None:
+        said += f"Every entry has a decision, so {questions} was not written."
+    elif applied.empty:
+        said += " --questions FILE.csv lists them."
+    note(said.strip())

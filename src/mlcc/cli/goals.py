@@ -1,8 +1,73 @@
-"""The flags that choose thresholds, for `calibrate` and `train`."""
+"""The flags that choose thresholds. They are made from the table of goals."""
 
-from typing import Annotated
+import functools
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
+
+from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS, Goal
+from mlcc.cli import options
+from mlcc.errors import InputError
+
+
+def _flag_of(name: str) -> Any:
+    rule = GOALS[name]
+    flag = Option(f"--{name.replace('_', '-')}", metavar=rule.metavar or None, help=f"Goal: {rule.flag}")
+    return Annotated[float | None, flag] if rule.checked_target else Annotated[bool | None, flag]
+
+
+_FLAGS = {name: _flag_of(name) for name in GOAL_FLAGS} | {
+    "goals": Annotated[
+        Path | None,
+        Option(
+            metavar="TABLE",
+            help="Goals for single labels, which overrule the common one: a column 'label', and a column "
+            "for each goal, named as its flag.",
+        ),
+    ],
+    "confidence": Annotated[
+        float | None,
+        Option(metavar="C", help="Of --recall, --precision or --specificity, for each label. Default: 0.95."),
+    ],
+    "fallback": Annotated[
+        str | None,
+        Option(
+            metavar="no|yes|estimate",
+            help="What a label gets where its guarantee cannot be given: always no, always yes, or the "
+            "threshold that meets the goal on these rows. None of them is promised. Default: no decision.",
+        ),
+    ],
+}
+
+
+def takes_goal(command: options.Command) -> options.Command:
+    """Give a command the flags of the goals, as `goal`: the keywords of `Calibrator` that were given."""
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        goal = {
+            name: value for name in _FLAGS if (value := given.pop(name)) is not None and value is not False
+        }
+        if "goals" in goal:
+            from mlcc.calibration.thresholds.goal_table import read_goals
+
+            goal["goals"] = read_goals(goal["goals"], getattr(given.get("reading"), "encoding", None))
+        _check_flags_are_used(goal)
+        command(**given, goal=goal)
+
+    return options._with_signature(with_flags, command, _FLAGS, without="goal")
+
+
+def _check_flags_are_used(given: dict[str, Any]) -> None:
+    goal = Goal.from_parameters(**given)
+    is_used = {"confidence": any(part.targets for part in goal.parts()), "fallback": goal.has_guarantee}
+    for name in given:
+        if not is_used.get(name, True):
+            raise InputError(
+                f"--{name} belongs to --recall, --precision or --specificity. Add one, or leave it out."
+            )
+
 
 F1 = Annotated[bool, Option("--f1", help="Goal: the best F1 for each label.")]
 MicroF1 = Annotated[bool, Option("--micro-f1", help="Goal: the best F1 over all labels together.")]

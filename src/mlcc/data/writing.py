@@ -30,36 +30,65 @@ def write_table(path: str | Path, table: Table, kind: OutputKind | None = None) 
     write_tables(path, [table], kind)
 
 
-def write_tables(path: str | Path, chunks: Iterable[Table], kind: OutputKind | None = None) -> None:
-    """Write chunks with the same labels as one table, whole or not at all."""
+def write_tables(
+    path: str | Path, chunks: Iterable[Table], kind: OutputKind | None = None, *, keep_columns: bool = False
+) -> None:
+    """Write chunks with the same labels as one table, whole or not at all.
+
+    With `keep_columns`, their other columns follow the ids.
+    """
     check_table_path(path)
-    tables = _with_ids(chunks)
+    tables = (_with_texts(table, _texts(table, table.labels, keep_columns)) for table in _with_ids(chunks))
     first = next(tables, None)
     if first is None:
         raise InputError(f"There are no rows to write to {path}.")
-    taken = set(map(folded, first.labels))
-    header = list(first.id_parts or [first.id_column])
-    while folded(header[0]) in taken:
-        header[0] += "_"
     with atomic_path(path, kind) as partial:
-        _WRITERS[Path(path).suffix.lower()](partial, [*header, *first.labels], chain([first], tables))
+        header = [*first.id_parts, *first.labels]
+        _WRITERS[Path(path).suffix.lower()](partial, header, chain([first], tables))
 
 
-def write_sparse(path: str | Path, table: Table, header: str, kind: OutputKind | None = None) -> None:
-    """A row for each entry: its id, its label, and its value under `header`."""
-    (table,) = _with_ids([table])
-    parts = dict(zip(table.id_parts or [table.id_column], table.id_cells(), strict=True))
-    while clash := next((name for name in parts if folded(name) in ("label", header)), None):
-        parts = {name + "_" * (name == clash): cells for name, cells in parts.items()}
-    texts = {name: np.array(cells, object) for name, cells in (parts | {"label": table.labels}).items()}
+def write_entries(
+    path: str | Path,
+    chunks: Iterable[Table],
+    header: str,
+    kind: OutputKind | None = None,
+    *,
+    keep_columns: bool = False,
+) -> None:
+    """From sparse tables, a row for each entry: its id, its label, and its value under `header`."""
 
-    def chunk(rows: slice) -> Table:
-        block = table.values[rows]
-        places = dict.fromkeys(parts, rows.start + rows_of(block)) | {"label": block.indices}
-        columns = {name: texts[name][at].tolist() for name, at in places.items()}
-        return Table(columns["label"], [header], block.data[:, None], columns, id_parts=tuple(columns))
+    def blocks() -> Iterator[Table]:
+        for table in _with_ids(chunks):
+            of_rows = _texts(table, ["label", header], keep_columns)
+            texts = {name: np.array(cells, object) for name, cells in of_rows.items()}
+            labels = np.array(table.labels, object)
+            for rows in row_blocks(table.values):
+                block = table.values[rows]
+                at = rows.start + rows_of(block)
+                columns = {name: cells[at].tolist() for name, cells in texts.items()}
+                columns["label"] = labels[block.indices].tolist()
+                yield _with_texts(Table(columns["label"], [header], block.data[:, None]), columns)
 
-    write_tables(path, map(chunk, row_blocks(table.values)), kind)
+    write_tables(path, blocks(), kind)
+
+
+def _texts(table: Table, other_headers: list[str], keep_columns: bool) -> dict[str, list[str]]:
+    """The columns of text to write, under headers that no other column has."""
+    columns = dict(zip(table.id_parts or [table.id_column], table.id_cells(), strict=True))
+    if keep_columns:
+        columns |= {name: cells for name, cells in table.columns.items() if name not in columns}
+    taken, renamed = set(map(folded, other_headers)), {}
+    for name, cells in columns.items():
+        header = name
+        while folded(header) in taken or header in renamed:
+            header += "_"
+        renamed[header] = cells
+    return renamed
+
+
+def _with_texts(table: Table, columns: dict[str, list[str]]) -> Table:
+    """The writers take the parts of the ids for the columns of text."""
+    return replace(table, columns=columns, id_parts=tuple(columns))
 
 
 def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:

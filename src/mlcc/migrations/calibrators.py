@@ -27,7 +27,18 @@ def upgraded_fields(content: dict[str, Any]) -> dict[str, Any]:
             content["curve"] = content["curve"] | {"clip": None}
     if content["format_version"] <= 2:
         content = content | {"added": 0, "hierarchy": None, "sparse": None}
-    return {"sketches": None} | content  # format 3 began without them
+    if content["format_version"] <= 3:
+        content = {"sketches": None} | content  # format 3 began without them
+        content |= {"logit_scale": 1.0, "grouped_by": None, "from_answers": False, "slices": None}
+        unseen = (
+            content["sparse"].get("unseen_threshold") if isinstance(content.get("sparse"), dict) else None
+        )
+        added = {
+            "goal": {"recall": None, "own": {}, "fallback": None},
+            "thresholds": {"unseen": unseen, "lower": None},
+        }
+        content |= {key: content[key] | added[key] for key in added if isinstance(content.get(key), dict)}
+    return content
 
 
 def upgraded_pickle(state: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mlcc.calibration.curves import CurveFamily, register_curve
     from mlcc.posthoc.assessment import Assessment
-    from mlcc.posthoc.calibrator import Calibrator, cross_fit
+    from mlcc.posthoc.calibrator import Calibrator
+    from mlcc.posthoc.cross_fitting import cross_fit
 
 _HOMES = {
     "Assessment": "mlcc.posthoc.assessment",
     "Calibrator": "mlcc.posthoc.calibrator",
     "CurveFamily": "mlcc.calibration.curves",
-    "cross_fit": "mlcc.posthoc.calibrator",
+    "cross_fit": "mlcc.posthoc.cross_fitting",
     "register_curve": "mlcc.calibration.curves",
 }
 __all__ = ["Assessment", "Calibrator", "CurveFamily", "cross_fit", "register_curve"]

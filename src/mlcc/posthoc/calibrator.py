@@ -1,7 +1,8 @@
 """The calibrator that users hold: a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,8 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, estimator_html_repr, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from mlcc.calibration.applying import Applier, table_of_object
-from mlcc.calibration.cross_validation import cross_fitted_probabilities
+from mlcc.calibration.applying import Applier
 from mlcc.calibration.curves import DEFAULT_CURVE
 from mlcc.calibration.evaluate_calibrator import scored_for, with_same_labels
 from mlcc.calibration.file import file_fields, from_file_fields, load_calibration, save_calibration
@@ -20,22 +20,21 @@ from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import check_request, fit_calibration
 from mlcc.calibration.prevalence import checked_prevalence
 from mlcc.calibration.thresholds.cuts import describe_always_yes
-from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, Goal
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
+from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
-from mlcc.data.hierarchy_files import as_hierarchy
-from mlcc.data.object_pairs import as_scored
 from mlcc.data.outputs import check_output
 from mlcc.data.questions import are_questions
-from mlcc.data.score_set import UNKNOWN, ScoreSet
-from mlcc.data.selection import check_not_picked
+from mlcc.data.score_set import UNKNOWN
 from mlcc.data.sparse.objects import like_given
 from mlcc.data.streams import scores_of_object
-from mlcc.errors import InputError, listed
+from mlcc.errors import check_choice, listed
 from mlcc.migrations.calibrators import register_pickled_classes, upgraded_pickle
 from mlcc.posthoc.assessment import Assessment
+from mlcc.posthoc.inputs import checked_goal, is_one_row, new_rows, scored_rows
 from mlcc.report.calibration import calibrator_cell
 from mlcc.sampling.fitting import fit_to_answers
-from mlcc.support import Kind, check_options_supported
+from mlcc.support import Kind, Need, check_options_supported
 
 register_pickled_classes()  # in time for an old pickle, which names `Calibrator` first
 
@@ -48,7 +47,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
 
     Give at most one goal for the thresholds: `f1`, `micro_f1`, `miss_cost`, `min_probability`, `recall`,
     `precision`, `specificity` or `row_recall`. With none, a label is predicted from a calibrated
-    probability of 0.5.
+    probability of 0.5. Only `precision` and `recall` go together: a decision is then 1, 0, or NaN for "ask a
+    person", and both guarantees hold under one `confidence`.
 
     Parameters
     ----------
@@ -85,6 +85,12 @@ class Calibrator(TransformerMixin, BaseEstimator):
     known_only : bool, default=False
         Fit even where true labels are known mostly for the higher scores, or the lower. The curve is then a
         guess for the other scores, and those labels get no guarantee.
+    goals : mapping or path, optional
+        Goals for single labels, which overrule the common one, as in `{"cat": {"recall": 0.95}}`. Or the path
+        of a table with a column `label` and a column for each goal.
+    fallback : {"no", "yes", "estimate"}, optional
+        What a label gets where its guarantee cannot be given: always no, always yes, or the threshold that
+        meets the goal on the rows fitted. None of them is promised. By default its decisions are NaN.
 
     Attributes
     ----------
@@ -92,12 +98,20 @@ class Calibrator(TransformerMixin, BaseEstimator):
         The names of the labels, in the order of every output's columns.
     thresholds_ : ndarray of shape (n_labels,)
         A label is predicted where its score reaches this. NaN where it has no threshold.
-    threshold_scale_ : {"scores", "calibrated"}
-        Whether the thresholds apply to the scores or to the output of `predict_proba`.
+    no_below_ : ndarray of shape (n_labels,)
+        A label gets a no below this. It differs from `thresholds_` only with both `precision` and `recall`.
+    threshold_scale_ : {"scores", "calibrated", "mixed"}
+        Whether the thresholds apply to the scores or to the output of `predict_proba`. Where they are mixed,
+        those of the labels with a guarantee apply to the scores.
     calibrated_thresholds_ : ndarray of shape (n_labels,)
         The same thresholds for the output of `predict_proba`. NaN where it cannot be cut alike.
     no_threshold_ : dict of str to str
         The reason, for each label that has no threshold.
+    not_promised_ : dict of str to str
+        The reason, for each label that lacks its guarantee or a half of it, with or without a `fallback`.
+    slices_ : list of str
+        The slices that were fitted with `by`. `for_slice` has their thresholds, and `thresholds_` are then
+        those of any other slice.
     n_features_in_ : int
         The number of labels.
     feature_names_in_ : ndarray of shape (n_labels,)
@@ -139,6 +153,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         hierarchy: Any = None,
         min_probability: float | None = None,
         known_only: bool = False,
+        goals: Any = None,
+        fallback: str | None = None,
     ) -> None:
         self.curve = curve
         self.logits = logits
@@ -154,6 +170,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         self.hierarchy = hierarchy
         self.min_probability = min_probability
         self.known_only = known_only
+        self.goals = goals
+        self.fallback = fallback
 
     def fit(
         self,
@@ -162,6 +180,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         *,
         labels: Iterable[str] | None = None,
         groups: Any = None,
+        by: Any = None,
         sample_weight: Any = None,
     ) -> Self:
         """Fit the curve and choose the thresholds.
@@ -181,6 +200,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
             a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+        by : array-like of shape (n_rows,), str, list of str or data frame, optional
+            The columns that cut the rows into slices, as in `evaluate`. Each slice gets its own thresholds,
+            with the `confidence` for each label and slice.
         sample_weight : array-like of shape (n_rows,) or str, optional
             How many rows each row stands for. It is matched as `groups` is. The curve follows the
             weights, and so do the thresholds of no goal, `f1` and `miss_cost`. A guarantee is refused.
@@ -200,24 +222,25 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> mlcc.Calibrator().fit(scores, y, labels=["cat", "dog"]).labels_
         ['cat', 'dog']
         """
-        goal = _checked_goal(self)
+        goal = checked_goal(self)
+        per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
         if are_questions(y):
             check_request(self.curve, goal, Kind.ANSWERS)
-            check_options_supported(
-                Kind.ANSWERS, groups=groups, hierarchy=self.hierarchy, sample_weight=sample_weight
-            )
-            given, values = scores_of_object(scores, labels, self.logits, self.sparse), None
+            check_options_supported(Kind.ANSWERS, hierarchy=self.hierarchy, **per_row)
+            given = scores_of_object(scores, labels, self.logits, self.sparse)
             self.calibration_ = fit_to_answers(given, y, self.curve, goal)
+            always_yes = self.calibration_.always_yes()
         else:
-            scored = _scored(self, scores, y, labels, groups, sample_weight, copy=False)
-            self.calibration_, values = fit_calibration(scored, self.curve, goal), scored.scores
+            scored = scored_rows(self, scores, y, labels=labels, copy=False, **per_row)
+            self.calibration_ = fit_calibration(scored, self.curve, goal)
+            always_yes = self.calibration_.always_yes(scored.scores, scored.slices)
         if self.no_threshold_:
             warnings.warn(
                 f"No threshold for {listed(self.no_threshold_)}, so `predict` gives NaN there. "
-                "`no_threshold_` has the reasons.",
+                "`no_threshold_` has the reasons, and `fallback` gives such labels a decision.",
                 stacklevel=2,
             )
-        _warn_of_always_yes(self.calibration_.always_yes(values))
+        _warn_of_always_yes(always_yes)
         return self
 
     def assess(
@@ -227,6 +250,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         *,
         labels: Iterable[str] | None = None,
         groups: Any = None,
+        by: Any = None,
         sample_weight: Any = None,
     ) -> Assessment:
         """Fit a copy of this calibrator, and measure by cross-fitting whether it helps.
@@ -244,6 +268,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
         groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
             a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+        by : array-like of shape (n_rows,), str, list of str or data frame, optional
+            The columns that cut the rows into slices, as in `evaluate`. Each slice gets its own thresholds,
+            with the `confidence` for each label and slice.
         sample_weight : array-like of shape (n_rows,) or str, optional
             How many rows each row stands for. It is matched as `groups` is. The curve follows the
             weights, and so do the thresholds of no goal, `f1` and `miss_cost`. A guarantee is refused.
@@ -266,22 +293,23 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> assessment.calibrator.predict_proba(scores).shape
         (500, 2)
         """
-        goal, fitted = _checked_goal(self), clone(self)
-        scored = _scored(self, scores, y, labels, groups, sample_weight)
+        goal, fitted = checked_goal(self), clone(self)
+        scored = scored_rows(
+            self, scores, y, labels=labels, groups=groups, by=by, sample_weight=sample_weight
+        )
         fitted.calibration_ = fit_calibration(scored, self.curve, goal)
         assessment = Assessment(fitted.calibration_, scored)
         assessment.calibrator = fitted
         return assessment
 
-    def predict_proba(
-        self, scores: Any, *, prevalence: Any = None, check: bool = True
-    ) -> NDArray[np.floating]:
+    def predict_proba(self, scores: Any, *, prevalence: Any = None, check: bool = True) -> Any:
         """Calibrated probabilities for new scores.
 
         Parameters
         ----------
-        scores : array-like of shape (n_rows, n_labels)
-            The model's scores. A data frame's columns are matched by name, and anything else by position.
+        scores : array-like of shape (n_rows, n_labels), or dict
+            The model's scores. A data frame's columns are matched by name, and an array's by position. A dict
+            from label to score is one row, and gives such a dict back.
         prevalence : mapping or array-like of shape (n_labels,), optional
             Each label's share of these rows, where it is known to differ from that of the rows fitted.
         check : bool, default=True
@@ -304,15 +332,19 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> calibrator.predict_proba([[0.9, 0.9]], prevalence={"cat": 0.001}).round(1).tolist()
         [[0.0, 0.8]]
         """
-        return self._apply(scores, prevalence, decisions=False, check=check)
+        return self._apply(scores, None, prevalence, decisions=False, check=check)
 
-    def predict(self, scores: Any, *, prevalence: Any = None, check: bool = True) -> NDArray[np.floating]:
+    def predict(self, scores: Any, *, by: Any = None, prevalence: Any = None, check: bool = True) -> Any:
         """Decisions for new scores, at the thresholds that were chosen for the goal.
 
         Parameters
         ----------
-        scores : array-like of shape (n_rows, n_labels)
-            The model's scores. A data frame's columns are matched by name, and anything else by position.
+        scores : array-like of shape (n_rows, n_labels), or dict
+            The model's scores. A data frame's columns are matched by name, and an array's by position. A dict
+            from label to score is one row, and gives such a dict back.
+        by : array-like of shape (n_rows,), str, list of str or data frame, optional
+            Each row's slice, for a calibrator that was fitted with `by`. By default it is read from the
+            columns or keys of `scores` that have the fitted names.
         prevalence : mapping or array-like of shape (n_labels,), optional
             Each label's share of these rows, where it is known to differ from that of the rows fitted.
             A guarantee of precision does not survive such a change, so then it is refused.
@@ -323,7 +355,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_labels)
-            0 or 1, and NaN for a label with no threshold, in the order of `labels_`.
+            0 or 1, in the order of `labels_`. NaN is for a person to decide: the label has no threshold, or
+            the score lies between its two.
 
         Examples
         --------
@@ -335,7 +368,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> mlcc.Calibrator().fit(scores, y).predict([[0.6, 0.95]]).tolist()
         [[0.0, 1.0]]
         """
-        return self._apply(scores, prevalence, decisions=True, check=check)
+        return self._apply(scores, by, prevalence, decisions=True, check=check)
 
     def transform(self, X: Any) -> NDArray[np.floating]:
         """The same as `predict_proba`, for a step in the middle of a Pipeline.
@@ -443,7 +476,59 @@ class Calibrator(TransformerMixin, BaseEstimator):
         Calibrator
             The fitted calibrator, with the parameters that it was fitted with.
         """
-        calibration = load_calibration(path)
+        return cls._holding(load_calibration(path))
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`, for a calibrator that is kept in a database or a model registry.
+
+        Parameters
+        ----------
+        fields : dict
+            What `to_dict` gave, in this release or an earlier one.
+
+        Returns
+        -------
+        Calibrator
+            The fitted calibrator, with the parameters that it was fitted with.
+
+        Examples
+        --------
+        >>> import mlcc
+        >>> fitted = mlcc.Calibrator().fit([[0.1], [0.3], [0.7], [0.9]], [[0], [0], [1], [1]], labels=["cat"])
+        >>> mlcc.Calibrator.from_dict(fitted.to_dict()).predict({"cat": 0.8})
+        {'cat': 1.0}
+        """
+        return cls._holding(from_file_fields(fields, "The dict"))
+
+    def for_slice(self, name: str) -> Self:
+        """A calibrator that gives all rows the thresholds of one slice.
+
+        Parameters
+        ----------
+        name : str
+            One of `slices_`.
+
+        Returns
+        -------
+        Calibrator
+            It has no slices, so its `thresholds_` are that slice's, and `predict` needs no `by`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import mlcc
+        >>> rng = np.random.default_rng(0)
+        >>> scores, site = rng.random((1000, 1)), rng.choice(["north", "south"], 1000)
+        >>> y = rng.random((1000, 1)) < scores
+        >>> mlcc.Calibrator(recall=0.9).fit(scores, y, by=site).for_slice("north").thresholds_.shape
+        (1,)
+        """
+        check_choice("slice", name, self.slices_)
+        return self._holding(self._calibration().for_slice(name))
+
+    @classmethod
+    def _holding(cls, calibration: Calibration) -> Self:
         calibrator = cls(
             calibration.curve_name,
             logits=calibration.logits,
@@ -465,8 +550,13 @@ class Calibrator(TransformerMixin, BaseEstimator):
         return self._calibration().thresholds.values
 
     @property
+    def no_below_(self) -> NDArray[np.floating]:
+        """The score below which each label gets a no, or NaN where it never does."""
+        return self._calibration().thresholds.no_below
+
+    @property
     def threshold_scale_(self) -> str:
-        """What the thresholds apply to: the "scores", or the "calibrated" probabilities."""
+        """What the thresholds apply to: the "scores", the "calibrated" probabilities, or "mixed"."""
         return self._calibration().threshold_scale
 
     @property
@@ -478,6 +568,16 @@ class Calibrator(TransformerMixin, BaseEstimator):
     def no_threshold_(self) -> dict[str, str]:
         """The reason, for each label that has no threshold."""
         return self._calibration().no_threshold
+
+    @property
+    def not_promised_(self) -> dict[str, str]:
+        """The reason, for each label that lacks its guarantee or a half of it."""
+        return self._calibration().not_promised
+
+    @property
+    def slices_(self) -> list[str]:
+        """The slices that have thresholds of their own."""
+        return list(self._calibration().by_slice)
 
     @property
     def n_features_in_(self) -> int:
@@ -546,99 +646,26 @@ class Calibrator(TransformerMixin, BaseEstimator):
             check_is_fitted(self)
         return self.calibration_
 
-    def _apply(self, scores: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:
+    def _apply(self, given: Any, by: Any, prevalence: Any, *, decisions: bool, check: bool) -> Any:
         fitted = self._calibration()
-        check_options_supported(fitted.kind, prevalence=prevalence)
-        declared = None if prevalence is None else checked_prevalence(prevalence, fitted.labels)
-        applier = Applier(fitted, declared, decisions=decisions, check=check)
-        table = applier(table_of_object(fitted, scores))
+        if prevalence is not None:
+            check_options_supported(fitted.kind, prevalence=prevalence)
+            prevalence = checked_prevalence(prevalence, fitted.labels)
+        applier = Applier(fitted, prevalence, check=check)
+        table, slices = new_rows(fitted, given, by, decisions=decisions)
+        scores = applier.prepare(table)
+        values = applier.decisions(scores, slices) if decisions else applier.probabilities(scores)
         applier.finish()
         if decisions:
             _warn_of_always_yes(applier.calibration.always_yes(), stacklevel=4)
-        return (
-            like_given(table, scores, "decision" if decisions else "probability")
-            if fitted.sparse
-            else table.values
-        )
+        if is_one_row(given):
+            return dict(zip(applier.calibration.labels, values.ravel().tolist(), strict=True))
+        if fitted.kind.has(Need.EVERY_SCORE):
+            return values
+        output = replace(scores, values=entries_of(scores.values).with_values(values))
+        return like_given(output, given, "decision" if decisions else "probability")
 
 
 def _warn_of_always_yes(labels: list[str], stacklevel: int = 3) -> None:
     if labels:
         warnings.warn(describe_always_yes(listed(labels)), stacklevel=stacklevel)
-
-
-def _checked_goal(calibrator: Calibrator) -> Goal:
-    """The goal that the parameters name, after all of them are checked."""
-    parameters = calibrator.get_params()
-    curve, sparse = parameters.pop("curve"), parameters.pop("sparse")
-    del parameters["logits"], parameters["hierarchy"], parameters["known_only"]
-    goal = Goal.from_parameters(**parameters)
-    check_request(curve, goal, Kind.of_scores(sparse=sparse))
-    return goal
-
-
-def _scored(
-    calibrator: Calibrator, scores: Any, y: Any, labels: Any, groups: Any, weights: Any, *, copy: bool = True
-) -> ScoreSet:
-    if are_questions(y):
-        raise InputError(
-            "Of a calibrator's methods, only `fit` takes answers. `mlcc.estimate` then shows how it does."
-        )
-    scored = as_scored(
-        y,
-        scores,
-        labels,
-        logits=calibrator.logits,
-        sparse=calibrator.sparse,
-        groups=groups,
-        sample_weight=weights,
-        hierarchy=as_hierarchy(calibrator.hierarchy),
-        copy=copy,
-    )
-    if not calibrator.known_only:
-        check_not_picked(scored.selections, scored.source)
-    return scored
-
-
-def cross_fit(
-    calibrator: Calibrator, scores: Any, y: Any, *, groups: Any = None, sample_weight: Any = None
-) -> NDArray[np.floating]:
-    """Calibrated probabilities for the rows at hand, each from a fit that did not see it.
-
-    The rows are dealt into five folds. `Calibrator.assess` does the same, and gives the figures too.
-
-    Parameters
-    ----------
-    calibrator : Calibrator
-        It names the curve and the scale of the scores, and is left as it is.
-    scores : array-like of shape (n_rows, n_labels)
-        The model's scores, for rows that it was not trained on.
-    y : array-like of shape (n_rows, n_labels)
-        The true labels: 0, 1, or NaN for unknown. Two data frames are matched by column name and by id.
-    groups : array-like of shape (n_rows,) or str, optional
-        Rows with one value belong together (a patient, a site): they stay in one fold.
-        It may be the name of a frame's column. A pandas series goes by its index.
-    sample_weight : array-like of shape (n_rows,) or str, optional
-        How many rows each row stands for in the fits.
-
-    Returns
-    -------
-    ndarray of shape (n_rows, n_labels)
-        In the order of `scores`. With a single row or group, these are its uncalibrated probabilities.
-        For top-k scores it is a `csr_array` of the listed entries, as `Assessment.probabilities` is.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import mlcc
-    >>> rng = np.random.default_rng(0)
-    >>> scores = rng.random((500, 2))
-    >>> y = rng.random((500, 2)) < scores**3  # the scores are far too high
-    >>> from mlcc.posthoc import cross_fit
-    >>> calibrated = cross_fit(mlcc.Calibrator(), scores, y)
-    >>> mlcc.evaluate(y, calibrated).log_loss < mlcc.evaluate(y, scores).log_loss
-    True
-    """
-    check_request(calibrator.curve, Goal(), Kind.of_scores(sparse=calibrator.sparse))
-    scored = _scored(calibrator, scores, y, None, groups, sample_weight, copy=False)
-    return scored.entries.with_values(cross_fitted_probabilities(scored, calibrator.curve))

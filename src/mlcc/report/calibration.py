@@ -233,7 +233,7 @@ class DenseAssessmentReport(AssessmentReport):
 
         return [
             f"Measured, as a mean over {counted(len(names), 'label')}: {means(after)}. The scores as they "
-            f"were, cut at 0.5: {means(self.assessment.before.per_label)}."
+            f"were, cut at 0.5: {means(self.assessment.before.label_results)}."
         ]
 
     def caveats(self) -> list[str]:

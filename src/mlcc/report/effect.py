@@ -29,7 +29,7 @@ def describe_effect(effect: CalibratorEffect, after: Evaluation) -> str:
     if goal.name == "row_recall" and not (after.labels_without_decisions or math.isnan(after.row_recall)):
         sentences.append(f"Recall per row is {after.row_recall:.1%}, for a goal of {goal.target_text}.")
     if goal.rule.label_guarantee:
-        sentences.append(_labels_that_reach(goal.name, goal.target, after.per_label))
+        sentences.append(_labels_that_reach(goal.name, goal.target, after.label_results))
     if effect.same_rows:
         sentences.append("These look like the rows that it was fitted on, which flatter it: use others.")
     return " ".join(filter(None, sentences))

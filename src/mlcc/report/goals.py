@@ -23,6 +23,8 @@ def describe_goal(calibration: Calibration) -> GoalWording:
     goal = calibration.goal
     asked, promised, not_promised = (
         text.format(
+            population="new rows like these",
+            recall=f"{goal.recall * 100:.10g}%",
             cost=f"{goal.target:g}",
             cut=f"{1 / (1 + goal.target):.3g}",
             target=f"{goal.target * 100:.10g}%",
@@ -40,7 +42,7 @@ def describe_goal(calibration: Calibration) -> GoalWording:
 def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
     """What the rows that were fitted add to the goal's wording."""
     said = []
-    if always := calibration.always_yes(scored.scores):
+    if always := calibration.always_yes(scored.scores, scored.slices):
         said.append(f"Warning: {describe_always_yes(named(always))}")
     if calibration.grouped and calibration.goal.name == "precision":
         said.append(

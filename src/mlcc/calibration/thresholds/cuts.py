@@ -2,28 +2,81 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.thresholds.placing import threshold_range
+from mlcc.data.entries import Entries
+from mlcc.metrics.decisions import decide
 
 
 @dataclass(frozen=True, eq=False)
 class Thresholds:
-    values: Floats  # yes where score ≥ value; NaN where a label has none
-    on_calibrated: bool = False  # compare the calibrated probability instead of the score
-    cuts: Floats | None = None  # the calibrated probabilities that `values` stand for; None for a guarantee
-    reasons: dict[int, str] = field(default_factory=dict)  # why a label has none
-    unseen: float = np.nan  # the value for a label of top-k scores that was not fitted
+    """A decision is yes from `values`, no below `no_below`, and otherwise left to a person."""
 
-    def for_labels(self, places: Rows) -> Self:
+    values: Floats  # NaN where a label has none
+    on_calibrated: bool = False  # whether the labels with `cuts` compare the calibrated probability
+    cuts: Floats | None = None  # the calibrated probabilities that `values` stand for; NaN for a guarantee
+    reasons: dict[int, str] = field(default_factory=dict)  # why a label's guarantee cannot be given
+    unseen: float = np.nan  # the value for a label of top-k scores that was not fitted
+    lower: "Thresholds | None" = None  # where some label has two thresholds, those that say no
+
+    @property
+    def no_below(self) -> Floats:
+        return (self.lower or self).values
+
+    @cached_property
+    def undecided(self) -> NDArray[np.bool_]:
+        """Which labels get neither a yes nor a no."""
+        return np.isnan(self.values) & np.isnan(self.no_below)
+
+    @cached_property
+    def reads_calibrated(self) -> NDArray[np.bool_]:
+        """Which labels compare the calibrated probability instead of the score."""
+        if self.cuts is None or not self.on_calibrated:
+            return np.zeros(len(self.values), bool)
+        return ~np.isnan(self.cuts)
+
+    @property
+    def lacking(self) -> NDArray[np.bool_]:
+        """Which labels lack the guarantee of `values`."""
+        lacking = np.zeros(len(self.values), bool)
+        lacking[list(self.reasons)] = True
+        return lacking
+
+    def decide(self, compared: Entries) -> NDArray[np.float32]:
+        if self.lower is None:
+            return decide(compared, self.values)
+        no = compared.values < compared.from_labels(self.no_below)
+        decisions = np.where(no, np.float32(0), np.float32(np.nan))
+        decisions[compared.values >= compared.from_labels(self.values)] = 1
+        return decisions
+
+    def for_labels(self, places: Rows, *, unseen_is_cut: bool) -> Self:
         """For the labels at these places, with −1 for one that was not fitted."""
-        values = np.append(self.values, self.unseen)[places]
-        lacking = np.flatnonzero(np.isnan(values)).tolist()
-        reasons = {label: self.reasons.get(places[label], "it was not fitted") for label in lacking}
-        return replace(self, values=values, cuts=None if self.cuts is None else values, reasons=reasons)
+        unseen_cut = self.unseen if unseen_is_cut else np.nan
+        known = self.reasons | ({} if unseen_is_cut else {-1: "it was not fitted"})
+        return replace(
+            self,
+            values=np.append(self.values, self.unseen)[places],
+            cuts=None if self.cuts is None else np.append(self.cuts, unseen_cut)[places],
+            reasons={label: known[place] for label, place in enumerate(places.tolist()) if place in known},
+            lower=self.lower and self.lower.for_labels(places, unseen_is_cut=unseen_is_cut),
+        )
+
+    def completed_by(self, whole: "Thresholds") -> Self:
+        """For a fit to some rows: where it or the fit to all rows lacks a guarantee alone, as the latter."""
+        differ = self.lacking != whole.lacking
+        return replace(
+            self,
+            values=np.where(differ, whole.values, self.values),
+            reasons=whole.reasons,
+            lower=self.lower and whole.lower and self.lower.completed_by(whole.lower),
+        )
 
 
 @dataclass(frozen=True)

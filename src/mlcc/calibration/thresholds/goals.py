@@ -1,45 +1,45 @@
-"""What the user wants of the decisions. `GOALS` holds all that mlcc knows about each goal."""
+"""What the user wants of the decisions. `GOALS` holds all that mlcc knows about each goal.
+
+The commands make their flags from that table, so this module imports nothing that is slow to load.
+"""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
-from typing import Any, Protocol, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from mlcc.calibration.thresholds.cuts import Cuts, Thresholds
-from mlcc.calibration.thresholds.guarantees import (
-    recall_threshold,
-    row_recall_threshold,
-    specificity_threshold,
-)
-from mlcc.calibration.thresholds.precision import precision_threshold
-from mlcc.data.score_set import LabelColumn, ScoreSet
-from mlcc.data.sparse.matrix import Matrix
-from mlcc.errors import InputError
+from mlcc.errors import InputError, check_choice, did_you_mean, quoted
 from mlcc.support import Need
 
+if TYPE_CHECKING:
+    from mlcc.calibration.thresholds.choosing import Basis
+    from mlcc.calibration.thresholds.cuts import Cuts
+    from mlcc.data.score_set import LabelColumn, ScoreSet
+
 DEFAULT_CONFIDENCE = 0.95
+THREE_WAY = "three_way"
+FALLBACKS = ("no", "yes", "estimate")
 
 
-class Basis(Protocol):
-    """What thresholds are chosen from: labelled rows, or answers about a sample."""
+class Confusion(NamedTuple):
+    """Counts, or arrays of them."""
 
-    @property
-    def scores(self) -> Matrix | None:
-        """Those whose ties a threshold must keep clear of."""
-
-    def micro_f1_cut(self) -> Cuts: ...
-
-    def f1_cuts(self) -> Cuts: ...
-
-    def guaranteed(self, goal: "Goal") -> Thresholds: ...
+    true_positives: Any
+    false_positives: Any
+    false_negatives: Any
+    true_negatives: Any
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """One kind of goal. Its sentences may hold {target}, {confidence}, {cost} and {cut}."""
+    """One kind of goal. `report.goals.describe_goal` fills in the fields of its sentences."""
 
     title: str
+    flag: str = ""  # the help of its flag; empty for a goal that has no flag or parameter of its own
+    metavar: str = ""
     asked: str
     promised: str
     not_promised: str
@@ -47,17 +47,20 @@ class Rule:
     targets_to_try: tuple[float, ...] = ()  # which the page offers beside the one that was asked for
 
     # It has one of these three. Cuts follow the calibrated probabilities; guarantees read only the scores.
-    cuts: Callable[["Goal", Basis], Cuts] | None = None
-    label_guarantee: Callable[[LabelColumn, float, float], float] | None = (
-        None  # of a target and a confidence
-    )
-    shared_guarantee: Callable[[ScoreSet, float], float] | None = None  # one threshold for all labels
+    cuts: Callable[["Goal", "Basis"], "Cuts | float"] | None = None
+    label_guarantee: Callable[["LabelColumn", float, float], float] | None = None  # target, then confidence
+    shared_guarantee: Callable[["ScoreSet", float], float] | None = None  # one threshold for all labels
 
+    right_and_wrong: Callable[[Confusion], tuple[Any, Any]] | None = None  # the counts of a guarantee's rate
     aims_at: tuple[str, ...] = ()  # the metrics of decisions by which an assessment judges it
     limits_false_alarms: bool = False
     needs_same_prevalence: bool = False
     needs: tuple[Need, ...] = ()
     instead: str = ""  # advice, for input that lacks what it needs
+
+
+def _imported_on_use(name: str) -> Callable[..., float]:
+    return lambda *arguments: resolve_name(f"{__package__}.{name}")(*arguments)
 
 
 def _share(name: str, value: Any) -> float:
@@ -88,11 +91,12 @@ GOALS = {
         asked="Say yes where a label is more likely true than not (calibrated probability 0.5 or more).",
         promised=f"The fewest mistakes, {_IF_CALIBRATED}",
         not_promised=f"{_NO_GUARANTEE} A rare label may never be predicted.",
-        cuts=lambda goal, basis: Cuts(0.5),
+        cuts=lambda goal, basis: 0.5,
         aims_at=("macro_f1", "micro_f1"),
     ),
     "f1": Rule(
         title="The best F1 for each label",
+        flag="the best F1 for each label.",
         asked="The best F1 for each label.",
         promised=f"The highest expected F1, {_IF_CALIBRATED}",
         not_promised=_NO_GUARANTEE,
@@ -101,6 +105,7 @@ GOALS = {
     ),
     "micro_f1": Rule(
         title="The best F1 over all labels",
+        flag="the best F1 over all labels together.",
         asked="The best F1 over all labels together, from one cut on the calibrated probability.",
         promised=f"The highest expected micro F1, {_IF_CALIBRATED}",
         not_promised=f"{_NO_GUARANTEE} A rare label may never be predicted.",
@@ -109,106 +114,228 @@ GOALS = {
     ),
     "precision": Rule(
         title="A promised precision",
+        flag="at least this share of each label's alarms are true. With --recall too, the decision "
+        "is yes, no, or ask a person.",
+        metavar="P",
         asked="At least {target} of each label's alarms are true.",
-        promised=_FOR_EACH_LABEL + " precision on new rows like these is at least {target}.",
+        promised=_FOR_EACH_LABEL + " precision on {population} is at least {target}.",
         not_promised=f"Any recall; {_ONE_AT_A_TIME}; or anything once a label becomes rarer than it is here.",
         checked_target=_share,
         targets_to_try=(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
-        label_guarantee=precision_threshold,
+        label_guarantee=_imported_on_use("precision:precision_threshold"),
+        right_and_wrong=lambda counts: (counts.true_positives, counts.false_positives),
         limits_false_alarms=True,
         needs_same_prevalence=True,
     ),
     "recall": Rule(
         title="A promised recall",
+        flag="find at least this share of each label's positives.",
+        metavar="R",
         asked="Find at least {target} of each label's positives.",
-        promised=_FOR_EACH_LABEL + " recall on new rows like these is at least {target}.",
+        promised=_FOR_EACH_LABEL + " recall on {population} is at least {target}.",
         not_promised=f"Any precision; or {_ONE_AT_A_TIME}.",
         checked_target=_share,
         targets_to_try=(0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99),
-        label_guarantee=recall_threshold,
+        label_guarantee=_imported_on_use("guarantees:recall_threshold"),
+        right_and_wrong=lambda counts: (counts.true_positives, counts.false_negatives),
+    ),
+    THREE_WAY: Rule(
+        title="Yes, no, or ask a person",
+        asked="At least {target} of each label's alarms are true, and {recall} of its positives get a yes or "
+        "go to a person.",
+        promised="For each label, with {confidence} confidence for both together: on {population}, precision "
+        "is at least {target}, and recall at least {recall} if people find the positives sent to them.",
+        not_promised=f"How much goes to people; {_ONE_AT_A_TIME}; or the precision once a label becomes "
+        "rarer than it is here.",
+        checked_target=_share,
+        limits_false_alarms=True,
+        needs_same_prevalence=True,
     ),
     "specificity": Rule(
         title="A promised specificity",
+        flag="say no to at least this share of each label's negatives.",
+        metavar="S",
         asked="Say no to at least {target} of each label's negatives.",
-        promised=_FOR_EACH_LABEL + " specificity on new rows like these is at least {target}.",
+        promised=_FOR_EACH_LABEL + " specificity on {population} is at least {target}.",
         not_promised=f"Any recall or precision; or {_ONE_AT_A_TIME}.",
         checked_target=_share,
         targets_to_try=(0.7, 0.8, 0.9, 0.95, 0.99, 0.999),
-        label_guarantee=specificity_threshold,
+        label_guarantee=_imported_on_use("guarantees:specificity_threshold"),
+        right_and_wrong=lambda counts: (counts.true_negatives, counts.false_positives),
         limits_false_alarms=True,
         needs=(Need.EVERY_SCORE,),
         instead="To limit false alarms, ask for a precision.",
     ),
     "row_recall": Rule(
         title="A promised recall per row",
+        flag="find this share of a row's true labels, on average.",
+        metavar="R",
         asked="Find {target} of a row's true labels, on average.",
-        promised="Averaged over new rows like these, and over the luck of the rows fitted, recall per row is "
+        promised="Averaged over {population}, and over the luck of the rows fitted, recall per row is "
         "at least {target}.",
         not_promised="That this one fit reaches it (up to about half fall a little short), or that any one "
         "row or label does: a hard label can get far less.",
         checked_target=_share,
-        shared_guarantee=row_recall_threshold,
+        shared_guarantee=_imported_on_use("guarantees:row_recall_threshold"),
+        right_and_wrong=lambda counts: (counts.true_positives, counts.false_negatives),
         needs=(Need.WHOLE_ROWS,),
         instead="Ask for a recall of each label.",
     ),
     "miss_cost": Rule(
         title="The cost of a miss",
+        flag="the lowest cost, a miss being as bad as K false alarms.",
+        metavar="K",
         asked="A miss costs {cost} times a false alarm, so say yes from a calibrated probability of {cut}.",
         promised=f"The lowest expected cost, {_IF_CALIBRATED}",
         not_promised=_NO_GUARANTEE,
         checked_target=_cost,
         targets_to_try=(0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50),
-        cuts=lambda goal, basis: Cuts(1 / (1 + goal.target)),
+        cuts=lambda goal, basis: 1 / (1 + goal.target),
     ),
     "min_probability": Rule(
         title="A probability to say yes from",
+        flag="say yes from this calibrated probability.",
+        metavar="X",
         asked="Say yes from a calibrated probability of {target}.",
         promised="Each yes is at least {target} likely to be true, " + _IF_CALIBRATED,
         not_promised=f"{_NO_GUARANTEE} For a guarantee, ask for a precision.",
         checked_target=_share,
-        cuts=lambda goal, basis: Cuts(goal.target),
+        cuts=lambda goal, basis: goal.target,
     ),
 }
-GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.cuts is None)
+GOAL_FLAGS = tuple(name for name, rule in GOALS.items() if rule.flag)
+GOAL_PARAMETERS = (*GOAL_FLAGS, "confidence", "goals", "fallback")
+GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.label_guarantee or rule.shared_guarantee)
 PER_LABEL_GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.label_guarantee)
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The common goal, and with it the whole request. A goal with no `own` and no `fallback` is plain."""
+
     name: str = "even"
-    target: float = math.nan  # the cost, or the share that is guaranteed
+    target: float = math.nan  # the cost, or the share that is guaranteed; of a three-way goal, the precision
     confidence: float = math.nan
+    recall: float = math.nan  # of a three-way goal
+    own: Mapping[str, "Goal"] = field(default_factory=dict, hash=False)  # by label; these overrule it
+    fallback: str | None = None  # what a label gets where its guarantee cannot be given
 
     @classmethod
-    def from_parameters(cls, *, confidence: float = DEFAULT_CONFIDENCE, **given: Any) -> Self:
-        """From a calibrator's parameters, of which at most one names a goal."""
-        names = [
-            name
-            for name, value in given.items()
-            if (value is not None if GOALS[name].checked_target else value)
-        ]
-        if len(names) > 1:
-            both = " and ".join(name.replace("_", " ") for name in names)
-            raise InputError(f"One threshold cannot serve several goals ({both}). Choose one.")
-        name = names[0] if names else "even"
-        rule = GOALS[name]
-        target = rule.checked_target(name, given[name]) if rule.checked_target else math.nan
-        return cls(name, target, _share("confidence", confidence) if rule.label_guarantee else math.nan)
+    def from_parameters(cls, *, goals: Any = None, fallback: str | None = None, **given: Any) -> "Goal":
+        """From a calibrator's parameters, with None for one that is not given."""
+        common, own = cls._plain(given), {}
+        if not (goals is None or isinstance(goals, Mapping)):
+            raise InputError('goals should map labels to their goals, as in {"cat": {"recall": 0.95}}.')
+        for label, parameters in (goals or {}).items():
+            try:
+                own[str(label)] = cls._own(parameters, given.get("confidence"))
+            except InputError as error:
+                raise InputError(f"In the goal of {quoted(label)}: {error}") from None
+        goal = replace(common, own=own, fallback=fallback)
+        if own and any(part.rule.shared_guarantee for part in goal.parts()):
+            raise InputError(
+                "--row-recall gives all the labels of a row one threshold, so no label can have a goal of "
+                "its own beside it. Ask for --recall instead, or leave out --goals."
+            )
+        if fallback is not None:
+            check_choice("fallback", fallback, FALLBACKS)
+        return goal if goal.has_guarantee else replace(goal, fallback=None)
+
+    @classmethod
+    def _plain(cls, given: Mapping[str, Any]) -> Self:
+        for name in given:
+            check_choice("goal", name, (*GOAL_FLAGS, "confidence"))
+        targets = {}
+        for name, rule in GOALS.items():
+            if (value := given.get(name)) is not None and (rule.checked_target or value):
+                targets[name] = rule.checked_target(name, value) if rule.checked_target else math.nan
+        if targets.keys() == {"precision", "recall"}:
+            goal = cls(THREE_WAY, targets["precision"], recall=targets["recall"])
+        elif len(targets) > 1:
+            raise InputError(
+                f"One threshold cannot serve several goals ({' and '.join(targets).replace('_', ' ')}). "
+                "Choose one. Only a precision and a recall go together, as yes, no, or ask a person."
+            )
+        else:
+            goal = cls(*targets, *targets.values())
+        if not goal.targets:
+            return goal
+        confidence = DEFAULT_CONFIDENCE if given.get("confidence") is None else given["confidence"]
+        return replace(goal, confidence=_share("confidence", confidence))
+
+    @classmethod
+    def _own(cls, parameters: Any, confidence: float | None) -> Self:
+        if not isinstance(parameters, Mapping):
+            raise InputError(f'It is {parameters!r}. Name the goal, as in {{"recall": 0.95}}.')
+        return cls._plain({"confidence": confidence, **parameters})
+
+    def parameters(self) -> dict[str, Any]:
+        """The inverse of `from_parameters`."""
+        found: dict[str, Any] = {}
+        if self.targets:
+            found = self.targets | {"confidence": self.confidence}
+        elif self.rule.flag:
+            found = {self.name: self.target if self.rule.checked_target else True}
+        if self.own:
+            found["goals"] = {label: goal.parameters() for label, goal in self.own.items()}
+        return found | ({"fallback": self.fallback} if self.fallback else {})
 
     @property
     def rule(self) -> Rule:
         return GOALS[self.name]
 
     @property
+    def targets(self) -> dict[str, float]:
+        """The rates that it guarantees for each label."""
+        if self.name == THREE_WAY:
+            return {"precision": self.target, "recall": self.recall}
+        return {self.name: self.target} if self.rule.label_guarantee else {}
+
+    @property
     def target_text(self) -> str:
         if self.rule.checked_target is _cost:
             return f"{self.target:g} × a false alarm"
-        return f"{100 * self.target:.10g}%" if self.rule.checked_target else ""
+        shares = self.targets.values() or [self.target]
+        return " and ".join(f"{100 * share:.10g}%" for share in shares) if self.rule.checked_target else ""
 
-    def parameters(self) -> dict[str, Any]:
-        """The inverse of `from_parameters`."""
-        if self.rule.checked_target is None:
-            return {} if self.name == "even" else {self.name: True}
-        return {self.name: self.target} | (
-            {"confidence": self.confidence} if self.rule.label_guarantee else {}
-        )
+    @property
+    def has_guarantee(self) -> bool:
+        return any(part.rule.cuts is None for part in self.parts())
+
+    @property
+    def is_default(self) -> bool:
+        return not self.parameters()
+
+    @cached_property
+    def common(self) -> "Goal":
+        return replace(self, own={}, fallback=None)
+
+    def with_common(self, other: "Goal") -> "Goal":
+        return replace(other, own=self.own, fallback=self.fallback)
+
+    def of(self, label: str) -> "Goal":
+        return self.own.get(label, self.common)
+
+    def parts(self) -> list["Goal"]:
+        """The distinct plain goals, the common one first."""
+        return list(dict.fromkeys([self.common, *self.own.values()]))
+
+    def halves(self) -> tuple["Goal", ...]:
+        """The goal of each threshold, the upper one first. Two thresholds share the risk equally."""
+        if self.name != THREE_WAY:
+            return (self.common,)
+        return tuple(Goal(name, target, (1 + self.confidence) / 2) for name, target in self.targets.items())
+
+    def labels_by_part(self, labels: Sequence[str]) -> dict["Goal", list[int]]:
+        """For each of `parts`, the positions of its labels."""
+        if unknown := sorted(self.own.keys() - set(labels)):
+            raise InputError(
+                f"There is a goal for {quoted(unknown[0])}, and the scores have no such label."
+                f"{did_you_mean(unknown[0], labels)} Correct the name, or take that goal out."
+            )
+        if not self.own:
+            return {self.common: list(range(len(labels)))}
+        found: dict[Goal, list[int]] = {part: [] for part in self.parts()}
+        for position, label in enumerate(labels):
+            found[self.of(label)].append(position)
+        return found

@@ -1,13 +1,14 @@
 """Choosing thresholds from rows with true labels. An unlisted true label is below every threshold."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
+from mlcc.calibration.thresholds.estimates import Tally
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws
 from mlcc.console import progress
@@ -52,25 +53,31 @@ class LabelledRows:
             common, {each.label: f1_cut(each.scores, each.weights, each.unlisted_weight) for each in columns}
         )
 
-    def guaranteed(self, goal: Goal) -> Thresholds:
-        return guaranteed(goal, self.scored)
+    def guaranteed(self, goal: Goal, labels: Rows | None = None) -> Thresholds:
+        return guaranteed(goal, self.scored, labels)
+
+    def tallies(self, labels: Rows) -> Iterator[Tally]:
+        for column in self.scored.columns(labels):
+            yield Tally(
+                column.label, column.scores, column.truth == 1, column.truth == 0, column.unlisted_weight
+            )
+
+    def slices(self) -> Iterator[tuple[str, "LabelledRows"]]:
+        for name, rows in self.scored.rows_of_slices().items():
+            yield name, replace(self, scored=self.scored.take(rows))
 
 
 def check_equal_weights(scored: ScoreSet, goal: Goal) -> None:
     """A guarantee counts every row as one independent draw, which a weighted row is not."""
-    if (
-        goal.rule.cuts is None
-        and scored.weights is not None
-        and np.ptp(scored.weights[scored.weights > 0]) > 0
-    ):
+    if goal.has_guarantee and scored.weights is not None and np.ptp(scored.weights[scored.weights > 0]) > 0:
         raise InputError(
-            f"No {goal.name.replace('_', ' ')} can be guaranteed with unequal sample_weight, since the "
-            "guarantee counts every row once. Use f1, miss_cost or no goal, which follow the weights. Leave "
-            "the weights out only if these rows are a fair sample of those to come."
+            "Nothing can be guaranteed with unequal sample_weight, since a guarantee counts every row once. "
+            "Use f1, miss_cost or no goal, which follow the weights. Leave the weights out only if these "
+            "rows are a fair sample of those to come."
         )
 
 
-def guaranteed(goal: Goal, scored: ScoreSet) -> Thresholds:
+def guaranteed(goal: Goal, scored: ScoreSet, labels: Rows | None = None) -> Thresholds:
     rule, values = goal.rule, np.full(scored.n_labels, np.nan)
     try:
         _check_fair_sample(goal, scored)
@@ -81,12 +88,12 @@ def guaranteed(goal: Goal, scored: ScoreSet) -> Thresholds:
         return Thresholds(values, reasons=dict.fromkeys(range(scored.n_labels), str(reason)))
 
     assert rule.label_guarantee is not None
-    labels: Rows = np.arange(scored.n_labels)
+    labels = np.arange(scored.n_labels) if labels is None else labels
     reasons = {}
     if not scored.kind.has(Need.EVERY_SCORE):  # most labels have too few positives to be worth a search
         fewest = fewest_draws(goal.target, goal.confidence)
-        labels = _labels_with(scored, fewest)
-        reasons = dict.fromkeys(range(scored.n_labels), f"needs {fewest:,} positives that are listed")
+        reasons = dict.fromkeys(labels.tolist(), f"needs {fewest:,} positives that are listed")
+        labels = np.intersect1d(labels, _labels_with(scored, fewest))
     with progress("Choosing thresholds", len(labels), quiet=len(labels) < _QUICK_LABELS) as advance:
         for column in scored.columns(labels):
             try:
