@@ -106,7 +106,7 @@ class AppliedFile:
             empty = np.isnan(decisions)
         self.entries += empty.size
         self.empty += int(empty.sum())
-        self.rows_with_empty += np.count_nonzero(entries.sum_by_row(empty))
+        self.rows_with_empty += int(np.count_nonzero(entries.sum_by_row(empty)))
         return decisions
 
     def _chunks(self) -> Iterator[Table]:
@@ -176,7 +176,7 @@ def _slices_from(path: Path | None, slicing: Slicing, options: ReadOptions) -> C
             rows = match_ids(scores.ids, keys, scores.source, str(path))
         if None in rows:
             raise InputError(f"{path} has no row for {quoted(scores.ids[rows.index(None)])}. Add its slice.")
-        return names[rows]
+        return names[np.array(rows)]
 
     return of_table
 

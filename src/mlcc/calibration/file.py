@@ -218,8 +218,8 @@ def _as_sparse(calibration: Calibration, fields: JsonFields) -> Calibration:
 
 def _goal(fields: JsonFields, labels: list[str]) -> Goal:
     def plain(part: JsonFields) -> Goal:
-        numbers = (float(part.numbers(key, (), nulls=True)) for key in _GOAL_NUMBERS)
-        return Goal(part.choice("name", GOALS), *numbers)
+        target, confidence, recall = (float(part.numbers(key, (), nulls=True)) for key in _GOAL_NUMBERS)
+        return Goal(part.choice("name", GOALS), target, confidence, recall)
 
     part = fields.part("goal")
     own = {label: plain(part.part("own").part(label)) for label in part.get("own", dict, "an object")}

@@ -33,7 +33,7 @@ def upgraded_fields(content: dict[str, Any]) -> dict[str, Any]:
         unseen = (
             content["sparse"].get("unseen_threshold") if isinstance(content.get("sparse"), dict) else None
         )
-        added = {
+        added: dict[str, dict[str, Any]] = {
             "goal": {"recall": None, "own": {}, "fallback": None},
             "thresholds": {"unseen": unseen, "lower": None},
         }

@@ -257,7 +257,7 @@ class Goal:
                 "Choose one. Only a precision and a recall go together, as yes, no, or ask a person."
             )
         else:
-            goal = cls(*targets, *targets.values())
+            goal = next((cls(name, target) for name, target in targets.items()), cls())
         if not goal.targets:
             return goal
         confidence = DEFAULT_CONFIDENCE if given.get("confidence") is None else given["confidence"]
