@@ -1,5 +1,6 @@
-"""`mlcc review` as real processes."""
+"""`mlcc review` and `mlcc tag` as real processes."""
 
+import json
 import os
 import signal
 import subprocess
@@ -10,13 +11,13 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def review_servers(folder):
+def review_servers(folder, command="review"):
     """Yield a function that starts one, and returns its process and its address."""
     processes = []
 
     def start(*arguments, **environment):
         process = subprocess.Popen(
-            [sys.executable, "-m", "mlcc", "review", "--no-browser", *arguments],
+            [sys.executable, "-m", "mlcc", command, "--no-browser", *arguments],
             cwd=folder,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
@@ -36,8 +37,13 @@ def review_servers(folder):
             process.communicate()
 
 
-def fetched(address, put=None):
-    request = urllib.request.Request(address, put and put.encode(), method="PUT" if put else "GET")
+def post_answer(address, number, value):
+    return fetched(f"{address}answers", {"answers": [{"number": number, "value": value}]})
+
+
+def fetched(address, post=None):
+    body = None if post is None else json.dumps(post).encode()
+    request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return response.status, response.read()

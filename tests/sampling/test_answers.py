@@ -15,8 +15,8 @@ import pytest
 import mlcc
 from mlcc.data.answers.table import AnswerTable
 from mlcc.data.questions import Questions
-from mlcc.review.session import Session
 from mlcc.sampling import drawing
+from mlcc.web.session import Session
 
 SAMPLES = Path(__file__).parent / "samples"
 TABLE, STORE = Path("q.csv"), Path("q.csv.answers.sqlite")
@@ -169,7 +169,7 @@ def test_a_table_that_a_spreadsheet_holds_open_catches_up_later(monkeypatch):
         session.refresh()
     session.refresh()
     assert (in_table(), session.problem) == ("111.", "")
-    assert [bool(each["conflict"]) for each in session.changes(0)["answers"]] == [False, True, False]
+    assert [each.in_conflict for each in session.table.histories if each.value] == [False, True, False]
 
 
 def test_a_table_works_without_its_store_and_merges_when_it_comes_back():

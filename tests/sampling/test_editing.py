@@ -12,8 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlcc
+from mlcc.data.answers.table import AnswerTable
 from mlcc.data.editing.text import TextTable
 from mlcc.data.tables.formats import open_sheet
+from mlcc.web.session import Session
 
 
 @pytest.fixture(autouse=True)
@@ -145,3 +147,34 @@ def test_a_correction_that_the_layout_cannot_hold_stops_and_names_another_format
         correct(cli, "t.csv", re.search(r"--out (\S+)\.", done.stderr)[1], "--unknown", "?").returncode == 0
     )
     np.testing.assert_equal(mlcc.read_labels("new.parquet").values, [[0, 1, 0], [1, 1, np.nan], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("out", ["new.csv", "new.parquet"])
+def test_a_second_review_loses_none_of_the_first_ones_corrections(cli, out):
+    Path("t.csv").write_text("id,cat,dog\na,1,1\nb,0,1\nc,1,0\n")
+    assert correct(cli, "t.csv", out).returncode == 0
+    Path("list.csv").write_text(Path("list.csv").read_text().replace("a,cat,0", "a,cat,?"))
+    first = ("review", "list.csv", "--settle", "last", "--truth", "t.csv", "--out", out)
+    assert cli(*first).returncode == 0  # its own answers may change
+    assert mlcc.read_labels(out).values.tolist() == [[1, 1], [1, 1], [1, 0]]
+
+    Path("more.csv").write_text("id,label,answer\nc,dog,1\nb,cat,\n")
+    second = ("review", "more.csv", "--settle", "last")
+    stopped = cli(*second, "--truth", "t.csv", "--out", out)
+    assert stopped.returncode == 2
+    flags = re.search(r"--truth \S+ --out \S+\w", stopped.stderr)[0].split()
+    assert cli(*second, *flags).returncode == 0
+    assert mlcc.read_labels(flags[-1]).values.tolist() == [[1, 1], [1, 1], [1, 1]]
+    assert cli(*second, "--truth", "t.csv", "--out", out, "--overwrite").returncode == 0
+    assert mlcc.read_labels(out).values.tolist() == [[1, 1], [0, 1], [1, 1]]
+
+
+def test_an_added_row_is_signed_by_whoever_answered(cli):
+    header = "id,label,site,annotator,created_at\n"
+    Path("t.csv").write_text(f"{header}a,cat,Ulm,Ana,May\na,dog,Ulm,Ana,May\nb,dog,Rom,Bo,June\n")
+    Path("list.csv").write_text("id,label\na,cat\nb,cat\n")
+    Session(AnswerTable(Path("list.csv")), "Cy").answer(1, "1", seen=0)
+    assert (
+        cli("review", "list.csv", "--settle", "last", "--truth", "t.csv", "--out", "new.csv").returncode == 0
+    )
+    assert Path("new.csv").read_text() == Path("t.csv").read_text() + "b,cat,Rom,Cy,\n"

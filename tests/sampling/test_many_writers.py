@@ -12,7 +12,7 @@ import pytest
 
 import mlcc
 from mlcc.data.questions import Questions
-from tests.sampling.servers import fetched, review_servers
+from tests.sampling.servers import post_answer, review_servers
 
 WRITERS, ANSWERS_EACH, TYPED = 8, 14, 8
 
@@ -32,7 +32,7 @@ def test_eight_writers_a_spreadsheet_and_kills_lose_no_acknowledged_answer(cli, 
             if writer % 2 and step == writer + 2:  # at some moment within this answer, or the next few
                 threading.Timer(random.Random(writer).uniform(0, 0.03), process.kill).start()
             try:
-                status, _ = fetched(f"{address}answers/{place}", put=truth[place])
+                status, _ = post_answer(address, place, truth[place])
             except (OSError, http.client.HTTPException):
                 return
             assert status == 200

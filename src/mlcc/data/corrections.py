@@ -1,12 +1,14 @@
 """The user's true labels with the answers put in, as a new file."""
 
+import shlex
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mlcc.console import note, silenced
+from mlcc.console import silenced
 from mlcc.data.answers.reading import check_no_conflict
 from mlcc.data.answers.store import NO, YES
 from mlcc.data.answers.table import AnswerTable
@@ -34,6 +36,8 @@ _EDITABLE: dict[str, type[EditableTable]] = {
     **dict.fromkeys([".parquet", ".pq"], ParquetTable),
 }
 
+_Places = dict[tuple[str, ...], tuple[int, int]]
+
 
 @dataclass
 class Corrections:
@@ -47,12 +51,13 @@ class Corrections:
 
     def check(self) -> None:
         """Refuse now what would otherwise fail after the last answer."""
-        self._places(read_labels(self.truth, self.reading))
-        if self._editable_sheet() is None:
+        given, sheet = read_labels(self.truth, self.reading).with_ids(), self._editable_sheet()
+        if sheet is None:
             check_table_path(self.out)
+        self._check_nothing_lost(given, self._places(given), sheet)
 
-    def write(self) -> None:
-        """Unsure and unanswered entries stay as they were."""
+    def write(self) -> str:
+        """Unsure and unanswered entries stay as they were. Return a sentence that says what was written."""
         histories = self.answers.histories
         check_no_conflict(self.answers.path, histories, self.answers.encoding)
         with silenced():  # `check` has said how the file is read
@@ -62,22 +67,51 @@ class Corrections:
             if history.value in (YES, NO):
                 corrected.values[places[history.question[:2]]] = history.value == YES
         changes = np.argwhere((corrected.values != given.values) & ~np.isnan(corrected.values)).tolist()
-        # Someone may have edited what an earlier call wrote.
-        check_output(self.out, "corrected labels", self.truth, overwrite=self.overwrite)
+        self._check_nothing_lost(given, places, sheet)  # the file may have changed since `check`
         if sheet is None:
             write_table(self.out, corrected, "corrected labels")
         else:
-            content = self._edited(sheet, corrected, changes)
+            authors = {places[each.question[:2]]: each.answers[-1].who for each in histories if each.value}
+            content = self._edited(
+                sheet, corrected, {(row, label): authors[row, label] for row, label in changes}
+            )
             with atomic_path(self.out, "corrected labels") as partial:
                 partial.write_bytes(content)
         form = "" if sheet else " It has the ids and a column for each label, and no other columns."
-        note(f"Wrote {self.out}, with {counted(len(changes), 'label')} corrected.{form}")
+        return f"Wrote {self.out}, with {counted(len(changes), 'label')} corrected.{form}"
 
-    def _places(self, given: Table) -> dict[tuple[str, ...], tuple[int, int]]:
+    def _check_nothing_lost(self, given: Table, places: _Places, sheet: Sheet | None) -> None:
+        """An earlier output is replaced only where each of its corrections is among these answers."""
+        check_output(self.out, "corrected labels", self.truth, overwrite=self.overwrite)
+        if self.overwrite or not self.out.exists() or not self.out.stat().st_size:
+            return
+        with silenced():
+            try:
+                reading = self.reading if sheet else ReadOptions.from_keywords(blank="unknown")
+                earlier = _values_like(given, read_labels(self.out, reading))
+            except InputError:
+                raise InputError(
+                    f"{self.out} holds the corrected labels of another table than {self.truth}. Write to "
+                    "another file, or add --overwrite to replace it."
+                ) from None
+        is_lost = (earlier != given.values) & ~np.isnan(earlier)
+        for history in self.answers.histories:
+            place = places[history.question[:2]]
+            if any(answer.value == f"{earlier[place]:g}" for answer in history.answers):
+                is_lost[place] = False
+        if is_lost.any():
+            further = self.out.with_stem(f"{self.out.stem}-2")
+            raise InputError(
+                f"{self.out} has {counted(int(is_lost.sum()), 'correction')} that {self.answers.path} lacks, "
+                f"which would be lost. To keep them, pass {shlex.join(['--truth', str(self.out)])} "
+                f"{either('--out', [str(further)])}. To drop them, add --overwrite."
+            )
+
+    def _places(self, given: Table) -> _Places:
         """The row and the column of each question."""
         pairs = [history.question[:2] for history in self.answers.histories]
         ids, names = (list(dict.fromkeys(each)) for each in zip(*pairs, strict=True))
-        rows = self._found(ids, match_ids(ids, given.with_ids().ids or [], self.answers.path, self.truth))
+        rows = self._found(ids, match_ids(ids, given.ids or [], self.answers.path, self.truth))
         columns = self._found(names, label_positions(given, names))
         return {(key, name): (rows[key], columns[name]) for key, name in pairs}
 
@@ -95,7 +129,8 @@ class Corrections:
             source = open_source(self.truth, self.reading, truth=True)
         return source if isinstance(source, Sheet) else None
 
-    def _edited(self, sheet: Sheet, corrected: Table, changes: list[list[int]]) -> bytes:
+    def _edited(self, sheet: Sheet, corrected: Table, changes: dict[tuple[int, int], str]) -> bytes:
+        """`changes` has who answered, for each row and label that changes."""
         try:
             with silenced():
                 table = _EDITABLE[self.truth.suffix.lower()](self.truth, sheet)
@@ -103,8 +138,8 @@ class Corrections:
                 (rows,) = read_rows(sheet, schema)
                 ids, names = rows.with_ids().ids or [], self.reading.names or schema.names
                 editor, keys = LabelEditor(table, schema, ids, names), corrected.ids or []
-                for row, label in changes:
-                    editor.set(keys[row], corrected.labels[label], bool(corrected.values[row, label]))
+                for (row, label), who in changes.items():
+                    editor.set(keys[row], corrected.labels[label], bool(corrected.values[row, label]), who)
                 content = table.content()
                 self._check_reads_as(content, corrected)
         except InputError as error:
@@ -119,14 +154,21 @@ class Corrections:
         """One change can alter what others mean, as a first label does in a row that was wholly unknown."""
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, self.truth.name)).write_bytes(content)
-            found = read_labels(copy, self.reading).with_ids()
-        row_of = {key: row for row, key in enumerate(found.ids or [])}
-        if row_of.keys() != set(wanted.ids or []):
-            raise InputError("Its ids would be read otherwise.")
-        values = found.values[[row_of[key] for key in wanted.ids or []]]
-        for label, column in enumerate(label_positions(found, wanted.labels)):
-            expected = wanted.values[:, label]
-            # A list cannot name a label that is no longer present in any row.
-            read = np.where(np.isnan(expected), np.nan, 0) if column is None else values[:, column]
+            found = _values_like(wanted, read_labels(copy, self.reading))
+        for name, read, expected in zip(wanted.labels, found.T, wanted.values.T, strict=True):
             if not np.array_equal(read, expected, equal_nan=True):
-                raise InputError(f"They would change other entries of {wanted.labels[label]!r}.")
+                raise InputError(f"They would change other entries of {name!r}.")
+
+
+def _values_like(model: Table, other: Table) -> NDArray[np.floating]:
+    """The values of a corrected copy, in the order of the model's rows and labels."""
+    row_of = {key: row for row, key in enumerate(other.with_ids().ids or [])}
+    if row_of.keys() != set(model.ids or []):
+        raise InputError("Its ids would be read otherwise.")
+    rows = other.values[[row_of[key] for key in model.ids or []]]
+    # A list cannot name a label that is no longer present in any row.
+    values = np.where(np.isnan(model.values), np.nan, 0)
+    for label, column in enumerate(label_positions(other, model.labels)):
+        if column is not None:
+            values[:, label] = rows[:, column]
+    return values

@@ -1,6 +1,7 @@
 """Setting one true label in a table, in the table's own layout and spelling."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from mlcc.data.editing.records import JsonLinesTable, ParquetTable
 from mlcc.data.editing.text import TextTable
-from mlcc.data.names import folded
+from mlcc.data.names import folded, header_key
 from mlcc.data.numbered import are_numbered
 from mlcc.data.tables import lists
 from mlcc.data.tables.cells import parse_truth
@@ -17,6 +18,9 @@ from mlcc.data.tables.schema import BRACKETS, Schema
 from mlcc.errors import InputError
 
 EditableTable = TextTable | JsonLinesTable | ParquetTable
+# Headers that say who gave a label, and when or how. They are never copied to another person's answer.
+_AUTHOR = re.compile(r"(annotator|rater|label+er|worker|reviewer|reader|coder|tagger)(id|name|email)?|.*edby")
+_ANNOTATION = re.compile(r"(annotat|label+|review|rat|creat|updat)(ed|ion|ing)(at|on|date|time|id)|leadtime")
 
 
 class LabelEditor:
@@ -33,13 +37,13 @@ class LabelEditor:
         self._lists = Counter(cell for column in schema.name_columns for cell in table.columns[column])
         self._labels = self._label_spellings()
 
-    def set(self, key: str, label: str, is_present: bool) -> None:
+    def set(self, key: str, label: str, is_present: bool, who: str) -> None:
         if label in self._names and are_numbered(list(self._labels.values())):
             number = self._names.index(label)
             label = self._labels.get(f"label_{number}", str(number))
         label, rows, layout = self._labels.get(folded(label), label), self._rows_of[key], self._schema.layout
         if layout == "long":
-            self._set_pair(rows, label, is_present)
+            self._set_pair(rows, label, is_present, who)
             return
         for row in rows:  # a row may be repeated
             if layout == "wide":
@@ -55,7 +59,7 @@ class LabelEditor:
             else:
                 raise InputError("It has labels and their values in one cell.")
 
-    def _set_pair(self, rows: list[int], label: str, is_present: bool) -> None:
+    def _set_pair(self, rows: list[int], label: str, is_present: bool, who: str) -> None:
         """Where the table lists only the labels present, a pair that is absent has no row."""
         table, (column,) = self._table, self._schema.name_columns
         values = dict.fromkeys(self._schema.value_columns, self._spellings[is_present])
@@ -73,7 +77,19 @@ class LabelEditor:
                     table.set(row, name, text)
         else:
             shared = {name: table.columns[name][rows[0]] for name in self._id_columns}
-            table.append(shared | {column: label} | values)
+            table.append(shared | self._signature(who) | {column: label} | values)
+
+    def _signature(self, who: str) -> dict[str, str]:
+        """The cells of a new row that tell of its author. A column of numbered authors stays empty."""
+        cells = {}
+        for name, column in self._table.columns.items():
+            if name in self._schema.id_columns:
+                continue
+            if _AUTHOR.fullmatch(header_key(name)):
+                cells[name] = "" if all(cell.isdigit() for cell in column if cell) else who
+            elif _ANNOTATION.fullmatch(header_key(name)):
+                cells[name] = ""
+        return cells
 
     def _set_in_list(self, row: int, label: str, is_present: bool) -> None:
         """Several columns are slots that make the list together."""

@@ -1,0 +1,86 @@
+// A tagger's labels, its goal, and Finish.
+
+import { choice, choose, next, rest } from "./asking.js";
+import { part, say } from "./dom.js";
+import { act } from "./server.js";
+import { setState, state } from "./state.js";
+
+const SHARES = ["precision", "recall"];
+
+/** Do what a dialog asks for. It stays open, with the reason, if the server refuses. */
+async function submit(dialog, action, keywords, after) {
+  const notice = dialog.querySelector(".notice");
+  if (dialog.ariaBusy === "true") return;
+  dialog.ariaBusy = true;
+  try {
+    setState(await act(action, keywords));
+    dialog.close();
+    after();
+  } catch (error) {
+    say(notice, error.message);
+  } finally {
+    dialog.ariaBusy = false;
+  }
+}
+
+function open(dialog, submitted) {
+  say(dialog.querySelector(".notice"), "");
+  dialog.querySelector("form").onsubmit = (event) => {
+    event.preventDefault();
+    submitted();
+  };
+  dialog.showModal();
+}
+
+/** With no label, it adds one. */
+export function editLabel(label) {
+  const dialog = part("label-dialog");
+  const fields = dialog.querySelector("form").elements;
+  part("label-heading").textContent = label ? "Edit this label" : "Add a label";
+  Object.assign(fields.label, { value: label?.name ?? "", disabled: Boolean(label) });
+  fields.description.value = label?.description ?? "";
+  part("remove").hidden = !label;
+  part("remove").onclick = () => submit(dialog, "remove", { label: label.name }, () => choose(null));
+  open(dialog, () => {
+    const [name, description] = [fields.label.value.trim(), fields.description.value.trim()];
+    if (label) submit(dialog, "describe", { label: name, description }, next);
+    else submit(dialog, "add", { name, description }, () => choose(null));
+  });
+}
+
+export function editGoal() {
+  const dialog = part("goal-dialog");
+  const form = dialog.querySelector("form");
+  const { goal, share } = form.elements;
+  const current = Object.keys(state.goal).find((key) => key !== "confidence") ?? "";
+  form.reset();
+  goal.value = current;
+  share.value = SHARES.includes(current) ? +(100 * state.goal[current]).toFixed(4) : 90;
+  form.onchange = () => (part("share").hidden = share.disabled = !SHARES.includes(goal.value));
+  form.onchange();
+  open(dialog, () => {
+    let keywords = goal.value ? { [goal.value]: true } : {};
+    if (!share.disabled) keywords = { [goal.value]: +(share.value / 100).toFixed(6), confidence: state.goal.confidence };
+    submit(dialog, "goal", keywords, next);
+  });
+}
+
+export function showGoal() {
+  const words = Object.entries(state.goal).map(([key, value]) => {
+    const name = key.replaceAll("_", " ").replace("f1", "F1");
+    if (value === true) return `best ${name}`;
+    return key === "miss_cost" ? `${name} ${value}` : `${name} ${+(100 * value).toFixed(2)}%`;
+  });
+  part("goal").textContent = words.join(", ") || "none yet";
+  part("finish").disabled = Boolean(state.finishing || state.reading || !state.labels.length);
+}
+
+export async function finish() {
+  try {
+    setState(await act("finish"));
+    Object.assign(choice, { label: null, checks: null, isPaused: true });
+    rest();
+  } catch (error) {
+    say(part("problem"), error.message);
+  }
+}

@@ -1,0 +1,91 @@
+// What the page shows when it has no question: the start, a wait, the tally, or a finished tagger.
+
+import { counted, icon, make, NOUNS, part, sum, thousands } from "./dom.js";
+import { state } from "./state.js";
+
+const paragraph = (words) => make("p", {}, words);
+const button = (words, onclick, className = "primary") => make("button", { className, onclick }, words);
+const press = (id) => () => part(id).click();
+
+function table(headings, rows) {
+  const cell = (content) => (typeof content === "number" ? make("td", { className: "number" }, thousands(content)) : make("td", {}, content));
+  const heading = (words, place) => make("th", { scope: "col", className: typeof rows[0][place] === "number" ? "number" : "" }, words);
+  const row = ([name, ...cells]) => make("tr", {}, make("th", { scope: "row", dir: "auto" }, name), ...cells.map(cell));
+  return make("table", {}, make("thead", {}, make("tr", {}, ...headings.map(heading))), make("tbody", {}, ...rows.map(row)));
+}
+
+function tally(keys) {
+  const headings = keys.map((key) => key[0].toUpperCase() + key.slice(1));
+  return table(["Label", ...headings], state.labels.map((label) => [label.name, ...keys.map((key) => label[key])]));
+}
+
+function commandToRun(command) {
+  const copy = button("Copy", () => navigator.clipboard.writeText(command).then(() => (copy.textContent = "Copied")), "");
+  return command && make("div", { className: "command" }, make("small", {}, "Next, in the terminal"), make("code", {}, command), copy);
+}
+
+function endOfReview({ skipped, goOn }) {
+  const left = sum(state.labels, "open") + sum(state.labels, "conflicts");
+  const answers = ["yes", "no", "unsure"];
+  const total = counted(answers.reduce((count, key) => count + sum(state.labels, key), 0), "answer");
+  if (!left) {
+    const saved = `${state.title} has all ${total}. ${state.outcome}`;
+    return { title: "All done", isDone: true, content: [paragraph(saved), commandToRun(state.nextCommand), tally(answers)] };
+  }
+  const why = skipped && !state.ranked ? "A skipped question counts as unsure until it has an answer." : "";
+  return {
+    title: `${counted(left, "question")} left`,
+    content: [paragraph(`${state.title} has ${total}. ${why}`), button("Go through them", goOn), tally([...answers, "open"])],
+  };
+}
+
+function finishedTagger({ error, labels, rows, tags, nextCommand }, goOn) {
+  const again = button("Go on answering", goOn, "");
+  if (error) return { title: "The tagger is not finished", content: [paragraph(error), again] };
+  const hasNeeds = labels.some(({ needs }) => needs);
+  const cells = labels.map(({ name, tagged, needs }) => [name, tagged, ...(hasNeeds ? [needs] : [])]);
+  return {
+    title: "Your tagger is ready",
+    isDone: true,
+    content: [
+      paragraph(`${tags} has the tags of all ${counted(rows, NOUNS[state.kind])}. Your answers overrule the model there.`),
+      commandToRun(nextCommand),
+      table(["Label", "Tagged", ...(hasNeeds ? ["What it still needs"] : [])], cells),
+      again,
+    ],
+  };
+}
+
+function restOfTagging({ skipped, goOn }) {
+  const noun = NOUNS[state.kind];
+  if (state.finishing) return { title: "Finishing", content: [paragraph(`Calibrating the model, and tagging every ${noun}.`), make("progress")] };
+  if (state.outcome) return finishedTagger(state.outcome, goOn);
+  if (!state.labels.length) {
+    const words = `Name something to find in your ${noun}s. The model starts from the name, and learns from each of your answers.`;
+    return { title: "What are you looking for?", content: [paragraph(words), button("Add your first label", press("add"))] };
+  }
+  if (state.reading) {
+    const { stage, done, total } = state.reading;
+    const bar = make("progress", done ? { max: total, value: done } : {});
+    return { title: stage, content: [paragraph("The questions come as soon as they can."), bar] };
+  }
+  if (state.problem) return { title: "The model cannot go on", content: [] };
+  return {
+    title: "Ready to finish",
+    content: [
+      paragraph("No label needs more answers. Finish now, or choose a label to teach it further."),
+      button("Finish and tag everything", press("finish")),
+      skipped > 0 && button(`Go through ${thousands(skipped)} skipped`, goOn, ""),
+      tally(["yes", "no", "unsure", "checked"]),
+    ],
+  };
+}
+
+/** `skipped` counts this tab's skipped questions, and `goOn` returns to the questions. */
+export function showSummary(options) {
+  const { title, isDone, content } = (state.command === "tag" ? restOfTagging : endOfReview)(options);
+  part("purpose").replaceChildren();
+  if (part("question").textContent !== title) part("question").replaceChildren(title);
+  const seal = isDone && make("div", { className: "seal" }, icon("tick"));
+  part("stage").replaceChildren(make("div", { className: "summary" }, seal, make("h2", { ariaHidden: true }, title), ...content));
+}
