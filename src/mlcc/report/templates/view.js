@@ -118,17 +118,21 @@ function mistakes(heading, entries) {
   return html("div", {}, html("h4", {}, heading), entries.length ? list : html("p", { class: "note" }, "There are none."));
 }
 
-function side(scores, place) {
+function side(scores, place, { cut, otherGoal } = {}) {
   const { title, thresholds } = views.sides[place];
   const heading = title && html("h3", { dir: "auto" }, title);
   if (!scores) return html("section", {}, heading, html("p", { class: "note" }, "It never lists this label."));
-  const [from, below] = thresholds ? ["A yes", "A no"] : ["Scored 0.5 or more", "Scored under 0.5"];
+  // On the calibration page, the row holds the threshold of the goal that is chosen.
+  const isMoved = thresholds && otherGoal;
+  const atGoal = isMoved ? { ...scores, cut: cut ? Number(cut) : null } : scores;
+  const stored = isMoved ? " at the stored goal" : "";
+  const [from, below] = thresholds ? [`A yes${stored}`, `A no${stored}`] : ["Scored 0.5 or more", "Scored under 0.5"];
   const lists = [mistakes(`${from}, but marked absent`, scores.mistakes[0]), mistakes(`${below}, but marked present`, scores.mistakes[1])];
   return html(
     "section",
     { class: title ? "fine" : "" }, // the verdict's colour belongs to none of several sides
     heading,
-    html("div", { class: "columns" }, diagram(scores), tradeOff(scores)),
+    html("div", { class: "columns" }, diagram(scores), tradeOff(atGoal)),
     html("div", { class: lists.some((list) => list.querySelector("img")) ? "" : "columns" }, lists),
   );
 }
@@ -158,7 +162,7 @@ function open(address) {
   const row = document.querySelector(`#labels a[href="${address}"]`)?.closest("tr");
   dialog.className = row?.classList[0] ?? "";
   dialog.querySelector("h2").textContent = label.name;
-  const parts = [...(row ? summary(row) : []), ...label.sides.map(side)];
+  const parts = [...(row ? summary(row) : []), ...label.sides.map((scores, place) => side(scores, place, row?.dataset))];
   dialog.lastElementChild.replaceChildren(...parts, ...(label.slices.length ? [slices(label.slices)] : []));
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
