@@ -239,9 +239,9 @@ def test_a_further_round_keeps_the_answers_given_while_it_is_drawn(drawn, cli, m
     session, draw = opened(), drawing.draw
     answer_on_page(session, drawn[:-2])
 
-    def draw_while_someone_answers(*arguments):
+    def draw_while_someone_answers(*arguments, **keywords):
         session.answer(len(drawn) - 2, "?", seen=0)
-        return draw(*arguments)
+        return draw(*arguments, **keywords)
 
     monkeypatch.setattr(drawing, "draw", draw_while_someone_answers)
     assert cli("sample", "scores.csv", "--after", TABLE, "--out", out, "--per-label", 12).returncode == 0
@@ -268,7 +268,9 @@ def test_a_copy_from_before_a_round_does_not_undo_its_answers(drawn, cli):
 
 def test_a_new_sample_does_not_replace_answers_given_while_it_is_drawn(drawn, cli, monkeypatch):
     session, draw = opened(), drawing.draw
-    monkeypatch.setattr(drawing, "draw", lambda *given: session.answer(0, "1", seen=0) or draw(*given))
+    monkeypatch.setattr(
+        drawing, "draw", lambda *given, **keywords: session.answer(0, "1", seen=0) or draw(*given, **keywords)
+    )
     assert "holds answers" in cli("sample", "scores.csv", "--out", TABLE, "--seed", 1).stderr
     assert in_table()[0] == "1"
 

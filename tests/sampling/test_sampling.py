@@ -37,7 +37,8 @@ def test_any_scores_give_distinct_questions_inside_their_bands(scores, per_label
     )
     assert len(set(questions.pairs)) == len(questions) == min(per_label, len(scores))
     bins = grid(False).searchsorted(scores, "right") - 1
-    for (key, _), (each,) in zip(questions.pairs, questions.draws(), strict=True):
+    for (key, _), design in zip(questions.pairs, questions.designs, strict=True):
+        each = design.draws[0].stratum
         assert each.low <= bins[int(key)] < each.high
         assert each.entries == np.count_nonzero((bins >= each.low) & (bins < each.high))
 
@@ -202,15 +203,3 @@ def test_the_saved_questions_of_version_1_still_open():
     found = mlcc.estimate(mlcc.read_scores(SAMPLES / "scores.csv"), SAMPLES / "v1-questions.csv").per_label
     expected = json.loads((SAMPLES / "v1-limits.json").read_text())
     assert {name: pytest.approx(row["count_limits"]) for name, row in found.items()} == expected
-
-
-def test_blanks_for_the_noes_of_one_label_are_refused_beside_the_noes_of_another():
-    rng = np.random.default_rng(0)
-    scores = pd.DataFrame(rng.random((400, 2)), columns=["owl", "frog"])
-    questions = mlcc.sample(scores, per_label=60)
-    questions["answer"] = np.where(rng.random(len(questions)) < 0.5, "1", "0")
-    blank = (questions.label == "owl") & (questions.answer == "0")
-    with pytest.raises(mlcc.InputError, match=r"For 'owl'.*Write 0 there"):
-        mlcc.estimate(scores, questions.assign(answer=questions.answer.mask(blank, "")))
-    low, high = mlcc.estimate(scores, questions).per_label["owl"]["count_interval"]
-    assert low < 200 < high

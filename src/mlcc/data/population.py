@@ -1,8 +1,9 @@
 """All of a model's scores as a histogram for each label, made in one pass, so that no file is too long."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note
+from mlcc.data.slices import Slicing
 from mlcc.data.sparse import matrix
 from mlcc.data.table import Table
 
@@ -18,6 +20,9 @@ Places = NDArray[np.intp]
 # For a chunk, further values to add up in each bin: one array for each, shaped like its stored scores.
 Extras = Callable[[Table], Sequence[NDArray]]
 
+SLICE_NAMES = (
+    "by="  # the header of a column with each row's slice, where those were given apart from the table
+)
 _ENTRIES_BETWEEN_NOTES = 20_000_000
 _ENTRIES_PER_BLOCK = 1 << 20
 
@@ -28,6 +33,7 @@ class Scores:
 
     chunks: Callable[[], Iterable[Table]]
     logits: bool
+    slicing: Slicing | None = None  # the chunks have its columns
 
     @classmethod
     def of_table(cls, table: Table, logits: bool) -> Self:
@@ -47,6 +53,12 @@ class Scores:
                 note(f"{doing}: {rows:,} rows so far")
                 entries = 0
 
+    def slices_of(self, chunk: Table) -> list[str]:
+        """The slice of each of its rows; an empty text where there are no slices."""
+        if self.slicing is None:
+            return [""] * len(chunk)
+        return chunk.columns.get(SLICE_NAMES) or self.slicing.names(chunk).tolist()
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreBins:
@@ -59,6 +71,9 @@ class ScoreBins:
 
     def within(self, low: int, high: int) -> NDArray[np.bool_]:
         return (self.number >= low) & (self.number < high)
+
+    def entries_within(self, low: int, high: int) -> int:
+        return int(self.count[self.within(low, high)].sum())
 
     def nearest(self, numbers: Places) -> Places:
         """Of these bins, the nearest to each."""
@@ -76,6 +91,8 @@ class Population:
     edges: Floats  # bin k holds the scores from edges[k] up to edges[k + 1]
     _keys: Places  # label × bins + bin, rising
     _sums: Floats  # (count, score, *extras) × keys
+    slicing: Slicing | None = None
+    slices: dict[str, "Population"] = field(default_factory=dict)  # in the order in which to show them
 
     @classmethod
     def from_scores(
@@ -83,15 +100,32 @@ class Population:
     ) -> Self:
         """`bands` are further scores at which bins must end."""
         edges, keys, sums = np.union1d(grid(scores.logits), bands), np.empty(0, np.intp), None
-        for first_row, chunk in scores.passed_over("Reading the scores"):
+        rows, index_of = Counter[str](), dict[str, int]()
+        for _, chunk in scores.passed_over("Reading the scores"):
+            places, per_slice = keys_of(chunk, edges), len(chunk.labels) * len(edges)
+            rows.update(names := scores.slices_of(chunk))
+            if scores.slicing is not None:
+                indices = np.array([index_of.setdefault(name, len(index_of)) for name in names], np.intp)
+                places += per_slice * indices[rows_of(chunk, np.arange(len(places)))]
             more = [each.ravel() for each in extras(chunk)] if extras else []
-            new = _summed(keys_of(chunk, edges), [None, chunk.stored.ravel(), *more])
+            new = _summed(places, [None, chunk.stored.ravel(), *more])
             keys, sums = new if sums is None else _summed(np.append(keys, new[0]), np.hstack([sums, new[1]]))
-            rows = first_row + len(chunk)
         assert sums is not None  # a reader refuses a file with no rows
-        return cls(
-            chunk.labels, chunk.named, scores.logits, chunk.is_sparse, rows, chunk.source, edges, keys, sums
+        whole = cls(
+            chunk.labels,
+            chunk.named,
+            scores.logits,
+            chunk.is_sparse,
+            rows.total(),
+            chunk.source,
+            edges,
+            *_summed(keys % per_slice, sums),
         )
+        slices = {}
+        for name in sorted(index_of, key=scores.slicing.sort_key) if scores.slicing else ():
+            own = keys // per_slice == index_of[name]
+            slices[name] = replace(whole, rows=rows[name], _keys=keys[own] % per_slice, _sums=sums[:, own])
+        return replace(whole, slicing=scores.slicing, slices=slices)
 
     def bins(self, label: int) -> ScoreBins:
         first = label * len(self.edges)
@@ -140,6 +174,11 @@ def grid(logits: bool) -> Floats:
 def _bin_of(edges: Floats, scores: NDArray | float) -> Places:
     """A masked logit may lie below the first edge, and then belongs to the first bin."""
     return np.maximum(edges.searchsorted(scores, "right") - 1, 0)
+
+
+def ids_of(chunk: Table, first_row: int) -> list[str]:
+    """Rows that have no ids go by their numbers."""
+    return chunk.ids or list(map(str, range(first_row, first_row + len(chunk))))
 
 
 def keys_of(chunk: Table, edges: Floats) -> Places:

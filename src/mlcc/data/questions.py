@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +19,13 @@ from mlcc.data.answers.merging import answers_in, column_named
 from mlcc.data.answers.reading import merged_rows, open_with_answers
 from mlcc.data.answers.store import NO, YES, Store, is_store, open_store, store_path
 from mlcc.data.answers.table import AnswerTable
+from mlcc.data.design import FORMAT_VERSION, TAUGHT, Design, Draw, with_draw
 from mlcc.data.editing.text import TextTable, sheet_columns
 from mlcc.data.frames import as_frame, cell_text, column_names, texts_of
 from mlcc.data.names import QUESTION_COLUMNS, counted, escape_formula, header_key, heads_questions
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS
+from mlcc.data.slices import Slicing
 from mlcc.data.sources import check_exists
 from mlcc.data.tables.cells import is_blank
 from mlcc.data.tables.formats import open_sheet
@@ -30,24 +33,17 @@ from mlcc.data.tables.formats.sheet import EmptySheetError
 from mlcc.errors import InputError, check_format_version, listed
 from mlcc.files import write_text
 
-FORMAT_VERSION = 1
-_DRAW = re.compile(r"round ([1-9]\d?) cells (\d{1,5})-(\d{1,5}) of (\d{1,15})")
 _ANSWER_HEADER = re.compile(rb"label.*[,;\t]\W?answer\b", re.IGNORECASE)
-
-
-class Draw(NamedTuple):
-    """A question was drawn evenly from the `entries` in its label's cells from `low` up to `high`."""
-
-    round: int
-    low: int
-    high: int
-    entries: int
 
 
 @dataclass(frozen=True, eq=False)
 class Questions:
     columns: dict[str, list[str]]  # a user's own are kept too
     source: str
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls({name: [] for name in QUESTION_COLUMNS}, "the questions")
 
     @classmethod
     def read(cls, path: Path, reading: ReadOptions = DEFAULTS) -> Self:
@@ -97,27 +93,60 @@ class Questions:
         cells = np.array(answers_in(self.columns, self.pairs, self.source), str)
         return cells != "", np.select([cells == YES, cells == NO], [1.0, 0.0], np.nan)
 
-    def draws(self) -> list[list[Draw]]:
-        """For each question, one for each round that drew it."""
+    @cached_property
+    def designs(self) -> list[Design]:
         if "design" not in self.columns:
             raise InputError(
                 f"{self.source} has no column 'design', which says how mlcc sample drew each question. For "
                 "a sample that was drawn otherwise, pass --population."
             )
-        found = []
+        designs = []
         for row, cell in enumerate(self.columns["design"]):
-            version, _, rest = cell.partition(" ")
-            if re.fullmatch(r"v\d+", version):
-                check_format_version(self.source, int(version[1:]), FORMAT_VERSION)
-            matches = [_DRAW.fullmatch(part) for part in rest.split(" and ")]
-            if version != f"v{FORMAT_VERSION}" or not all(matches):
+            if (design := Design.parse(cell)) is None:
+                if version := re.match(r"v(\d+) ", cell):
+                    check_format_version(self.source, int(version[1]), FORMAT_VERSION)
                 raise InputError(
                     f"{self._place(row)} has the design {cell[:60]!r}, which mlcc sample did not write. "
                     "Restore it. Take out any question that was added by hand, since it would bias the "
                     "sample."
                 )
-            found.append([Draw(*map(int, match.groups())) for match in matches if match])
-        return found
+            designs.append(design)
+        return designs
+
+    @property
+    def slicing(self) -> Slicing | None:
+        """That of the rounds that were drawn by slice."""
+        by = next((draw.stratum.by for each in self.designs for draw in each.draws if draw.stratum.by), ())
+        slicing = Slicing.parse(by)
+        return slicing and replace(slicing, edges=tuple(edges or () for edges in slicing.edges))
+
+    @property
+    def taught(self) -> set[str]:
+        """The ids of the rows that the model has learned from."""
+        pairs = zip(self.columns["id"], self.designs, strict=True)
+        return {key for key, design in pairs if design.carried == TAUGHT}
+
+    @property
+    def group(self) -> str | None:
+        """The column that names the groups which are left out with the taught rows."""
+        return next((design.group for design in self.designs if design.group), None)
+
+    def with_draws(self, draws: Iterable[tuple[str, str, Draw]]) -> Self:
+        """Each comes with its id and label. A question that is here already keeps its row and its answer."""
+        columns = {name: list(cells) for name, cells in self.columns.items()}
+        row_of = {pair: row for row, pair in enumerate(self.pairs)}
+        for key, label, draw in draws:
+            if (row := row_of.setdefault((key, label), len(columns["id"]))) == len(columns["id"]):
+                for name, cells in columns.items():
+                    cells.append({"id": key, "label": label}.get(name, ""))
+            columns["design"][row] = with_draw(columns["design"][row], draw)
+        return replace(self, columns=columns)
+
+    def take(self, rows: Iterable[int]) -> Self:
+        rows = list(rows)
+        return replace(
+            self, columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        )
 
     def write(self, path: Path) -> None:
         text = io.StringIO()
@@ -218,11 +247,6 @@ def _has_answers(path: Path, store: Store | None) -> bool:
     except InputError:  # it is no table, or one damaged line hides its answers
         with path.open("rb") as file:
             return store is not None or bool(_ANSWER_HEADER.search(file.read(4096)))
-
-
-def design_text(draws: list[Draw]) -> str:
-    parts = (f"round {each.round} cells {each.low}-{each.high} of {each.entries}" for each in draws)
-    return f"v{FORMAT_VERSION} {' and '.join(parts)}"
 
 
 def are_questions(given: Any, sheet: str | None = None) -> bool:

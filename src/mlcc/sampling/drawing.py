@@ -1,136 +1,160 @@
-"""Drawing the questions, in two passes over the scores: one to count, and one to pick."""
+"""Drawing one round of questions, in two passes over the scores: one to count, and one to pick."""
 
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.data.names import QUESTION_COLUMNS
-from mlcc.data.population import Floats, Places, Population, Scores, keys_of, rows_of
-from mlcc.data.questions import Draw, Questions, design_text
-from mlcc.errors import InputError
+from mlcc.data.design import Draw, Stratum, in_turns
+from mlcc.data.population import Floats, Places, ScoreBins, Scores
+from mlcc.data.questions import Questions
 from mlcc.sampling import plan
-from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.permanent_numbers import key_from, pick
 from mlcc.sampling.posterior import Posterior
+from mlcc.sampling.reuse import Learning, Start, start_from
 from mlcc.sampling.sample import LabelSample, share_of_risk
+
+_UNKNOWN = Learning()
+
+
+class Request(NamedTuple):
+    """What to draw for one label, in each slice."""
+
+    for_counts: int  # questions over all its scores
+    for_precision: int  # questions from its top scores
+    round: int
+    key: int  # of the permanent random numbers
+
+
+class LabelDraw(NamedTuple):
+    """What a round drew for one label in one slice."""
+
+    label: str
+    slice: str
+    bins: ScoreBins
+    rates: Floats  # the share of each bin that the plan took to be true
+    earlier: LabelSample | None  # the answers of the rounds before
+    strata: list[Stratum]  # from the lowest scores
+    ids: list[str]
+    drawn_bins: Places
 
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    questions: Questions  # those of earlier rounds too
-    population: Population
+    questions: Questions  # with the earlier ones
+    start: Start
     goal: Goal
-    round: int
-    plans: list[plan.Plan]  # for each label
-    new: list[int]  # how many questions each label gained
-    simulated: list[LabelSample]  # with answers drawn at the rates that the plans assumed
+    draws: list[LabelDraw]
 
     @property
     def risk(self) -> float:
-        return (1 - self.goal.confidence) * share_of_risk(self.round)
+        return (1 - self.goal.confidence) * share_of_risk(self.start.round)
+
+    def open_questions(self) -> list[int]:
+        """For each of `draws`, how many of its questions have no answer yet."""
+        answered = dict(zip(self.questions.pairs, self.questions.answers()[0].tolist(), strict=True))
+        return [sum(not answered[key, each.label] for key in each.ids) for each in self.draws]
 
     def margins(self) -> list[float]:
-        """For each label, about how far its count's interval will reach, as a share of the count."""
-        posterior = Posterior.fit(self.simulated, self.population.logits)
-        counts = (
-            np.percentile(posterior.draws(label).sum(1), [2.5, 50, 97.5]) for label in range(len(self.plans))
-        )
+        """For each of `draws`, about how far its count's interval will reach, as a share of the count."""
+        rng, population = np.random.default_rng(0), self.start.population
+        posterior = Posterior.fit([_simulated(each, rng) for each in self.draws], population.logits)
+        counts = (np.percentile(posterior.draws(at).sum(1), [2.5, 50, 97.5]) for at in range(len(self.draws)))
         return [float((high - low) / 2 / max(middle, 1)) for low, middle, high in counts]
 
 
-def draw(scores: Scores, per_label: int, goal: Goal, seed: int, after: Questions | None) -> Drawn:
-    """`goal` is a precision, or none for counts."""
-    before = None if after is None else AnsweredSample.from_questions(scores, after)
-    after = None if before is None else before.questions
-    population = Population.from_scores(scores) if before is None else before.population
-    number = 1 + max((each.round for draws in after.draws() for each in draws), default=0) if after else 1
-    risk, plans, rates = (1 - goal.confidence) * share_of_risk(number), [], []
-    for label in range(len(population.labels)):
-        bins, had = population.bins(label), None if before is None else before.samples[label]
-        rates.append(
-            p := population.probability(bins.score) if before is None else before.posterior.rates(label)
+def draw(
+    scores: Scores,
+    per_label: int,
+    goal: Goal,
+    seed: int,
+    after: Questions | None,
+    *,
+    counts: bool = False,
+    learning: Learning = _UNKNOWN,
+) -> Drawn:
+    """`goal` is a precision, or none for counts. With `counts`, a sample for a precision serves both."""
+    start, wants_precision = start_from(scores, after, learning), goal.name == "precision"
+    sizes = per_label if counts or not wants_precision else 0, per_label if wants_precision else 0
+    requests = []
+    for label, name in enumerate(start.population.labels):
+        # New numbers depend on the scores, so a model that learned from a sample is not checked on it.
+        bins = start.population.bins(label)
+        histogram = zlib.crc32(np.array([bins.number, bins.count], "<i8").tobytes())
+        key = start.keys.get(name, key_from(seed, start.round, name, histogram))
+        requests.append(Request(*sizes, start.round, key))
+    return draw_round(start, requests, goal)
+
+
+def draw_round(start: Start, requests: Sequence[Request], goal: Goal) -> Drawn:
+    """With a request for each label."""
+    planned = list(_planned(start, requests, goal))
+    strata = [(label, stratum) for label, each in planned for stratum in each.strata]
+    picks = iter(pick(start.scores, start.population, strata))
+    draws, asked = [], []
+    for _, each in planned:
+        picked = [next(picks) for _ in each.strata]
+        for stratum, (ids, _) in zip(each.strata, picked, strict=True):
+            asked += [(key, each.label, Draw(stratum, position)) for position, key in enumerate(ids, 1)]
+        ids = [key for part in picked for key in part.ids]
+        draws.append(each._replace(ids=ids, drawn_bins=np.concatenate([part.bins for part in picked])))
+
+    asked = [asked[at] for at in in_turns([label for _, label, _ in asked], [each for _, _, each in asked])]
+    questions = start.questions.with_draws(asked)
+    if start.answered is None:  # a new table, in which the rows that were only carried over go last
+        place = {(key, label): at for at, (key, label, _) in enumerate(asked)}
+        questions = questions.take(
+            np.argsort([place.get(pair, len(place)) for pair in questions.pairs], kind="stable")
         )
-        if not len(p):
-            plans.append(plan.Plan())
-        elif goal.name == "precision":
-            plans.append(plan.for_precision(bins, p, per_label, goal.target, risk))
-        else:
-            plans.append(plan.for_counts(bins, p, per_label, None if had is None else had.per_bin(had.sure)))
+    return Drawn(questions, start, goal, draws)
 
-    rng = np.random.default_rng([seed, number])
-    picks = [_pick(population, label, each, number, rng) for label, each in enumerate(plans)]
-    ids = _ids(scores, population, picks)
-    columns = (
-        {name: list(texts) for name, texts in after.columns.items()}
-        if after
-        else {name: [] for name in QUESTION_COLUMNS}
-    )
-    questions, earlier = Questions(columns, "the questions"), after.draws() if after else []
-    row_of = {pair: row for row, pair in enumerate(questions.pairs)}
-    new, simulated = [], []
-    for label, (name, (numbers, _, draws)) in enumerate(zip(population.labels, picks, strict=True)):
-        if len(set(ids[label])) < len(draws):
-            raise InputError(
-                f"{population.source} gives several rows one id. Give each its own, or pass more --id."
-            )
-        count = len(questions)
-        for key, each in zip(ids[label], draws, strict=True):
-            if (row := row_of.get((key, name))) is not None:  # its answer serves this round too
-                columns["design"][row] = design_text([*earlier[row], each])
+
+def _planned(start: Start, requests: Sequence[Request], goal: Goal) -> Iterator[tuple[int, LabelDraw]]:
+    """For each label and slice with something to draw: the label's index, and its strata with no ids yet."""
+    slicing, nothing = start.scores.slicing, np.empty(0, np.intp)
+    by = () if slicing is None else tuple(slicing.arguments())
+    for label, request in enumerate(requests):
+        for name, population in (start.population.slices or {"": start.population}).items():
+            if not len((bins := population.bins(label)).number):
                 continue
-            for header, column in columns.items():
-                column.append({"id": key, "label": name, "design": design_text([each])}.get(header, ""))
-        new.append(len(questions) - count)
-        simulated.append(_simulated(population, label, numbers, rates[label], before, rng))
-    return Drawn(questions, population, goal, number, plans, new, simulated)
+            answered = start.answered.slices[name] if start.answered and by else start.answered
+            earlier = None if answered is None else answered.samples[label]
+            if answered is not None and any(sample.sure.any() for sample in answered.samples):
+                rates = answered.posterior.rates(label)
+            else:
+                rates = population.probability(bins.score)
+            strata = [
+                Stratum(request.round, low, high, bins.entries_within(low, high), size, request.key, name, by)
+                for (low, high), size in _plan(bins, rates, earlier, request, goal).items()
+            ]
+            if strata:
+                yield (
+                    label,
+                    LabelDraw(population.labels[label], name, bins, rates, earlier, strata, [], nothing),
+                )
 
 
-Picks = tuple[Places, Places, list[Draw]]  # each one's bin, its place among that bin's entries, and its draw
+def _plan(
+    bins: ScoreBins, rates: Floats, earlier: LabelSample | None, request: Request, goal: Goal
+) -> plan.Plan:
+    answers = None if earlier is None else earlier.per_bin(earlier.sure)
+    counts = plan.for_counts(bins, rates, request.for_counts, answers)
+    if not request.for_precision:
+        return counts
+    risk = (1 - goal.confidence) * share_of_risk(request.round)
+    return plan.for_both(
+        bins, counts, plan.for_precision(bins, rates, request.for_precision, goal.target, risk)
+    )
 
 
-def _pick(
-    population: Population, label: int, strata: plan.Plan, number: int, rng: np.random.Generator
-) -> Picks:
-    """In a random order, so that someone who stops early still has a fair sample."""
-    bins, places, draws = population.bins(label), [], []
-    starts = (bins.count.cumsum() - bins.count).astype(np.intp)
-    for (low, high), count in strata.items():
-        inside = bins.within(low, high)
-        entries = int(bins.count[inside].sum())
-        places += (starts[inside][0] + rng.choice(entries, count, replace=False)).tolist()
-        draws += [Draw(number, low, high, entries)] * count
-    order = rng.permutation(len(draws))
-    ranks = np.array(places, np.intp)[order]
-    index = starts.searchsorted(ranks, "right") - 1
-    return bins.number[index], ranks - starts[index], [draws[at] for at in order]
-
-
-def _ids(scores: Scores, population: Population, picks: list[Picks]) -> list[list[str]]:
-    keys = np.concatenate([label * len(population.edges) + each[0] for label, each in enumerate(picks)])
-    places, found = np.concatenate([each[1] for each in picks]), np.empty(len(keys), object)
-    for first_row, chunk in scores.passed_over("Drawing the questions"):
-        of_chunk = keys_of(chunk, population.edges)
-        order = np.argsort(of_chunk, kind="stable")
-        start, end = (of_chunk[order].searchsorted(keys, side) for side in ("left", "right"))
-        here = np.flatnonzero((places >= 0) & (places < end - start))
-        rows = rows_of(chunk, order[start[here] + places[here]]).tolist()
-        found[here] = [str(first_row + row) if chunk.ids is None else chunk.ids[row] for row in rows]
-        places -= end - start
-    return [part.tolist() for part in np.split(found, np.cumsum([len(each[0]) for each in picks])[:-1])]
-
-
-def _simulated(
-    population: Population,
-    label: int,
-    numbers: Places,
-    p: Floats,
-    before: AnsweredSample | None,
-    rng: np.random.Generator,
-) -> LabelSample:
-    bins = population.bins(label)
-    place = bins.number.searchsorted(numbers)
-    y = (rng.random(len(place)) < p[place]).astype(np.float64)
-    if before is not None:
-        place, y = np.append(place, before.samples[label].place), np.append(y, before.samples[label].y)
-    everywhere = [{1: (0, len(population.edges))}] * len(y)
+def _simulated(drawn: LabelDraw, rng: np.random.Generator) -> LabelSample:
+    """With answers at the rates that the plan assumed."""
+    bins, place = drawn.bins, drawn.bins.number.searchsorted(drawn.drawn_bins)
+    y = (rng.random(len(place)) < drawn.rates[place]).astype(np.float64)
+    if drawn.earlier is not None:
+        place, y = np.append(place, drawn.earlier.place), np.append(y, drawn.earlier.y)
+    everywhere = [{1: (0, bins.number[-1] + 1)}] * len(y)
     return LabelSample.drawn(bins, [], bins.score[place], bins.number[place], y, everywhere)

@@ -4,13 +4,13 @@ import numpy as np
 
 from mlcc.data.population import Floats, Places, ScoreBins
 from mlcc.sampling.bounds import wrong_answers_allowed
-from mlcc.sampling.sample import Stratum
+from mlcc.sampling.sample import BinRange
 
 _TOP_STRATUM = 16
 _MIN_PER_STRATUM = 2
 _MIN_RELATIVE_RATE = 0.02  # no stratum is taken to be rarer than this share of the label's mean rate
 
-Plan = dict[Stratum, int]
+Plan = dict[BinRange, int]
 
 
 def for_counts(bins: ScoreBins, p: Floats, answers: int, before: Floats | None = None) -> Plan:
@@ -45,6 +45,18 @@ def for_precision(bins: ScoreBins, p: Floats, answers: int, target: float, risk:
     depth = int(max((mean >= (target + enough) / 2).sum(), rows.searchsorted(answers) + 1))
     depth = min(depth, len(rows))
     return {(int(bins.number[-depth]), int(bins.number[-1]) + 1): int(min(answers, rows[depth - 1]))}
+
+
+def for_both(bins: ScoreBins, counts: Plan, precision: Plan) -> Plan:
+    """The even top stratum that tests a precision, and below it the strata for counts."""
+    ((top, _),) = precision
+    below = {}
+    for (low, high), questions in counts.items():
+        if low < top:
+            entries = bins.entries_within(low, min(high, top))
+            share = round(questions * entries / bins.entries_within(low, high))
+            below[low, min(high, top)] = min(entries, max(_MIN_PER_STRATUM, share))
+    return below | precision
 
 
 def _starts(counts: Floats, most: int) -> Places:

@@ -5,10 +5,10 @@ uniformly.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from mlcc.data.population import Floats, Places, ScoreBins
 
 Mask = NDArray[np.bool_]
-Stratum = tuple[int, int]  # the first bin, and the one after the last
+BinRange = tuple[int, int]  # the first bin of a stratum, and the one after its last
 
 _FIRST_ROUND_RISK_SHARE = 0.8  # of the risk; each later round takes as much of what is left
 _ANSWERS_PER_GUESSED_STRATUM = 8
@@ -60,19 +60,10 @@ class LabelSample:
         scores: Floats,
         numbers: Places,
         y: Floats,
-        draws: Sequence[dict[int, Stratum]],
+        draws: Sequence[dict[int, BinRange]],
     ) -> Self:
         """`numbers` are the answers' bins. `draws` has each one's stratum in each round that drew it."""
-        rounds = []
-        for number in sorted({number for each in draws for number in each}):
-            inclusion = np.zeros(len(bins.count))
-            for stratum, count in Counter(each[number] for each in draws if number in each).items():
-                inside = bins.within(*stratum)
-                inclusion[inside] = min(1, count / bins.count[inside].sum())
-            rounds.append(
-                Round(share_of_risk(number), np.array([number in each for each in draws]), inclusion)
-            )
-        return cls(bins, ids, scores, bins.number.searchsorted(numbers), y, rounds)
+        return cls(bins, ids, scores, bins.number.searchsorted(numbers), y, rounds_of(bins, draws))
 
     @classmethod
     def picked(
@@ -87,6 +78,25 @@ class LabelSample:
         strata = [{1: (ends[at - 1], ends[at])} for at in ends.searchsorted(numbers, "right")]
         sample = cls.drawn(bins, ids, scores, numbers, y, strata)
         return replace(sample, guessed=guessed, rounds=[each._replace(share=1.0) for each in sample.rounds])
+
+    def with_rounds(self, rounds: Iterable[Round], bins: ScoreBins) -> Self:
+        """Only the answers that these rounds drew. `bins` are its own, or those of a slice."""
+        rounds = sorted((each for each in rounds if each.answers.any()), key=lambda each: -each.share)
+        kept = np.any([np.zeros(len(self.y), bool), *(each.answers for each in rounds)], axis=0)
+        return replace(
+            self,
+            bins=bins,
+            ids=list(compress(self.ids, kept)),
+            scores=self.scores[kept],
+            place=bins.number.searchsorted(self.bins.number[self.place[kept]]),
+            y=self.y[kept],
+            rounds=[each._replace(answers=each.answers[kept]) for each in rounds],
+        )
+
+    def rounds_within(self, bins: ScoreBins, in_slice: Mask) -> list[Round]:
+        """Its rounds as samples of one slice, whose entries had the same inclusion probabilities."""
+        places = self.bins.number.searchsorted(bins.number)
+        return [Round(each.share, each.answers & in_slice, each.inclusion[places]) for each in self.rounds]
 
     @cached_property
     def inclusion(self) -> Floats:
@@ -122,6 +132,17 @@ class LabelSample:
         ]
 
 
+def rounds_of(bins: ScoreBins, draws: Sequence[dict[int, BinRange]]) -> list[Round]:
+    """`draws` has each answer's stratum in each round that drew it."""
+    rounds = []
+    for number in sorted({number for each in draws for number in each}):
+        inclusion = np.zeros(len(bins.count))
+        for stratum, count in Counter(each[number] for each in draws if number in each).items():
+            inclusion[bins.within(*stratum)] = min(1, count / bins.entries_within(*stratum))
+        rounds.append(Round(share_of_risk(number), np.array([number in each for each in draws]), inclusion))
+    return rounds
+
+
 def share_of_risk(round_number: int) -> float:
     """Fixed before any answer is seen, so that the rounds' risks add up to no more than the whole."""
     return _FIRST_ROUND_RISK_SHARE * (1 - _FIRST_ROUND_RISK_SHARE) ** (round_number - 1)
@@ -150,7 +171,7 @@ def _guessed_ends(bins: ScoreBins, answered: Places) -> Places:
     # Strata without an answer, which ties can make, join the one below.
     ends = ends[[*(((answered >= a) & (answered < b)).any() for a, b in pairwise(ends)), True]]
 
-    def is_near(outside: Stratum, stratum: Stratum) -> bool:
+    def is_near(outside: BinRange, stratum: BinRange) -> bool:
         answers = np.count_nonzero((answered >= stratum[0]) & (answered < stratum[1]))
         rows_per_answer = bins.count[bins.within(*stratum)].sum() / max(1, answers - 1)
         return bool(bins.count[bins.within(*outside)].sum() <= 2 * _EXPECTED_ANSWERS_IN_GAP * rows_per_answer)

@@ -62,7 +62,7 @@ def answers_in(
     """Each row's answer as YES, NO, UNSURE or an empty text."""
     cells = columns.get(column_named("answer", columns) or "", [""] * len(questions))
     y, bad = parse_truth(pa.array(cells, pa.string()), UNSURE)
-    for row in np.flatnonzero(bad | ~(np.isnan(y) | (y == 0) | (y == 1)))[:1]:
+    for row in np.flatnonzero(bad.astype(bool) | ~(np.isnan(y) | (y == 0) | (y == 1)))[:1]:
         raise InputError(
             f"{source}: id {questions[row][0]!r} with label {questions[row][1]!r} has the answer "
             f"{cells[row][:40]!r}. Write 1 for yes, 0 for no, ? for unsure, or nothing."

@@ -16,7 +16,7 @@ from mlcc.errors import InputError, check_format_version
 FORMAT_VERSION = 1
 YES, NO, UNSURE = "1", "0", "?"
 WORDS = {YES: "yes", NO: "no", UNSURE: "unsure"}
-Source = Literal["page", "table", "command"]
+Source = Literal["page", "table", "command", "undo"]
 
 _APPLICATION_ID = int.from_bytes(b"mlcc")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 60
@@ -128,6 +128,18 @@ class Store:
     def retire_tables(self) -> None:
         """Their answers stay in the file, and are never merged into a table again."""
         self._connection.execute("UPDATE tables SET retired = 1")
+        self.set_next_command("")
+
+    def next_command(self) -> str:
+        """The command that uses the answers, or an empty text where that is not known."""
+        if not self._value("SELECT count(*) FROM sqlite_master WHERE name = 'next_command'"):
+            return ""
+        return next((text for (text,) in self._connection.execute("SELECT text FROM next_command")), "")
+
+    def set_next_command(self, text: str) -> None:
+        """Its table is optional, so the format's version does not depend on it."""
+        self._connection.execute("CREATE TABLE IF NOT EXISTS next_command (text TEXT NOT NULL)")
+        self._connection.execute("REPLACE INTO next_command (rowid, text) VALUES (1, ?)", [text])
 
     def histories(self, table: int) -> list[History]:
         """In the order in which the questions were first seen."""
@@ -217,6 +229,13 @@ def create_store(table: Path) -> None:
     if not (path := store_path(table)).exists():
         path.touch()
         shutil.copymode(table, path)
+
+
+def set_next_command(table: Path, text: str) -> None:
+    """For the last screen of `mlcc review`, which cannot know the scores that the questions came from."""
+    create_store(table)
+    with open_store(table, write=True) as store:
+        store.set_next_command(text)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,11 +69,21 @@ class AnswerTable:
         self._file: _File | None = self._read()  # first, so that a file with no questions gets no store
         create_store(path)
 
+    @property
+    def next_command(self) -> str:
+        """The command that uses the answers, or an empty text where that is not known."""
+        with open_store(self.path) as store:
+            return store.next_command()
+
     def add(self, question: Question, answer: Answer) -> None:
-        """Once this returns, the answer is on the disk, whatever becomes of the table."""
+        self.add_all([(question, answer)])
+
+    def add_all(self, answers: Iterable[tuple[Question, Answer]]) -> None:
+        """Once this returns, the answers are on the disk, whatever becomes of the table."""
         with open_store(self.path, write=True) as store:
-            if not store.add_answer(self._number, question, answer):
-                raise self._replaced()
+            for question, answer in answers:
+                if not store.add_answer(self._number, question, answer):
+                    raise self._replaced()
 
     def sync(self) -> None:
         """Store what others have typed into the table, and write into it what only the store has."""

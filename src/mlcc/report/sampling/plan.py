@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from mlcc.console import is_verbose
 from mlcc.data.names import counted
 from mlcc.report import terminal
 from mlcc.report.names import named
@@ -9,70 +10,85 @@ from mlcc.report.numbers import percent
 from mlcc.sampling.bounds import wrong_answers_allowed
 from mlcc.sampling.drawing import Drawn
 
-_LABELS_IN_BRIEF = 25
+_ROWS_IN_BRIEF = 12
+_QUESTIONS_A_MINUTE = 30
+
+Columns = dict[str, list[str]]
 
 
-def plan_text(drawn: Drawn) -> str:
-    total, labels = sum(drawn.new), drawn.population.labels
-    if not total:
-        return "There is nothing more to ask: the earlier rounds have the entries that this one would draw."
-    said = [
-        f"Round {drawn.round}: {counted(total, 'question')} for "
-        f"{counted(sum(map(bool, drawn.new)), 'label')}, from "
-        f"{counted(drawn.population.rows, 'row')}. At two seconds each, that is "
-        f"{counted(max(1, round(total / 30)), 'minute')}."
+def plan_text(drawn: Drawn, *, counts: bool = False) -> str:
+    """`counts` says that a sample for a precision was drawn for counts too."""
+    if not drawn.draws:
+        return "There is nothing more to ask: the earlier rounds have every entry."
+    to_answer = drawn.open_questions()
+    said, columns = _summary(drawn, sum(to_answer)), {"Label": [each.label for each in drawn.draws]}
+    if drawn.start.population.slices:
+        columns["Slice"] = [each.slice for each in drawn.draws]
+    columns["To answer"] = [f"{count:,}" for count in to_answer]
+    wants_precision = drawn.goal.name == "precision"
+    if counts or not wants_precision:
+        _add_counts(drawn, said, columns)
+    if wants_precision:
+        _add_precision(drawn, said, columns)
+        if not counts:
+            said.append("The lower scores go unchecked. To count each label too, add --counts.")
+    if drawn.start.population.sparse:
+        said.append("Only listed pairs are asked about, so the figures will be about those.")
+
+    rows = list(zip(*columns.values(), strict=True))
+    shown = rows if is_verbose() else rows[:_ROWS_IN_BRIEF]
+    table = terminal.table([list(columns), *shown])
+    if len(shown) < len(rows):
+        table += f"\n… and {len(rows) - len(shown):,} more."
+    return f"{terminal.paragraphs(said)}\n\n{table}"
+
+
+def _summary(drawn: Drawn, to_answer: int) -> list[str]:
+    start, total = drawn.start, sum(len(each.ids) for each in drawn.draws)
+    labels = counted(len({each.label for each in drawn.draws}), "label")
+    slices = f" in {counted(len(start.population.slices), 'slice')}" if start.population.slices else ""
+    sentences = [
+        f"Round {start.round}: {counted(total, 'question')} for {labels}{slices}, from "
+        f"{counted(start.population.rows, 'row')}."
     ]
-    more, rows = (_of_precision if drawn.goal.name == "precision" else _of_counts)(drawn)
-    if drawn.population.sparse:
-        more.append("Only listed pairs are asked about, so the figures will be about those.")
-    table = terminal.table(rows[: 1 + _LABELS_IN_BRIEF])
-    if len(labels) > _LABELS_IN_BRIEF:
-        table += f"\n… and {counted(len(labels) - _LABELS_IN_BRIEF, 'more label')}."
-    return f"{terminal.paragraphs([*said, *more])}\n\n{table}"
-
-
-def _of_counts(drawn: Drawn) -> tuple[list[str], list[list[str]]]:
-    margins = drawn.margins()
-    basis = "the scores are" if drawn.round == 1 else "the answers so far are"
-    said = [
-        f"If {basis} about right, a typical label's count will be known to within "
-        f"{percent(median(margins))}. The answers will also calibrate the scores. To promise a precision, a "
-        "sample drawn with --precision does far more."
-    ]
-    rows = [
-        [name, f"{new:,}", f"±{percent(margin)}"]
-        for name, new, margin in zip(drawn.population.labels, drawn.new, margins, strict=True)
-    ]
-    return said, [["Label", "Questions", "Count within"], *rows]
-
-
-def _of_precision(drawn: Drawn) -> tuple[list[str], list[list[str]]]:
-    population, target, rows, hopeless = drawn.population, drawn.goal.target, [], []
-    for label, (name, plan, new) in enumerate(zip(population.labels, drawn.plans, drawn.new, strict=True)):
-        ((band, asked),) = plan.items() or [((0, 0), 0)]
-        bins, allowed = (
-            population.bins(label),
-            wrong_answers_allowed(asked, target, drawn.risk) if asked else -1,
+    if to_answer < total:
+        sentences.append(f"Answered already: {total - to_answer:,} ({percent(1 - to_answer / total)}).")
+    if to_answer:
+        minutes = counted(max(1, round(to_answer / _QUESTIONS_A_MINUTE)), "minute")
+        sentences.append(
+            f"At two seconds each, {'the rest' if to_answer < total else 'they'} take {minutes}."
         )
-        entries = int(bins.count[bins.within(*band)].sum())
-        rows.append(
-            [
-                name,
-                f"{new:,}",
-                f"{entries:,}",
-                f"{population.edges[band[0]]:.4g}",
-                f"{allowed:,}" if allowed >= 0 else "–",
-            ]
-        )
-        hopeless += [name] * (allowed < 0)
-    said = [
-        f"They come evenly from each label's highest scores. A precision of {100 * target:g}% can be "
-        "promised for all of those if few enough answers are a no, and else for a top part of them. The "
-        "lower scores go unchecked, so this round shows neither counts nor recall."
-    ]
-    if hopeless:
+    said = [" ".join(sentences)]
+    if start.left_out:
+        groups = f", or from the same {group!r}" if (group := drawn.questions.group) else ""
         said.append(
-            f"Too few to promise it, whatever the answers: {named(hopeless)}. Raise --per-label, or "
-            f"lower --precision."
+            f"Left out: {counted(start.left_out, 'row')}, since the model has learned from them{groups}. "
+            "The figures will be about the others."
         )
-    return said, [["Label", "Questions", "From the top", "Scores from", "Noes allowed"], *rows]
+    return said
+
+
+def _add_counts(drawn: Drawn, said: list[str], columns: Columns) -> None:
+    margins = drawn.margins()
+    basis = "the scores are" if drawn.start.round == 1 else "the answers so far are"
+    said.append(
+        f"If {basis} about right, a typical count will be known to within {percent(median(margins))}."
+    )
+    columns["Count within"] = [f"±{percent(margin)}" for margin in margins]
+
+
+def _add_precision(drawn: Drawn, said: list[str], columns: Columns) -> None:
+    target, tops = drawn.goal.target, [each.strata[-1] for each in drawn.draws]
+    allowed = [wrong_answers_allowed(top.size, target, drawn.risk) for top in tops]
+    said.append(
+        f"A precision of {100 * target:g}% can be promised for a label's top rows if few enough of their "
+        "answers are a no, and else for the highest part of them."
+    )
+    if hopeless := [each.label for each, most in zip(drawn.draws, allowed, strict=True) if most < 0]:
+        said.append(
+            f"Too few to promise it, whatever the answers: {named(list(dict.fromkeys(hopeless)))}. Raise "
+            "--per-label, or lower --precision."
+        )
+    columns["Top rows"] = [f"{top.entries:,}" for top in tops]
+    columns["Scores from"] = [f"{drawn.start.population.edges[top.low]:.3g}" for top in tops]
+    columns["Noes allowed"] = [f"{most:,}" if most >= 0 else "–" for most in allowed]
