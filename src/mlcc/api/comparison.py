@@ -1,21 +1,26 @@
 """`mlcc.compare`, and the result that it returns."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mlcc.api import options
 from mlcc.api.evaluation import evaluate_scored, training_table
+from mlcc.calibration.cross_validation import cross_fitted_probabilities
 from mlcc.data import Table
 from mlcc.data.object_pairs import as_models
 from mlcc.data.objects import label_names
 from mlcc.data.score_set import ScoreSet
 from mlcc.errors import InputError
 from mlcc.metrics.comparison import Comparison
+from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.commands import PythonCommands
-from mlcc.report.comparison import brief_report, full_report
+from mlcc.report.comparison import ComparisonReport
 from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
+
+_CHANGED_BY_CALIBRATION = ("log_loss", "brier", "row_brier", "ece")
 
 
 class ComparisonResult(Comparison, Reportable):
@@ -34,6 +39,8 @@ class ComparisonResult(Comparison, Reportable):
         By model and then by label, the same for the label's log loss.
     worse_labels, better_labels : dict of str to list of str
         By model, the labels that differ beyond noise, allowing for their number.
+    calibrated : Comparison
+        The same attributes once each model is calibrated, as in `calibrated.worse_labels`.
     labels : list of str
         The names of the labels, in the baseline's order.
     rows : int
@@ -50,11 +57,35 @@ class ComparisonResult(Comparison, Reportable):
     _commands: Mapping[str, PythonCommands] | None = None  # by model
     _title = "Comparison"
 
+    @cached_property
+    def calibrated(self) -> Comparison:
+        """The same comparison once each model is calibrated, by curves that did not see the row they score.
+
+        It shows what a model gains beyond a repair that any model can have.
+        """
+        return Comparison({name: _calibrated(model) for name, model in self.models.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, as `mlcc compare --json` prints them.
+
+        Returns
+        -------
+        dict
+            It holds only what strict JSON can, with None for an undefined figure.
+        """
+        return super().to_dict() | {"calibrated": self.calibrated.summary(_CHANGED_BY_CALIBRATION)}
+
     def _brief_report(self) -> Report:
-        return brief_report(self)
+        return ComparisonReport(self, self.calibrated, self._commands).brief()
 
     def _full_report(self, images: str | Path | None) -> Report:
-        return full_report(self, self._commands, Thumbnails.find(images, self.models[self.baseline].scored))
+        thumbnails = Thumbnails.find(images, self.models[self.baseline].scored)
+        return ComparisonReport(self, self.calibrated, self._commands).full(thumbnails)
+
+
+def _calibrated(model: Evaluation) -> Evaluation:
+    scored = model.scored.with_values(cross_fitted_probabilities(model.scored), logits=False)
+    return Evaluation(scored, bins=model.bins, frequencies=model.statistics.frequencies)
 
 
 def compare(
@@ -85,9 +116,10 @@ def compare(
         Whether the scores are logits rather than probabilities.
     bins : int, default=15
         The number of bins of ECE, ACE and MCE.
-    groups : array-like of shape (n_rows,) or str, optional
+    groups : array-like of shape (n_rows,), str or False, optional
         Rows with one value belong together (a patient, a site), and count once in intervals and verdicts.
-        It may be the name of a frame's column. A pandas series goes by its index.
+        It may be the name of a frame's column. A pandas series goes by its index. By default a frame's
+        repeated identifier, such as `patient_id`, gives the groups. False treats the rows as independent.
     sparse : bool, default=False
         Whether the scores list only some labels of each row, as in `evaluate`.
     train_labels : optional

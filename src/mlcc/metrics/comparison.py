@@ -1,6 +1,6 @@
 """Several models on the same rows, with paired intervals for their differences."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,18 +91,33 @@ class Comparison:
         >>> comparison.between("old", "new")["brier"].value
         0.1875
         """
+        pair = self._pair(model, other)
+        return {metric: pair.difference(metric, of=self.models[model]) for metric in pair.metrics}
+
+    def some_differences(self, model: str, other: str, metrics: Iterable[str]) -> dict[str, Difference]:
+        """As `between`, for those of `metrics` that the two can be compared in. It resamples no others."""
+        pair = self._pair(model, other)
+        return {
+            name: pair.difference(name, of=self.models[model]) for name in metrics if name in pair.metrics
+        }
+
+    def _pair(self, model: str, other: str) -> Pair:
         for name in (model, other):
             check_choice("model", name, self.models)
         both = frozenset((model, other))
         if both not in self._pairs:
             self._pairs[both] = Pair(self.models[model], self.models[other])
-        pair = self._pairs[both]
-        return {metric: pair.difference(metric, of=self.models[model]) for metric in pair.metrics}
+        return self._pairs[both]
+
+    @property
+    def later_models(self) -> list[str]:
+        """The names of the models after the baseline."""
+        return list(self.models)[1:]
 
     @cached_property
     def differences(self) -> dict[str, dict[str, Difference]]:
         """By model and then by metric, the `Difference` of each later model from the baseline."""
-        return {name: self.between(name, self.baseline) for name in list(self.models)[1:]}
+        return {name: self.between(name, self.baseline) for name in self.later_models}
 
     @cached_property
     def per_label(self) -> dict[str, dict[str, Difference]]:
@@ -150,11 +165,27 @@ class Comparison:
                 "baseline": self.baseline,
                 "models": {name: model.to_dict() for name, model in self.models.items()},
                 "differences": _as_dicts(self.differences),
-                "worse_labels": self.worse_labels,
-                "better_labels": self.better_labels,
-                "per_label": _as_dicts(self.per_label),
+                **self._by_label(),
             }
         )
+
+    def summary(self, metrics: Sequence[str]) -> dict[str, Any]:
+        """`to_dict` with only these metrics, and without each model's own labels."""
+        models = {
+            name: {metric: getattr(model, metric) for metric in metrics}
+            for name, model in self.models.items()
+        }
+        differences = {
+            name: self.some_differences(name, self.baseline, metrics) for name in self.later_models
+        }
+        return as_json({"models": models, "differences": _as_dicts(differences), **self._by_label()})
+
+    def _by_label(self) -> dict[str, Any]:
+        return {
+            "worse_labels": self.worse_labels,
+            "better_labels": self.better_labels,
+            "per_label": _as_dicts(self.per_label),
+        }
 
 
 def _called(labels: dict[str, Difference], verdict: str) -> list[str]:

@@ -10,15 +10,18 @@ _OF_LISTS = ("row_brier", "listed_share", "ndcg_at_5", "psp_at_5", "micro_f1")
 
 
 class Compared(NamedTuple):
-    aspects: dict[
-        str, str
-    ]  # by metric. The last picks the winner, as it rewards both ranking and calibration.
+    # By metric. The last picks the winner, as it rewards both ranking and calibration.
+    aspects: dict[str, str]
     of_models: tuple[str, ...]
     of_differences: tuple[str, ...]
     directions: str  # which way is better, for those
     label_loss: str  # what single labels are compared in
     digits: int  # that it needs
     note: str = ""
+
+    @property
+    def decisive(self) -> str:
+        return list(self.aspects)[-1]
 
 
 _COMPARED = {

@@ -1,90 +1,127 @@
 """The report of a comparison."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from mlcc.data.names import counted
+from mlcc.console import is_verbose
 from mlcc.metrics.catalogue import METRICS
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison
+from mlcc.metrics.comparison import Comparison
 from mlcc.report import charts, label_changes, sections
-from mlcc.report.answer import Answer, caveats, scope
+from mlcc.report.answer import caveats, scope
 from mlcc.report.commands import PYTHON, PythonCommands
 from mlcc.report.compared import compared
+from mlcc.report.comparison_answer import SAME, Standing, about_aspects, answer, once_calibrated
 from mlcc.report.label_changes import is_same
 from mlcc.report.label_views import Views
-from mlcc.report.names import joined, named, shortened, told_apart
+from mlcc.report.names import whole
 from mlcc.report.numbers import number, span
-from mlcc.report.page import Opening, Section
+from mlcc.report.page import Opening, Panel, Section
 from mlcc.report.report import Report
 from mlcc.report.tables import Rows
 from mlcc.report.thumbnails import Thumbnails
 
-_SAME = "the same"
 _HOW_TO_READ = (
     "A difference is within noise where its paired 95% interval includes zero. The labels' intervals are "
     "wider, to hold for all of them at once."
 )
 
 
-def brief_report(comparison: Comparison) -> Report:
-    short, parts = _short_names(comparison), [Section(table=_models(comparison))]
-    for name in comparison.differences:
-        title = f"{short[name]} minus {short[comparison.baseline]}"
-        parts += [
-            Section(title, table=_differences(comparison, name)),
-            label_changes.in_brief(comparison, name),
+@dataclass(frozen=True)
+class ComparisonReport:
+    raw: Comparison
+    calibrated: Comparison
+    commands: Mapping[str, PythonCommands] | None  # for each model's file
+
+    def brief(self) -> Report:
+        raw, shown, parts = self.raw, compared(self.raw), []
+        for model in raw.later_models:
+            table = _differences(raw, model, shown.of_differences if is_verbose() else shown.aspects)
+            title, *cells = _differences(self.calibrated, model, [shown.decisive])[1]
+            parts.append(Section(table=[*table, [f"{title}, calibrated", *cells]]))
+            parts += [
+                label_changes.in_detail(raw, model, "As given"),
+                label_changes.in_detail(self.calibrated, model, once_calibrated(raw)),
+            ]
+        return Report(self._opening(f"{scope(raw.models[raw.baseline])}."), parts)
+
+    def full(self, thumbnails: Thumbnails | None) -> Report:
+        raw, shown, baseline = self.raw, compared(self.raw), whole(self.raw.baseline)
+        opening = self._opening(f"{scope(raw.models[raw.baseline])}. {_HOW_TO_READ}")
+        findings = [*(about_aspects(raw, model) for model in raw.later_models), *opening.answer.findings]
+        opening = replace(opening, answer=replace(opening.answer, findings=findings))
+        labels, changes = label_changes.label_table(raw), _label_charts(raw)
+        if changes and len(raw.later_models) == 1:
+            opening = replace(opening, beside=changes.pop()._replace(heading=""))
+        parts = [
+            sections.labels(
+                "Which labels changed?",
+                f"Each label’s {shown.label_loss} as given, less that of {baseline}: above zero is worse. "
+                "The intervals allow for the number of labels, and the small diagrams are the last model’s.",
+                labels,
+                hint="Select a label to see it in each model.",
+                panels=changes,
+            ),
+            self._once_calibrated(),
+            Section(
+                "The models",
+                f"{shown.directions} “Flagged” counts the overconfident and underconfident labels.",
+                table=_models(raw),
+                anchor="models",
+                link="Models",
+            ),
+            Section(
+                f"Differences from {baseline}",
+                "Every model is resampled on the same rows, so a difference is known more exactly than "
+                "either figure alone.",
+                panels=[charts.differences(raw, metric) for metric in shown.aspects],
+                parts=[
+                    Section(name, table=_differences(raw, name, shown.of_differences))
+                    for name in raw.later_models
+                ],
+                anchor="differences",
+                link="Differences",
+            ),
+            sections.reliability([charts.reliability(model, name) for name, model in raw.models.items()]),
         ]
-    return Report(Opening(replace(_answer(comparison), next_step=""), notes=_notes(comparison)), parts)
+        charted = [
+            name
+            for view in (raw, self.calibrated)
+            for model in raw.later_models
+            for name in charts.changed_labels(view, model)
+        ]
+        return Report(
+            opening, parts, Views(raw.models, [*(row.name for row in labels.rows), *charted], thumbnails)
+        )
+
+    def _opening(self, note: str) -> Opening:
+        raw, best = self.raw, Standing.of(self.calibrated).best
+        commands, of_the_kind = self.commands[best] if self.commands else PYTHON, compared(raw).note
+        return Opening(
+            answer(raw, self.calibrated),
+            command=commands.calibrate(raw.models[best].scored, {}),
+            notes=[note, *([of_the_kind] if of_the_kind else caveats(raw.models[raw.baseline]))],
+        )
+
+    def _once_calibrated(self) -> Section:
+        calibrated, metrics = self.calibrated, [compared(self.raw).decisive, "ece"]
+        return Section(
+            once_calibrated(self.raw),
+            "A model may win only because its probabilities are better scaled, and calibrating gives that to "
+            "any model. Here each is calibrated first, by curves that did not see the row they score.",
+            panels=_label_charts(calibrated),
+            parts=[
+                Section(name, table=_differences(calibrated, name, metrics))
+                for name in calibrated.later_models
+            ],
+            anchor="calibrated",
+            link="Once calibrated",
+        )
 
 
-def full_report(
-    comparison: Comparison, commands: Mapping[str, PythonCommands] | None, thumbnails: Thumbnails | None
-) -> Report:
-    """`commands` has those for each model's file."""
-    shown, baseline = compared(comparison), shortened(comparison.baseline)
-    best, labels = _ranked(comparison)[0], label_changes.label_table(comparison)
-    changes = [
-        panel
-        for model in comparison.differences
-        if (panel := charts.label_changes(comparison, model, f"Change in {shown.label_loss}"))
-    ]
-    opening = Opening(
-        _answer(comparison),
-        command=(commands[best] if commands else PYTHON).calibrate(comparison.models[best].scored, {}),
-        beside=changes.pop()._replace(heading="") if changes and len(comparison.differences) == 1 else None,
-        notes=_notes(comparison),
-    )
-    parts = [
-        sections.labels(
-            "Which labels changed?",
-            f"Each label’s {shown.label_loss}, less that of {baseline}: above zero is worse. The intervals "
-            "allow for the number of labels, and the small diagrams are the last model’s.",
-            labels,
-            hint="Select a label to see it in each model.",
-            panels=changes,
-        ),
-        Section(
-            "The models",
-            f"{shown.directions} “Flagged” counts the overconfident and underconfident labels.",
-            table=_models(comparison),
-            anchor="models",
-            link="Models",
-        ),
-        Section(
-            f"Differences from {baseline}",
-            "Every model is resampled on the same rows, so a difference is known more exactly than either "
-            "figure alone.",
-            panels=[charts.differences(comparison, metric) for metric in shown.aspects],
-            parts=[Section(name, table=_differences(comparison, name)) for name in comparison.differences],
-            side_by_side=True,
-            anchor="differences",
-            link="Differences",
-        ),
-        sections.reliability([charts.reliability(model, name) for name, model in comparison.models.items()]),
-    ]
-    charted = [name for model in comparison.differences for name in charts.changed_labels(comparison, model)]
-    return Report(
-        opening, parts, Views(comparison.models, [*(row.name for row in labels.rows), *charted], thumbnails)
+def _label_charts(comparison: Comparison) -> list[Panel]:
+    title = f"Change in {compared(comparison).label_loss}"
+    return list(
+        filter(None, (charts.label_changes(comparison, model, title) for model in comparison.later_models))
     )
 
 
@@ -96,73 +133,15 @@ def _models(comparison: Comparison) -> Rows:
     ]
 
 
-def _differences(comparison: Comparison, model: str) -> Rows:
-    rows, differences = [["Metric", "Difference", "95% interval", "Verdict"]], comparison.differences[model]
-    for metric in (metric for metric in compared(comparison).of_differences if metric in differences):
-        found = differences[metric]
-        cells = [
+def _differences(comparison: Comparison, model: str, metrics: Iterable[str]) -> Rows:
+    pair = comparison.baseline, model
+    rows = [["Metric", *pair, "Difference", "95% interval", "Verdict"]]
+    for metric, found in comparison.some_differences(model, comparison.baseline, metrics).items():
+        values = [number(getattr(comparison.models[name], metric)) for name in pair]
+        change = [
             number(found.value, 5, signed=True),
             span(found.low, found.high, 5, signed=True),
             found.verdict,
         ]
-        rows.append([METRICS[metric].title, *(["0", "", _SAME] if is_same(found) else cells)])
+        rows.append([METRICS[metric].title, *values, *(["0", "", SAME] if is_same(found) else change)])
     return rows
-
-
-def _notes(comparison: Comparison) -> list[str]:
-    baseline, note = comparison.models[comparison.baseline], compared(comparison).note
-    return [f"{scope(baseline)}. {_HOW_TO_READ}", *([note] if note else caveats(baseline))]
-
-
-def _short_names(comparison: Comparison) -> dict[str, str]:
-    return dict(zip(comparison.models, told_apart(list(comparison.models)), strict=True))
-
-
-def _ranked(comparison: Comparison) -> list[str]:
-    *_, metric = compared(comparison).aspects
-    return sorted(comparison.models, key=lambda name: getattr(comparison.models[name], metric))
-
-
-def _answer(comparison: Comparison) -> Answer:
-    *_, metric = compared(comparison).aspects
-    (best, *others), short = _ranked(comparison), _short_names(comparison)
-    close = [name for name in others if comparison.between(best, name)[metric].verdict != BETTER]
-    title = METRICS[metric].short_title
-    if close:
-        headline = f"No clear winner: {short[best]} and {short[close[0]]} are within noise in {title}."
-    else:
-        headline = f"{short[best]} gives the best probabilities, by {title}."
-    # A loser's worse labels are no news.
-    harmed = [name for name in (best, *close) if comparison.worse_labels.get(name)]
-    if harmed:
-        headline += f" But {short[harmed[0]]} is worse for {named(comparison.worse_labels[harmed[0]], 2)}."
-    findings = [
-        f"{_finding(comparison, name)} {_by_label(comparison, name)}" for name in comparison.differences
-    ]
-    look = "Look at the labels that got worse. Then repair" if harmed else "Repair"
-    next_step = f"{look} the scores of the model that you keep, and choose its thresholds."
-    return Answer("fault" if harmed else "unsure" if close else "fine", headline, findings, next_step)
-
-
-def _by_label(comparison: Comparison, model: str) -> str:
-    changed = {WORSE: comparison.worse_labels[model], BETTER: comparison.better_labels[model]}
-    clauses = [
-        f"{verdict} for {counted(len(names), 'label')} ({named(names, 3)})"
-        for verdict, names in changed.items()
-        if names
-    ]
-    return f"It is {' and '.join(clauses)}." if clauses else "No single label differs beyond noise."
-
-
-def _finding(comparison: Comparison, name: str) -> str:
-    aspects: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], _SAME: []}
-    for metric, aspect in compared(comparison).aspects.items():
-        found = comparison.differences[name][metric]
-        if is_same(found):
-            aspects[_SAME].append(aspect)
-        else:
-            title = METRICS[metric].short_title
-            aspects[found.verdict].append(f"{aspect} ({title} {number(found.value, signed=True)})")
-    clauses = [f"{verdict} in {joined(those)}" for verdict, those in aspects.items() if those]
-    short = _short_names(comparison)
-    return f"Beside {short[comparison.baseline]}, {short[name]} is {'; '.join(clauses)}."

@@ -9,19 +9,15 @@ from mlcc.report.label_table import Cell, LabelRow, LabelTable, count, figure, s
 from mlcc.report.names import named, shortened, told_apart
 from mlcc.report.numbers import UNDEFINED, number, span
 from mlcc.report.page import Section
-from mlcc.report.report import more_labels
-
-_IN_BRIEF = 8  # of each kind
 
 
 def is_same(difference: Difference) -> bool:
     return difference.value == difference.low == difference.high == 0
 
 
-def in_brief(comparison: Comparison, model: str) -> Section:
-    """A table of the labels that differ beyond noise. It is empty where none does."""
-    kinds = comparison.worse_labels[model], comparison.better_labels[model]
-    if not (names := [name for kind in kinds for name in kind[:_IN_BRIEF]]):
+def in_detail(comparison: Comparison, model: str, title: str) -> Section:
+    """For --verbose, a table of the labels that differ beyond noise. It is empty where none does."""
+    if not (names := [*comparison.worse_labels[model], *comparison.better_labels[model]]):
         return Section()
     found, shown = comparison.per_label[model], compared(comparison)
     rows = [["Label", f"Difference in {shown.label_loss}", "Interval", "Verdict"]]
@@ -35,7 +31,7 @@ def in_brief(comparison: Comparison, model: str) -> Section:
                 change.verdict,
             ]
         )
-    return Section(table=rows, note=more_labels(sum(map(len, kinds)) - len(names)))
+    return Section(title, table=rows, detail=True)
 
 
 def label_table(comparison: Comparison) -> LabelTable:
@@ -69,7 +65,9 @@ def label_table(comparison: Comparison) -> LabelTable:
         }
         verdict = next(kind for kind, models in verdicts.items() if models)
         detail = " ".join(
-            f"{kind.title()} in {named(verdicts[kind])}." for kind in (WORSE, BETTER) if verdicts[kind]
+            f"{kind.title()} in {named(verdicts[kind], labels=False)}."
+            for kind in (WORSE, BETTER)
+            if verdicts[kind]
         )
         cells: list[Cell] = [count(positives.get(name, 0)), figure(before[name], digits)]
         for change in (found.get(model) for model in by_model):
