@@ -3,9 +3,14 @@
 A metric, a curve, a goal or an option says what it needs, and `require` makes every refusal.
 """
 
+from collections.abc import Callable
 from enum import Enum
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from mlcc.errors import InputError
+
+Method = TypeVar("Method", bound=Callable)
 
 
 class Need(Enum):
@@ -45,6 +50,7 @@ OPTIONS = {
     "sample_weight": Need.WHOLE_ROWS,
     "hierarchy": Need.WHOLE_ROWS,
     "train_labels": Need.WHOLE_ROWS,
+    "plots": Need.WHOLE_ROWS,
     "prevalence": Need.EVERY_SCORE,
     "rows": Need.LISTS,
 }
@@ -61,9 +67,23 @@ def require(kind: Kind, what: str, *needs: Need, advice: str = "") -> None:
             raise UnsupportedError(f"{what} is not offered with {kind.value}: {reason}. {advice}".rstrip())
 
 
+def needs(*needed: Need) -> Callable[[Method], Method]:
+    """For a method of a result that only some kinds of input have."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
+            require(self.kind, method.__name__, *needed)
+            return method(self, *arguments, **keywords)
+
+        return cast(Method, checked)
+
+    return decorate
+
+
 def check_options_supported(kind: Kind, **options: object) -> None:
-    """An option that is None was not given."""
+    """An option that is None was not given, and one that is False asks for nothing."""
     for name, value in options.items():
-        if value is not None:
+        if value is not None and value is not False:
             is_flag = name not in ("groups", "sample_weight")
             require(kind, f"--{name.replace('_', '-')}" if is_flag else name, OPTIONS[name])

@@ -68,7 +68,7 @@ def assert_like(result, exact):
         *({name: getattr(each, name) for name in metrics_for(Kind.BOUNDED)} for each in (result, exact)),
         result.bounds,
     )
-    for label, row in exact.per_label.items():
+    for label, row in exact.label_results.items():
         figures = {name: row[name] for name in row if name not in ("verdict", "fault", "evidence")}
         assert_agree(result.per_label[label], figures, result.label_bounds[label])
 
@@ -109,7 +109,7 @@ def test_few_distinct_scores_lose_nothing_not_even_in_the_verdicts():
     assert_like(result, exact)
     assert widest(result) < ROUNDING
     for (name, row), (expected_name, expected) in zip(
-        result.per_label.items(), exact.per_label.items(), strict=True
+        result.per_label.items(), exact.label_results.items(), strict=True
     ):
         assert (name, row["verdict"]) == (expected_name, expected["verdict"])
         assert row["evidence"] == [approx(each) for each in expected["evidence"]]

@@ -1,6 +1,7 @@
 """`mlcc evaluate` and `mlcc compare`."""
 
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +128,32 @@ def test_compare_names_the_winner(cli, data):
     )
 
 
+def test_a_gain_that_calibrating_gives_any_model_is_gone_in_the_calibrated_view(cli, data):
+    arguments = "compare", "sharp.csv", "good.csv", "--truth", "labels.csv", "--group", "patient"
+    printed = strict(cli(*arguments, "--json").stdout)
+    assert (len(printed["better_labels"]["good"]), printed["calibrated"]["better_labels"]["good"]) == (3, [])
+    assert abs(printed["calibrated"]["differences"]["good"]["log_loss"]["value"]) < 0.002
+    assert cli(*arguments, "--fail-if", "better_labels>0").returncode == 3
+    assert cli(*arguments, "--fail-if", "calibrated.better_labels>0").returncode == 0
+
+
+def test_the_better_ranker_of_music_loses_as_given_and_wins_once_calibrated(cli, shared):
+    old, new, truth = (shared / f"data/music/{name}.csv" for name in ("scores", "scores_new", "labels"))
+    gates = "--fail-if", "calibrated.worse_labels>0", "--fail-if", "calibrated.log_loss>0.12"
+    done = cli("compare", old, new, "--truth", truth, "--group", "artist", *gates)
+    headline = " ".join(done.stdout.split())
+    assert (done.returncode, headline.split()[0]) == (0, "scores")
+    assert "calibrated, scores_new is best" in headline and f"mlcc calibrate {new} " in headline
+
+
+def test_the_output_fits_a_screen_and_its_next_step_runs(cli, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = (shared / "data/chest-xray" / name for name in ("preds.csv", "labels.csv"))
+    lines = cli("evaluate", *files, "--group", "patient", "--by", "view", "--by", "age").stdout.splitlines()
+    assert len(lines) <= 31
+    assert cli(*shlex.split(lines[-1])[1:]).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -155,5 +182,5 @@ def test_the_same_data_in_another_file_gives_the_same_result(cli, shared, scores
         strict(cli("evaluate", shared / "cases" / name, shared / "cases/labels.csv", "--json").stdout)
         for name in ("scores.csv", scores)
     )
-    assert found["per_label"] == expected["per_label"]
+    pd.testing.assert_frame_equal(pd.DataFrame(found["per_label"]), pd.DataFrame(expected["per_label"]))
     assert all(found["intervals"][name] == approx(ends) for name, ends in expected["intervals"].items())

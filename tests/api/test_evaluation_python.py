@@ -94,7 +94,7 @@ def test_models_are_matched_by_index_and_name(data):
     assert result.differences["new"]["ece"].value == approx(
         mlcc.evaluate(y, p**0.5).ece - mlcc.evaluate(y, p).ece
     )
-    assert "copy is the same in ranking, calibration and overall quality" in " ".join(str(result).split())
+    assert {found.value for found in result.differences["copy"].values()} == {0}
 
 
 def test_the_accumulator_equals_one_evaluation_and_survives_a_bad_batch(data):
@@ -126,7 +126,7 @@ def test_results_show_in_a_notebook_with_names_escaped(data):
         (lambda y, p: mlcc.evaluate(y * np.nan, p), "unknown"),
         (lambda y, p: mlcc.evaluate(y, p, bins=0), "whole number"),
         (lambda y, p: mlcc.evaluate(y, p, groups=[1, 2]), "each of the 400 rows"),
-        (lambda y, p: mlcc.evaluate(y, p, by=range(400)), "400 different values"),
+        (lambda y, p: mlcc.evaluate(y, p, by=[f"site {row}" for row in range(400)]), "400 slices"),
         (lambda y, p: mlcc.evaluate(y, p, thresholds=[0.1, 0.2]), "each of 3 labels"),
         (lambda y, p: mlcc.evaluate(y, p, thresholds=50), "from 0 to 1"),
         (lambda y, p: mlcc.evaluate(y, p, calibrator=mlcc.Calibrator()), "fitted Calibrator"),

@@ -1,15 +1,18 @@
 """`mlcc.evaluate`, and the result that it returns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcc.api import options
 from mlcc.calibration.evaluate_calibrator import CalibratorEffect, evaluate_calibrator, scored_for
 from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.goal_checks import GoalCheck, check_goals
 from mlcc.data import Table
 from mlcc.data.object_pairs import as_scored
 from mlcc.data.objects import label_names
@@ -22,6 +25,8 @@ from mlcc.metrics.decisions import decide
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.effect import describe_effect
 from mlcc.report.evaluation import EvaluationReport, Origin, evaluation_report
+from mlcc.report.figure_table import figures_by_label
+from mlcc.report.plot_files import save_plots
 from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.support import Kind, check_options_supported
@@ -52,6 +57,8 @@ class EvaluationResult(Evaluation, Reportable):
         The overconfident and underconfident labels, the worst first.
     slices : dict of str to EvaluationResult
         A result for each value of `by`.
+    missed_goals : list of GoalCheck
+        With a calibrator, the labels and slices that miss its goal beyond noise.
 
     Examples
     --------
@@ -64,6 +71,20 @@ class EvaluationResult(Evaluation, Reportable):
     _title = "Evaluation"
     _origin = Origin()
     _effect: CalibratorEffect | None = None
+    _check_goals: Callable[[], list[GoalCheck]] = list
+
+    @cached_property
+    def goal_checks(self) -> list[GoalCheck]:
+        """Each rate that the calibrator promises, as measured for each label on all rows and in each slice.
+
+        Empty without a calibrator that promises one, and with unequal weights.
+        """
+        return self._check_goals()
+
+    @property
+    def missed_goals(self) -> list[GoalCheck]:
+        """Those of `goal_checks` that fall short beyond noise, allowing for their number."""
+        return [check for check in self.goal_checks if check.missed]
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc evaluate --json` prints them.
@@ -75,8 +96,46 @@ class EvaluationResult(Evaluation, Reportable):
         """
         return super().to_dict() | {
             "uncalibrated": self._effect.before if self._effect else None,
+            "goal_checks": list(map(asdict, self.goal_checks)),
             "answer": asdict(self._report().answer),
         }
+
+    def label_table(self) -> dict[str, list[Any]]:
+        """The figures of each label and slice, as the columns that `mlcc evaluate --table` writes.
+
+        Returns
+        -------
+        dict of str to list
+            `pandas.DataFrame` takes it as it is. Dense scores have the intervals of `clinical_figures`, in
+            columns such as `slope_low` and `slope_high`.
+
+        Examples
+        --------
+        >>> import mlcc
+        >>> table = mlcc.evaluate([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1], labels=["cat"]).label_table()
+        >>> table["label"], table["auroc"]
+        (['cat'], [0.75])
+        """
+        return figures_by_label(self)
+
+    def save_plots(self, folder: str | Path, *, format: str = "svg", overwrite: bool = False) -> list[Path]:
+        """Write each plot to a file: those of all labels, and each label's calibration and decision curve.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Where to write them. Each slice gets a folder inside it.
+        format : {"svg", "pdf", "png"}, default="svg"
+            The files' format.
+        overwrite : bool, default=False
+            Whether to replace files that are not unedited, earlier plots.
+
+        Returns
+        -------
+        list of Path
+            The files that were written.
+        """
+        return save_plots(self, Path(folder), format, overwrite=overwrite)
 
     def _brief_report(self) -> Report:
         return self._report().brief()
@@ -88,7 +147,13 @@ class EvaluationResult(Evaluation, Reportable):
         origin = self._origin
         if self._effect is not None:
             lead = f"{origin.lead} {describe_effect(self._effect, self)}".strip()
-            origin = replace(origin, lead=lead, calibrated=True, applied=self._effect.calibration)
+            origin = replace(
+                origin,
+                lead=lead,
+                calibrated=True,
+                applied=self._effect.calibration,
+                goal_checks=self.goal_checks,
+            )
         return evaluation_report(self, origin)
 
 
@@ -127,11 +192,14 @@ def evaluate(
         Whether the scores are logits rather than probabilities.
     bins : int, default=15
         The number of bins of ECE, ACE and MCE.
-    groups : array-like of shape (n_rows,) or str, optional
+    groups : array-like of shape (n_rows,), str or False, optional
         Rows with one value belong together (a patient, a site), and count once in intervals and verdicts.
-        It may be the name of a frame's column. A pandas series goes by its index.
-    by : array-like of shape (n_rows,) or str, optional
-        Cuts the rows into at most 100 `slices`, each evaluated alone. It is matched as `groups` is.
+        It may be the name of a frame's column. A pandas series goes by its index. By default a frame's
+        repeated identifier, such as `patient_id`, gives the groups. False treats the rows as independent.
+    by : array-like of shape (n_rows,), str, list of str, dict or data frame, optional
+        Cuts the rows into at most 100 `slices`, each evaluated alone: a column's name or values, or several
+        of them. A quantity is cut at its quartiles, or at given edges as in "age:40,60". It is matched as
+        `groups` is. For a calibrator with thresholds for each slice, give the columns that it was fitted by.
     sample_weight : array-like of shape (n_rows,) or str, optional
         Each row's weight in every figure, as for a sample that holds too many positives. Only their ratios
         matter, and a row still counts once in intervals and verdicts. It is matched as `groups` is.
@@ -190,7 +258,7 @@ def evaluate(
     if calibration is None:
         scored = as_scored(y_true, y_score, labels, logits=logits, sparse=sparse, **per_row)
     else:
-        scored = scored_for(calibration, y_true, y_score, labels, **per_row)
+        scored = scored_for(calibration, y_true, y_score, labels, slicing=calibration.slicing, **per_row)
     options.check_fair_sample(scored, known_only)
     training = training_table(train_labels, labels)
     return evaluate_scored(
@@ -209,10 +277,14 @@ def evaluate_scored(
     thresholds: Any = None,
     calibration: Calibration | None = None,
     training: Table | None = None,
+    own_slices: NDArray[np.str_] | None = None,
 ) -> EvaluationResult:
+    """`own_slices` names each row's slice for a calibrator, where `scored` is sliced by other columns."""
     decisions, undecided, effect = None, None, None
     if calibration is not None:
-        scored, decisions, undecided, effect = evaluate_calibrator(calibration, scored, bins)
+        if calibration.slicing is not None and own_slices is None:
+            own_slices = scored.slices
+        scored, decisions, undecided, effect = evaluate_calibrator(calibration, scored, bins, own_slices)
     elif thresholds is not None:
         cuts = options.per_label_thresholds(thresholds, scored.labels, scored.logits)
         decisions, undecided = decide(scored.entries, cuts), np.isnan(cuts)
@@ -220,5 +292,7 @@ def evaluate_scored(
     result = EvaluationResult(
         scored, bins=bins, decisions=decisions, undecided=undecided, frequencies=frequencies
     )
-    result._effect = effect
+    if calibration is not None and decisions is not None:
+        result._effect = effect
+        result._check_goals = partial(check_goals, calibration, scored, decisions, own_slices)
     return result

@@ -130,6 +130,8 @@ class Gate:
                     "it needs a --calibrator that promises a precision, recall or specificity"
                 )
             return [check.label for check in result.missed_goals]
+        if getattr(result, "basis", "") == "calibrator":
+            raise self._refusal("only answers can show that a label is at fault")
         bands = getattr(result, "flagged_bands", ())
         return [*result.flagged, *(f"the band of frequency from {band['fewest']:,}" for band in bands)]
 

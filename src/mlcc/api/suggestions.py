@@ -12,7 +12,7 @@ from mlcc.data.objects import label_names
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.errors import InputError
-from mlcc.report.suggestions import describe_suggestions, how_many_are_real, suggestions_table
+from mlcc.report.suggestions import how_many_are_real, suggestions_table
 from mlcc.support import Need
 
 
@@ -60,15 +60,12 @@ def suggest(
     if not (isinstance(top, int) and top >= 1):
         raise InputError(f"top is {top!r}. Give a whole number from 1.")
     names = label_names(labels)
-    given = as_scored(y_true, y_score, names, logits=logits, sparse=sparse, needs_negatives=False)
+    given = as_scored(
+        y_true, y_score, names, logits=logits, sparse=sparse, groups=False, needs_negatives=False
+    )
     found = find_suggestions(given, top)
     note(" ".join(how_many_are_real(found, given)))
     return options.as_frame_if(y_score, suggestions_table(found, given).to_pydict())
-
-
-def suggested(given: Any, top: int) -> tuple[Suggestions, str]:
-    found = find_suggestions(given, top)
-    return found, describe_suggestions(found, given)
 
 
 def find_suggestions(given: Any, top: int) -> Suggestions:

@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from mlcc.cli import answers, options
 from mlcc.cli.gates import FailIf
-from mlcc.errors import InputError
+from mlcc.console import note, silenced
+from mlcc.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from mlcc.api.comparison import ComparisonResult
@@ -24,7 +25,7 @@ _TRUTH = "The true labels: a table, or an annotation file or folder."
 
 
 @app.command()
-@options.writes(report="report")
+@options.writes(report="report", table="table of figures")
 @options.reads(truth=True, scores=True)
 def evaluate(
     context: typer.Context,
@@ -35,9 +36,7 @@ def evaluate(
     logits: options.Logits = False,
     bins: Annotated[int, Option(metavar="N", help="The number of bins of ECE, ACE and MCE.")] = 15,
     group: options.Group = None,
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Also evaluate each value of this column.")
-    ] = None,
+    by: options.By = None,
     calibrator: Annotated[
         Path | None, Option(metavar="FILE.json", help="Evaluate this calibrator's output and thresholds.")
     ] = None,
@@ -54,6 +53,23 @@ def evaluate(
     as_json: options.Json = False,
     report: options.Report = None,
     images: options.Thumbnails = None,
+    table: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.csv",
+            help="Write the figures of each label and slice, with calibration slope, intercept, O/E and "
+            "AUROC and their intervals.",
+        ),
+    ] = None,
+    plots: Annotated[
+        str | None,
+        Option(
+            metavar="DIR",
+            help="Save every plot in this folder, with each label's calibration curve and decision curve.",
+        ),
+    ] = None,
+    plot_format: Annotated[str, Option(metavar="FORMAT", help="Of --plots: svg, pdf or png.")] = "svg",
+    overwrite: bool = False,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -62,11 +78,17 @@ def evaluate(
     from mlcc.api.gates import gate_failures, parse_gates
     from mlcc.api.options import check_bins, check_fair_sample, check_said_of_scores
     from mlcc.data.pairs import read_scored
+    from mlcc.data.slices import Slicing
     from mlcc.report.commands import Commands
     from mlcc.report.evaluation import Origin
+    from mlcc.report.figure_table import write_figures
+    from mlcc.report.plot_files import FORMATS
     from mlcc.support import Kind, check_options_supported
 
     check_bins(bins)
+    check_choice("format of plots", plot_format, FORMATS)
+    if table is not None and table.suffix.lower() != ".csv":
+        raise InputError(f"Cannot write {table}: the name after --table must end in .csv.")
     is_run = (scores / "config.json").is_file()
     options.check_thumbnails(None if is_run else images, report)
     for flag, given in {"--device": device, "--text": text, "--embeddings": embeddings}.items():
@@ -83,9 +105,13 @@ def evaluate(
     if files.are_a_sample and not is_run:
         from mlcc.api.sampling import evaluate_sample
 
-        check_options_supported(Kind.ANSWERS, group=group, by=by, rows=rows, train_labels=train_labels)
+        check_options_supported(
+            Kind.ANSWERS, group=group, by=by, rows=rows, train_labels=train_labels, plots=plots
+        )
         calibration = fitted and fitted.calibration_
         estimate = evaluate_sample(files.checked(logits, sparse, calibration), calibration, bins)
+        if table is not None:
+            write_figures(table, estimate)
         answers.show(
             estimate, fail_if or [], as_json, report, f"{(population or scores).name}, from answers", images
         )
@@ -95,9 +121,17 @@ def evaluate(
     truth = files.true_labels
     gates = parse_gates(fail_if, Kind.of_scores(sparse=sparse))
     training = _training_labels(train_labels, reading)
-    how = {"logits": logits, "group": group, "by": by, "hierarchy": hierarchy}
+    how = {"logits": logits, "sparse": sparse, "rows": rows, "group": group, "hierarchy": hierarchy}
+    # A calibrator with thresholds for each slice needs each row's slice, whatever --by asks to see.
+    asked, stored, own_slices = Slicing.parse(by), fitted and fitted.calibration_.slicing, None
     if not is_run:
-        scored = read_scored(scores, truth, reading, sparse=sparse, rows=rows, **how)
+        reading = reading.keeping(asked, stored)
+        scored = read_scored(scores, truth, reading, by=asked or stored, **how)
+        if asked and stored:
+            with silenced():
+                own_slices = read_scored(scores, truth, reading, by=stored, **how).slices
+    elif asked and stored:
+        raise InputError(f"{calibrator} has slices of its own, which a run is evaluated by. Leave out --by.")
     elif sparse or rows:
         raise InputError(f"{scores} is a run, which scores every label. Leave out what is for top-k scores.")
     else:
@@ -112,16 +146,26 @@ def evaluate(
             fitted,
             device=device,
             group=group,
-            by=by,
+            by=by[-1] if by else None,
         )
     check_fair_sample(scored, known_only)
     result = evaluation.evaluate_scored(
-        scored, bins=bins, calibration=fitted and fitted.calibration_, training=training
+        scored,
+        bins=bins,
+        calibration=fitted and fitted.calibration_,
+        training=training,
+        own_slices=own_slices,
     )
     failures = gate_failures(gates, result)
     # The next commands read a table of scores, which a run is not.
     commands = None if is_run else Commands(scores, truth, options.flags_for_reading(context), calibrator)
     result._origin = Origin(lead=caution, commands=commands, texts=texts)
+    if plots is not None:
+        written = result.save_plots(plots, format=plot_format, overwrite=overwrite)
+        note(f"Wrote {len(written):,} plots in {plots}.")
+    if table is not None:
+        write_figures(table, result)
+        note(f"Wrote {table}.")
     _show(result, as_json, report, images, f"{scores.name} against {truth.resolve().name}", failures)
 
 

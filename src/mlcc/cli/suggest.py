@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command()
 @options.writes(out="suggestions")
-@options.reads(truth=True, scores=True)
+@options.reads(truth=True, scores=True, groups=False)
 def suggest(
     scores: options.Scores,
     truth: Annotated[Path, Argument(metavar="TRUTH", help="The true labels: a table, or annotations.")],

@@ -1,30 +1,29 @@
 """Every figure for one model's scores, of any kind. Each is computed when first asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, wraps
-from typing import Any, Self, TypeVar, cast
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.data.score_set import ScoreSet
-from mlcc.errors import InputError, did_you_mean
 from mlcc.metrics.arithmetic import Indices, as_json, defined_mean, ratio
 from mlcc.metrics.at_k import Frequencies
-from mlcc.metrics.bins import TAIL_EDGES, Reliability, bin_of, even_edges, tail_bin_of
 from mlcc.metrics.bounded.sketch import Sketch
 from mlcc.metrics.catalogue import Metrics, metrics_for
+from mlcc.metrics.clinical.figures import ClinicalFigures
+from mlcc.metrics.diagrams import Diagrams
 from mlcc.metrics.intervals.bootstrap import Bootstrap
 from mlcc.metrics.intervals.uncertainty import Uncertainty
-from mlcc.metrics.mistakes import Mistake, most_confident
 from mlcc.metrics.skill import POOR
 from mlcc.metrics.statistics.base import Statistics
 from mlcc.metrics.statistics.bounded import BoundedStatistics, Bounds
 from mlcc.metrics.statistics.dense import DenseStatistics
 from mlcc.metrics.statistics.top_k import TopKStatistics
 from mlcc.metrics.verdicts import RISK, is_flagged
-from mlcc.support import Kind, Need, require
+from mlcc.support import Kind, Need, needs, require
 
 FORMAT_VERSION = 1
 _ROW_STATISTICS: dict[Kind, Any] = {Kind.DENSE: DenseStatistics, Kind.TOP_K: TopKStatistics}
@@ -38,31 +37,16 @@ _JSON_KEYS = {
     Kind.TOP_K: ("sparse", "listed", "unknown", "best_cut", "intervals", "mixup", "bands", "flagged"),
     Kind.BOUNDED: ("bounds", "label_bounds", "flagged"),
 }
-Method = TypeVar("Method", bound=Callable)
 
 
-def _needs(*needs: Need) -> Callable[[Method], Method]:
-    """For what only some kinds of scores have."""
-
-    def decorate(method: Method) -> Method:
-        @wraps(method)
-        def checked(self: "Evaluation", *arguments: Any, **keywords: Any) -> Any:
-            require(self.kind, method.__name__, *needs)
-            return method(self, *arguments, **keywords)
-
-        return cast(Method, checked)
-
-    return decorate
-
-
-class Evaluation(Metrics):
+class Evaluation(Metrics, Diagrams):
     """The metrics of one model's scores, with intervals and verdicts.
 
     `decisions` has 0, 1 or NaN for each entry, and replaces the cut at 0.5 in precision, recall and F1.
     `undecided` marks the labels with no threshold. `frequencies` says how common the labels were in training.
     """
 
-    statistics: Any  # a `Statistics` of this kind of scores; `_needs` guards what not all of them have
+    statistics: Any  # a `Statistics` of this kind of scores; `needs` guards what not all of them have
 
     def __init__(
         self,
@@ -85,7 +69,7 @@ class Evaluation(Metrics):
         self.bins: int = self.statistics.bins
 
     @property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def scored(self) -> ScoreSet:
         """The scores and true labels that are evaluated."""
         return self.statistics.scored
@@ -99,6 +83,11 @@ class Evaluation(Metrics):
     def n_groups(self) -> int | None:
         """The number of groups, or None where none were given."""
         return self.statistics.n_groups
+
+    @property
+    def grouped_by(self) -> str | None:
+        """The column that gave the groups, "group" where they came as an array, or None without groups."""
+        return None if self.n_groups is None else self.scored.grouped_by
 
     @property
     def ece_at_k(self) -> dict[int, float]:
@@ -119,25 +108,25 @@ class Evaluation(Metrics):
         return self._names(np.flatnonzero(self.statistics.undecided))
 
     @property
-    @_needs(Need.EVERY_SCORE)
+    @needs(Need.EVERY_SCORE)
     def labels_without_positives(self) -> list[str]:
         """The labels with no positive in these rows, which are left out of mAP and the macro means."""
         return self._names(np.flatnonzero(self.statistics.sums.positives == 0))
 
     @property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def best_cut(self) -> float:
         """The score from which `best_micro_f1` says yes."""
         return self.statistics.pooled.best_cut
 
     @cached_property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The 95% intervals as (low, high), by metric. NaN with one row or group, or an undefined metric."""
         return {name: self.uncertainty.interval(name) for name in self.uncertainty.metrics}
 
     @cached_property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def uncertainty(self) -> Uncertainty:
         """The bootstrap, which draws one interval at a time."""
         return Uncertainty(self.statistics, Bootstrap.draw([self.statistics]))
@@ -165,10 +154,16 @@ class Evaluation(Metrics):
         The keys are `verdict`, `fault`, `evidence`, `claimed`, `observed`, `confident`, `known`, `positives`,
         `predicted`, `precision`, `recall` and `f1`. None stands for a figure that the rows leave undefined.
         Dense scores add `low_expected`, `low_positives`, `ap`, `auroc`, `ece`, `ece_floor`, `ece_ml`,
-        `log_loss`, `brier`, `sensitivity` and `specificity`. Top-k scores add `positives_listed`, and their
-        `known`, `claimed` and `observed` are of all the label's listed entries.
+        `log_loss`, `brier`, `sensitivity`, `specificity`, and the calibration `slope`, `intercept` and
+        `observed_over_expected`. Top-k scores add `positives_listed`, and their `known`, `claimed` and
+        `observed` are of all the label's listed entries.
         """
-        return self.label_results
+        if not self.kind.has(Need.EVERY_SCORE, Need.WHOLE_ROWS):
+            return self.label_results
+        fitted = {
+            self.labels[each.label]: ClinicalFigures(each).estimates() for each in self.scored.columns()
+        }
+        return {name: row | as_json(fitted[name]) for name, row in self.label_results.items()}
 
     @cached_property
     def label_results(self) -> dict[str, Any]:
@@ -180,27 +175,53 @@ class Evaluation(Metrics):
         labels = self.statistics.worst_first[:most]
         return dict(zip(self._names(labels), self.statistics.label_results(labels), strict=True))
 
+    @needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
+    def clinical_figures(self, label: int | str) -> dict[str, Any]:
+        """One label's calibration slope and intercept, O/E and AUROC, with intervals that allow for groups.
+
+        Parameters
+        ----------
+        label : int or str
+            The label's position or name.
+
+        Returns
+        -------
+        dict
+            `slope`, `intercept`, `observed_over_expected` and `auroc`, and the 95% interval of each, as in
+            `slope_interval`. None stands for what is undefined. An interval needs ten groups, or rows, with a
+            positive, and ten with a negative. `without_logit` counts the scores of exactly 0 or 1, which the
+            slope and the intercept leave out.
+
+        Examples
+        --------
+        >>> import mlcc
+        >>> result = mlcc.evaluate([1, 0, 1, 0], [0.25, 0.5, 0.125, 0.125], labels=["cat"])
+        >>> result.clinical_figures("cat")["observed_over_expected"]
+        2.0
+        """
+        return ClinicalFigures(self._column(label)).with_intervals()
+
     @property
     def flagged(self) -> list[str]:
         """The overconfident and underconfident labels, the worst first."""
         return self._names(self.statistics.flagged)
 
     @property
-    @_needs(Need.EVERY_SCORE)
+    @needs(Need.EVERY_SCORE)
     def claimed(self) -> float:
         """The mean probability of all entries at 0.5 and above."""
         high = self.statistics.verdicts.high
         return float(ratio(high.expected.sum(), high.count.sum()))
 
     @property
-    @_needs(Need.EVERY_SCORE)
+    @needs(Need.EVERY_SCORE)
     def observed(self) -> float:
         """The share of those entries that are true."""
         high = self.statistics.verdicts.high
         return float(ratio(high.positives.sum(), high.count.sum()))
 
     @property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def mixup(self) -> str | None:
         """What the scores look like, where that is not a probability of each label.
 
@@ -210,7 +231,7 @@ class Evaluation(Metrics):
         return self.statistics.score_format
 
     @property
-    @_needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
+    @needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
     def skill(self) -> str:
         """How the mean AUROC stands to chance.
 
@@ -219,13 +240,13 @@ class Evaluation(Metrics):
         return self.statistics.skill.verdict(lambda: self.uncertainty.interval("auroc"))
 
     @property
-    @_needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
+    @needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
     def labels_without_skill(self) -> list[str]:
         """The labels with 20 positives, 20 negatives and an AUROC under 0.6, the lowest first."""
         return self._by_auroc(self.statistics.skill.lacking())
 
     @property
-    @_needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
+    @needs(Need.EVERY_SCORE, Need.WHOLE_ROWS)
     def inverted_labels(self) -> list[str]:
         """The labels whose negatives outscore their positives far beyond chance, the lowest AUROC first."""
         return self._by_auroc(self.statistics.skill.directions() < 0)
@@ -233,19 +254,19 @@ class Evaluation(Metrics):
     # Top-k scores
 
     @property
-    @_needs(Need.LISTS)
+    @needs(Need.LISTS)
     def listed(self) -> int:
         """Of top-k scores, the number of listed entries whose true label is known."""
         return self.statistics.listed
 
     @property
-    @_needs(Need.LISTS)
+    @needs(Need.LISTS)
     def unknown(self) -> int:
         """Of top-k scores, the number of listed entries whose true label is unknown."""
         return self.statistics.unknown
 
     @property
-    @_needs(Need.LISTS)
+    @needs(Need.LISTS)
     def bands(self) -> list[dict[str, Any]]:
         """Of top-k scores, a verdict for each band of frequency, the rarest first.
 
@@ -260,96 +281,18 @@ class Evaluation(Metrics):
         return [band for band in self.bands if is_flagged(band["verdict"])]
 
     @property
-    @_needs(Need.LISTS)
+    @needs(Need.LISTS)
     def n_judged(self) -> int:
         """Of top-k scores, how many labels have enough evidence for a verdict of their own."""
         return len(self.statistics.judged)
 
-    # Diagrams and mistakes
-
-    @cached_property
-    def reliability(self) -> Reliability:
-        """The pooled bins of `ece`, for `mlcc.report.plot_reliability`.
-
-        The bands of a bounded accumulator take its entries as independent.
-        """
-        if not self.kind.has(Need.WHOLE_ROWS):
-            return self.statistics.pooled_bins.reliability(even_edges(self.bins))
-        return self.uncertainty.reliability(even_edges(self.bins), lambda p: bin_of(p, self.bins))
-
-    @cached_property
-    @_needs(Need.WHOLE_ROWS)
-    def tail_reliability(self) -> Reliability:
-        """Pooled bins that narrow towards 0 and 1, where most scores lie."""
-        return self.uncertainty.reliability(TAIL_EDGES, tail_bin_of)
-
-    @_needs(Need.WHOLE_ROWS)
-    def label_reliability(self, label: int | str, *, fewest: int = 0) -> Reliability:
-        """The bins of one label's reliability diagram.
-
-        Parameters
-        ----------
-        label : int or str
-            The label's position or name.
-        fewest : int, default=0
-            A bin with fewer entries than this joins a neighbour.
-
-        Returns
-        -------
-        Reliability
-            The arrays `left`, `right`, `count`, `claimed`, `observed`, `low` and `high`, with a value for
-            each bin that has entries. `mlcc.report.plot_reliability` draws them.
-
-        Examples
-        --------
-        >>> import mlcc
-        >>> result = mlcc.evaluate([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1], labels=["cat"], bins=2)
-        >>> result.label_reliability("cat").count.tolist()
-        [1, 3]
-        """
-        if isinstance(label, str) and label not in self.labels:
-            raise InputError(f"There is no label {label!r}.{did_you_mean(label, self.labels)}")
-        position = self.labels.index(label) if isinstance(label, str) else range(len(self.labels))[label]
-        (column,) = self.scored.columns(np.array([position]))
-        return self.statistics.label_reliability(column, fewest)
-
-    @_needs(Need.WHOLE_ROWS)
-    def mistakes(self, *, truth: int, most: int = 10) -> list[Mistake]:
-        """The entries that the model got wrong most confidently.
-
-        Parameters
-        ----------
-        truth : {0, 1}
-            0 for false alarms, 1 for misses.
-        most : int, default=10
-            The most entries to return.
-
-        Returns
-        -------
-        list of Mistake
-            The worst first. Each has `row` (its id, or its position from 0), `label` and `probability`.
-
-        Examples
-        --------
-        >>> import mlcc
-        >>> mlcc.evaluate([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1], labels=["cat"]).mistakes(truth=0)
-        [Mistake(row='1', label='cat', probability=0.8)]
-        """
-        return [
-            Mistake(self.scored.row_id(row), self.labels[label], p)
-            for row, label, p in most_confident(self.scored, truth, most)
-        ]
-
     # Slices
 
     @cached_property
-    @_needs(Need.WHOLE_ROWS)
+    @needs(Need.WHOLE_ROWS)
     def slices(self) -> dict[str, Self]:
         """For each value of `by`, a result like this one for its rows. Empty without `by`."""
-        if self.scored.slices is None:
-            return {}
-        names, slice_of = np.unique(self.scored.slices, return_inverse=True)
-        return {str(name): self._of_rows(np.flatnonzero(slice_of == i)) for i, name in enumerate(names)}
+        return {name: self._of_rows(rows) for name, rows in self.scored.rows_of_slices().items()}
 
     @cached_property
     def slices_at_fault(self) -> list[str]:
@@ -358,18 +301,18 @@ class Evaluation(Metrics):
         risk = RISK / 2 / max(1, len(self.slices))
         return [
             name
-            for name in self._slices_worst_first
+            for name in self.slices_worst_first
             if self.slices[name].statistics.verdicts.p_value <= risk or self.slices[name].skill in POOR
         ]
 
     @property
     def worst_slice(self) -> str | None:
         """The first slice at fault, or else the one whose labels' ECE is furthest above its floor."""
-        return next(iter(self.slices_at_fault or self._slices_worst_first), None)
+        return next(iter(self.slices_at_fault or self.slices_worst_first), None)
 
     @cached_property
-    def _slices_worst_first(self) -> list[str]:
-        """By the size of their error, since a count of flags would only find the slice with the most rows."""
+    def slices_worst_first(self) -> list[str]:
+        """The slices' names by the size of their error. A count of flags would only find the largest."""
         require(self.kind, "The worst slice", Need.EVERY_SCORE)
 
         def merit(name: str) -> tuple[bool, float]:
@@ -382,7 +325,7 @@ class Evaluation(Metrics):
     def _of_rows(self, rows: Indices) -> Self:
         statistics, decisions = self.statistics, self.statistics.decisions
         return type(self)(
-            replace(self.scored.take(rows), slices=None),
+            replace(self.scored.take(rows), slices=None, slicing=None),
             bins=self.bins,
             decisions=None if decisions is None else decisions[self.scored.entries.of_rows(rows)],
             undecided=statistics.undecided,
@@ -394,14 +337,14 @@ class Evaluation(Metrics):
         figures = self._summary() | self._read("labels", "labels_without_decisions", "per_label")
         if self.kind.has(Need.WHOLE_ROWS):
             # Top-k scores have too many labels to list again for each slice.
-            slices = self.slices.items()
+            slices, in_full = self.slices.items(), self.kind.has(Need.EVERY_SCORE)
             figures["slices"] = {
-                name: part._summary() if self.sparse else part.to_dict() for name, part in slices
+                name: part.to_dict() if in_full else part._summary() for name, part in slices
             }
         return figures
 
     def _summary(self) -> dict[str, Any]:
-        figures = self._read("rows", "bins", *metrics_for(self.kind), *_JSON_KEYS[self.kind])
+        figures = self._read("grouped_by", "rows", "bins", *metrics_for(self.kind), *_JSON_KEYS[self.kind])
         return {"format_version": FORMAT_VERSION, "groups": self.n_groups} | figures
 
     def _read(self, *names: str) -> dict[str, Any]:

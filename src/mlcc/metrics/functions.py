@@ -16,7 +16,7 @@ Value = Floats | float  # an array where the statistics have an axis of posterio
 
 
 def mean_average_precision(statistics: CompleteStatistics) -> Value:
-    return defined_mean(statistics.sums.ap)
+    return defined_mean(statistics.label_aps)
 
 
 def chance_average_precision(statistics: CompleteStatistics) -> Value:

@@ -12,11 +12,13 @@ from mlcc.metrics.score_format import DECISIONS, PROBABILITIES_AS_LOGITS, SIGMOI
 from mlcc.metrics.skill import CLEAR, INVERTED, NO_SKILL, POOR, SLIGHT, UNEVEN
 from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT, TOO_FEW
 from mlcc.report import findings
-from mlcc.report.names import named
+from mlcc.report.names import named, whole
 
 _FEW_GROUPS = 30
 ON_WEIGHTS = "Figures and counts follow the weights, which are scaled to a mean of 1."
-FOR_EACH_SLICE = "Fit a calibrator for each slice, on that slice's rows, with mlcc calibrate."
+REFIT = "Refit the calibrator on rows like these, with mlcc calibrate."
+FOR_EACH_SLICE = "Give each slice its own thresholds, with mlcc calibrate."
+_APART = "One curve cannot repair slices that err differently. Calibrate each slice on its own rows."
 _CHECK_THE_MODEL = (
     "Calibrating cannot add skill. Check that each row's scores are paired with its own true labels, and "
     "that the model learned from its training."
@@ -104,8 +106,9 @@ def _about_faulty_slices(evaluation: Evaluation) -> tuple[str, str] | None:
         return None
 
     def some(chosen: list[str]) -> str:
-        which = named([findings.slice_name(name) for name in chosen], 3)
-        return f"{len(chosen):,} of {counted(len(evaluation.slices), 'slice')}: {which}"
+        return (
+            f"{len(chosen):,} of {counted(len(evaluation.slices), 'slice')}: {findings.slices_named(chosen)}"
+        )
 
     if poor := [name for name in names if evaluation.slices[name].skill in POOR]:
         worst = evaluation.slices[poor[0]]
@@ -116,7 +119,7 @@ def _about_faulty_slices(evaluation: Evaluation) -> tuple[str, str] | None:
         )
     if len(evaluation.slices[names[0]].flagged) <= len(evaluation.flagged):
         return None
-    return f"Do not take these scores at face value in {some(names)}.", FOR_EACH_SLICE
+    return f"Do not take these scores at face value in {some(names)}.", _APART
 
 
 def _about_labels(evaluation: Evaluation, calibrated: bool) -> tuple[str, str, str]:
@@ -125,7 +128,7 @@ def _about_labels(evaluation: Evaluation, calibrated: bool) -> tuple[str, str, s
     if inverted := evaluation.inverted_labels:
         repair = f"Start with {named(inverted, 3)}. {_CHECK_THE_DIRECTION}"
     elif calibrated:
-        repair = "Refit the calibrator on rows like these, with mlcc calibrate."
+        repair = REFIT
     else:
         repair = "Repair the scores and choose thresholds with mlcc calibrate. It leaves mAP as it is."
     if faulty := {*evaluation.flagged, *inverted}:
@@ -172,6 +175,8 @@ def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, s
 
 def scope(evaluation: Evaluation) -> str:
     groups = "" if evaluation.n_groups is None else f" in {counted(evaluation.n_groups, 'group')}"
+    if evaluation.grouped_by not in (None, "group"):
+        groups += f" by {whole(str(evaluation.grouped_by))}"
     return f"{counted(evaluation.rows, 'row')}{groups}, {counted(len(evaluation.labels), 'label')}"
 
 

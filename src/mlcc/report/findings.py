@@ -8,7 +8,7 @@ from mlcc.metrics.skill import CHANCE_AUROC, CLEAR, UNEVEN, UNSURE
 from mlcc.metrics.statistics.complete import LabelResult
 from mlcc.metrics.verdicts import POSSIBLE_FAULT, TOO_FEW, is_flagged
 from mlcc.report.evidence import described
-from mlcc.report.names import named, shortened, slice_title
+from mlcc.report.names import mention, named, slice_title
 from mlcc.report.numbers import number, percent
 
 
@@ -105,19 +105,18 @@ def about_slices(evaluation: Evaluation) -> list[str]:
     part = evaluation.slices[name]
     flagged = f"{len(part.flagged):,} of {counted(len(part.labels), 'label')} flagged"
     sentence = (
-        f"The worst slice, {slice_name(name)} ({counted(part.rows, 'row')}), has "
-        f"{flagged if part.flagged else 'no label flagged'}, ECE {number(part.ece)} and AUROC "
-        f"{number(part.auroc, 3)}."
+        f"The worst slice, {slices_named([name])} ({counted(part.rows, 'row')}), has "
+        f"{flagged if part.flagged else 'no label flagged'}."
     )
     if part.flagged and name not in evaluation.slices_at_fault:
         sentence += f" Among {counted(len(evaluation.slices), 'slice')}, that may be chance."
     elif part.flagged and (label := part.flagged[0]) not in evaluation.flagged:
-        sentence += f" There {shortened(label)} {_fault(part.label_results[label])}."
+        sentence += f" There {mention(label)} {_fault(part.label_results[label])}."
     return [sentence]
 
 
-def slice_name(name: str) -> str:
-    return shortened(slice_title(name))
+def slices_named(names: list[str]) -> str:
+    return named(list(map(slice_title, names)), 3, labels=False)
 
 
 def _fault(row: LabelResult) -> str:
@@ -131,4 +130,4 @@ def _with_verb(names: list[str], singular: str, plural: str) -> str:
 
 def _the_first(names: list[str]) -> str:
     """Not "the worst": labels are sorted by how many positives they miscount, and charts show the gap."""
-    return "It" if len(names) == 1 else f"For example, {named(names[:1])}"
+    return "It" if len(names) == 1 else f"For example, {mention(names[0])}"

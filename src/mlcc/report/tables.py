@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,13 +27,6 @@ def headline_metrics(evaluation: Evaluation, names: Sequence[str] = HEADLINE_MET
     return [["Metric", "Value", "95% interval"]] + [
         [METRICS[name].title, number(getattr(evaluation, name)), _interval(evaluation, name)]
         for name in names
-    ]
-
-
-def tiles(evaluation: Evaluation, titles: Mapping[str, str]) -> list[tuple[str, str, str]]:
-    return [
-        (title, number(getattr(evaluation, name)), _interval(evaluation, name))
-        for name, title in titles.items()
     ]
 
 
@@ -94,6 +88,33 @@ def slices(evaluation: Evaluation) -> Rows:
             Labels(part.flagged, 2) if part.flagged else "none",
         ]
         for name, part in evaluation.slices.items()
+    ]
+
+
+def slices_in_brief(evaluation: Evaluation) -> Rows:
+    return [["Slice", "Rows", "ECE", "mAP", *_DIAGNOSTIC, "Labels flagged"]] + [
+        [
+            slice_title(name),
+            f"{part.rows:,}",
+            number(part.ece),
+            number(part.map, 3),
+            *_diagnostic(part.auroc, part.sensitivity, part.specificity),
+            f"{len(part.flagged):,}",
+        ]
+        for name, part in evaluation.slices.items()
+    ]
+
+
+def clinical(evaluation: Evaluation, labels: Sequence[str]) -> Rows:
+    titles = {"slope": "Slope", "intercept": "Intercept", "observed_over_expected": "O/E", "auroc": "AUROC"}
+
+    def cell(figures: Mapping[str, Any], name: str) -> str:
+        low, high = figures[f"{name}_interval"]
+        return number(figures[name], 2) + ("" if low is None else f" ({span(low, high, 2)})")
+
+    by_label = {label: evaluation.clinical_figures(label) for label in labels}
+    return [["Label", *titles.values()]] + [
+        [Labels(label), *(cell(figures, name) for name in titles)] for label, figures in by_label.items()
     ]
 
 

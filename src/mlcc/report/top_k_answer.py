@@ -71,17 +71,21 @@ def band_title(band: dict[str, Any]) -> str:
     return f"{band['fewest']:,}" + f"–{band['most']:,}" * (band["most"] > band["fewest"])
 
 
-def notes(evaluation: Evaluation) -> list[str]:
+def definitions(evaluation: Evaluation) -> list[str]:
     weights = (
         "in training"
         if evaluation.statistics.frequencies.of_training
         else "in these rows; --train-labels gives the usual weights"
     )
-    said = [
+    return [
         "ECE, log loss and Brier score are of the listed entries. A true label that is not listed is a miss. "
         f"PSP weighs a label by how rare it is {weights}.",
         f"{evaluation.n_judged:,} of {counted(len(evaluation.labels), 'label')} can be judged alone.",
     ]
+
+
+def notes(evaluation: Evaluation) -> list[str]:
+    said = []
     if not evaluation.scored.unlisted_checked:
         said.append("Many unlisted pairs are unknown, so recall, F1, nDCG and the share listed are too high.")
     if undecided := evaluation.labels_without_decisions:
@@ -124,5 +128,5 @@ def _is_worse(part: Evaluation, whole: Evaluation) -> bool:
 
 
 def _about_slices(names: list[str]) -> list[str]:
-    shown = named(list(map(findings.slice_name, names)), 3) if names else ""
+    shown = findings.slices_named(names)
     return [f"Some slices are worse than the whole: {shown}."] if names else []

@@ -76,6 +76,10 @@ class CompleteStatistics(Statistics):
         return self.sums.log_loss.sum(), self.sums.brier.sum()
 
     @property
+    def label_aps(self) -> Floats:
+        return self.sums.ap
+
+    @property
     def label_aurocs(self) -> Floats:
         return self.sums.auroc
 

@@ -1,0 +1,79 @@
+"""An evaluation's headline figures, each with a cue of whether it is good."""
+
+import math
+
+import numpy as np
+
+from mlcc.metrics.arithmetic import ratio
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.metrics.skill import CLEAR, UNSURE
+from mlcc.metrics.verdicts import NO_FAULT
+from mlcc.report import findings
+from mlcc.report.numbers import number, percent, span
+from mlcc.report.page import Tile
+
+_F1_WORTH_A_NEW_CUT = 0.02
+
+
+def of_dense_scores(evaluation: Evaluation) -> list[Tile]:
+    return [_flagged(evaluation), _calibration(evaluation), _ranking(evaluation), _log_loss(evaluation)]
+
+
+def of_top_k_scores(evaluation: Evaluation) -> list[Tile]:
+    listed = _tile(evaluation, "listed_share", "True labels listed", cue="the most that can be found")
+    f1 = _tile(evaluation, "micro_f1", "Micro F1")
+    if not evaluation.has_thresholds and evaluation.best_micro_f1 > 0:
+        is_near = evaluation.best_micro_f1 - evaluation.micro_f1 < _F1_WORTH_A_NEW_CUT
+        mood, cue = ("fine", "near the best cut") if is_near else ("fault", "another cut is better")
+        f1 = f1._replace(mood=mood, cue=cue)
+    return [
+        listed,
+        _tile(evaluation, "ndcg_at_5", "Ranking (nDCG@5)", cue="1 is perfect"),
+        _calibration(evaluation),
+        f1,
+    ]
+
+
+def _flagged(evaluation: Evaluation) -> Tile:
+    n_labels, mood, cue = len(evaluation.labels), "fault", "need repair"
+    if not evaluation.flagged:
+        most_are_sound = 2 * len(findings.labels_called(evaluation, NO_FAULT)) >= n_labels
+        mood, cue = ("fine", "no fault found") if most_are_sound else ("unsure", "too few rows")
+    return Tile("Labels flagged", f"{len(evaluation.flagged):,}", f"of {n_labels:,}", mood, cue)
+
+
+def _calibration(evaluation: Evaluation) -> Tile:
+    mood, cue = ("fault", "beyond chance") if findings.measurably_off(evaluation) else ("fine", "near chance")
+    if math.isnan(evaluation.uncertainty.interval("ece")[0]):
+        mood, cue = "unsure", "too few rows"
+    return _tile(evaluation, "ece", "Calibration error (ECE)", mood, cue)
+
+
+def _ranking(evaluation: Evaluation) -> Tile:
+    cues = {CLEAR: ("fine", "beats guessing"), UNSURE: ("unsure", "too few rows")}
+    return _tile(evaluation, "map", "Ranking (mAP)", *cues.get(evaluation.skill, ("fault", "little skill")))
+
+
+def _log_loss(evaluation: Evaluation) -> Tile:
+    """Beside scores that always say a label's prevalence."""
+    from scipy.special import entr
+
+    sums = evaluation.statistics.sums
+    prevalence = np.minimum(ratio(sums.positives, sums.known, 0), 1)
+    guessing = float(ratio(sums.known @ (entr(prevalence) + entr(1 - prevalence)), sums.known.sum()))
+    low, high = evaluation.uncertainty.interval("log_loss")
+    mood, cue = "unsure", "near guessing"
+    if high < guessing:
+        mood, cue = "fine", f"{percent(1 - evaluation.log_loss / guessing)} below guessing"
+    elif low > guessing:
+        mood, cue = "fault", "worse than guessing"
+    return _tile(evaluation, "log_loss", "Log loss", mood, cue)
+
+
+def _tile(evaluation: Evaluation, metric: str, title: str, mood: str = "", cue: str = "") -> Tile:
+    """With two significant digits. The page's last section has more."""
+    value = getattr(evaluation, metric)
+    digits = min(4, max(2, 1 - math.floor(math.log10(value)))) if value > 0 else 2
+    return Tile(
+        title, number(value, digits), span(*evaluation.uncertainty.interval(metric), digits), mood, cue
+    )
