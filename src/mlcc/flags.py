@@ -8,7 +8,7 @@ from contextlib import contextmanager
 # The flags that have a keyword of the same name. Any other is left as it is.
 _SWITCHES = (
     "decisions|f1|header|logits|micro-f1|out-of-fold|overwrite|raw|resume|score-header|skip-bad-images|sparse"
-    "|check|known-only"
+    "|check|counts|known-only|overlap|seen"
 )
 _WITH_VALUES = (
     "after|backbone|blank|by|confidence|curve|device|embeddings|encoding|engine|group|hierarchy|id|ignore"
@@ -23,7 +23,7 @@ _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w)"""
 _ADVICE = re.compile(
     rf"""
     {_QUOTED} | `[^`]*` | mlcc\ (?:{_COMMANDS})\ .*?(?=[.,;]\ |$)  # users' text and whole commands stay
-    | (?<![\w/-]) --(?P<no>no-)?(?P<switch>{_SWITCHES}) (?![\w-])
+    | (?<![\w/-]) --(?P<no>no-|un(?=seen))?(?P<switch>{_SWITCHES}) (?![\w-])
     | (?<![\w/-]) --(?P<name>{_WITH_VALUES}) (?![\w-])
       (?: \ (?P<word>{_WORDS})\b
         | \ (?P<value>{_QUOTED} | [A-Z][A-Z]+\b | -?[0-9]+(?:\.[0-9]+)?\b) )?

@@ -90,7 +90,7 @@ def test_unknown_labels(truth):
         (lambda: as_scores(VALUES, ["cat", "cat"]), "more than once"),
         (lambda: as_scores(pd.DataFrame({"remark": ["a"], "cat": [0.1]})), "column 'remark'.*labels="),
         (lambda: as_scores(pd.DataFrame([[0.1, 0.2]], columns=["cat", "cat"])), "more than once.*'cat'"),
-        (lambda: as_scores(pa.table({"cat": [[0.1], [0.2]]})), "array of numbers"),
+        (lambda: as_scores(pa.table({"scores": [[0.1], [0.2, 0.3]]})), "2 values where the first"),
         (lambda: as_labels(VALUES), "0.25, but a true label"),
     ],
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from mlcc.data.matching import align
+from mlcc.data.matching import match
 from mlcc.data.reading import read_labels, read_scores
 
 
@@ -9,4 +9,4 @@ def voc(shared):
     """Scores and true labels of a ResNet-50 on Pascal VOC, as tables."""
     folder = shared / "data/voc-scores"
     scores = read_scores(folder / "scores.csv")
-    return scores, align(scores, read_labels(folder / "labels.csv"))
+    return match(scores, read_labels(folder / "labels.csv"))

@@ -138,6 +138,12 @@ _GROUPS = {
         bool | None, Option("--no-group", help="Treat rows as independent, whatever groups the files show.")
     ]
 }
+_PAIR = {
+    "overlap": Annotated[
+        bool | None,
+        Option("--overlap", help="Use only the rows and labels that have both scores and true labels."),
+    ]
+}
 _TRUTH = {
     "unknown": _text("VALUE", "The value that marks a true label as unknown."),
     "blank": _text("MEANING", "What an empty cell or an unlisted pair means: absent or unknown."),
@@ -152,6 +158,7 @@ _SCORES = {
     "score_sheet": _text("NAME", "The sheet of the scores, where it is not that of --sheet."),
     "score_header": _switch("score-header", "Whether the table of scores has a header."),
 }
+_ALSO_FOR_READING = ("group", "rows", "hierarchy", "population", "bands")
 
 
 def check_thumbnails(images: Path | None, report: Path | None) -> None:
@@ -165,24 +172,11 @@ def flags_for_reading(context: Context, *, with_slices: bool = False) -> list[st
     """Those that were given, for another command on the same two files. `with_slices` passes --by on."""
     from mlcc.data.slices import Slicing
 
+    passed_on = (*_ANY_FILE, *_GROUPS, *_PAIR, *_TRUTH, *_SCORES, *_ALSO_FOR_READING)
     flags = []
     for parameter in context.command.params:
         given = context.params.get(str(parameter.name))
-        if (
-            parameter.name
-            not in (
-                *_ANY_FILE,
-                *_GROUPS,
-                *_TRUTH,
-                *_SCORES,
-                "group",
-                "rows",
-                "hierarchy",
-                "population",
-                "bands",
-            )
-            or given is None
-        ):
+        if parameter.name not in passed_on or given is None:
             continue
         if isinstance(given, bool):
             flags += (parameter.opts if given else parameter.secondary_opts)[:1]
@@ -202,7 +196,8 @@ def reads(*, truth: bool = False, scores: bool = False, groups: bool = True) -> 
 
     A command to which it is all the same which rows belong together turns `groups` off.
     """
-    flags = _ANY_FILE | (_TRUTH if truth else {}) | (_SCORES if scores else {}) | (_GROUPS if groups else {})
+    flags = _ANY_FILE | (_TRUTH if truth else {}) | (_SCORES if scores else {})
+    flags |= (_PAIR if truth and scores else {}) | (_GROUPS if groups else {})
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

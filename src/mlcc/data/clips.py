@@ -1,9 +1,30 @@
 """Rows that are named by a recording and times, and whether two tables cut their recordings alike."""
 
+import re
 from contextlib import suppress
+from dataclasses import replace
 
+from mlcc.console import note
+from mlcc.data.names import header_key
+from mlcc.data.sparse import matrix
 from mlcc.data.table import Table
+from mlcc.data.tables.long import by_id
 from mlcc.errors import InputError, listed, quoted
+
+
+def per_file(scores: Table) -> Table:
+    """Detections in clips, as each recording's highest score for each label."""
+    if not scores.id_parts:
+        return scores
+    if re.fullmatch("(start|begin)(time)?s?", header_key(scores.id_parts[0])):
+        raise InputError(
+            f"{scores.source} has times but no column that names the recording, and its scores are wanted "
+            "for whole recordings. Add a column of file names."
+        )
+    files, rows = by_id(scores.keyed_by(scores.id_parts[:1]))
+    note(f"{scores.source}: each {files.id_column!r} gets the highest score of its rows for each label.")
+    values, _ = matrix.highest_of_repeats(matrix.with_rows(scores.values, rows, len(files)))
+    return replace(files, values=values, per_file=True)
 
 
 def check_same_times(scores: Table, truth: Table) -> None:

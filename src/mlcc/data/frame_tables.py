@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlcc.data.frames import column_name_of, index_of, texts_of
-from mlcc.data.matching import align, counts_its_rows, rows_match_by_id
+from mlcc.data.matching import counts_its_rows, match, rows_match_by_id
 from mlcc.data.names import ends_in_id, header_key, heads_groups, heads_ids, may_head_groups
 from mlcc.data.table import ROW_NUMBERS, Table
 
@@ -89,7 +89,9 @@ def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
     baseline, model = with_common_ids(baseline, model)
     if not rows_match_by_id(baseline, model) or counts_its_rows(baseline):
         if baseline.columns.keys() & model.columns.keys():
-            align(baseline, model)  # which refuses rows that a shared column shows to be in another order
+            match(baseline, model)  # which refuses rows that a shared column shows to be in another order
+        return model
+    if len(baseline) != len(aligned):  # only the rows that have true labels were kept
         return model
     id_of = dict(zip(baseline.ids or [], aligned.ids or [], strict=True))
     return replace(model, ids=[id_of.get(key, key) for key in model.ids or []], id_column=aligned.id_column)

@@ -29,7 +29,6 @@ _MIN_DESIGN_EFFECT = 1.5  # by how much the likeness of rows multiplies the vari
 _MIN_CORRELATION = 0.05  # between the rows of a group, where nothing else says that they belong together
 _FALSE_ALARMS = 1e-4  # of columns whose rows are independent
 _MIN_REPEATS_TO_TEST = 20  # the F test assumes normal values, which a few 0s and 1s are not
-_PROJECTIONS = 4
 _TREND_BINS = 10
 _VALUES_TO_SEE = 200
 _NO_IDENTIFIER = re.compile(
@@ -52,6 +51,10 @@ class Groups:
         cells = other_column(chunk, self.column)
         return _with_blanks_apart(cells, chunk) if self.found else cells
 
+    def describe(self, flag: str = "--group") -> str:
+        way_out = f" ({switched_off(flag)} turns that off)" if self.found else ""
+        return f"in {names.counted(len(set(self.cells)), 'group')} by {self.column!r}{way_out}"
+
     def numbers(self) -> NDArray[np.intp]:
         return np.unique(np.asarray(self.cells, str), return_inverse=True)[1]
 
@@ -70,6 +73,7 @@ def groups_of(
     scores: Table | None = None,
     logits: bool = False,
     ask: bool = True,
+    announce: bool = True,
     flag: str = "--group",
 ) -> Groups | None:
     """The groups of the column `group`, or else those that the rows show.
@@ -95,12 +99,10 @@ def groups_of(
         return None
     if ask and (len(chosen) > 1 or chosen[0].kind >= _Kind.FEW_INDIVIDUALS):
         raise _question(chosen, flag)
-    column = chosen[0]
-    note(
-        f"Rows with the same {column.name!r} count as one group ({column.count:,} groups). "
-        f"To treat them as independent, pass {switched_off(flag)}."
-    )
-    return Groups(column.name, _with_blanks_apart(column.cells, rows), found=True)
+    groups = Groups(chosen[0].name, _with_blanks_apart(chosen[0].cells, rows), found=True)
+    if announce:
+        note(f"The rows are {groups.describe(flag)}.")
+    return groups
 
 
 class _Kind(IntEnum):
@@ -194,15 +196,10 @@ def _signals(rows: Table, scores: Table | None, logits: bool) -> Signals:
     """The values of each table and their difference, as a few random sums over the labels."""
     from scipy.special import expit
 
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(rows.labels), _PROJECTIONS))
-
-    def project(table: Table, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        return np.asarray(table.with_stored(np.nan_to_num(values)).values @ signs, np.float64)
-
-    own = project(rows, rows.stored)
+    own = rows.projected()
     if scores is None:
         return [own]
-    predicted = project(scores, expit(scores.stored) if logits else scores.stored)
+    predicted = (scores.with_stored(expit(scores.stored)) if logits else scores).projected()
     return [own, predicted, own - predicted]
 
 

@@ -23,6 +23,7 @@ _NAMES_HEADER = re.compile(
     r"|(true|gold|actual|gt|groundtruth)(label|class|tag|category)|(ground)?truth"
 )
 _INDEX_HEADER = re.compile(r"unnamed\d+|index|indexlevel0|nulldaskindex|row")
+_ROW_NUMBERS_HEADER = re.compile(r"(row|sample|test|val|orig(inal)?)?(indices|indexes|index|idx|idxs|inds)")
 QUESTION_COLUMNS = ("id", "label", "answer", "design")
 _VALUES_HEADER = re.compile(r"value|present")
 _NUMBER_OR_NAME = r"(u?u?id|name|code|key|no|nr|num|number|idx|hash|path)?"
@@ -121,6 +122,10 @@ def heads_label_names(header: str) -> bool:
 
 def heads_index(header: str) -> bool:
     return bool(_INDEX_HEADER.fullmatch(header_key(header)))
+
+
+def heads_row_numbers(header: str) -> bool:
+    return heads_index(header) or bool(_ROW_NUMBERS_HEADER.fullmatch(header_key(header)))
 
 
 def heads_values(header: str) -> bool:

@@ -9,13 +9,14 @@ from mlcc.data.frame_tables import with_baseline_ids
 from mlcc.data.frames import column_name_of
 from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups, groups_of
 from mlcc.data.hierarchy import Hierarchy
+from mlcc.data.matching import match
+from mlcc.data.matching.rows import with_shared_rows
 from mlcc.data.objects import as_labels, as_pair, as_scores, label_names, owned
 from mlcc.data.options import ReadOptions
 from mlcc.data.per_row import RowValues, match_rows
 from mlcc.data.score_set import ScoreSet
-from mlcc.data.scored import aligned_pair, scored_labels, with_scores
+from mlcc.data.scored import scored_labels, with_scores
 from mlcc.data.slices import Slicing, slicing_of
-from mlcc.data.sparse.matching import aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.sparse.objects import as_sparse_labels, as_sparse_scores
 from mlcc.data.table import Table
 from mlcc.data.weights import with_weights
@@ -36,6 +37,7 @@ def as_scored(
     copy: bool = True,
     hierarchy: Hierarchy | None = None,
     needs_negatives: bool = True,
+    overlap: bool = False,
 ) -> Any:
     """`ScoredLabels`, or with `sparse` top-k scores.
 
@@ -49,19 +51,19 @@ def as_scored(
         names, not_labels = label_names(labels), per_row.values()
         scores = as_sparse_scores(y_score, names, logits=logits, not_labels=not_labels)
         truth = as_sparse_labels(y_true, names, not_labels)
-        scores, truth, rows = match_rows(
-            scores, truth, partial(aligned_sparse, hierarchy=hierarchy), **per_row
-        )
+        matched = match_rows(scores, truth, partial(match, hierarchy=hierarchy, overlap=overlap), **per_row)
     else:
-        scores, truth, rows = as_pair(y_true, y_score, labels, logits=logits, hierarchy=hierarchy, **per_row)
-    found = _groups(scores, truth, rows, logits, per_row)
-    how: dict[str, Any] = {"logits": logits, "groups": found, "hierarchy": hierarchy}
-    scored = (
-        sparse_scored_labels(scores, truth, **how)
-        if sparse
-        else scored_labels(
-            owned(scores, y_score) if copy else scores, truth, needs_negatives=needs_negatives, **how
+        matched = as_pair(
+            y_true, y_score, labels, logits=logits, hierarchy=hierarchy, overlap=overlap, **per_row
         )
+    scores, truth, rows = matched
+    scored = scored_labels(
+        owned(scores, y_score) if copy and not sparse else scores,
+        truth,
+        logits=logits,
+        groups=_groups(*matched, logits, per_row),
+        hierarchy=hierarchy,
+        needs_negatives=needs_negatives,
     )
     if slicing is not None:
         scored = scored.sliced(slicing, dict(zip(slicing.columns, map(rows.get, slices), strict=True)))
@@ -76,6 +78,7 @@ def as_models(
     logits: bool,
     sparse: bool,
     groups: Any,
+    overlap: bool = False,
 ) -> list[ScoreSet]:
     """Each model's scores for the same rows."""
     not_labels, tables = [groups], []
@@ -88,16 +91,15 @@ def as_models(
             raise InputError(f"Model {name!r}: {error}") from None
         tables.append(table if isinstance(values, Table) else replace(table, source=f"model {name!r}"))
     if sparse:
-        true = as_sparse_labels(y_true, names, not_labels)
-        pairs = [match_rows(each, true, aligned_sparse, groups=groups) for each in with_shared_rows(tables)]
-        found = _groups(*pairs[0], logits, {"groups": groups})
-        return [sparse_scored_labels(*pair[:2], logits=logits, groups=found) for pair in pairs]
-    first = owned(tables[0], next(iter(models.values())))
-    true = as_labels(y_true, names, not_labels=not_labels)
-    aligned, truth, rows = match_rows(first, true, aligned_pair, groups=groups)
-    found = _groups(aligned, truth, rows, logits, {"groups": groups})
-    scored = scored_labels(aligned, truth, logits=logits, groups=found)
-    return [scored, *(with_scores(scored, with_baseline_ids(table, first, aligned)) for table in tables[1:])]
+        true, to_match = as_sparse_labels(y_true, names, not_labels), with_shared_rows(tables)
+    else:
+        true = as_labels(y_true, names, not_labels=not_labels)
+        to_match = [owned(tables[0], next(iter(models.values())))]
+    pairs = [match_rows(each, true, partial(match, overlap=overlap), groups=groups) for each in to_match]
+    found = _groups(*pairs[0], logits, {"groups": groups})
+    scored = [scored_labels(scores, truth, logits=logits, groups=found) for scores, truth, _ in pairs]
+    others = (with_baseline_ids(table, to_match[0], pairs[0][0]) for table in tables[len(pairs) :])
+    return scored + [with_scores(scored[0], table, overlap=overlap) for table in others]
 
 
 def _groups(

@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 
 from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import check_gaps, check_label_values, checked_labels, checked_scores
+from mlcc.data.frame_sheets import read_frame
 from mlcc.data.frame_tables import label_columns, with_frame_ids
 from mlcc.data.frames import as_frame, as_series, numbers_of
 from mlcc.data.hierarchy import Hierarchy
-from mlcc.data.matching import select_labels
+from mlcc.data.matching import match, select_labels
+from mlcc.data.names import heads_label_names
+from mlcc.data.numbered import with_names
 from mlcc.data.per_row import RowValues, match_rows
-from mlcc.data.scored import aligned_pair, by_label
-from mlcc.data.table import Table, unnamed_labels
+from mlcc.data.scored import by_label
+from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
 from mlcc.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from narwhals import DataFrame
+    from narwhals import DataFrame, Series
 
 _TRUTH = "the true labels"
 _IF_SPARSE = " For scores that list only some labels of each row, pass sparse=True."
@@ -35,6 +38,7 @@ def as_pair(
     logits: bool,
     is_batch: bool = False,
     hierarchy: Hierarchy | None = None,
+    overlap: bool = False,
     **per_row: Any,
 ) -> tuple[Table, Table, RowValues]:
     """The scores, the truth and the values `per_row`, aligned. In a batch, -1 is left as it is."""
@@ -57,7 +61,7 @@ def as_pair(
     scores = as_scores(y_score, names, logits=logits, not_labels=not_labels)
     if is_batch and logits:
         check_gaps(scores, logits)
-    return match_rows(scores, truth, partial(aligned_pair, hierarchy=hierarchy), **per_row)
+    return match_rows(scores, truth, partial(match, hierarchy=hierarchy, overlap=overlap), **per_row)
 
 
 def as_labels(obj: Any, labels: Iterable[str] | None = None, *, not_labels: Collection[Any] = ()) -> Table:
@@ -133,11 +137,33 @@ def _from_frame(
     names = wanted if named and wanted and set(wanted) <= set(columns) else label_columns(columns, not_labels)
     if not names:
         raise InputError(f"The frame of {source} has no columns of labels.")
+    if any(_lists_labels(columns[name]) for name in names):
+        return with_names(_from_frame_of_lists(frame, columns, source, not_labels), wanted or ())
     advice = " Name the columns of the labels with labels=, or drop the others." + _IF_SPARSE
     values = [_as_floats(columns.pop(name), f"column {name!r} of {source}", advice) for name in names]
-    if any(column.ndim != 1 for column in values):
-        raise InputError(f"The frame of {source} has lists in its cells. Give each label its own column.")
     return with_frame_ids(Table(None, names, np.stack(values, 1), source=source, named=named), frame, columns)
+
+
+def _lists_labels(column: "Series[Any]") -> bool:
+    """Whether its cells are lists, or texts under a header such as `labels`."""
+    if column.dtype.is_numeric():
+        return False
+    cell = next(iter(column.drop_nulls().head(1).to_list()), None)
+    is_text = isinstance(cell, str) and heads_label_names(str(column.name))
+    return is_text or isinstance(cell, list | tuple | set | dict | np.ndarray)
+
+
+def _from_frame_of_lists(
+    frame: "DataFrame[Any]", columns: "dict[str, Series[Any]]", source: str, not_labels: Collection[Any]
+) -> Table:
+    table = read_frame(frame, source, not_labels, truth=source == _TRUTH, sparse=False)
+    if table.is_long:
+        return table
+    others = {name: cells for name, cells in columns.items() if name not in table.read_from}
+    framed = with_frame_ids(replace(table, ids=None, columns={}, id_parts=()), frame, others)
+    if framed.id_column != ROW_NUMBERS or table.ids is None:
+        return framed
+    return replace(framed, ids=table.ids, id_column=table.id_column)
 
 
 def _as_matrix(obj: Any, source: str) -> NDArray[np.floating]:

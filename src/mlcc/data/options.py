@@ -36,6 +36,7 @@ class ReadOptions:
     sheet: str | None = None  # of a workbook
     score_sheet: str | None = None  # where that of the scores is another
     encoding: str | None = None  # of text that is not Unicode
+    overlap: bool | None = None  # whether to use only the rows and labels that both files have
     no_group: bool | None = None  # whether rows count as independent, whatever groups the file shows
 
     # These come from the caller, and are no flags.

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import note, silenced
-from mlcc.data.groups import groups_of
+from mlcc.console import detail, note, silenced
+from mlcc.data.groups import Groups, groups_of
 from mlcc.data.hierarchy import Hierarchy
-from mlcc.data.matching import rows_match_by_id
+from mlcc.data.matching import match
+from mlcc.data.matching.rows import ROWS, meet_by_id, with_shared_rows
 from mlcc.data.names import counted, header_key, heads_values, marked
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, iter_scores, read_labels, read_scores
 from mlcc.data.score_set import ScoreSet
-from mlcc.data.scored import aligned_pair, scored_labels, with_scores
+from mlcc.data.scored import scored_labels, with_scores
 from mlcc.data.slices import Slicing
-from mlcc.data.sparse.matching import ROWS, aligned_sparse, sparse_scored_labels, with_shared_rows
 from mlcc.data.table import Table
 from mlcc.errors import InputError, check_choice, listed
 from mlcc.support import Kind, check_options_supported
@@ -53,54 +53,48 @@ def read_models(
     slicing = Slicing.parse(by)
     options = replace(options.keeping(group, slicing), sparse=sparse)
     first, truth = read_pair(scores_paths[0], truth_path, options, logits, hierarchy)
-    others = [read_scores(path, options, logits=logits) for path in scores_paths[1:]]
-
-    if sparse:
-        pairs = [
-            _aligned_lists(each, truth, rows, hierarchy) for each in with_shared_rows([first, *others], rows)
-        ]
-    else:
-        pairs = [_aligned_columns(first, truth, options, hierarchy)]
-    groups = groups_of(pairs[0][1], options, group, scores=pairs[0][0], logits=logits)
-    how: dict[str, Any] = {"logits": logits, "groups": groups, "hierarchy": hierarchy}
-    if sparse:
-        return [sparse_scored_labels(scores, true, **how).sliced(slicing, true) for scores, true in pairs]
-    scored = scored_labels(*pairs[0], needs_negatives=needs_negatives, **how).sliced(slicing, pairs[0][1])
-    return [scored, *(with_scores(scored, other) for other in others)]
-
-
-def _aligned_columns(
-    scores: Table, truth: Table, options: ReadOptions, hierarchy: Hierarchy | None
-) -> tuple[Table, Table]:
-    chosen = options.score_column or options.score_prefix
-    # A lone column called `y` or `target` is about whichever label the chosen scores are about.
-    if (
-        chosen
-        and len(scores.labels) == len(truth.labels) == 1
-        and (options.truth_column or heads_values(truth.labels[0]))
-    ):
-        scores = replace(scores, labels=truth.labels, named=truth.named)
-    by_id, by_name = rows_match_by_id(scores, truth), scores.named and truth.named
-    scores, truth = aligned_pair(scores, truth, hierarchy)
-    note(_what_was_read(scores, truth))
-    if not by_id:
-        note("Rows are matched by position, since the two files do not both have ids.")
-    if not by_name:
-        note("Labels are matched by position, since the two files do not both name them.")
-    return scores, truth
+    models = [
+        first,
+        *(read_scores(path, options, logits=logits, announce=False) for path in scores_paths[1:]),
+    ]
+    tables = with_shared_rows(models, rows) if sparse else [_about_the_same_label(first, truth, options)]
+    overlap = bool(options.overlap)
+    pairs = [match(each, truth, hierarchy=hierarchy, rows=rows, overlap=overlap) for each in tables]
+    groups = groups_of(pairs[0][1], options, group, scores=pairs[0][0], logits=logits, announce=False)
+    _announce(models, truth, pairs[0], groups, overlap)
+    scored = [
+        scored_labels(
+            *pair, logits=logits, groups=groups, needs_negatives=needs_negatives, hierarchy=hierarchy
+        ).sliced(slicing, pair[1])
+        for pair in pairs
+    ]
+    return scored + [with_scores(scored[0], other, overlap=overlap) for other in models[len(pairs) :]]
 
 
-def _aligned_lists(
-    scores: Table, truth: Table, rows: str | None, hierarchy: Hierarchy | None
-) -> tuple[Table, Table]:
-    if scores.ids is None or truth.ids is None:
-        note("Rows are matched by position, since the two files do not both have ids.")
-    scores, truth = aligned_sparse(scores, truth, rows, hierarchy)
-    note(
-        f"Read {counted(len(scores), 'row')} with {counted(scores.values.nnz, 'listed score')} for "
-        f"{counted(len(scores.labels), 'label')}. Scores: {scores.read_as}. True labels: {truth.read_as}."
-    )
-    return scores, truth
+def _about_the_same_label(scores: Table, truth: Table, options: ReadOptions) -> Table:
+    """A lone column called `y` or `target` is about whichever label the chosen scores are about."""
+    is_lone = len(scores.labels) == len(truth.labels) == 1
+    is_chosen = options.score_column or options.score_prefix
+    if is_lone and is_chosen and (options.truth_column or heads_values(truth.labels[0])):
+        return replace(scores, labels=truth.labels, named=truth.named)
+    return scores
+
+
+def _announce(
+    models: list[Table], truth: Table, matched: tuple[Table, Table], groups: Groups | None, overlap: bool
+) -> None:
+    """One line on what was read, and with --verbose how."""
+    scores, parts = matched[0], []
+    if not meet_by_id(models[0], truth, overlap):
+        parts.append("rows matched by position")
+    if not (models[0].named and truth.named):
+        parts.append("labels matched by position")
+    used = {*models[0].read_from, *truth.read_from, groups and groups.column}
+    if left_out := {name: None for table in (*models, truth) for name in table.left_out if name not in used}:
+        parts.append(f"left out {listed(left_out, 4)}")
+    size = f"Read {counted(len(scores), 'row')} × {counted(len(scores.labels), 'label')}"
+    note("; ".join([f"{size} {groups.describe()}" if groups else size, *parts]) + ".")
+    detail(f"Scores: {scores.read_as}. True labels: {truth.read_as}.")
 
 
 def read_pair(
@@ -112,7 +106,7 @@ def read_pair(
 ) -> tuple[Table, Table]:
     """The scores help to tell how the true labels are laid out."""
     try:
-        scores = read_scores(scores_path, options, logits=logits)
+        scores = read_scores(scores_path, options, logits=logits, announce=False)
         unmarked = () if options.sparse else filter(None, (marked(label).label for label in scores.labels))
         beside = replace(
             options,
@@ -149,14 +143,6 @@ def _check_not_gene_ontology(truth: Table) -> None:
             "its namespaces, and mlcc would count the terms of the others as false. Make a pair of files for "
             "each namespace. If these hold only one, or every row was studied in all, pass --blank absent."
         )
-
-
-def _what_was_read(scores: Table, truth: Table) -> str:
-    unknown = int(np.isnan(truth.values).sum())
-    return (
-        f"Read {counted(len(scores), 'row')} × {counted(len(scores.labels), 'label')}, with {unknown:,} of "
-        f"the true labels unknown. Scores: {scores.read_as}. True labels: {truth.read_as}."
-    )
 
 
 def _are_one_file(first: str | Path, second: str | Path) -> bool:

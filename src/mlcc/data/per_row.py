@@ -40,7 +40,7 @@ def match_rows(
     tables = list(map(with_group_columns, with_common_ids(scores, truth)))
     given = {name: values for name, values in given.items() if values is not None and values is not False}
     for name, values in given.items():
-        if (found := _in_own_table(values, name, *tables)) is not None:
+        if found := _in_own_table(values, name, *tables) or _in_table_of_its_length(values, name, *tables):
             owner, cells = found
             tables = [
                 replace(table, columns=table.columns | {f"{name}=": cells}) if table is owner else table
@@ -95,6 +95,16 @@ def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[
     # The frames meet by an id column, and the series still goes by their index. A default one says least.
     table = min(numbered, key=lambda table: (table not in owners, counts_its_rows(table.by_row_numbers())))
     return table, _per_row(values, table.by_row_numbers(), name)
+
+
+def _in_table_of_its_length(
+    values: Any, name: str, scores: Table, truth: Table
+) -> tuple[Table, list[str]] | None:
+    """Where only some scored rows have true labels, the number of values tells whose rows they follow."""
+    if scores.is_sparse or len(scores) <= len(truth) or _index_of(values) is not None:
+        return None
+    cells = row_texts(values, name)
+    return next(((table, cells) for table in (scores, truth) if len(table) == len(cells)), None)
 
 
 def _is_label(cells: list[str], table: Table) -> bool:

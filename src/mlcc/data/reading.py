@@ -26,24 +26,31 @@ def read_labels(path: str | Path, options: ReadOptions = DEFAULTS, *, announce: 
     """True labels, as 0, 1 and NaN, from a table or an annotation file or folder."""
     table = joined(_chunks(Path(path), options, truth=True))
     if announce:
-        note(f"{table.source}: read as {table.read_as}.")
+        left_out = f"; left out {listed(table.left_out, 4)}" if table.left_out else ""
+        note(f"{table.source}: read as {table.read_as}{left_out}.")
     table = without_repeats(checked_labels(table))
     return table.as_sparse(truth=True) if options.sparse else table
 
 
-def read_scores(path: str | Path, options: ReadOptions = DEFAULTS, *, logits: bool = False) -> Table:
+def read_scores(
+    path: str | Path, options: ReadOptions = DEFAULTS, *, logits: bool = False, announce: bool = True
+) -> Table:
     if not options.sparse:
-        return without_repeats(joined(iter_scores(path, options, logits=logits)))
+        return without_repeats(joined(iter_scores(path, options, logits=logits, announce=announce)))
     table = without_repeats(joined(_chunks(Path(path), options, truth=False, logits=logits)))
+    if announce:
+        _note_left_out(table)
     return checked_scores(table.as_sparse(truth=False), logits=logits)
 
 
 def iter_scores(
-    path: str | Path, options: ReadOptions = DEFAULTS, *, logits: bool = False
+    path: str | Path, options: ReadOptions = DEFAULTS, *, logits: bool = False, announce: bool = True
 ) -> Iterator[Table]:
     """Scores in chunks. Ids are not remembered from one chunk to the next, so they may repeat."""
     first_row = 0
     for chunk in _chunks(Path(path), options, truth=False, logits=logits):
+        if announce and not first_row:
+            _note_left_out(chunk)
         yield checked_scores(chunk, logits=logits, first_row=first_row)
         first_row += len(chunk)
 
@@ -86,6 +93,11 @@ def check_options(options: ReadOptions, *tables: Table) -> None:
     for name in filter(None, (options.sheet, options.score_sheet)):
         if folded(name) not in sheets:
             raise InputError(f"There is no sheet {name!r} in {sources}. Check the name, or leave it out.")
+
+
+def _note_left_out(scores: Table) -> None:
+    if scores.left_out:
+        note(f"{scores.source}: left out {listed(scores.left_out)}, not being scores.")
 
 
 def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = False) -> Iterator[Table]:

@@ -19,6 +19,7 @@ from mlcc.data.selection import Selection
 from mlcc.data.slices import Slicing
 from mlcc.data.sparse.matrix import Matrix, Places
 from mlcc.data.splits import folds
+from mlcc.data.table import check_encoding
 from mlcc.support import Kind
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class ScoreSet(ABC):
     hierarchy: Hierarchy | None = None  # along which both were passed up
     added: int = 0  # how many of the last labels the scores had no column for, such as ancestors
     per_file: bool = False  # whether each score is the highest of a recording's clips
+    assumed_encoding: str | None = None  # set where the labels' names come from a file that is not Unicode
     unlisted_checked: bool = True  # False where the true labels say less of unlisted pairs than of listed
 
     def __len__(self) -> int:
@@ -115,6 +117,10 @@ class ScoreSet(ABC):
     def n_independent(self) -> int:
         """The number of groups, or else of rows."""
         return len(self) if self.groups is None else len(np.unique(self.groups))
+
+    def check_encoding(self) -> None:
+        """For a caller that stores the labels' names, which a wrong encoding would garble."""
+        check_encoding("The file that names the labels", self.assumed_encoding, self.labels)
 
     def row_id(self, row: int) -> str:
         return str(row) if self.ids is None else self.ids[row]

@@ -8,19 +8,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.console import note, warn
+from mlcc.console import silenced, warn
 from mlcc.data import checks
 from mlcc.data.entries import Entries, ListedEntries
 from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups
 from mlcc.data.hierarchy import Hierarchy
-from mlcc.data.matching import align, counts_its_rows, rows_match_by_id, without_marks
+from mlcc.data.matching import match
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
 from mlcc.data.selection import announce_selections, find_selections
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Places
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.data.table import Table, unnamed_labels
-from mlcc.errors import InputError, listed
+from mlcc.errors import InputError
 from mlcc.support import Kind
 
 _LABELS_PER_BLOCK = 16  # one cache line of float32, so that transposing reads each line once
@@ -147,30 +147,6 @@ def _transposed(block: NDArray) -> NDArray:
     return (block if block.flags.f_contiguous else by_label(block)).T
 
 
-def aligned_pair(scores: Table, truth: Table, hierarchy: Hierarchy | None = None) -> tuple[Table, Table]:
-    """The two tables in the scores' order, both with the label names and ids that either one gave."""
-    if hierarchy is not None:
-        return _passed_up(
-            *((scores, truth) if scores.named and truth.named else aligned_pair(scores, truth)), hierarchy
-        )
-    by_position = not rows_match_by_id(scores, truth)
-    truth = align(scores, truth)
-    if truth.ids is not None and (scores.ids is None or (by_position and counts_its_rows(scores))):
-        scores = replace(scores, ids=truth.ids, id_column=truth.id_column)
-    scores = replace(scores, labels=truth.labels, named=scores.named or truth.named)
-    return scores, replace(truth, ids=scores.ids, id_column=scores.id_column)
-
-
-def _passed_up(scores: Table, truth: Table, hierarchy: Hierarchy) -> tuple[Table, Table]:
-    """A true label that has no scores still counts for its ancestors."""
-    above, true = hierarchy.passed_up_pair(*without_marks(scores, truth))
-    unscored = (hierarchy.parents.keys() & true.labels) - set(above.labels)
-    if unscored:
-        note(f"{truth.source}: {listed(sorted(unscored))} has no scores, and counts only for its ancestors.")
-        true = true.with_labels([at for at, name in enumerate(true.labels) if name not in unscored])
-    return aligned_pair(above, true)
-
-
 def scored_labels(
     scores: Table,
     truth: Table,
@@ -180,35 +156,40 @@ def scored_labels(
     by: Sequence[str] | NDArray[np.str_] | None = None,
     needs_negatives: bool = True,
     hierarchy: Hierarchy | None = None,
-) -> ScoredLabels:
-    """From an aligned pair. The checks that need all rows, or both tables, are made here and nowhere else."""
-    checks.check_usable(truth, needs_negatives=needs_negatives)
-    checks.check_gaps(scores, logits)
+) -> Any:
+    """The `ScoreSet` of a matched pair. The checks that need all rows, or both tables, are made here."""
     if not (groups is None or isinstance(groups, Groups)):
         groups = given_groups(UNNAMED_GROUPS, groups)
-    scored = ScoredLabels.from_arrays(
-        truth.values, scores.values, scores.labels, logits=logits, ids=scores.ids
-    )
-    scored = _reviewed(
-        replace(
-            scored,
-            named=scores.named,
-            groups=groups and groups.numbers(),
-            grouped_by=groups and groups.column,
-            slices=None if by is None else np.asarray(by, str),
-            source=scores.source,
-            id_column=scores.id_column,
-            hierarchy=hierarchy,
-            added=scores.added,
-            truth_reordered=truth.reordered,
-        )
-    )
+    fields: dict[str, Any] = {
+        "named": scores.named,
+        "ids": scores.ids,
+        "groups": groups and groups.numbers(),
+        "grouped_by": groups and groups.column,
+        "slices": None if by is None else np.asarray(by, str),
+        "source": scores.source,
+        "hierarchy": hierarchy,
+        "added": scores.added,
+        "per_file": scores.per_file,
+        "assumed_encoding": scores.assumed_encoding,
+    }
+    if scores.is_sparse:
+        return SparseScoredLabels.from_tables(scores, truth, logits, **fields)
+    checks.check_usable(truth, needs_negatives=needs_negatives)
+    checks.check_gaps(scores, logits)
+    scored = ScoredLabels.from_arrays(truth.values, scores.values, scores.labels, logits=logits)
+    scored = _reviewed(replace(scored, id_column=scores.id_column, truth_reordered=truth.reordered, **fields))
     # Where only positives need be listed, the known entries are not meant to be a sample.
     return _with_selections(scored) if needs_negatives else scored
 
 
-def with_scores(scored: ScoredLabels, other: Table) -> ScoredLabels:
+def with_scores(scored: ScoredLabels, other: Table, *, overlap: bool = False) -> ScoredLabels:
     """The same rows and true labels with another model's scores, which are matched to them."""
+    if overlap:
+        wanted = Table(
+            scored.ids, scored.labels, scored.scores, id_column=scored.id_column, named=scored.named
+        )
+        with silenced():
+            other = match(replace(other, id_parts=()), wanted, overlap=True)[0]
     if len(other) != len(scored):
         raise InputError(
             f"{scored.source} scores {len(scored):,} rows, and {other.source} scores {len(other):,}. "
@@ -231,14 +212,14 @@ def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], ND
     size = scored.scores.size
     numbers: Any = np.arange(size, dtype=np.min_scalar_type(size)).reshape(scored.scores.shape)
     first = Table(
-        scored.ids,
+        scored.ids if other.ids else None,
         scored.labels,
         numbers,
         source=scored.source,
         named=scored.named,
         id_column=scored.id_column,
     )
-    aligned = align(replace(other, id_parts=()), first).values  # `scored` keeps its ids whole
+    aligned = match(replace(other, id_parts=()), first)[1].values  # `scored` keeps its ids whole
     return aligned[:, 0].astype(np.intp) // scored.n_labels, aligned[0].astype(np.intp) % scored.n_labels
 
 

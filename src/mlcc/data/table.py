@@ -1,7 +1,7 @@
 """What every reader returns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Self
@@ -13,6 +13,7 @@ from mlcc.data.sparse.matrix import Matrix, from_dense, with_columns, with_data
 from mlcc.errors import InputError, did_you_mean, either, quoted
 
 ROW_NUMBERS = "row"  # the header of ids that only count the rows, as a data frame's default index does
+_PROJECTIONS = 4
 _DECIMAL = re.compile(r"[0-9]+[.,][0-9]*(E[+-][0-9]{1,2})?")
 
 
@@ -41,6 +42,7 @@ class Table:
     id_column: str = "id"  # the header of the ids
     only_present: bool = False  # the source lists the labels present, so it cannot name one that never is
     ignored: tuple[str, ...] = ()  # the names of `ReadOptions.ignore` that the source had
+    left_out: tuple[str, ...] = ()  # the columns that no flag named, and that are neither ids nor values
     read_as: str = ""  # how a file was understood, as in "COCO annotations"
     header: tuple[str, ...] = ()  # all the columns of the sheet that it came from, if it came from one
     read_from: tuple[str, ...] = ()  # those that gave the values
@@ -85,6 +87,15 @@ class Table:
             self, labels=labels, added=added, values=with_columns(self.values, places, len(labels))
         )
 
+    def without_labels(self, names: Collection[str]) -> Self:
+        return self.with_labels([at for at, name in enumerate(self.labels) if name not in names])
+
+    def projected(self) -> NDArray[np.float64]:
+        """A few sums over each row's values, with fixed random signs: a cheap summary for rough tests."""
+        signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(self.labels), _PROJECTIONS))
+        known = self.with_stored(np.nan_to_num(self.stored)) if np.isnan(self.stored).any() else self
+        return np.asarray(known.values @ signs, np.float64)
+
     def as_sparse(self, *, truth: bool) -> Self:
         """Of a dense table, a score is listed unless it is NaN, and a true label unless it is 0."""
         if self.is_sparse:
@@ -123,17 +134,21 @@ class Table:
 
     def check_encoding(self, texts: Iterable[str]) -> None:
         """Stop where some of its texts would be used as text, and their encoding was only assumed."""
-        if self.assumed_encoding and (text := next((text for text in texts if not text.isascii()), None)):
-            raise InputError(
-                f"{self.source} is not Unicode, and its encoding cannot be told. As {self.assumed_encoding} "
-                f"it has {quoted(text)}. If that is right, pass {either('--encoding', ['cp1252'])}. Or else "
-                f"name the right one, such as {either('--encoding', ['cp1250', 'cp1251', 'gbk', 'cp932'])}."
-            )
+        check_encoding(self.source, self.assumed_encoding, texts)
 
     def column(self, name: str) -> list[str]:
         if name not in self.columns:
             raise InputError(f"{self.source} has no column {name!r}.{did_you_mean(name, self.columns)}")
         return self.columns[name]
+
+
+def check_encoding(source: str, assumed: str | None, texts: Iterable[str]) -> None:
+    if assumed and (text := next((text for text in texts if not text.isascii()), None)):
+        raise InputError(
+            f"{source} is not Unicode, and its encoding cannot be told. As {assumed} it has {quoted(text)}. "
+            f"If that is right, pass {either('--encoding', ['cp1252'])}. Or else name the right one, such as "
+            f"{either('--encoding', ['cp1250', 'cp1251', 'gbk', 'cp932'])}."
+        )
 
 
 def _plain_number(cell: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlcc.console import note
+from mlcc.console import detail, note
 from mlcc.data import limits
 from mlcc.data.annotations.content import Lines
 from mlcc.data.folders import files_in
@@ -149,7 +149,7 @@ def _mulan_labels(path: Path, names: list[str]) -> set[str]:
                 raise InputError(
                     f"{path} lacks {listed(missing)}, which {file} lists. Name the labels with {_FLAGS}."
                 )
-            note(f"{path}: the labels are those that {file} lists.")
+            detail(f"{path}: the labels are those that {file} lists.")
             return labels
     return set()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlcc.console import note
+from mlcc.console import detail
 from mlcc.data.names import folded
 from mlcc.data.options import ReadOptions
 from mlcc.data.parsing import read_text
@@ -57,7 +57,7 @@ def _display_names(path: Path, codes: list[str], encoding: str | None) -> list[s
             if len(row) > 1
         }
         if all(code in described for code in codes if code):
-            note(f"{path}: the label names are from {file.name}.")
+            detail(f"{path}: the label names are from {file.name}.")
             names = [described.get(code, "") for code in codes]
             times = Counter(map(folded, names))
             return [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlcc.console import note, progress
+from mlcc.console import detail, note, progress
 from mlcc.data.annotations.content import DESCRIPTIONS
 from mlcc.data.annotations.splits import SPLIT, is_split_name, joined
 from mlcc.data.annotations.unlabelled import check_blank_is_stated
@@ -188,7 +188,7 @@ def _names(path: Path, encoding: str | None) -> dict[int, str] | None:
         files += [place / name for name in found if name in _NAME_LISTS or name.endswith(DESCRIPTIONS)]
     for file in files:
         if names := _listed_names(file, encoding):
-            note(f"{path}: the label names are from {file}.")
+            detail(f"{path}: the label names are from {file}.")
             return names
     return None
 

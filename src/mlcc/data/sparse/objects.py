@@ -5,23 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from mlcc.data.arrays import table_of_matrix
 from mlcc.data.checks import checked_labels, checked_scores
+from mlcc.data.frame_sheets import read_frame
 from mlcc.data.frame_tables import without_frame
-from mlcc.data.frames import collected, column_name_of, first_row, frame_like, index_of
+from mlcc.data.frames import collected, first_row, frame_like
 from mlcc.data.names import heads_label_names
 from mlcc.data.numbered import with_names
 from mlcc.data.objects import as_table
-from mlcc.data.options import ReadOptions
 from mlcc.data.sparse import matrix
 from mlcc.data.table import Table
-from mlcc.data.tables.formats.sheet import Sheet
-from mlcc.data.tables.infer import infer
 from mlcc.data.tables.lists import pairs_of
 from mlcc.data.tables.long import with_each_pair_once
-from mlcc.data.tables.read import read
 from mlcc.errors import InputError
 
 _SCORES, _TRUTH = "the scores", "the true labels"
@@ -68,7 +64,7 @@ def _as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collec
     elif hasattr(obj, "tocsr"):
         table = table_of_matrix(obj, source, sparse=True)
     elif _is_long_frame(obj):
-        table = _from_long_frame(obj, source, not_labels)
+        table = read_frame(collected(obj), source, not_labels, truth=source == _TRUTH, sparse=True)
     elif _is_lists(obj) or (source == _TRUTH and _lists_numbers(obj)):
         table = _from_lists(obj, source)
     else:
@@ -89,27 +85,6 @@ def _is_long_frame(obj: Any) -> bool:
     cells = first_row(obj)
     has_text = any(isinstance(cell, str | list | dict | np.ndarray) for cell in list(cells.values())[:20])
     return has_text or sum(heads_label_names(str(header)) for header in cells) == 1
-
-
-def _from_long_frame(given: Any, source: str, not_labels: Collection[Any]) -> Table:
-    frame = collected(given)
-    if (index := index_of(frame)) is not None and any(index.names):
-        frame = collected(frame.to_pandas().reset_index())
-    try:
-        columns = {str(column.name): column.to_arrow() for column in frame.iter_columns()}
-        cells = pa.table({name: _plain(column) for name, column in columns.items()})
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot read {source} as rows of id, label and value: {error}.") from None
-    sheet = Sheet(source, iter(cells.combine_chunks().to_batches()))
-    options = ReadOptions(
-        sparse=True, keep=tuple(name for name in map(column_name_of, not_labels) if name in columns)
-    )
-    return next(read(sheet, infer(sheet, options, truth=source == _TRUTH, logits=True)))
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    """Categories as their values."""
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def _is_lists(obj: Any) -> bool:

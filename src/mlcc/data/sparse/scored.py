@@ -3,16 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.console import note
+from mlcc.data import checks
 from mlcc.data.entries import Entries, ListedEntries
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
+from mlcc.data.selection import announce_selections, find_selections
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix, Places
+from mlcc.data.table import Table
+from mlcc.errors import InputError
 from mlcc.support import Kind
+
+_CHECKED_ALIKE = 0.9  # the share of unlisted pairs that are known, over that of the listed ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,22 @@ class SparseScoredLabels(ScoreSet):
     kind: ClassVar[Kind] = Kind.TOP_K
 
     missed: Matrix = field(kw_only=True)  # N × C; its entries are the true labels that are not listed
+
+    @classmethod
+    def from_tables(cls, scores: Table, truth: Table, logits: bool, **fields: Any) -> "SparseScoredLabels":
+        """From a matched pair."""
+        given = truth.values
+        place = matrix.find(matrix.keys_of(scores.values), matrix.keys_of(given))
+        is_open = np.zeros(len(truth), bool) if truth.open_rows is None else truth.open_rows
+        y = np.append(np.nan_to_num(given.data, nan=UNKNOWN), 0).astype(np.int8)[place]
+        y[(place < 0) & np.repeat(is_open, np.diff(scores.values.indptr))] = UNKNOWN
+        is_missed = np.asarray(given.data == 1)
+        is_missed[place[place >= 0]] = False
+        if (y == UNKNOWN).all():
+            raise InputError(f"{truth.source} says of no pair that {scores.source} lists whether it is true.")
+        values = checks.on_their_scale(scores, logits).values
+        scored = cls(values, y, scores.labels, logits, missed=matrix.only(given, is_missed), **fields)
+        return _with_doubts(scored, truth, is_open)
 
     @cached_property
     def entries(self) -> ListedEntries:
@@ -113,3 +136,23 @@ class SparseScoredLabels(ScoreSet):
             truth=self.truth[listed],
             missed=matrix.only(self.missed, missed),
         )
+
+
+def _with_doubts(scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.bool_]) -> SparseScoredLabels:
+    """Where true labels are unknown, the known ones may be no fair sample."""
+    given, entries = truth.values, scored.scores.nnz
+    is_unknown, in_open = np.isnan(given.data), np.repeat(is_open, np.diff(given.indptr))
+    if not (is_unknown.any() or is_open.any()):
+        return scored
+    known = (~is_open).sum() * scored.n_labels - (is_unknown & ~in_open).sum() + (~is_unknown & in_open).sum()
+    known_listed, unlisted = (
+        np.count_nonzero(scored.truth != UNKNOWN),
+        len(scored) * scored.n_labels - entries,
+    )
+    checked = bool(known - known_listed >= _CHECKED_ALIKE * unlisted * known_listed / entries)
+    if not checked:
+        note(f"{truth.source} leaves many unlisted pairs unknown, so the model's misses cannot be counted.")
+    units = scored.row if scored.groups is None else scored.groups[scored.row]
+    found = find_selections([(scored.truth, scored.scores.data)], 1, units)
+    announce_selections(found, ["the listed entries"], scored.source)
+    return replace(scored, unlisted_checked=checked, selections=found)

@@ -11,6 +11,8 @@ Mask = NDArray[np.bool_]
 
 TOO_MANY_POSITIVES = 10  # with no negative among them
 _TOO_MANY_ROWS = 20  # with no label among them
+_TOO_FEW_BLANKS = 5  # rows
+_HARMLESS_BLANK_SHARE, _MOST_BLANK_SHARE = 0.03, 1 / 3  # of the rows
 _FEW = 4  # times fewer than another count
 _CHANCE = 1e-6
 
@@ -67,6 +69,21 @@ def _too_many_for_chance(yes: Mask, no: Mask, yes_elsewhere: Mask, no_elsewhere:
         return True
     share = (yes_elsewhere.sum() + 1) / (yes_elsewhere.sum() + no_elsewhere.sum() + 2)
     return bool(share ** yes.sum() < _CHANCE)
+
+
+def look_unlabelled(values: NDArray[np.floating], blank: Mask) -> bool:
+    """Whether these rows of true labels, which have no label, may be rows that nobody labelled.
+
+    Scattered ones pass where they are too few to matter, or about as many as chance would leave empty.
+    """
+    stretches = np.diff(np.flatnonzero(np.concatenate([[True], ~blank, [True]]))) - 1
+    share = blank.mean()
+    if stretches.max() >= _TOO_MANY_ROWS or share > _MOST_BLANK_SHARE:
+        return True
+    if blank.sum() < _TOO_FEW_BLANKS or share <= _HARMLESS_BLANK_SHARE:
+        return False
+    expected = np.prod(1 - (values == 1).mean(axis=0))
+    return bool(abs(share - expected) > 2 * np.sqrt(share * (1 - share) / len(blank)))
 
 
 def check_labelling_went_on(place: str, blank: Mask) -> None:

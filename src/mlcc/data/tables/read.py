@@ -64,6 +64,7 @@ def _rows(sheet: Sheet, schema: Schema, cells: Cells, place: Callable[[int], int
         header=(*sheet.header, *(".".join(path) for path in sheet.paths if len(path) > 1)),
         read_from=schema.value_columns or schema.name_columns,
         split=sheet.split,
+        left_out=schema.left_out,
     )
     return replace(table, columns=table.columns | parts).keyed_by(list(parts)) if len(parts) > 1 else table
 

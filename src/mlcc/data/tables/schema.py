@@ -35,6 +35,7 @@ class Schema:
     unknown: str | None = None  # the value that marks a true label as unknown
     names: tuple[str, ...] = ()  # of labels that the sheet only numbers
     other_columns: dict[str, str] = field(default_factory=dict)  # kept as text, under the caller's spelling
+    left_out: tuple[str, ...] = ()  # those of them that no flag names
     sparse: bool = False  # whether the table is to hold only the listed pairs
     known_as: str = ""  # the name of the known layout that it follows
     no_label: tuple[str, ...] = ()  # names that only say that a row exists

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mlcc.console import note, progress
+from mlcc.console import detail, progress
 from mlcc.data.folders import files_in
 from mlcc.data.names import counted
 from mlcc.data.tables.formats import open_sheet
@@ -23,7 +23,7 @@ def open_known_tables(folder: Path, encoding: str | None) -> Sheet | None:
     for ending in (ending for layout in LAYOUTS for ending in layout.file_endings):
         if names := [name for name in files if name.lower().endswith(ending.lower())]:
             _check_no_recording_is_lost(folder, files, names, ending)
-            note(f"{folder}: reading {counted(len(names), 'table')} called *{ending}.")
+            detail(f"{folder}: reading {counted(len(names), 'table')} called *{ending}.")
             return Sheet(str(folder), _gathered(_batches(folder, names, ending, encoding)), escaped=True)
     return None
 

@@ -23,7 +23,7 @@ _BLANKS = {"absent": 0.0, "unknown": float("nan")}
 
 
 def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = False) -> Schema:
-    """Propose how to read `sheet` as true labels or as scores, and note what is left out.
+    """Propose how to read `sheet` as true labels or as scores.
 
     The sheet gains a column for each dotted path, and for each part of an id that it has only in pieces.
     """
@@ -45,12 +45,15 @@ def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = Fal
     }
     spare = [column for column in [*roles.others, *roles.values] if column.name not in used]
     check_unused(roles, schema, spare)
-    if left_out := [column for column in spare if not column.is_index]:
-        could_be = schema.layout == "wide" and any(each.is_bookkeeping and each.is_binary for each in spare)
+    left_out = headers(column for column in spare if not column.is_index)
+    if schema.layout == "wide" and (
+        unsure := headers(each for each in spare if each.is_bookkeeping and each.is_binary)
+    ):
         note(
-            f"{sheet.source}: left out {listed(headers(left_out))}, not being {roles.contents}."
-            + (f" To choose the columns yourself, pass {roles.value_flag} for each." if could_be else "")
+            f"{sheet.source}: left out {listed(unsure)}, not being {roles.contents}. To choose the columns "
+            f"yourself, pass {roles.value_flag} for each."
         )
+        left_out = tuple(name for name in left_out if name not in unsure)
     if known.layout is not None:
         schema = replace(schema, known_as=known.layout.name, no_label=known.layout.no_label)
     return replace(
@@ -59,6 +62,7 @@ def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = Fal
         blank_was_stated=options.blank is not None,
         unknown=options.unknown,
         sparse=options.sparse,
+        left_out=left_out,
         other_columns={name: name for name in headers([*spare, *roles.ignored.values()])}
         | {name: column.name for name, column in roles.kept.items()},
     )
