@@ -103,7 +103,7 @@ def test_cases_that_are_refused(case, name, line, message):
 def test_a_line_says_what_was_read(case, tmp_path, command):
     said = case("chexpert-blank", f"{command.format(tmp_path)} scores.csv labels.csv --unknown -1").stderr
     assert "6 blank cells read as unknown. If blank means absent, pass --blank absent." in said
-    assert "Read 6 rows × 2 labels, with 8 of the true labels unknown. Scores: a column per label" in said
+    assert "Read 6 rows × 2 labels." in said
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -112,7 +113,15 @@ def test_a_long_file_that_lists_only_the_checked_pairs(cli, advised, tmp_path):
     )
     assert "picked by score" in json.loads(result.stdout)["per_label"]["cat"]["no_threshold"]
     files[1].write_text("id,label,value\n" + "".join(lines[:500]))
-    assert "keep them all and mark the rest as unknown" in cli("evaluate", *files).stderr
+    assert "--overlap" in cli("evaluate", *files).stderr
+
+
+def test_rows_that_were_picked_by_score_do_not_pass_as_an_overlap():
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame({"cat": rng.random(2000)}).rename(index="r{}".format)
+    truth = (rng.random(scores.shape) < scores).astype(int)
+    assert not as_scored(truth[:400], scores, overlap=True).selections
+    assert as_scored(truth[scores["cat"] > 0.8], scores, overlap=True).selections[0].matters
 
 
 def test_voc_with_labels_known_above_a_score(shared):

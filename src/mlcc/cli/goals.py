@@ -56,7 +56,7 @@ def takes_goal(command: options.Command) -> options.Command:
         _check_flags_are_used(goal)
         command(**given, goal=goal)
 
-    return options._with_signature(with_flags, command, _FLAGS, without="goal")
+    return options.with_signature(with_flags, command, _FLAGS, without="goal")
 
 
 def _check_flags_are_used(given: dict[str, Any]) -> None:

@@ -208,7 +208,7 @@ def reads(*, truth: bool = False, scores: bool = False, groups: bool = True) -> 
             reading = reading if groups else replace(reading, no_group=True)
             command(**given, reading=reading)
 
-        return _with_signature(with_flags, command, flags, without="reading")
+        return with_signature(with_flags, command, flags, without="reading")
 
     return decorate
 
@@ -227,7 +227,7 @@ def writes(**outputs: OutputKind) -> Callable[[Command], Command]:
             _check_outputs(outputs, given, bool(overwrite))
             command(**given, **({"overwrite": bool(overwrite)} if wants_flag else {}))
 
-        return _with_signature(with_checks, command, {"overwrite": _OVERWRITE}, without="overwrite")
+        return with_signature(with_checks, command, {"overwrite": _OVERWRITE}, without="overwrite")
 
     return decorate
 
@@ -241,7 +241,7 @@ def with_verbose(command: Command) -> Command:
             logger.setLevel(logging.DEBUG)
         command(**given)
 
-    return _with_signature(with_flag, command, {"verbose": _VERBOSE}, without="verbose")
+    return with_signature(with_flag, command, {"verbose": _VERBOSE}, without="verbose")
 
 
 def _check_outputs(outputs: dict[str, OutputKind], given: dict[str, Any], overwrite: bool) -> None:
@@ -262,7 +262,7 @@ def _check_outputs(outputs: dict[str, OutputKind], given: dict[str, Any], overwr
         check_output(path, outputs[name], *inputs, overwrite=overwrite)
 
 
-def _with_signature(wrapper: Command, command: Command, flags: dict[str, Any], *, without: str) -> Command:
+def with_signature(wrapper: Command, command: Command, flags: dict[str, Any], *, without: str) -> Command:
     """Typer reads a command's flags from its signature."""
     own = [each for each in inspect.signature(command).parameters.values() if each.name != without]
     added = [

@@ -17,6 +17,8 @@ _FEW_OUTSIDE = 0.1  # of logits, a larger share lies outside [0, 1]
 _IF_LOGITS = "pass --logits"
 _TOO_MANY_FOR_LOGITS = 50  # a few logits may well lie in [0, 1], and this many hardly do
 _TOO_MANY_FOR_CHANCE = 10  # positives, with no negative among the known labels
+_ORDINARY_SIZES, _TYPICAL_SIZE = (0.1, 20), 2  # of the median logit
+_ENTRIES_FOR_SCALE, _MIN_SIZES_FOR_SCALE = 100_000, 10
 
 
 def checked_labels(table: Table) -> Table:
@@ -152,19 +154,33 @@ def check_are_logits(values: NDArray[np.floating], count: int, source: str) -> N
         )
 
 
+def logit_scale(logits: NDArray[np.floating]) -> float:
+    """What to divide these by for a curve: 1, unless they are far larger or smaller than logits are.
+
+    The margins of an SVM may have any scale, and the curves' bounds and priors assume that of a logit.
+    Equal values count once, so that a masking value such as -1e9 sets no scale.
+    """
+    some = logits[:: 1 + logits.size // _ENTRIES_FOR_SCALE]
+    sizes = np.unique(np.abs(some[some != 0]))
+    if len(sizes) < _MIN_SIZES_FOR_SCALE:
+        return 1.0
+    median, (low, high) = float(np.median(sizes)), _ORDINARY_SIZES
+    return 1.0 if low <= median <= high else float(f"{median / _TYPICAL_SIZE:.3g}")
+
+
 def check_extreme_logits(z: NDArray[np.floating], y: NDArray, labels: list[str], source: str) -> None:
     """One logit of -1e9 on a true label outweighs thousands of ordinary rows."""
     if max(-z.min(), z.max()) < LARGEST_LOGIT:
         return
-    wrong = ((z <= -LARGEST_LOGIT) & (y == 1)) | ((z >= LARGEST_LOGIT) & (y == 0))
+    limit = LARGEST_LOGIT * max(1, logit_scale(z))
+    wrong = ((z <= -limit) & (y == 1)) | ((z >= limit) & (y == 0))
     if wrong.any():
         names = [labels[label] for label in np.flatnonzero(wrong.any(axis=0))]
         raise InputError(
             f"{source}: the true labels contradict {counted(int(wrong.sum()), 'logit')} of "
-            f"±{LARGEST_LOGIT:,.0f} or beyond, for {listed(names)}, which would swamp log loss and flatten a "
+            f"±{limit:,.0f} or beyond, for {listed(names)}, which would swamp log loss and flatten a "
             "calibrator's curve. If such a value stands for 'not scored', mark its true label as unknown. If "
-            "it rules a label out or in, clip the logits to ±30. If all the scores are that large, divide "
-            "them by their standard deviation."
+            "it rules a label out or in, clip the logits to ±30."
         )
 
 

@@ -85,6 +85,8 @@ def _announce(
 ) -> None:
     """One line on what was read, and with --verbose how."""
     scores, parts = matched[0], []
+    if overlap:
+        parts.append(f"both files have {listed(scores.labels, 3)}")
     if not meet_by_id(models[0], truth, overlap):
         parts.append("rows matched by position")
     if not (models[0].named and truth.named):

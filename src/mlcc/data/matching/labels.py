@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlcc.console import note
+from mlcc.console import detail, note
 from mlcc.data.names import counted, folded, header_key, marked
 from mlcc.data.numbered import are_numbered
 from mlcc.data.sparse import matrix
@@ -57,15 +57,16 @@ def with_same_labels(scores: Table, truth: Table, overlap: bool) -> tuple[Table,
     shared = [at for at, position in enumerate(positions) if position is not None]
     if not shared:
         raise _no_label_fits(scores, truth)
+    say = detail if overlap else note
     # A table with a column for each label says nothing of other labels.
     if len(shared) < len(positions) and (overlap or (scores.is_sparse and not truth.in_no_order)):
         others = [name for name, position in zip(scores.labels, positions, strict=True) if position is None]
-        note(f"{scores.source}: left out {listed(others, 3)}, for lack of true labels.")
+        say(f"{scores.source}: left out {listed(others, 3)}, for lack of true labels.")
         scores, positions = scores.with_labels(shared), [positions[at] for at in shared]
     unscored = _unused(truth, positions)
     if unscored and overlap:
         others = [truth.labels[at] for at in unscored]
-        note(f"{truth.source}: left out {listed(others, 3)}, for lack of scores.")
+        detail(f"{truth.source}: left out {listed(others, 3)}, for lack of scores.")
     elif unscored and scores.is_sparse:
         scores, positions = _widened(scores, truth, unscored), [*positions, *unscored]
     elif None not in positions:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlcc.console import detail, note, warn
+from mlcc.console import detail, note
 from mlcc.data.clips import check_same_times, check_same_windows, with_shared_parts
 from mlcc.data.ids import match_ids
 from mlcc.data.matching.order import check_same_order, counts_its_rows, in_matching_order, rows_match_by_id
@@ -106,11 +106,13 @@ def _by_id(scores: Table, truth: Table, rows: str | None, overlap: bool) -> tupl
         _check_lone_rows(scores, truth, scores_only, truth_only, rows)
         kept = kept if rows in (None, "truth") else np.arange(len(scores))
         added = added if rows == "scores" else truth_only
+    elif len(scores_only) and _are_picked_by_score(scores, in_truth >= 0):
+        kept = np.arange(len(scores))  # with unknown labels, so that the bias is seen and refused
+    say = detail if overlap else note
     if len(kept) < len(scores):
-        note(f"Left out {_some(scores, scores_only)}, for lack of true labels.")
-        _warn_if_picked(scores, in_truth >= 0)
+        say(f"Left out {_some(scores, scores_only)}, for lack of true labels.")
     if len(added) < len(truth_only):
-        note(
+        say(
             f"{truth.source}: left out {counted(len(truth_only), 'row')} that {scores.source} does not score."
         )
     ids, order = _ids(scores, kept) + _ids(truth, added), np.append(in_truth[kept], added)
@@ -166,33 +168,30 @@ def _would_list_every_row(scores: Table) -> bool:
     return not scores.is_long or np.diff(scores.values.indptr).min() >= _FEW_LISTED
 
 
-def _warn_if_picked(scores: Table, is_labelled: np.ndarray) -> None:
+def _are_picked_by_score(scores: Table, is_labelled: np.ndarray) -> bool:
     if scores.is_sparse:
-        return
+        return False
     columns = ((np.where(is_labelled, 0, -1), column) for column in scores.values.T)
-    found = find_selections(columns, len(scores.labels), None)
-    if picked := [scores.labels[label] for label, selection in found.items() if selection.matters]:
-        warn(
-            f"the rows that have true labels are no random sample by their scores for {listed(picked, 3)}. "
-            "The result holds for rows like them, and not for all."
-        )
+    return any(found.matters for found in find_selections(columns, len(scores.labels), None).values())
 
 
 def _in_order(table: Table, rows: Places, ids: list[str]) -> Table:
-    """These of its rows. A sparse table gets an empty row for each −1."""
+    """These of its rows, with an empty one for each −1."""
     if np.array_equal(rows, np.arange(len(table))):
         return replace(table, ids=ids)
+    columns = {name: np.array([*cells, ""], object)[rows].tolist() for name, cells in table.columns.items()}
     if not table.is_sparse:
-        return replace(table.take(rows), ids=ids)
+        values = table.values[rows]
+        if (is_empty := rows < 0).any():
+            values[is_empty] = np.nan
+        return replace(table, ids=ids, columns=columns, values=values)
     places, is_open = np.full(len(table) + 1, -1), table.open_rows
     places[rows] = np.arange(len(rows))
     return replace(
         table,
         ids=ids,
         values=matrix.with_rows(table.values, places[:-1], len(rows)),
-        columns={
-            name: np.array([*cells, ""], object)[rows].tolist() for name, cells in table.columns.items()
-        },
+        columns=columns,
         open_rows=None if is_open is None else np.append(is_open, is_open.all())[rows],
     )
 
@@ -220,10 +219,8 @@ def _no_true_labels(scores: Table, truth: Table, missing: list[str], spare: list
         advice = _advice_on_ids(scores, truth)
     else:
         advice = (
-            "If only some rows were labelled, pass --overlap to use those. If they were picked by their "
-            "scores, add the others with unknown labels, so that the bias can be seen."
-            + " A row that has no label needs a line too, with an empty label."
-            * truth.only_present
+            "If only some rows were labelled, pass --overlap."
+            + " A row that has no label needs a line too, with an empty label." * truth.only_present
         )
     return InputError(
         f"In {truth.source} there are no true labels for {counted(len(missing), 'id')} of {scores.source}: "
