@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
@@ -106,13 +107,17 @@ def with_draw(cell: str, draw: Draw) -> str:
 def _parse_draw(text: str) -> Draw | None:
     if not (match := _DRAW.fullmatch(text)):
         return None
-    stratum = Stratum(*map(int, match.group("round", "low", "high", "entries")))
-    if not match["key"]:
-        return Draw(stratum)
-    position, size = int(match["position"]), int(match["size"])
-    by = tuple(map(unquote, match["by"].split("+"))) if match["by"] else ()
-    stratum = Stratum(*stratum[:4], size, int(match["key"], 16), unquote(match["slice"] or ""), by)
-    return Draw(stratum, position) if position <= size <= stratum.entries else None
+    stratum = _stratum(*match.group("round", "low", "high", "entries", "size", "key", "slice", "by"))
+    position = int(match["position"] or 0)
+    return Draw(stratum, position) if position <= stratum.size <= stratum.entries else None
+
+
+@lru_cache(maxsize=1 << 14)  # many questions share a stratum
+def _stratum(*fields: str | None) -> Stratum:
+    number, low, high, entries, size, key, name, by = (field or "" for field in fields)
+    columns = tuple(map(unquote, by.split("+"))) if by else ()
+    sizes = int(entries), int(size or 0)
+    return Stratum(int(number), int(low), int(high), *sizes, int(key or "0", 16), unquote(name), columns)
 
 
 def _word(text: str) -> str:

@@ -25,12 +25,13 @@ def for_counts(bins: ScoreBins, p: Floats, answers: int, before: Floats | None =
     rows, had, expected = (np.add.reduceat(each, starts) for each in (bins.count, before, bins.count * p))
     least = _MIN_RELATIVE_RATE * expected.sum() / rows.sum() + 1e-9
     rate = np.clip(expected / rows, least, 1 - _MIN_RELATIVE_RATE)
-    spread, given = rows * np.sqrt(rate * (1 - rate)), np.zeros(len(rows))
-    for _ in range(int(min(answers, (rows - had).sum()))):
-        n = had + given
-        # Where one more answer takes most off the variance of the count.
-        gain = np.where(n < _MIN_PER_STRATUM, 1e300 / (1 + n), spread**2 / np.maximum(n * (n + 1), 1))
-        given[np.argmax(np.where(n < rows, gain, -1))] += 1
+    # What each further answer in each stratum would take off the variance of the count.
+    n = had[:, None] + np.arange(min(answers, rows.max()))
+    gains = (rows**2 * rate * (1 - rate))[:, None] / np.maximum(n * (n + 1), 1)
+    gains = np.where(n < _MIN_PER_STRATUM, 1e300 / (1 + n), gains)
+    stratum, further = np.nonzero(n < rows[:, None])
+    best = np.argsort(-gains[stratum, further], kind="stable")[:answers]
+    given = np.bincount(stratum[best], minlength=len(rows))
     # A later round draws from the whole stratum again, and so meets some entries that are answered already.
     drawn = np.minimum(rows, np.round(given * rows / np.maximum(rows - had, 1)))
     ends = np.append(bins.number[starts], bins.number[-1] + 1).tolist()
