@@ -8,11 +8,11 @@ from mlcc.errors import InputError as InputError
 if TYPE_CHECKING:
     from mlcc.api.accumulator import Accumulator as Accumulator
     from mlcc.api.comparison import compare as compare
+    from mlcc.api.drawing import sample as sample
     from mlcc.api.evaluation import evaluate as evaluate
     from mlcc.api.reading import read_labels as read_labels
     from mlcc.api.reading import read_scores as read_scores
     from mlcc.api.sampling import estimate as estimate
-    from mlcc.api.sampling import sample as sample
     from mlcc.api.suggestions import suggest as suggest
     from mlcc.api.training import load as load
     from mlcc.api.training import train as train
@@ -30,7 +30,7 @@ _HOMES = {
     "load": "mlcc.api.training",
     "read_labels": "mlcc.api.reading",
     "read_scores": "mlcc.api.reading",
-    "sample": "mlcc.api.sampling",
+    "sample": "mlcc.api.drawing",
     "suggest": "mlcc.api.suggestions",
     "train": "mlcc.api.training",
 }
