@@ -168,11 +168,18 @@ def check_thumbnails(images: Path | None, report: Path | None) -> None:
         raise InputError(f"{images} is not a folder. Give --images the folder that holds the images.")
 
 
-def flags_for_reading(context: Context, *, with_slices: bool = False) -> list[str]:
-    """Those that were given, for another command on the same two files. `with_slices` passes --by on."""
+def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only: bool = False) -> list[str]:
+    """Those that were given, for another command on the same two files.
+
+    `with_slices` passes --by on. `truth_only` is for a command that reads the true labels alone.
+    """
     from mlcc.data.slices import Slicing
 
-    passed_on = (*_ANY_FILE, *_GROUPS, *_PAIR, *_TRUTH, *_SCORES, *_ALSO_FOR_READING)
+    passed_on = (
+        *_ANY_FILE,
+        *_TRUTH,
+        *(() if truth_only else (*_GROUPS, *_PAIR, *_SCORES, *_ALSO_FOR_READING)),
+    )
     flags = []
     for parameter in context.command.params:
         given = context.params.get(str(parameter.name))

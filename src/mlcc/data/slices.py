@@ -50,8 +50,9 @@ class Slicing:
         )
         fitted = type(self)(self.columns, edges)
         if (count := len(np.unique(fitted.names(rows)))) > MAX_SLICES:
+            given = "--by" if self.columns == (UNNAMED,) else typed("--by", *self.columns)
             raise InputError(
-                f"{typed('--by', *self.columns)} gives {count:,} slices, and the most is {MAX_SLICES}. Slice "
+                f"{given} gives {count:,} slices, and the most is {MAX_SLICES}. Slice "
                 "by fewer or coarser columns. For rows that belong together, use `--group`, or groups= in "
                 "Python."
             )
