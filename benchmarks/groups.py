@@ -90,7 +90,7 @@ def run(draws: int) -> None:
             for way, groups in (("no flag", None), ("`--no-group`", False)):
                 print(f"| {title}, {way} | {' | '.join(measure(draws, shared, groups))} |", flush=True)
         print(
-            f"\nWith four other columns, independent rows were grouped or stopped {false_groups(draws)} times."
+            f"\nBeside other columns, independent rows were grouped or stopped {false_groups(draws)} times."
         )
 
 
