@@ -10,6 +10,10 @@ import pytest
 
 import mlcc
 from mlcc.data.design import asking_order
+from mlcc.data.options import ReadOptions
+from mlcc.data.questions import Questions
+from mlcc.data.streams import scores_of_file
+from mlcc.sampling.answered import AnsweredSample
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -101,3 +105,14 @@ def test_an_old_table_takes_a_further_round():
     before = tally(scores, SAMPLES / "v1-questions.csv")
     after = tally(scores, both | {"answer": [cell or "0" for cell in both["answer"]]})
     assert all(after[name][0] > before[name][0] for name in before)
+
+
+def test_the_saved_questions_of_version_2_still_open():
+    """They have taught rows with groups, known answers, slices, two rounds, a gap and a deleted row."""
+    questions = Questions.read(SAMPLES / "v2-questions.csv")
+    scores = scores_of_file(SAMPLES / "v2-scores.csv", ReadOptions(), False, False, questions=questions)
+    checked = AnsweredSample.from_questions(scores, questions)
+    assert (checked.population.rows, checked.left_out, checked.skipped, checked.unanswered) == (232, 8, 2, 1)
+    assert {name: part.answers for name, part in checked.slices.items()} == {"age<50": 10, "age>=50": 11}
+    (young,) = checked.slices["age<50"].samples
+    assert {young.ids[at] for at in np.flatnonzero(~young.sure)} == {"r124", "r172"}

@@ -92,7 +92,7 @@ def _new_table(scores: Scores, earlier: Questions, learning: Learning) -> Start:
     taught = carried.taught.union(learned)
     group = earlier.group if learning.group is None else learning.group
     if taught and group is None:
-        groups = groups_of(first, DEFAULTS)
+        groups = groups_of(first, DEFAULTS.keeping(scores.slicing))
         group = None if groups is None else groups.column
     designs = [
         carried_text(TAUGHT, group or "") if key in taught else carried_text(KNOWN)
