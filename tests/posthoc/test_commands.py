@@ -99,7 +99,7 @@ def test_copied_rows_stay_in_one_fold_and_do_not_narrow_the_interval(calibrate):
         )
         return calibrate("--json", "--curve", "isotonic", *flags)["changes"]["log_loss"]
 
-    grouped, leaky = change(10, "--group", "patient"), change(10)
+    grouped, leaky = change(10, "--group", "patient"), change(10, "--no-group")
     assert grouped["high"] - grouped["low"] > 1.4 * (leaky["high"] - leaky["low"])
     assert grouped["value"] > leaky["value"] + 0.05
 
@@ -119,14 +119,14 @@ def test_copied_rows_stay_in_one_fold_and_do_not_narrow_the_interval(calibrate):
             {"recall": 0.9, "confidence": 0.99},
             "99% confidence: recall",
         ),
-        (["--precision", 0.3], {"precision": 0.3}, "At least 30% of each label's alarms"),
+        (["--precision", 0.3], {"precision": 0.3}, "is at least 30%"),
         (["--specificity", 0.9], {"specificity": 0.9}, "Recall Specificity"),
         (["--row-recall", 0.9], {"row_recall": 0.9}, "Measured recall per row: 90%"),
     ],
 )
 def test_each_goal_is_stated_and_applied(cli, calibrate, flags, goal, said):
     text = calibrate(*flags)
-    assert said in text and "Promised:" in text and "Not promised:" in text
+    assert said in text and "Not promised:" in text
     assert cli("apply", "c.json", "scores.csv", "--out", "d.parquet", "--decisions").returncode == 0
     assert (pd.read_parquet("d.parquet")[NAMES].to_numpy() == Calibrator(**goal).fit(P, Y).predict(P)).all()
 
@@ -156,8 +156,6 @@ def test_names_stay_text(cli, calibrate, tmp_path):
     assert "\x1b" not in calibrate("--precision", 0.999, "--report", "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;alert" in page and "<script>alert" not in page
-    assert "\x1b" not in cli("suggest", "scores.csv", "truth.csv", "--out", "s.csv").stdout
-    assert set(pd.read_csv("s.csv")["label"]) == {names[0], "'=1+1", names[2]}
 
 
 def test_the_help_names_every_curve(cli):

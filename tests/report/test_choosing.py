@@ -29,10 +29,10 @@ def thresholds(page, heading):
 @pytest.mark.parametrize(
     ("goal", "step", "flags"),
     [
-        ("A promised precision", 4, "--precision 0.5"),
-        ("A promised recall", 6, "--recall 0.9"),
-        ("A promised specificity", 3, "--specificity 0.95"),
-        ("The cost of a miss", 6, "--miss-cost 5"),
+        ("A promised precision", 1, "--precision 0.5"),
+        ("A promised recall", 3, "--recall 0.9"),
+        ("A promised specificity", 2, "--specificity 0.95"),
+        ("The cost of a miss", 3, "--miss-cost 5"),
     ],
 )
 def test_a_moved_target_shows_what_its_command_stores(
@@ -51,17 +51,19 @@ def test_a_moved_target_shows_what_its_command_stores(
     for name in NAMES[:-1]:
         if cuts[name] is None:
             assert rows[name]["verdict"] == "no threshold"
+            assert stored[name]["no_threshold"] in page.locator("#labels tr", has_text=name).text_content()
             continue
         assert ("≥" in rows[name]["verdict"]) == goal.startswith("A promised")
-        for cut, precision, recall in (
-            (cuts[name], "Measured precision", "Measured recall"),
-            (0.5, "Precision before", "Recall before"),
-        ):
-            yes, true = scores[name] >= cut, truth[name] == 1
-            assert (rows[name][precision], rows[name][recall]) == (
-                f"{true[yes].mean():.0%}",
-                f"{yes[true].mean():.0%}",
-            )
+        yes, true = scores[name] >= 0.5, truth[name] == 1
+        assert rows[name]["Precision before"] == f"{true[yes].mean():.0%}"
+        assert rows[name]["Recall before"] == f"{yes[true].mean():.0%}"
+        assert rows[name]["Measured recall"] == f"{stored[name]['recall']:.0%}"
+        assert rows[name]["Measured precision"] == f"{stored[name]['precision']:.0%}"
+    marked = page.locator("#labels tbody tr").evaluate_all("rows => rows.map(row => row.dataset.cut)")
+    expected = [row["calibrated_threshold"] for row in stored.values() if row["threshold"] is not None]
+    assert sorted(float(cut) for cut in marked if cut) == pytest.approx(sorted(expected), rel=1e-5)
+    printed = " ".join(cli(*shlex.split(command)[1:]).stdout.split())
+    assert page.locator("#summary").text_content().partition(". ")[2] in printed
 
 
 def test_it_opens_on_the_stored_goal_and_can_return_to_it(visit, pages):
@@ -69,14 +71,13 @@ def test_it_opens_on_the_stored_goal_and_can_return_to_it(visit, pages):
     first, order = table(page), shown(page)
     step = page.input_value("#target")
     assert page.locator("#target-text").text_content() == "75%"
-    assert "held out" in page.locator(".wording").text_content()
     has_none = [row["verdict"] == "no threshold" for row in first.values()]
     assert has_none == sorted(has_none) and any(has_none) and not all(has_none)
     choose(page, "A promised recall", 0)
-    assert "flatters" in page.locator(".wording").text_content()
     assert table(page) != first
     choose(page, "A promised precision", step)
     assert (table(page), shown(page)) == (first, order)
+    assert page.locator("#labels tr[data-other-goal]").count() == 0
 
 
 def test_sorting_and_searching_last_through_a_move(visit, pages):
@@ -108,7 +109,7 @@ def test_from_python_it_offers_python_and_says_which_scale_decides(visit, tmp_pa
     settings, y_score, y_true = calibrators()[kind]
     mlcc.Calibrator(**settings).assess(y_score, y_true).to_html(tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
-    for goal, step in (("A promised precision", 2), ("The cost of a miss", 5)):
+    for goal, step in (("A promised precision", 0), ("The cost of a miss", 2)):
         names = {"mlcc": mlcc, "y_score": y_score, "y_true": y_true, "hierarchy": settings.get("hierarchy")}
         exec(choose(page, goal, step), names)
         fitted = names["calibrator"]
@@ -131,8 +132,31 @@ def test_weighted_rows_show_only_their_own_goal(visit, tmp_path):
     assert not page.locator("#target").is_visible()
 
 
-def test_in_the_terminal_the_labels_with_a_threshold_come_first(pages):
+@pytest.mark.parametrize("goal", [{"precision": 0.7, "recall": 0.8}, {"goals": {"cat": {"recall": 0.8}}}])
+def test_goals_that_no_slider_can_move_are_shown_as_stored(visit, tmp_path, goal):
+    _, scores, y = calibrators()["logits"]
+    assessment = mlcc.Calibrator(logits=True, **goal).assess(scores, y)
+    assessment.to_html(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert page.locator("#kind option").count() == 1
+    assert "recall ≥ 80%" in table(page)["cat"]["verdict"]
+    lowest_yes_or_referral = thresholds(page, "No below" if "recall" in goal else "Logit ≥")
+    assert lowest_yes_or_referral == dict(zip(y.columns, assessment.calibrator.no_below_, strict=True))
+
+
+def test_slices_show_each_threshold(visit, tmp_path):
+    _, scores, y = calibrators()["logits"]
+    assessment = mlcc.Calibrator(logits=True, recall=0.8).assess(scores, y, by=np.arange(len(y)) % 2)
+    assessment.to_html(tmp_path / "page.html")
+    text = visit(tmp_path / "page.html").locator("#thresholds").text_content()
+    for name in assessment.calibrator.slices_:
+        assert all(f"{value:.10g}" in text for value in assessment.calibrator.for_slice(name).thresholds_)
+
+
+def test_in_the_terminal_the_labels_with_a_threshold_come_first(pages, caplog):
     scores, truth = frames(pages)
-    lines = str(mlcc.Calibrator(recall=0.9).assess(scores, truth[NAMES])).split("Yes where")[1].splitlines()
-    has_none = [line.split()[-4] == "–" for line in lines[2 : 2 + len(NAMES)]]
+    assessment = mlcc.Calibrator(precision=0.75).assess(scores, truth[NAMES])
+    caplog.set_level("DEBUG", "mlcc")
+    rows = str(assessment).split("Yes if")[1].split("\n\n")[0].splitlines()[2:]
+    has_none = [row.endswith("–") for row in rows if not row.startswith("…")]
     assert has_none == sorted(has_none) and any(has_none)

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlcc.calibration.curves import DEFAULT_CURVE, Curve, curves_of_folds, fit_curve
-from mlcc.calibration.file import goal_fields
+from mlcc.calibration.file import goal_fields, label_fields
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import on_logit_scale, with_thresholds
+from mlcc.calibration.measured import Decided, rate_values
 from mlcc.calibration.scales import Floats, Rows, to_logits, to_probabilities
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.console import progress
@@ -20,7 +20,7 @@ from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference, Pair
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.support import Kind
+from mlcc.support import Kind, Need
 
 FORMAT_VERSION = 1
 MIXED = "mixed"
@@ -79,14 +79,14 @@ def cross_fitted_probabilities(scored: ScoreSet, name: str = DEFAULT_CURVE) -> F
     return p
 
 
-def _cross_fitted(scored: ScoreSet, calibration: Calibration) -> tuple[ScoreSet, Floats, NDArray]:
-    """The calibrated scores, the decisions, and which labels took the threshold of all rows in some fold."""
+def _cross_fitted(
+    scored: ScoreSet, calibration: Calibration, folds: list[tuple[Rows, Calibration]]
+) -> tuple[ScoreSet, Floats]:
+    """The calibrated scores and the decisions."""
     # The calibrated scores keep the scale and the precision of the given ones, which saves memory.
     calibrated, decisions = np.empty_like(scored.entries.values), np.empty(scored.truth.shape, np.float16)
-    lacking = np.zeros(scored.n_labels, bool)
     below_one = 1 - np.finfo(calibrated.dtype).epsneg
-    for rows, fit in held_out_fits(scored, calibration.curve_name, calibration.goal, calibration.curve):
-        lacking |= fit.differs_in_guarantees(calibration)
+    for rows, fit in folds:
         fit, held = fit.completed_by(calibration), scored.entries.of_rows(rows)
         for some, span, block in entries_of(scored.scores[rows]).blocks():
             p, slices = (
@@ -95,7 +95,19 @@ def _cross_fitted(scored: ScoreSet, calibration: Calibration) -> tuple[ScoreSet,
             )
             decisions[held[span]] = fit.decisions(block.matrix, p, slices, to_measure=True)
             calibrated[held[span]] = to_logits(p, logits=False) if scored.logits else np.minimum(p, below_one)
-    return scored.with_values(calibrated, logits=scored.logits), decisions, lacking
+    return scored.with_values(calibrated, logits=scored.logits), decisions
+
+
+def _rates_by_label(decided: Decided) -> dict[str, dict[str, float | None]]:
+    """Of the labels that have a threshold."""
+    labels = np.flatnonzero(~decided.calibration.undecided)
+    rates = rate_values(decided.calibration, decided.rates, labels)
+    return {
+        decided.calibration.labels[label]: {
+            name: as_json(float(values[at])) for name, values in rates.items()
+        }
+        for at, label in enumerate(labels.tolist())
+    }
 
 
 class CrossValidation:
@@ -107,10 +119,17 @@ class CrossValidation:
         self.cross_fitted = scored.n_independent > 1
         self.before = self.after = Evaluation(scored)
         self._measures = _MEASURES[scored.kind]
-        self._calibrated, self._lacking = scored, np.zeros(scored.n_labels, bool)
+        self._calibrated = scored
+        self.folds: list[tuple[Rows, Calibration]] = []  # each one's rows, and the fit that did not see them
         if self.cross_fitted:
-            self._calibrated, decisions, self._lacking = _cross_fitted(scored, calibration)
+            self.folds = list(
+                held_out_fits(scored, calibration.curve_name, calibration.goal, calibration.curve)
+            )
+            self._calibrated, decisions = _cross_fitted(scored, calibration, self.folds)
             self.after = Evaluation(self._calibrated, decisions=decisions, undecided=calibration.undecided)
+        else:
+            decisions = np.full(scored.truth.shape, np.nan)
+        self.decided = Decided(calibration, scored, decisions)
 
     @property
     def probabilities(self) -> Any:
@@ -126,7 +145,9 @@ class CrossValidation:
         """
         of_scores, of_decisions, _ = self._measures
         changed = [name for name in of_scores if not (name == "map" and self.calibration.keeps_ranking)]
-        return changed + [name for name in self.calibration.goal.rule.aims_at if name in of_decisions]
+        goal = self.calibration.goal
+        aims_at = () if goal.own else goal.rule.aims_at
+        return changed + [name for name in aims_at if name in of_decisions]
 
     @cached_property
     def changes(self) -> dict[str, Difference]:
@@ -167,8 +188,8 @@ class CrossValidation:
         Without some fold the rows were too few for their guarantee, so it took the threshold of all rows.
         """
         calibration = self.calibration
-        labels = np.flatnonzero(self._lacking & ~calibration.undecided)
-        return [calibration.labels[label] for label in labels]
+        borrowed = np.any([fit.lacks_guarantees_of(calibration) for _, fit in self.folds], axis=0)
+        return [calibration.labels[label] for label in np.flatnonzero(borrowed)]
 
     @property
     def row_recall(self) -> float:
@@ -177,28 +198,44 @@ class CrossValidation:
 
     @cached_property
     def per_label(self) -> dict[str, dict[str, Any]]:
-        """By label: `positives`, `threshold`, `calibrated_threshold`, `no_threshold` (the reason), and rates.
+        """By label: `positives`, its thresholds, and the rates that were measured at them.
 
-        Those are `precision`, `recall`, `f1` and `specificity`, as measured at the threshold. Top-k scores
-        have no specificity.
+        The thresholds are `threshold`, `no_below` and `calibrated_threshold`, with the reasons
+        `no_threshold` and `not_promised`. The rates are `precision`, `recall`, `f1` and, for dense scores,
+        `specificity`, over the entries that got a decision. Where a guarantee counts otherwise, with groups
+        or with two thresholds, `as_promised` has the rates as it counts them, and the share `referred`.
         """
-        calibration, positives, rates = (
-            self.calibration,
-            self._calibrated.positives(),
-            self._measures.of_labels,
-        )
-        measured = self.after.label_results
-        on_calibrated = calibration.calibrated_thresholds
-        return {
+        calibration, rates = self.calibration, self._measures.of_labels
+        measured, positives = self.after.label_results, self._calibrated.positives().tolist()
+        found = {
             name: {
-                "positives": int(positives[label]),
-                "threshold": as_json(float(calibration.thresholds.values[label])),
-                "calibrated_threshold": as_json(float(on_calibrated[label])),
-                "no_threshold": calibration.thresholds.reasons.get(label),
+                "positives": int(count),
+                **fields,
                 **{rate: measured[name][rate] if self.cross_fitted else None for rate in rates},
             }
-            for label, name in enumerate(calibration.labels)
+            for count, (name, fields) in zip(positives, label_fields(calibration).items(), strict=True)
         }
+        if calibration.refers or (calibration.grouped and calibration.goal.has_guarantee):
+            for name, as_promised in _rates_by_label(self.decided).items():
+                found[name]["as_promised"] = as_promised
+        return found
+
+    @property
+    def referred(self) -> dict[str, float] | None:
+        """The shares of `entries` and of `rows` that have no decision. None with nothing held out."""
+        return (
+            dict(zip(("entries", "rows"), self.decided.referred, strict=True)) if self.cross_fitted else None
+        )
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, Any]]:
+        """By slice: its `rows`, and `per_label` its thresholds, with their rates `as_promised`."""
+        found = {}
+        for name, decided in self.decided.slices.items():
+            rates, fields = _rates_by_label(decided), label_fields(decided.calibration)
+            per_label = {label: each | {"as_promised": rates.get(label)} for label, each in fields.items()}
+            found[name] = {"rows": len(decided.scored), "per_label": per_label}
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         calibration, scored = self.calibration, self.before.scored
@@ -216,14 +253,16 @@ class CrossValidation:
                 "verdict": self.verdict,
                 "worse": self.worse,
                 "flattered": self.flattered,
+                "referred": self.referred,
                 **measured,
                 **self._of_top_k_scores(),
                 "per_label": self.per_label,
+                "slices": self.slices,
             }
         )
 
     def _of_top_k_scores(self) -> dict[str, Any]:
-        if not self.calibration.sparse:
+        if not self.calibration.kind.has(Need.LISTS):
             return {}
         bands = {"before": self.before.bands, "after": self.after.bands if self.cross_fitted else None}
         return {"sparse": True, "listed_share": self.before.listed_share, "bands": bands}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mlcc.calibration.applying import calibrated_columns, for_listed_labels, with_fitted_names
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import smoothed_prevalence
+from mlcc.calibration.measured import Decided
 from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import warn_unless_scores_suit
 from mlcc.console import warn
@@ -19,7 +20,7 @@ from mlcc.data.object_pairs import as_scored
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.support import Kind
+from mlcc.support import Kind, Need
 
 _FIGURES_BEFORE = {
     Kind.DENSE: ("map", "ece", "classwise_ece", "log_loss", "brier", "macro_f1", "flagged"),
@@ -32,6 +33,7 @@ class CalibratorEffect:
     calibration: Calibration
     before: dict[str, Any]  # figures of the scores as they were given
     same_rows: bool  # whether these look like the rows that were fitted
+    referred: tuple[float, float]  # the shares of the entries and of the rows that have no decision
 
 
 def scored_for(
@@ -56,7 +58,7 @@ def with_same_labels(calibration: Calibration, scored: ScoreSet) -> tuple[Calibr
         )
         warn(f"these scores are for {given}, and the calibrator was fitted on {fitted}.")
     table = _as_table(scored)
-    if calibration.sparse:
+    if calibration.kind.has(Need.LISTS):
         return for_listed_labels(calibration, with_fitted_names(calibration, table)), scored
     positions = np.arange(scored.n_labels, dtype=np.float64)[None]
     picked = calibrated_columns(calibration, replace(table, values=positions), calibration.labels)
@@ -79,7 +81,8 @@ def evaluate_calibrator(
     decisions = calibration.decisions(
         scored.scores, p, scored.slices if slices is None else slices, to_measure=True
     )
-    effect = CalibratorEffect(fitted, figures, same_rows=_was_fitted_on(fitted, scored))
+    referred = Decided(calibration, scored, decisions).referred
+    effect = CalibratorEffect(fitted, figures, _was_fitted_on(fitted, scored), referred)
     return scored.with_values(p, logits=False), decisions, calibration.undecided, effect
 
 

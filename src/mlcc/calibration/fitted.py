@@ -164,7 +164,7 @@ class Calibration:
         reasons = {"precision": upper.reasons.get(label), "recall": lower.reasons.get(label)}
         return "; ".join(f"for {rate}, {reason}" for rate, reason in reasons.items() if reason) or None
 
-    @property
+    @cached_property
     def not_promised(self) -> dict[str, str]:
         """`why_not_promised`, by name, for the labels that have a reason."""
         sides = (side for each in self.fitted_thresholds for side in (each, each.lower) if side)
@@ -245,14 +245,14 @@ class Calibration:
         }
         return replace(self, thresholds=completed(self.thresholds, whole.thresholds), by_slice=by_slice)
 
-    def differs_in_guarantees(self, whole: "Calibration") -> NDArray[np.bool_]:
-        """For a fit to some rows: which labels `completed_by` gives a threshold that all the rows chose."""
-        differs = np.zeros(len(self.labels), bool)
+    def lacks_guarantees_of(self, whole: "Calibration") -> NDArray[np.bool_]:
+        """For a fit to some rows: which labels have a guarantee only with all the rows."""
+        lacks = np.zeros(len(self.labels), bool)
         for name in whole.by_slice or [""]:
             own, other = self.for_slice(name).thresholds, whole.for_slice(name).thresholds
             for mine, theirs in ((own, other), (own.lower or own, other.lower or other)):
-                differs |= mine.lacking & ~theirs.lacking
-        return differs
+                lacks |= mine.lacking & ~theirs.lacking
+        return lacks
 
     def shifted(self, prevalence: Floats) -> Self:
         """For rows in which the labels have this prevalence; NaN leaves a label as it was fitted."""
@@ -323,4 +323,8 @@ class Calibration:
     def _hierarchy_blocks(self, scores: Matrix) -> Iterator[Block]:
         if self.edges is None:
             return iter(())
-        return sparse_blocks(scores, self.edges) if self.sparse else dense_blocks(scores.shape, self.edges)
+        return (
+            dense_blocks(scores.shape, self.edges)
+            if self.kind.has(Need.EVERY_SCORE)
+            else sparse_blocks(scores, self.edges)
+        )

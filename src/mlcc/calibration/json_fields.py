@@ -1,5 +1,6 @@
 """Checked reading of the JSON that a calibrator is saved as."""
 
+import math
 from collections.abc import Collection
 from typing import Any, NoReturn, Self
 
@@ -81,4 +82,4 @@ def _is_number(value: object) -> bool:
 
 
 def with_nulls(values: Floats) -> list[float | None]:
-    return [None if np.isnan(value) else value for value in values.tolist()]
+    return [None if math.isnan(value) else value for value in values.tolist()]

@@ -1,10 +1,14 @@
 """How decisions do on labelled rows, counted as the promises count."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.thresholds.goals import GOALS, PER_LABEL_GUARANTEES, Confusion
 from mlcc.data.score_set import LabelColumn, ScoreSet
@@ -21,38 +25,109 @@ class Rate(NamedTuple):
     def value(self) -> Floats:
         return ratio(self.hits, self.trials)
 
+    def plus(self, other: "Rate") -> "Rate":
+        """With that of other rows, which share no group with these."""
+        return Rate(self.hits + other.hits, self.trials + other.trials)
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    """Labelled rows, with the decisions that a calibration makes for them."""
+
+    calibration: Calibration
+    scored: ScoreSet
+    decisions: NDArray
+
+    def counted(self, labels: Rows | None = None) -> dict[str, Rate]:
+        """The `promised_rates`, for at least these labels. Only a guarantee counts by groups."""
+        scored = self.scored if self.calibration.goal.has_guarantee else replace(self.scored, groups=None)
+        decided = np.flatnonzero(~self.calibration.undecided)
+        return promised_rates(
+            scored, self.decisions, decided if labels is None else np.intersect1d(labels, decided)
+        )
+
+    @cached_property
+    def rates(self) -> dict[str, Rate]:
+        return self.counted()
+
+    @cached_property
+    def referred(self) -> tuple[float, float]:
+        """The shares of the entries, and of the rows, that a person must look at."""
+        empty = np.isnan(self.decisions)
+        return float(ratio(empty.sum(), empty.size)), float(
+            (self.scored.entries.sum_by_row(empty) > 0).mean()
+        )
+
+    @cached_property
+    def slices(self) -> dict[str, "Decided"]:
+        return {
+            name: Decided(
+                self.calibration.for_slice(name),
+                self.scored.take(rows),
+                self.decisions[self.scored.entries.of_rows(rows)],
+            )
+            for name, rows in self.scored.rows_of_slices().items()
+        }
+
+
+def rate_values(calibration: Calibration, rates: dict[str, Rate], labels: Rows) -> dict[str, Floats]:
+    """For these labels. One that got no decision has only the share `referred`."""
+    referred = rates["referred"].value[labels]
+    has_none = calibration.undecided[labels] | (referred == 1)
+    values = {name: np.where(has_none, np.nan, rate.value[labels]) for name, rate in rates.items()}
+    return values | {"referred": referred}
+
 
 def promised_rates(scored: ScoreSet, decisions: NDArray, labels: Rows | None = None) -> dict[str, Rate]:
-    """Each rate that can be guaranteed, and the share of entries `referred`, for these labels or else all.
+    """Each rate that can be guaranteed, for at least these labels, and the share of entries `referred`.
 
-    A person is taken to decide a referred entry rightly, and raises no alarm. Each group counts once.
+    A referred positive counts as found, and a referred negative as no false alarm. Each group counts once.
     """
     sums = {name: np.zeros((2, scored.n_labels)) for name in (*PER_LABEL_GUARANTEES, "referred")}
-    for column in scored.columns(labels):
-        said = decisions[column.index]
-        sums["referred"][:, column.label] = np.isnan(said).sum(), len(said)
-        for name in PER_LABEL_GUARANTEES:
-            rule = GOALS[name]
-            assert rule.right_and_wrong is not None
-            counts = _confusion(column, said == 1 if rule.limits_false_alarms else said != 0)
-            right, wrong = rule.right_and_wrong(counts)
-            if scored.groups is None:
-                sums[name][:, column.label] = right.sum(), right.sum() + wrong.sum()
-            else:
+    for _, span, block in scored.entries.blocks():
+        empty = np.isnan(decisions[span])
+        sums["referred"] += block.sum_by_label(empty), block.sum_by_label(np.ones_like(empty))
+    if scored.groups is None:
+        for name, (right, wrong) in _right_and_wrong(decisions, partial(_confusion_by_label, scored)):
+            sums[name] += right, right + wrong
+    else:
+        for column in scored.columns(labels):
+            said = decisions[column.index]
+            for name, (right, wrong) in _right_and_wrong(said, partial(_confusion_by_group, column)):
                 tried = right + wrong > 0
                 sums[name][:, column.label] = (right[tried] / (right + wrong)[tried]).sum(), tried.sum()
     return {name: Rate(*both) for name, both in sums.items()}
 
 
-def _confusion(column: LabelColumn, yes: NDArray[np.bool_]) -> Confusion:
-    """For each group, or without groups for all rows as one."""
-    groups, positive, negative = column.scored.groups, column.truth == 1, column.truth == 0
-    masks = yes & positive, yes & negative, ~yes & positive, ~yes & negative
-    rows = [column.rows[mask] for mask in masks]
+def _right_and_wrong(decisions: NDArray, count: Callable[[NDArray], Confusion]) -> Iterator[tuple[str, Any]]:
+    of_alarms = count(decisions == 1)
+    of_finds = count(decisions != 0) if np.isnan(decisions).any() else of_alarms
+    for name, rule in GOALS.items():
+        if rule.label_guarantee and rule.right_and_wrong:
+            yield name, rule.right_and_wrong(of_alarms if rule.limits_false_alarms else of_finds)
+
+
+def _outcomes(truth: NDArray, yes: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    """In the order of `Confusion`."""
+    positive, negative = truth == 1, truth == 0
+    return [yes & positive, yes & negative, ~yes & positive, ~yes & negative]
+
+
+def _confusion_by_label(scored: ScoreSet, yes: NDArray[np.bool_]) -> Confusion:
+    sums = np.zeros((4, scored.n_labels))
+    for rows, span, block in scored.entries.blocks():
+        weights = None if scored.weights is None else scored.weights[rows]
+        sums += [block.sum_by_label(mask, weights) for mask in _outcomes(scored.truth[span], yes[span])]
+    counts = Confusion(*sums)
+    unlisted = scored.unlisted.sum_by_label(scored.unlisted.values, scored.weights)
+    return counts._replace(false_negatives=counts.false_negatives + unlisted)
+
+
+def _confusion_by_group(column: LabelColumn, yes: NDArray[np.bool_]) -> Confusion:
+    groups = column.scored.groups
+    assert groups is not None
+    rows = Confusion(*(column.rows[mask] for mask in _outcomes(column.truth, yes)))
     if column.unlisted is not None:
-        rows[2] = np.append(rows[2], column.unlisted)
-    if groups is None:
-        return Confusion(*(np.array([len(each)]) for each in rows))
-    _, numbers = np.unique(groups[np.concatenate(rows)], return_inverse=True)
-    parts = np.split(numbers, np.cumsum([len(each) for each in rows[:-1]]))
-    return Confusion(*(np.bincount(part, minlength=numbers.max(initial=-1) + 1) for part in parts))
+        rows = rows._replace(false_negatives=np.append(rows.false_negatives, column.unlisted))
+    size = 1 + max(groups[each].max(initial=0) for each in rows)
+    return Confusion(*(np.bincount(groups[each], minlength=size) for each in rows))

@@ -1,71 +1,81 @@
 """The thresholds that other goals would give on the same rows, for choosing one by looking."""
 
-import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.measured import Decided, Rate
 from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, GOALS, Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows
 from mlcc.console import progress
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.metrics.arithmetic import Floats, Indices
-from mlcc.metrics.decisions import Counts
-from mlcc.metrics.evaluation import Evaluation
+from mlcc.metrics.arithmetic import Indices
 from mlcc.support import Need
 
 _QUICK_ENTRIES = 500_000
 
 
 class Outcome(NamedTuple):
-    """What `mlcc calibrate` would store for a goal, and how it does on the rows that it was fitted to."""
+    """What `mlcc calibrate` would store for a goal, and the cross-fitted rates that it would print."""
 
     calibration: Calibration
-    counts: Counts
-    specificities: Floats
+    rates: dict[str, Rate]
 
 
-def goals_beside(calibration: Calibration) -> list[Goal]:
-    """Each kind's targets in rising order, with the calibration's own in its place."""
-    own, goals = calibration.goal, []
-    confidence = own.confidence if own.rule.label_guarantee else DEFAULT_CONFIDENCE
+def goals_beside(assessment: CrossValidation) -> list[Goal]:
+    """Each kind's targets in rising order, with the stored goal in its place.
+
+    There are none where one slider cannot stand for the request, or where weights allow no guarantee.
+    """
+    calibration, goals = assessment.calibration, []
+    stored = calibration.goal
+    if stored.own or calibration.refers or assessment.weighted or not assessment.cross_fitted:
+        return []
+    confidence = stored.confidence if stored.targets else DEFAULT_CONFIDENCE
     for name, rule in GOALS.items():
         if not (rule.targets_to_try and calibration.kind.has(*rule.needs)):
             continue
-        for target in sorted({*rule.targets_to_try, own.target} if name == own.name else rule.targets_to_try):
-            other = Goal(name, float(target), confidence if rule.label_guarantee else math.nan)
-            goals.append(own if (name, target) == (own.name, own.target) else other)
+        for target in sorted({*rule.targets_to_try, *[stored.target] * (name == stored.name)}):
+            other = Goal(name, float(target))
+            if rule.label_guarantee:
+                other = replace(other, confidence=confidence, fallback=stored.fallback)
+            goals.append(stored if (name, target) == (stored.name, stored.target) else other)
     return goals
 
 
-def covers_all(scored: ScoreSet) -> bool:
-    """In a hierarchy it must, since a label's threshold depends on its relatives'."""
-    return (
-        scored.kind.has(Need.EVERY_SCORE)
-        or scored.hierarchy is not None
-        or scored.truth.size <= _QUICK_ENTRIES
-    )
+def swept_labels(scored: ScoreSet, shown: Indices) -> Indices:
+    """All, unless they are very many. In a hierarchy, a label's threshold depends on its relatives'."""
+    is_quick = scored.kind.has(Need.EVERY_SCORE) or scored.truth.size <= _QUICK_ENTRIES
+    return np.arange(scored.n_labels) if is_quick or scored.hierarchy is not None else np.sort(shown)
 
 
-def sweep(
-    calibration: Calibration, scored: ScoreSet, goals: list[Goal], labels: Indices
-) -> Iterator[Outcome]:
-    """Unless it `covers_all` labels, only these get their thresholds and counts."""
-    whole = basis = LabelledRows(scored, calibration.probabilities)
-    if not covers_all(scored):
-        assert isinstance(scored, SparseScoredLabels)
-        basis = LabelledRows(scored.only_labels(labels), calibration.probabilities)
-    with progress("Trying other goals", len(goals)) as advance:
-        for goal in goals:
-            other = calibration.with_goal(goal, basis)
-            on_calibrated = other.thresholds.on_calibrated
-            rows = whole if on_calibrated and not other.monotone else basis  # the curve reads whole rows
-            decisions = other.decisions(rows.scores, rows.probabilities if on_calibrated else None)
-            statistics = Evaluation(rows.scored, decisions=decisions).statistics
-            has_specificity = scored.kind.has(Need.EVERY_SCORE)
-            specificities = statistics.specificities if has_specificity else np.full(scored.n_labels, np.nan)
-            yield Outcome(other, statistics.micro_counts, specificities)
-            advance(1)
+def sweep(assessment: CrossValidation, goals: list[Goal], labels: Indices) -> list[Outcome]:
+    """With the assessment's own folds and curves. Only these labels get their thresholds and rates."""
+    if not goals:
+        return []
+    calibration, every_label = assessment.calibration, assessment.before.scored
+    scored = _only(every_label, labels)
+    with progress("Trying other goals", len(goals) * (1 + len(assessment.folds))) as advance:
+        basis = LabelledRows(scored, calibration.probabilities)
+        outcomes = [Outcome(calibration.with_goal(goal, basis), {}) for goal in goals]
+        advance(len(goals))
+        for rows, fit in assessment.folds:
+            basis, held = LabelledRows(scored.without(rows), fit.probabilities), every_label.take(rows)
+            # A curve may read a whole row, so the other labels are left out only after it.
+            p = _only(held.with_values(fit.probabilities(held.scores), logits=False), labels).entries.values
+            held = _only(held, labels)
+            for whole, rates in outcomes:
+                refit = fit.with_goal(whole.goal, basis).completed_by(whole)
+                decisions = refit.decisions(held.scores, p, to_measure=True)
+                for name, rate in Decided(whole, held, decisions).counted(labels).items():
+                    rates[name] = rates[name].plus(rate) if name in rates else rate
+                advance(1)
+    return outcomes
+
+
+def _only(scored: ScoreSet, labels: Indices) -> ScoreSet:
+    return scored if len(labels) == scored.n_labels else cast(SparseScoredLabels, scored).only_labels(labels)

@@ -96,17 +96,15 @@ def calibrate(
             check_not_picked(scored.selections, scored.source)
         Thumbnails.find(images, scored)  # a wrong folder should stop it before the work
         result = Assessment(fit_calibration(scored, curve, wanted), scored)
-        flags = options.flags_for_reading(context, with_slices=True)
+        flags = options.flags_for_reading(context)
         flags += ["--goals", str(context.params["goals"])] if "goals" in goal else []
-        result._commands = Commands(scores, files.true_labels, flags, out, replaces=True)
+        result._commands = Commands(scores, files.true_labels, flags, out, replaces=True, reading=reading)
     text = json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
     save_calibration(result.calibration, out)
     if report is not None:
         result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
+    note(f"Wrote {out}{f' and {report}' if report else ''}.")
     print(text, flush=True)
-    note(
-        f"\nWrote {out}{f' and {report}' if report else ''}. Use it with: mlcc apply {out} SCORES --out TABLE"
-    )
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.report.calibration import assessment_report
-from mlcc.report.commands import PYTHON, PythonCommands
+from mlcc.report.commands import PythonCommands
 from mlcc.report.goals import describe_goal
 from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
@@ -50,7 +50,7 @@ class Assessment(CrossValidation, Reportable):
     """
 
     calibrator: "Calibrator"  # set by `Calibrator.assess`; the command does without scikit-learn
-    _commands: PythonCommands = PYTHON
+    _commands: PythonCommands = PythonCommands(calibrator_name="assessment.calibrator")
     _title = "Calibration"
 
     def to_dict(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class Assessment(CrossValidation, Reportable):
         return figures | {"goal": figures["goal"] | describe_goal(self.calibration)._asdict()}
 
     def _brief_report(self) -> Report:
-        return assessment_report(self).brief()
+        return assessment_report(self).brief(self._commands)
 
     def _full_report(self, images: str | Path | None) -> Report:
         return assessment_report(self).full(self._commands, Thumbnails.find(images, self.before.scored))

@@ -32,7 +32,7 @@ from mlcc.errors import check_choice, listed
 from mlcc.migrations.calibrators import register_pickled_classes, upgraded_pickle
 from mlcc.posthoc.assessment import Assessment
 from mlcc.posthoc.inputs import checked_goal, is_one_row, new_rows, scored_rows
-from mlcc.report.calibration import calibrator_cell
+from mlcc.report.thresholds import calibrator_cell
 from mlcc.sampling.fitting import fit_to_answers
 from mlcc.support import Kind, Need, check_options_supported
 
@@ -199,7 +199,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
             The names of the columns. For data frames, the columns to use.
         groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
-            a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+            a guarantee. It may be the name of a frame's column. A pandas series goes by its index. By
+            default a frame's repeated identifier, such as `patient_id`, gives the groups. False treats the
+            rows as independent.
         by : array-like of shape (n_rows,), str, list of str or data frame, optional
             The columns that cut the rows into slices, as in `evaluate`. Each slice gets its own thresholds,
             with the `confidence` for each label and slice.
@@ -226,7 +228,11 @@ class Calibrator(TransformerMixin, BaseEstimator):
         per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
         if are_questions(y):
             check_request(self.curve, goal, Kind.ANSWERS)
-            check_options_supported(Kind.ANSWERS, hierarchy=self.hierarchy, **per_row)
+            check_options_supported(
+                Kind.ANSWERS,
+                hierarchy=self.hierarchy,
+                **per_row | {"groups": None if groups is False else groups},
+            )
             given = scores_of_object(scores, labels, self.logits, self.sparse)
             self.calibration_ = fit_to_answers(given, y, self.curve, goal)
             always_yes = self.calibration_.always_yes()
@@ -267,7 +273,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
             The names of the columns. For data frames, the columns to use.
         groups : array-like of shape (n_rows,) or str, optional
             Rows with one value belong together (a patient, a site): they stay in one fold, and count once in
-            a guarantee. It may be the name of a frame's column. A pandas series goes by its index.
+            a guarantee. It may be the name of a frame's column. A pandas series goes by its index. By
+            default a frame's repeated identifier, such as `patient_id`, gives the groups. False treats the
+            rows as independent.
         by : array-like of shape (n_rows,), str, list of str or data frame, optional
             The columns that cut the rows into slices, as in `evaluate`. Each slice gets its own thresholds,
             with the `confidence` for each label and slice.

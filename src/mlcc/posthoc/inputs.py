@@ -13,12 +13,15 @@ from mlcc.calibration.fitting import check_request
 from mlcc.calibration.thresholds.goal_table import read_goals
 from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
 from mlcc.data import Table
+from mlcc.data.frame_tables import has_other_column
 from mlcc.data.hierarchy_files import as_hierarchy
 from mlcc.data.object_pairs import as_scored
+from mlcc.data.per_row import slices_of_rows
 from mlcc.data.questions import are_questions
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import check_not_picked
-from mlcc.errors import InputError, quoted
+from mlcc.data.slices import slicing_of
+from mlcc.errors import InputError, listed, quoted
 from mlcc.support import Kind, Need
 
 if TYPE_CHECKING:
@@ -62,12 +65,24 @@ def new_rows(
     slicing = calibration.slicing
     if slicing is None and by is not None:
         raise InputError("This calibrator has no slices. Pass by= to `fit` too, or leave it out here.")
-    columns = slicing.columns if slicing else ()
     if is_one_row(scores):
-        table = _table_of_row(calibration, {str(key): value for key, value in scores.items()}, columns)
-        return table, slicing.names(scores if by is None else by) if slicing and decisions else None
+        row = {str(key): value for key, value in scores.items()}
+        table = _table_of_row(calibration, row, slicing.columns if slicing else ())
+        return table, slicing.names(row if by is None else by) if slicing and decisions else None
+    if slicing is None:
+        return table_of_object(calibration, scores), None
+    if isinstance(by, list | tuple) and len(slicing.columns) == 1 and tuple(by) != slicing.columns:
+        by = np.array(by, object)  # or the slices of a few rows would be taken for the names of columns
+    _, columns = slicing_of(by, slicing)
     table = table_of_object(calibration, scores, columns)
-    return table, slicing.names(scores if by is None else by) if slicing and decisions else None
+    if not decisions:
+        return table, None
+    if missing := [name for name in columns if isinstance(name, str) and not has_other_column(table, name)]:
+        raise InputError(
+            f"The thresholds differ by slice, and the scores have no column {listed(missing)}. Give each "
+            "row's slice as by=."
+        )
+    return table, slices_of_rows(slicing, columns, table)[1]
 
 
 def _table_of_row(calibration: Calibration, row: dict[str, Any], not_labels: tuple[str, ...]) -> Table:

@@ -1,62 +1,56 @@
-"""The report of an assessment, and a fitted calibrator as a notebook cell."""
+"""The report of an assessment."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from statistics import fmean
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlcc.calibration.cross_validation import MIXED, CrossValidation
-from mlcc.calibration.curves import DEFAULT_CURVE
-from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.cross_validation import CrossValidation
+from mlcc.console import is_verbose
 from mlcc.data.names import counted
-from mlcc.metrics.arithmetic import Indices
+from mlcc.metrics.arithmetic import Indices, ratio
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
-from mlcc.report import charts, sections, thresholds, top_k_answer
+from mlcc.report import charts, sections, top_k_answer
 from mlcc.report.answer import Answer, unfit_for_calibration
+from mlcc.report.before_and_after import before_and_after, verdict_sentences
 from mlcc.report.commands import PythonCommands
-from mlcc.report.goals import advice_on_missing, describe_goal, reasons_for_none, threshold_caveats
+from mlcc.report.decisions import (
+    describe_rates,
+    label_table,
+    labels_over_slices,
+    lead_sentences,
+    promises_kept,
+    slice_table,
+)
+from mlcc.report.goals import (
+    advice_on_missing,
+    describe_goal,
+    group_name,
+    reasons_for_none,
+    threshold_caveats,
+)
 from mlcc.report.label_table import shown_of
 from mlcc.report.label_views import Views
-from mlcc.report.names import named
+from mlcc.report.names import named, slice_title
 from mlcc.report.numbers import number, percent, span
-from mlcc.report.page import Opening, Section, Widget, render
+from mlcc.report.page import Opening, Section, Tile, Widget
 from mlcc.report.report import Report, more_labels
 from mlcc.report.tables import Rows
 from mlcc.report.threshold_widget import ThresholdWidget
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.support import Kind
 
-_LABELS_IN_CELL = 100
+_LABELS_IN_BRIEF, _LABELS_IN_DETAIL = 8, 100
 _OUT_OF_SAMPLE = "All of this holds only if the model was not trained on these rows."
-_HEADLINES = {
-    BETTER: "Calibrating helps.",
-    MIXED: "Calibrating is a trade-off here: it makes {worse} worse.",
-    WORSE: "Calibrating does not help here: it makes {worse} worse.",
-    WITHIN_NOISE: "Calibrating does not help here by more than noise.",
-}
-_CHANGED = {
-    "log_loss": "log loss",
-    "brier": "the Brier score",
-    "ece": "ECE",
-    "map": "mAP",
-    "macro_f1": "mean F1",
-    "micro_f1": "F1 over all entries",
-    "precision_at_5": "precision at 5",
-    "ndcg_at_5": "nDCG at 5",
-    "flagged": "the count of flagged labels",
-}
+_NEXT = "If the model was not trained on these rows, apply the calibrator, here to the same scores:"
+_MOODS = {BETTER: "fine", WORSE: "fault", WITHIN_NOISE: "unsure"}
 
 
 @dataclass(frozen=True)
 class AssessmentReport(ABC):
     assessment: CrossValidation
-
-    labels_in_brief: ClassVar[int]
 
     @abstractmethod
     def unfit(self) -> list[str]:
@@ -66,8 +60,8 @@ class AssessmentReport(ABC):
     def own_findings(self) -> list[str]: ...
 
     @abstractmethod
-    def measured(self) -> list[str]:
-        """How the thresholds do, where a page does not show that by itself."""
+    def beside_the_rates(self) -> str:
+        """What follows the measured precision and recall."""
 
     @abstractmethod
     def caveats(self) -> list[str]:
@@ -76,71 +70,168 @@ class AssessmentReport(ABC):
     @abstractmethod
     def label_order(self) -> Indices: ...
 
-    def brief(self) -> Report:
-        assessment, calibration = self.assessment, self.assessment.calibration
-        headline, *findings = self._findings()
+    def about_input(self) -> list[str]:
+        """What holds for any calibrator of this kind of scores."""
+        return []
+
+    def brief(self, commands: PythonCommands) -> Report:
+        """One screen."""
+        assessment, calibration, verbose = self.assessment, self.assessment.calibration, is_verbose()
         asked, promised, not_promised = describe_goal(calibration)
-        promise = [f"Goal: {asked}", f"Promised: {promised}", f"Not promised: {not_promised}"]
-        promise += [*(self.measured() if assessment.cross_fitted else []), *self.caveats(), _OUT_OF_SAMPLE]
+        goal = [f"Goal: {asked}"] * (
+            verbose or bool(calibration.goal.own) or not calibration.goal.has_guarantee
+        )
+        goal += [f"Promised: {promised}"] * (verbose or calibration.goal.has_guarantee)
+        goal += [f"Not promised: {not_promised}", self._measured()]
+        details = [self._method(), *self._about_flattered(), *self.about_input()]
         parts = [
-            Section(table=self._figures()),
-            Section(text="\n\n".join(promise)),
-            Section(
-                table=self._thresholds(),
-                note=more_labels(len(calibration.labels) - self.labels_in_brief, "the JSON lists"),
-            ),
+            Section(table=self._figures(), detail=True),
+            Section(text="\n\n".join([*goal, *self.caveats()])),
+            Section(text="\n\n".join(details), detail=True),
+            *self._tables(_LABELS_IN_DETAIL if verbose else _LABELS_IN_BRIEF, in_full=verbose),
         ]
-        notes = [*self._advice_on_missing(), *reasons_for_none(calibration)]
-        return Report(Opening(Answer("", headline, findings, ""), notes=notes), parts)
+        notes = reasons_for_none(calibration) if verbose else reasons_for_none(calibration, 1)
+        notes += filter(None, [advice_on_missing(calibration, assessment.before.scored)])
+        return Report(Opening(self._answer(), command=commands.apply(calibration), notes=notes), parts)
 
     def full(self, commands: PythonCommands, thumbnails: Thumbnails | None) -> Report:
-        assessment, calibration = self.assessment, self.assessment.calibration
-        headline, *findings = self._findings()
-        usable = not (assessment.cross_fitted and self.unfit()) and assessment.verdict != WORSE
-        mood = "fault" if not usable else "fine" if assessment.helps else "unsure"
-        next_step = "Look at the thresholds below, and apply the calibrator to new scores." if usable else ""
+        assessment, calibration, answer = self.assessment, self.assessment.calibration, self._answer()
         opening = Opening(
-            Answer(mood, headline, findings, next_step), command=commands.apply(), table=self._figures()
+            answer,
+            lead=self._method(),
+            command=commands.apply(calibration),
+            beside=before_and_after(assessment),
+            tiles=self._tiles(),
+        )
+        labels = shown_of(self._order().tolist(), calibration.kind)
+        sides = [assessment.before, assessment.after] if assessment.cross_fitted else [assessment.before]
+        titled = list(zip(("Before", "After, cross-fitted"), sides, strict=False))
+        diagrams = [charts.reliability(side, title) for title, side in titled]
+        diagrams += [charts.tails(side, f"{title}: the ends stretched") for title, side in titled]
+        parts = [
+            self._thresholds_section(commands, labels),
+            replace(sections.reliability(diagrams), table=self._figures()),
+        ]
+        in_views = dict(zip(("Before", "After"), sides, strict=False))
+        return Report(
+            opening, parts, Views(in_views, [calibration.labels[label] for label in labels], thumbnails)
         )
 
-        labels = shown_of(self.label_order().tolist(), calibration.kind)
+    def _thresholds_section(self, commands: PythonCommands, labels: list[int]) -> Section:
+        assessment, calibration = self.assessment, self.assessment.calibration
+        notes = [self.beside_the_rates() if assessment.cross_fitted else "", *self._about_flattered()]
+        notes += [*self.about_input(), advice_on_missing(calibration, assessment.before.scored)]
+        notes = list(filter(None, notes))
+        if calibration.slicing is not None:
+            _, promised, not_promised = describe_goal(calibration)
+            notes = [
+                f"Promised: {promised}",
+                f"Not promised: {not_promised}",
+                *self.caveats(),
+                *notes,
+                _OUT_OF_SAMPLE,
+            ]
+            first, *others = self._tables(len(labels), in_full=True)
+            text, table = "\n\n".join(notes), labels_over_slices(assessment, labels)
+            folded = [replace(each, folded=True) for each in others]
+            return replace(
+                first, title="The thresholds", text=text, parts=folded, labels=table, anchor="thresholds"
+            )
         widget = ThresholdWidget(assessment, labels, commands)
         data = {
             "stored": widget.stored,
-            "of_stored": [*self.caveats(), *self._advice_on_missing()],
+            "of_stored": notes,
+            "warnings": self.caveats(),
             "out_of_sample": _OUT_OF_SAMPLE,
             "choices": widget.data(),
         }
-        choosing = Section(
+        return Section(
             "Choose the thresholds",
             widget=Widget("thresholds.html", data, script="choose.js"),
             labels=widget.table(),
             anchor="thresholds",
             link="Thresholds",
         )
-        sides = [assessment.before, assessment.after] if assessment.cross_fitted else [assessment.before]
-        titled = list(zip(("Before", "After, cross-fitted"), sides, strict=False))
-        diagrams = [charts.reliability(side, title) for title, side in titled]
-        diagrams += [charts.tails(side, f"{title}: the ends stretched") for title, side in titled]
-        in_views = dict(zip(("Before", "After, at the goal that is stored"), sides, strict=False))
-        views = Views(in_views, [calibration.labels[label] for label in labels], thumbnails)
-        return Report(opening, [choosing, sections.reliability(diagrams)], views)
 
-    def _findings(self) -> list[str]:
-        """The headline first."""
+    def _tables(self, most: int, *, in_full: bool) -> list[Section]:
+        """The first `most` labels; or the slices, and then in detail each one's labels."""
+        decided, labels = self.assessment.decided, self._order()[:most]
+        more = more_labels(len(decided.calibration.labels) - most, "--json and --report list")
+        if decided.calibration.slicing is None:
+            return [Section(table=label_table(decided, labels, in_full=in_full), note=more)]
+        return [Section(table=slice_table(self.assessment))] + [
+            Section(slice_title(name), table=label_table(each, labels, in_full=True), note=more, detail=True)
+            for name, each in decided.slices.items()
+        ]
+
+    def _measured(self) -> str:
+        calibration, rates = self.assessment.calibration, self.assessment.decided.rates
+        said = describe_rates(calibration, rates, np.arange(len(calibration.labels)))
+        return said and f"{said} {self.beside_the_rates()}".strip()
+
+    def _order(self) -> Indices:
+        """The labels with a goal of their own come first."""
+        calibration, order = self.assessment.calibration, self.label_order()
+        is_common = [calibration.labels[label] not in calibration.goal.own for label in order.tolist()]
+        return order[np.argsort(is_common, kind="stable")]
+
+    def _answer(self) -> Answer:
+        assessment = self.assessment
+        if not assessment.cross_fitted:
+            unit = "group" if assessment.calibration.grouped else "row"
+            why = f"With one {unit}, none can be held out."
+            return Answer("unsure", "Whether calibrating helps cannot be told.", [why], _NEXT)
+        unfit, lead, (verdict, *evidence) = (
+            self.unfit(),
+            lead_sentences(assessment),
+            verdict_sentences(assessment),
+        )
+        said = [*unfit, *lead, verdict]
+        # Where the verdict is not the headline, it opens the paragraph of its evidence.
+        headline, *findings = (
+            [*said[:-1], " ".join([verdict, *evidence])] if len(said) > 1 else [verdict, *evidence]
+        )
+        findings += self.own_findings()
+        if unfit or (assessment.verdict == WORSE and not assessment.calibration.goal.has_guarantee):
+            return Answer("fault", headline, findings, "")
+        is_fine = assessment.helps and not assessment.calibration.not_promised
+        return Answer("fine" if is_fine else "unsure", headline, findings, _NEXT)
+
+    def _method(self) -> str:
         assessment, calibration = self.assessment, self.assessment.calibration
         size = f"{counted(calibration.rows, 'row')} and {counted(len(calibration.labels), 'label')}"
         fitted = (
             f"Fitted {calibration.curve_name} on {size}{', with weights' if assessment.weighted else ''}."
         )
-        unit = "group" if calibration.grouped else "row"
+        unit = group_name(calibration) if calibration.grouped else "row"
+        judged = f" Every figure is cross-fitted: each {unit} is judged by a fit that did not see it."
+        return fitted + judged * assessment.cross_fitted
+
+    def _tiles(self) -> list[Tile]:
+        assessment, calibration, tiles = self.assessment, self.assessment.calibration, []
         if not assessment.cross_fitted:
-            return [
-                "Whether calibrating helps cannot be told.",
-                f"{fitted} With one {unit}, none can be held out.",
-            ]
-        method = f"{fitted} Every figure is cross-fitted: a {unit} is judged by a fit that did not see it."
-        return [*self.unfit(), *verdict_sentences(assessment), *self.own_findings(), method]
+            return []
+        if calibration.refers:
+            entries, rows = assessment.decided.referred
+            tiles.append(
+                Tile("To people", percent(entries, 1), f"of the entries, in {percent(rows)} of the rows")
+            )
+        if calibration.goal.has_guarantee:
+            kept, asked = promises_kept(assessment)
+            unit = "labels" if calibration.slicing is None else "pairs of label and slice"
+            mood, cue = ("fine", "all") if kept == asked else ("unsure", "not all")
+            tiles.append(Tile("Promised", f"{kept:,}", f"of {asked:,} {unit}", mood, cue))
+        for metric in ("log_loss", "ece", "macro_f1", "micro_f1"):
+            if change := assessment.changes.get(metric):
+                before, after = (
+                    f"{getattr(side, metric):#.3g}" for side in (assessment.before, assessment.after)
+                )
+                tiles.append(
+                    Tile(
+                        METRICS[metric].title, after, f"from {before}", _MOODS[change.verdict], change.verdict
+                    )
+                )
+        return tiles[:4]
 
     def _about_flags(self) -> list[str]:
         before, after = self.assessment.before.flagged, self.assessment.after.flagged
@@ -167,14 +258,6 @@ class AssessmentReport(ABC):
             return []
         return [f"Measured recall per row: {percent(assessment.row_recall)}."]
 
-    def _advice_on_missing(self) -> list[str]:
-        calibration = self.assessment.calibration
-        return (
-            [advice_on_missing(calibration, self.assessment.before.scored)]
-            if calibration.undecided.any()
-            else []
-        )
-
     def _figures(self) -> Rows | None:
         assessment = self.assessment
         if not assessment.cross_fitted:
@@ -187,68 +270,37 @@ class AssessmentReport(ABC):
             rows.append([METRICS[metric].title, *values, *judged])
         return rows
 
-    def _thresholds(self) -> Rows:
-        calibration, labels = self.assessment.calibration, self.label_order()[: self.labels_in_brief].tolist()
-        shown = ["precision", "recall", *(["specificity"] if calibration.goal.name == "specificity" else [])]
-        columns, positives = (
-            thresholds.columns(calibration, labels),
-            self.assessment.before.scored.positives(),
-        )
-        deciding, *same = columns
-        header = ["Label", "Positives", f"Yes where {deciding}", *(f"or {name}" for name in same)]
-        measured = thresholds.measured_rates(self.assessment, labels)
-        return [[*header, *map(str.title, shown)]] + [
-            [
-                calibration.labels[label],
-                f"{positives[label]:,}",
-                *cuts,
-                *(percent(rates[rate]) for rate in shown),
-            ]
-            for label, rates, *cuts in zip(labels, measured, *columns.values(), strict=True)
-        ]
-
 
 class DenseAssessmentReport(AssessmentReport):
-    labels_in_brief = 25
-
     def unfit(self) -> list[str]:
         return unfit_for_calibration(self.assessment.before)
 
     def own_findings(self) -> list[str]:
-        said, before = self._about_flags(), self.assessment.before
-        if self.assessment.calibration.keeps_ranking and not math.isnan(before.map):
-            said.append(f"Each label's ranking is kept, so mAP stays {number(before.map)}.")
-        return said
+        return self._about_flags()
 
-    def measured(self) -> list[str]:
-        after = self.assessment.per_label
-        if not (names := [name for name, row in after.items() if row["f1"] is not None]):
-            return []
-
-        def means(per_label: Mapping[str, Any]) -> str:
-            precision, recall, f1 = (
-                fmean(per_label[name][key] for name in names) for key in ("precision", "recall", "f1")
-            )
-            return f"precision {percent(precision)}, recall {percent(recall)}, F1 {number(f1, 3)}"
-
+    def about_input(self) -> list[str]:
+        keeps_map = self.assessment.calibration.keeps_ranking and not math.isnan(self.assessment.before.map)
         return [
-            f"Measured, as a mean over {counted(len(names), 'label')}: {means(after)}. The scores as they "
-            f"were, cut at 0.5: {means(self.assessment.before.label_results)}."
-        ]
+            f"Each label's ranking is kept, so mAP stays {number(self.assessment.before.map)}."
+        ] * keeps_map
+
+    def beside_the_rates(self) -> str:
+        before, after = self.assessment.before, self.assessment.after
+        if self.assessment.calibration.goal.has_guarantee:
+            return ""
+        return f"Mean F1 is {number(after.macro_f1, 3)}, and was {number(before.macro_f1, 3)} cut at 0.5."
 
     def caveats(self) -> list[str]:
         of_thresholds = threshold_caveats(self.assessment.calibration, self.assessment.before.scored)
-        return [*self._about_row_recall(), *self._about_flattered(), *of_thresholds]
+        return [*self._about_row_recall(), *of_thresholds]
 
     def label_order(self) -> Indices:
         """The labels with a threshold come first, from the lowest F1."""
-        f1 = [2 if row["f1"] is None else row["f1"] for row in self.assessment.per_label.values()]
-        return np.lexsort((np.array(f1), self.assessment.calibration.undecided))
+        f1 = np.nan_to_num(self.assessment.after.statistics.counts.f1, nan=2)
+        return np.lexsort((f1, self.assessment.calibration.undecided))
 
 
 class TopKAssessmentReport(AssessmentReport):
-    labels_in_brief = 10
-
     def unfit(self) -> list[str]:
         return top_k_answer.unfit_for_calibration(self.assessment.before)
 
@@ -259,22 +311,40 @@ class TopKAssessmentReport(AssessmentReport):
         )
         return [f"Bands of frequency at fault: {at_fault} after.", *self._about_flags()]
 
-    def measured(self) -> list[str]:
-        return []  # a page needs it too, so it is among the caveats
+    def beside_the_rates(self) -> str:
+        calibration, before, after = (
+            self.assessment.calibration,
+            self.assessment.before,
+            self.assessment.after,
+        )
+        if calibration.goal.has_guarantee:
+            positives = before.scored.positives()
+            share = ratio(positives[~calibration.undecided].sum(), positives.sum())
+            return (
+                f"The labels with a threshold are {percent(float(share))} of the true ones."
+                * calibration.undecided.any().item()
+            )
+        said = (
+            f"F1 is {number(after.micro_f1, 3)}. The scores as they were give {number(before.micro_f1, 3)} "
+            f"cut at 0.5, and {number(before.best_micro_f1, 3)} at best."
+        )
+        if calibration.goal.is_default and after.best_micro_f1 > after.micro_f1 + 0.02:
+            said += f" With --micro-f1, expect about {number(after.best_micro_f1, 2)}."
+        return said
+
+    def about_input(self) -> list[str]:
+        has_none = np.isnan(self.assessment.calibration.thresholds.unseen)
+        return [
+            f"An unlisted pair is never a yes, and {percent(self.assessment.before.listed_share)} of the "
+            "true labels are listed. A label that was not fitted takes the shared curve"
+            f"{', and has no threshold' if has_none else ' and threshold'}."
+        ]
 
     def caveats(self) -> list[str]:
-        assessment, calibration, scored = (
-            self.assessment,
-            self.assessment.calibration,
-            self.assessment.before.scored,
-        )
-        unseen = ", and has no threshold" if np.isnan(calibration.thresholds.unseen) else " and threshold"
+        scored = self.assessment.before.scored
         said = [
-            *(self._over_all_labels() if assessment.cross_fitted else []),
-            *self._about_flattered(),
-            f"An unlisted pair is never a yes, and {percent(assessment.before.listed_share)} of the true "
-            f"labels are listed. A label that was not fitted takes the shared curve{unseen}. New rows must "
-            "be listed as these were: as many labels, or down to the same score.",
+            *self._about_row_recall(),
+            "New rows must be listed as these were: as many labels, or down to the same score.",
         ]
         if not scored.unlisted_checked:
             said.append(
@@ -284,27 +354,11 @@ class TopKAssessmentReport(AssessmentReport):
             said.append(
                 "Warning: the checked entries look picked by score, so the figures describe those alone."
             )
-        if calibration.undecided.any():
-            given = int(np.count_nonzero(~calibration.undecided))
-            said.append(f"{counted(given, 'label')} of {len(calibration.labels):,} got a threshold.")
         return said
 
     def label_order(self) -> Indices:
         """The labels with a threshold come first. Most are too rare to matter, so the commonest lead."""
         return np.lexsort((-self.assessment.before.scored.positives(), self.assessment.calibration.undecided))
-
-    def _over_all_labels(self) -> list[str]:
-        before, after = self.assessment.before, self.assessment.after
-        said = [
-            f"Measured over all true labels: precision {percent(after.micro_precision)}, recall "
-            f"{percent(after.micro_recall)}, F1 {number(after.micro_f1, 3)}. The scores as they were give an "
-            f"F1 of {number(before.micro_f1, 3)} cut at 0.5, and {number(before.best_micro_f1, 3)} at their "
-            "best single cut.",
-            *self._about_row_recall(),
-        ]
-        if self.assessment.calibration.goal.name == "even" and after.best_micro_f1 > after.micro_f1 + 0.02:
-            said.append(f"With --micro-f1, expect an F1 of about {number(after.best_micro_f1, 2)}.")
-        return said
 
 
 _REPORTS: dict[Kind, type[AssessmentReport]] = {
@@ -315,46 +369,3 @@ _REPORTS: dict[Kind, type[AssessmentReport]] = {
 
 def assessment_report(assessment: CrossValidation) -> AssessmentReport:
     return _REPORTS[assessment.calibration.kind](assessment)
-
-
-def verdict_sentences(assessment: CrossValidation) -> list[str]:
-    """The headline, and what stands behind it, for an assessment that is cross-fitted."""
-    calibration, verdict, worse = assessment.calibration, assessment.verdict, assessment.worse
-
-    def change(metric: str) -> str:
-        before, after = (getattr(scores, metric) for scores in (assessment.before, assessment.after))
-        if metric == "flagged":
-            return f"{_CHANGED[metric]} rises from {len(before):,} to {len(after):,}"
-        clear = assessment.changes[metric].verdict != WITHIN_NOISE
-        verb = ("rises" if after > before else "falls") if clear else "goes"
-        return f"{_CHANGED[metric]} {verb} from {number(before)} to {number(after)}"
-
-    harmed = ["the scores"] if "log_loss" in worse or not worse else [_CHANGED[name] for name in worse]
-    headline = _HEADLINES[str(verdict)].format(worse=named(harmed))
-    said = [headline, f"L{change('log_loss')[1:]}, and {change('ece')}."]
-    if others := [change(metric) for metric in worse if metric not in ("log_loss", "ece")]:
-        said.append(f"Worse: {'; '.join(others)}.")
-    if calibration.goal.name == "even" and any(metric.endswith("_f1") for metric in worse):
-        flag = "--micro-f1" if calibration.sparse else "--f1"
-        said.append(
-            f"Cutting at a calibrated 0.5 makes the fewest mistakes. For the best F1, calibrate with {flag}."
-        )
-    if verdict == WITHIN_NOISE:
-        said.append("The scores may be calibrated already, or the rows too few to tell.")
-    elif verdict == WORSE:
-        other_curve = "" if calibration.curve_name == DEFAULT_CURVE else f", or with --curve {DEFAULT_CURVE}"
-        said.append(f"Keep the scores as they are, or try again with more rows{other_curve}.")
-    return said
-
-
-def calibrator_cell(calibration: Calibration) -> str:
-    reasons, columns = (
-        calibration.thresholds.reasons,
-        thresholds.columns(calibration, range(len(calibration.labels))[:_LABELS_IN_CELL]),
-    )
-    rows = [
-        (name, calibration.prevalence[label], [reasons[label]] if label in reasons else texts)
-        for label, (name, *texts) in enumerate(zip(calibration.labels, *columns.values(), strict=False))
-    ]
-    goal = describe_goal(calibration)
-    return render("calibrator.html", calibration=calibration, goal=goal, headings=list(columns), rows=rows)

@@ -1,4 +1,4 @@
-"""The commands that a page offers: for the shell where the scores came from files, else for Python."""
+"""The commands that a result offers: for the shell where the scores came from files, else for Python."""
 
 import shlex
 from dataclasses import dataclass, field
@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlcc.calibration.curves import DEFAULT_CURVE
-from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, GOAL_FLAGS
+from mlcc.console import silenced
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import DEFAULTS
 from mlcc.data.score_set import ScoreSet
+from mlcc.data.sources import open_source, origin_of
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.score_format import PROBABILITIES_AS_LOGITS, SOFTMAX
 from mlcc.report.answer import FOR_EACH_SLICE, Answer
@@ -15,36 +19,50 @@ from mlcc.report.answer import FOR_EACH_SLICE, Answer
 if TYPE_CHECKING:
     from mlcc.calibration.fitted import Calibration
 
+_GOAL_FOR_SLICES = {"recall": 0.9}  # without a goal, all slices would get the same thresholds
+_FLAGS_FOR_COLUMNS = ("id", "ignore", "label_column", "score_column")
+_FLAGS_FOR_SCORES = ("score_prefix", "score_header", "encoding")
+
 
 @dataclass(frozen=True)
 class PythonCommands:
+    calibrator_name: str = field(default="calibrator", kw_only=True)
+
     def after(self, evaluation: Evaluation, answer: Answer, applied: "Calibration | None" = None) -> str:
         """What the answer's next step names, if it names a command. `applied` is what made these scores."""
         if evaluation.mixup == PROBABILITIES_AS_LOGITS:
             return self.evaluate(evaluation.scored)
         if "mlcc calibrate" not in answer.next_step:
-            return self.apply() if applied is not None and answer.mood != "fault" else ""
+            return self.apply(applied) if applied is not None and answer.mood != "fault" else ""
         settings = settings_of(applied) | applied.goal.parameters() if applied else {}
-        if applied and applied.grouped and evaluation.scored.groups is None:
-            settings["group"] = "COLUMN"  # which the file does not name
         if evaluation.mixup == SOFTMAX:
             settings["curve"] = "joint"
-        return self.calibrate(evaluation.scored, settings, of_a_slice=answer.next_step == FOR_EACH_SLICE)
+        if answer.next_step == FOR_EACH_SLICE and (slicing := evaluation.scored.slicing):
+            settings["by"] = slicing.arguments()
+            settings |= {} if settings.keys() & {*GOAL_FLAGS, "goals"} else _GOAL_FOR_SLICES
+        return self.calibrate(evaluation.scored, settings)
 
     def evaluate(self, scored: ScoreSet) -> str:
-        return f"result = mlcc.evaluate(y_true, y_score{', sparse=True' * scored.sparse})"
+        given = "".join(
+            f", {name}=True" for name in _all_settings(scored, {"logits": False, "known_only": False})
+        )
+        return f"result = mlcc.evaluate(y_true, y_score{given})"
 
-    def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
+    def calibrate(self, scored: ScoreSet, settings: dict[str, Any]) -> str:
         given = [
-            f"{name}={value!r}" for name, value in _all_settings(scored, settings).items() if name != "group"
+            f"{name}={value!r}" for name, value in _all_settings(scored, settings).items() if name != "by"
         ]
         given += ["hierarchy=hierarchy"] * (scored.hierarchy is not None)
-        rows = "[in_slice]" * of_a_slice
-        groups = f", groups=groups{rows}" * (scored.groups is not None or "group" in settings)
-        return f"calibrator = mlcc.Calibrator({', '.join(given)}).fit(y_score{rows}, y_true{rows}{groups})"
+        is_bare = scored.grouped_by == "group"  # as data calls groups that came without a column
+        rows = f", groups={'groups' if is_bare else repr(scored.grouped_by)}" * (scored.groups is not None)
+        rows += ", by=by" * ("by" in settings)
+        return f"calibrator = mlcc.Calibrator({', '.join(given)}).fit(y_score, y_true{rows})"
 
-    def apply(self) -> str:
-        return "probabilities = calibrator.predict_proba(new_scores)"
+    def apply(self, calibration: "Calibration") -> str:
+        """To the scores at hand, since no others are known."""
+        if calibration.goal.is_default:
+            return f"probabilities = {self.calibrator_name}.predict_proba(y_score)"
+        return f"decisions = {self.calibrator_name}.predict(y_score{', by=by' * bool(calibration.slicing)})"
 
 
 PYTHON = PythonCommands()
@@ -54,48 +72,94 @@ PYTHON = PythonCommands()
 class Commands(PythonCommands):
     scores: Path
     truth: Path
-    flags: list[str] = field(default_factory=list)  # that say how to read the two
+    flags: list[str] = field(default_factory=list)  # that say how to read the two, and any --goals
     calibrator: Path | None = None
     replaces: bool = False  # whether to calibrate is to write that calibrator again
+    reading: ReadOptions = DEFAULTS  # what those flags say
 
     def evaluate(self, scored: ScoreSet) -> str:
-        return _line("evaluate", self.scores, self.truth, *self.flags, *["--sparse"] * scored.sparse)
+        flags = _as_flags(_all_settings(scored, {"logits": False, "known_only": False}))
+        return _line("evaluate", self.scores, self.truth, *self.flags, *flags)
 
-    def calibrate(self, scored: ScoreSet, settings: dict[str, Any], *, of_a_slice: bool = False) -> str:
-        scores = Path(f"one-slice{self.scores.suffix}") if of_a_slice else self.scores
+    def calibrate(self, scored: ScoreSet, settings: dict[str, Any]) -> str:
+        """Empty where it would need a file that only the user knows."""
+        files = {"--hierarchy": scored.hierarchy, "--goals": settings.get("goals")}
+        if any(needed is not None and flag not in self.flags for flag, needed in files.items()):
+            return ""
         flags = list(self.flags)
-        for name, value in _all_settings(scored, settings).items():
-            flags.append(f"--{name.replace('_', '-')}")
-            if value is not True:
-                flags.append(str(value).removesuffix(".0"))
-        if scored.hierarchy is not None and "--hierarchy" not in flags:
-            flags += ["--hierarchy", "FILE"]
+        for column in (each.rpartition(":")[0] or each for each in settings.get("by", ())):
+            flags = _without(flags, "--ignore", column)
+        flags += _as_flags(_all_settings(scored, settings | {"goals": False}))
         if self.replaces:
-            return _line("calibrate", scores, self.truth, "--out", self.calibrator, *flags)
-        out, report = (_unused(scores.stem, suffix) for suffix in (".json", ".html"))
-        return _line("calibrate", scores, self.truth, "--out", out, "--report", report, *flags)
+            return _line("calibrate", self.scores, self.truth, "--out", self.calibrator, *flags)
+        out, report = (_unused(f"{self.scores.stem}-calibration", suffix) for suffix in (".json", ".html"))
+        return _line("calibrate", self.scores, self.truth, "--out", out, "--report", report, *flags)
 
-    def apply(self) -> str:
-        new = f"new-scores{self.scores.suffix}"
-        return _line("apply", self.calibrator, new, "--out", "probabilities.csv")
+    def apply(self, calibration: "Calibration") -> str:
+        assert self.calibrator is not None
+        stem, flags = str(self.calibrator.with_suffix("")), self._flags_for_scores(calibration)
+        if calibration.refers:
+            flags += ["--questions", str(_unused(f"{stem}-questions", ".csv"))]
+        elif not calibration.goal.is_default:
+            flags.append("--decisions")
+        out = _unused(f"{stem}-{'probabilities' if calibration.goal.is_default else 'decisions'}", ".csv")
+        return _line("apply", self.calibrator, self.scores, *flags, "--out", out)
+
+    def _flags_for_scores(self, calibration: "Calibration") -> list[str]:
+        """`apply` refuses a flag that names a column of the true labels alone."""
+        given, slicing = self.reading.keywords(), calibration.slicing
+        if not given and slicing is None:
+            return []
+        with silenced():
+            source = open_source(self.scores, self.reading, truth=False)
+        settings = {
+            name: [each for each in given.get(name, ()) if each in source.header]
+            for name in _FLAGS_FOR_COLUMNS
+        }
+        settings |= {name: given[name] for name in _FLAGS_FOR_SCORES if name in given}
+        settings["sheet"] = list(filter(None, [origin_of(source, self.reading)["sheet"]]))
+        if "split" in given and "split" in source.header:
+            settings["split"] = given["split"]
+        if slicing is not None and not set(slicing.columns) <= set(source.header):
+            settings["slices"] = [str(self.truth)]
+        return _as_flags(settings)
 
 
 def settings_of(calibration: "Calibration") -> dict[str, Any]:
     """All but its goal."""
     curve = {} if calibration.curve_name == DEFAULT_CURVE else {"curve": calibration.curve_name}
-    return {"logits": calibration.logits} | curve
+    by = {} if calibration.slicing is None else {"by": calibration.slicing.arguments()}
+    return {"logits": calibration.logits} | curve | by
 
 
 def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
-    given = {"logits": scored.logits, "sparse": scored.sparse} | settings
-    given["known_only"] = any(selection.matters for selection in scored.selections.values())
+    """Those that differ from their defaults."""
+    known_only = any(selection.matters for selection in scored.selections.values())
+    given = {"logits": scored.logits, "sparse": scored.sparse, "known_only": known_only} | settings
     defaults = {"confidence": DEFAULT_CONFIDENCE}
     return {name: value for name, value in given.items() if value != defaults.get(name, False)}
 
 
+def _as_flags(settings: dict[str, Any]) -> list[str]:
+    words = []
+    for name, given in settings.items():
+        flag = name.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", value if isinstance(value, str) else str(value).removesuffix(".0")]
+    return words
+
+
+def _without(flags: list[str], *pair: str) -> list[str]:
+    at = next((at for at in range(len(flags)) if tuple(flags[at : at + 2]) == pair), len(flags))
+    return flags[:at] + flags[at + 2 :]
+
+
 def _unused(stem: str, suffix: str) -> Path:
-    """So that a pasted command replaces nothing that was there when the page was made."""
-    names = (Path(f"{stem}-calibration{f'-{n}' * (n > 1)}{suffix}") for n in range(1, 10_000))
+    """So that a pasted command replaces nothing that was there when it was printed."""
+    names = (Path(f"{stem}{f'-{n}' * (n > 1)}{suffix}") for n in range(1, 10_000))
     return next(name for name in names if not name.exists())
 
 

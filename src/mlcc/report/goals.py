@@ -3,14 +3,24 @@
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.cuts import describe_always_yes
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.data.names import counted
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
-from mlcc.report.names import named
+from mlcc.report.names import named, whole
+from mlcc.support import Need
 
+NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
 _MOST_REASONS = 8
+_FALLBACKS = {
+    "no": "always no",
+    "yes": "always yes",
+    "estimate": "the threshold that meets the goal on the rows fitted",
+}
 
 
 class GoalWording(NamedTuple):
@@ -20,23 +30,80 @@ class GoalWording(NamedTuple):
 
 
 def describe_goal(calibration: Calibration) -> GoalWording:
-    goal = calibration.goal
-    asked, promised, not_promised = (
-        text.format(
-            population="new rows like these",
-            recall=f"{goal.recall * 100:.10g}%",
-            cost=f"{goal.target:g}",
-            cut=f"{1 / (1 + goal.target):.3g}",
-            target=f"{goal.target * 100:.10g}%",
-            confidence=f"{goal.confidence * 100:.10g}%",
+    goal, guaranteed = calibration.goal, calibration.goal.has_guarantee
+    parts = [part for part, labels in goal.labels_by_part(calibration.labels).items() if labels]
+    asked, promised, not_promised = _wording(parts[0], calibration)
+    if len(parts) > 1:
+        own = f"Labels with a goal of their own: {named(list(goal.own), 3)}."
+        asked = own if len(goal.own) == len(calibration.labels) else f"{asked} {own}"
+    if len(parts) > 1 and guaranteed:
+        confidences = sorted({part.confidence for part in parts if part.targets})
+        promised = (
+            f"For {_each(calibration)}, with {' or '.join(map(_share, confidences))} confidence: the rates "
+            f"that its row names, on {_population(calibration)}."
         )
-        for text in (goal.rule.asked, goal.rule.promised, goal.rule.not_promised)
-    )
-    if calibration.grouped and goal.rule.cuts is None:
-        promised += " Each group counts once, however many rows it has."
+        not_promised = "Any other rate; or that every label holds at once."
+    if guaranteed and calibration.grouped:
+        promised += f" Each {group_name(calibration)} counts once, however many rows it has."
     if calibration.hierarchy is not None:
         promised += " No child's probability exceeds its parent's, and a yes is a yes for every ancestor."
     return GoalWording(asked, promised, not_promised)
+
+
+def _wording(goal: Goal, calibration: Calibration) -> GoalWording:
+    fields = {
+        "cost": f"{goal.target:g}",
+        "cut": f"{1 / (1 + goal.target):.3g}",
+        "target": _share(goal.target),
+        "recall": _share(goal.recall),
+        "confidence": _share(goal.confidence),
+        "each": _each(calibration),
+        "population": _population(calibration),
+    }
+    rule = goal.rule
+    return GoalWording(*(text.format(**fields) for text in (rule.asked, rule.promised, rule.not_promised)))
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def _each(calibration: Calibration) -> str:
+    unit = "label" if calibration.slicing is None else "label and slice"
+    return f"each {unit} that has the promise" if calibration.not_promised else f"each {unit}"
+
+
+def _population(calibration: Calibration) -> str:
+    if calibration.from_answers:
+        return "the rows that were scored"
+    return f"a new {group_name(calibration)} like these" if calibration.grouped else "new rows like these"
+
+
+def group_name(calibration: Calibration) -> str:
+    return whole(calibration.grouped_by or "group")
+
+
+def promise_text(calibration: Calibration, label: int) -> str:
+    """For a table's cell. The calibration has no slices."""
+    thresholds, goal = calibration.thresholds, calibration.goal_of(label)
+    if thresholds.undecided[label]:
+        return NO_THRESHOLD
+    if goal.rule.shared_guarantee and label not in thresholds.reasons:
+        return f"{goal.name.replace('_', ' ')} ≥ {goal.target_text}"
+    promises = calibration.promises(label).items()
+    return ", ".join(f"{rate} ≥ {_share(target)}" for rate, target in promises) or NOT_PROMISED
+
+
+def reason_sentence(calibration: Calibration, label: int) -> str:
+    """Why the label lacks its promise, and what it gets instead. Empty where it lacks none."""
+    if not (reason := calibration.why_not_promised(label)):
+        return ""
+    fallback, has_a_half = calibration.goal.fallback, bool(calibration.promises(label))
+    if calibration.slicing is None and calibration.thresholds.undecided[label]:
+        return f"No threshold: {reason}."
+    if fallback is None or (has_a_half and fallback != "estimate"):
+        return f"Not promised: {reason}. A person decides there."
+    return f"Not promised: {reason}. It gets {_FALLBACKS[fallback]}."
 
 
 def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
@@ -44,11 +111,8 @@ def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
     said = []
     if always := calibration.always_yes(scored.scores, scored.slices):
         said.append(f"Warning: {describe_always_yes(named(always))}")
-    if calibration.grouped and calibration.goal.name == "precision":
-        said.append(
-            "With groups, precision is the share of a group's alarms that are true, averaged over the groups "
-            "that have an alarm. Counted over rows it is lower if large groups have more false alarms."
-        )
+    if calibration.grouped and any("precision" in part.targets for part in calibration.goal.parts()):
+        said.append("Counted over rows, precision is lower if large groups have more false alarms.")
     picked = [scored.labels[label] for label, found in scored.selections.items() if found.matters]
     if picked:
         said.append(
@@ -61,35 +125,42 @@ def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
 
 
 def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
-    """What to do about the labels that have no threshold."""
-    lacking = len(calibration.thresholds.reasons)
-    picked = sum(found.matters for found in scored.selections.values())
-    if picked and (calibration.sparse or calibration.goal.rule.shared_guarantee):
+    """What the labels that lack their promise get, and what to do about them. Empty where none does."""
+    if not (lacking := len(calibration.not_promised)):
+        return ""
+    goal, picked = calibration.goal, sum(found.matters for found in scored.selections.values())
+    if picked and (goal.rule.shared_guarantee or not calibration.kind.has(Need.EVERY_SCORE)):
         picked = lacking
-    said = [f"No threshold, and so no decisions, for {counted(lacking, 'label')}."]
+    if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
+        said = [f"Where there is no promise, a label gets {_FALLBACKS[goal.fallback]}."]
+    else:
+        said = ["Where there is no promise, decisions are left empty; `--fallback estimate` fills them."]
     if picked:
         said.append(
             "Entries that were picked by score are no sample of new rows: check rows drawn at random."
         )
     if picked < lacking:
         said.append(f"More rows or a lower target may help{' the others' if picked else ''}.")
-    if picked < lacking and calibration.goal.name == "precision":
-        said.append(
-            "A lower precision that is named here was chosen by these rows, so its confidence is exact only "
-            "if you fit it on other rows."
-        )
     return " ".join(said)
 
 
-def reasons_for_none(calibration: Calibration) -> list[str]:
-    """A sentence for each reason why some labels have no threshold."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in calibration.no_threshold.items():
-        by_reason.setdefault(reason, []).append(name)
+def reasons_for_none(calibration: Calibration, most: int = _MOST_REASONS) -> list[str]:
+    """A sentence for each reason why some labels lack their promise, the commonest labels first."""
+    reasons, by_reason = calibration.not_promised, dict[str, list[str]]()
+    for label in np.argsort(-calibration.prevalence, kind="stable").tolist():
+        if reason := reasons.get(name := calibration.labels[label]):
+            by_reason.setdefault(reason, []).append(name)
     said = [
-        f"No threshold for {named(names)}: {reason}."
-        for reason, names in islice(by_reason.items(), _MOST_REASONS)
+        f"No promise for {named(names, 3)}: {reason}." for reason, names in islice(by_reason.items(), most)
     ]
-    return said + (
-        ["… --json and --report give the reasons for the rest."] if len(by_reason) > len(said) else []
-    )
+    if any("could be promised" in each for each in said):
+        said.append("Such a lower precision is exact only if you fit it on other rows, since these chose it.")
+    if most > 1 and (others := sum(map(len, list(by_reason.values())[most:]))):
+        said.append(f"--json and --report give the reasons for {counted(others, 'more label')}.")
+    return said
+
+
+def rates_in(calibration: Calibration) -> list[str]:
+    """The rates that a table of its labels shows."""
+    promised = {rate for part in calibration.goal.parts() for rate in part.targets}
+    return ["precision", "recall", *sorted(promised - {"precision", "recall"})]

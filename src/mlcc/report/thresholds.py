@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 import numpy as np
 
-from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.scales import Floats
 from mlcc.calibration.thresholds.placing import threshold_range
-from mlcc.report.evidence import precision_of
+from mlcc.data.score_set import ScoreSet
+from mlcc.report.goals import describe_goal, reason_sentence
 from mlcc.report.numbers import UNDEFINED
+from mlcc.report.page import render
 
 NEVER = "never"
+_LABELS_IN_CELL = 100
 
 
 def headings(calibration: Calibration) -> tuple[str, str]:
@@ -20,10 +24,47 @@ def headings(calibration: Calibration) -> tuple[str, str]:
 
 def texts(calibration: Calibration, labels: Sequence[int]) -> list[tuple[str, str]]:
     """For each label, its threshold under each of `headings`. One may be undefined."""
-    own = [_in_full(value, calibration.logits) for value in calibration.thresholds.values[labels].tolist()]
-    if calibration.thresholds.on_calibrated:
-        return [(UNDEFINED, text) for text in own]
-    return list(zip(own, map(_probability, calibration.calibrated_thresholds[labels].tolist()), strict=True))
+    thresholds = calibration.thresholds
+    own = [_in_full(value, calibration.logits) for value in thresholds.values[labels].tolist()]
+    calibrated = map(_probability, calibration.calibrated_thresholds[labels].tolist())
+    return [
+        (UNDEFINED, text) if reads_calibrated else (text, p)
+        for text, p, reads_calibrated in zip(
+            own, calibrated, thresholds.reads_calibrated[labels], strict=True
+        )
+    ]
+
+
+def deciding_columns(
+    calibration: Calibration, labels: Sequence[int], scored: ScoreSet | None = None
+) -> dict[str, list[str]]:
+    """By heading, the thresholds that decide. With `scored`, as short as decides those rows alike."""
+    thresholds, raw = calibration.thresholds, "logit" if calibration.logits else "score"
+    scale = "calibrated p" if calibration.threshold_scale == "calibrated" else raw
+    sides = {f"No if {scale} <": thresholds.no_below} if calibration.refers else {}
+    sides[f"Yes if {scale} ≥"] = thresholds.values
+    columns = {} if scored is None else {each.label: each.scores for each in scored.columns(np.array(labels))}
+
+    def text(value: float, label: int) -> str:
+        if thresholds.reads_calibrated[label]:
+            return _in_full(value, logits=False) + " (calibrated)" * (scale == raw)
+        return _in_full(_shortest_alike(value, columns[label]) if columns else value, calibration.logits)
+
+    return {name: [text(float(values[label]), label) for label in labels] for name, values in sides.items()}
+
+
+def _shortest_alike(threshold: float, scores: Floats) -> float:
+    """With as few digits, from three, as keep every score on its side."""
+    if math.isnan(threshold) or not threshold:
+        return threshold
+    scores = scores.astype(np.float64)
+    below, above = scores[scores < threshold], scores[scores >= threshold]
+    for digits in range(3, 17):
+        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR):
+            short = float(Context(digits, rounding).create_decimal(repr(threshold)))
+            if below.max(initial=-np.inf) < short <= above.min(initial=np.inf):
+                return short
+    return threshold
 
 
 def columns(calibration: Calibration, labels: Sequence[int]) -> dict[str, list[str]]:
@@ -32,24 +73,20 @@ def columns(calibration: Calibration, labels: Sequence[int]) -> dict[str, list[s
         headings(calibration),
         list(map(list, zip(*texts(calibration, labels), strict=True))),
     )
-    if calibration.thresholds.on_calibrated:
+    if calibration.threshold_scale == "calibrated":
         return {calibrated: found[1]}
-    return {raw: found[0]} | ({calibrated: found[1]} if set(found[1]) != {UNDEFINED} else {})
+    no = {f"no if {raw.replace('≥', '<')}": no_below_texts(calibration, labels)} if calibration.refers else {}
+    return {raw: found[0]} | no | ({calibrated: found[1]} if set(found[1]) != {UNDEFINED} else {})
 
 
-def measured_rates(assessment: CrossValidation, labels: Sequence[int]) -> list[dict[str, float | None]]:
-    """For each label, its precision, recall and any specificity at its threshold, cross-fitted."""
-    found = []
-    for row in assessment.after.statistics.label_results(np.array(labels, np.intp)):
-        rates = {"precision": precision_of(row)} | {
-            rate: row[rate] for rate in ("recall", "specificity") if rate in row
-        }
-        found.append(rates if assessment.cross_fitted else dict.fromkeys(rates))
-    return found
+def no_below_texts(calibration: Calibration, labels: Sequence[int]) -> list[str]:
+    return [_in_full(value, calibration.logits) for value in calibration.thresholds.no_below[labels].tolist()]
 
 
 def about_scale(calibration: Calibration) -> str:
     raw = f"the model's own {'logit' if calibration.logits else 'score'}"
+    if calibration.threshold_scale == "mixed":
+        return f"A label with a guarantee compares {raw}, and the others the calibrated probability."
     if calibration.thresholds.on_calibrated:
         return f"A yes is where the calibrated probability reaches the threshold, and not where {raw} does."
     if not calibration.keeps_ranking and calibration.thresholds.cuts is None:
@@ -57,6 +94,19 @@ def about_scale(calibration: Calibration) -> str:
             f"A yes is where {raw} reaches the threshold. No cut of the calibrated probability decides alike."
         )
     return f"A yes is where {raw} reaches the first threshold. The second is the same cut, after calibrating."
+
+
+def calibrator_cell(calibration: Calibration) -> str:
+    """A fitted calibrator in a notebook. Of slices, it shows the first."""
+    goal, first = describe_goal(calibration), next(iter(calibration.by_slice), None)
+    shown = calibration if first is None else calibration.for_slice(first)
+    found = columns(shown, range(len(shown.labels))[:_LABELS_IN_CELL])
+    rows = [
+        (name, shown.prevalence[label], [*cells, reason_sentence(shown, label)])
+        for label, (name, *cells) in enumerate(zip(shown.labels, *found.values(), strict=False))
+    ]
+    titles = [title if first is None else f"{first}: {title}" for title in found]
+    return render("calibrator.html", calibration=calibration, goal=goal, headings=titles, rows=rows)
 
 
 def _in_full(value: float, logits: bool) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from mlcc.calibration.formula import calibrator_formula
+from mlcc.calibration.formula import decision_formula
 from mlcc.posthoc import Calibrator, cross_fit
 from mlcc.testing.suite import Suite
 
@@ -88,7 +88,7 @@ class CurveSuite(Suite):
         fitted = Calibrator(name, logits=logits, f1=True).fit(z if logits else expit(z), y)
         new = np.vstack([overconfident(50, 3, seed=1)[0], [[-100, 0, 100]]])
         scores = new if logits else expit(new)
-        p, yes = calibrator_formula(fitted.calibration_, np)(new)
+        p, yes, _ = decision_formula(fitted.calibration_, np)(new)
         assert p == pytest.approx(fitted.predict_proba(scores), rel=1e-9, abs=1e-14)
         assert (yes == fitted.predict(scores)).all()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -121,9 +121,9 @@ def curve_needs(name: str) -> list[Need]:
 
 def fit_curve(name: str, scored: ScoreSet, start: Curve | None = None) -> Curve:
     """`start` is the same curve from rows like these, which saves steps on top-k scores."""
-    if isinstance(scored, ScoredLabels):
-        return CURVES[name](scored)
-    assert isinstance(scored, SparseScoredLabels)
+    if scored.kind.has(Need.EVERY_SCORE):
+        return CURVES[name](cast(ScoredLabels, scored))
+    scored = cast(SparseScoredLabels, scored)
     if name not in SHARED_CURVES:
         return fit_listed(
             scored, ranked=name == RANKED, start=start if isinstance(start, BetaCurve) else None
@@ -136,4 +136,5 @@ def fit_curve(name: str, scored: ScoreSet, start: Curve | None = None) -> Curve:
 
 def curves_of_folds(name: str, scored: ScoreSet, folds: Rows) -> Iterator[Curve] | None:
     """For each fold in turn, a curve that has seen none of its true labels; or None if they share no work."""
-    return _HELD_OUT[name](scored, folds) if name in _HELD_OUT and isinstance(scored, ScoredLabels) else None
+    shares_work = name in _HELD_OUT and scored.kind.has(Need.EVERY_SCORE)
+    return _HELD_OUT[name](cast(ScoredLabels, scored), folds) if shares_work else None

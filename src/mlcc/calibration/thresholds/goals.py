@@ -82,8 +82,8 @@ def _cost(name: str, value: Any) -> float:
 
 _IF_CALIBRATED = "as far as the calibrated probabilities are right."
 _NO_GUARANTEE = "Any particular recall or precision."
-_FOR_EACH_LABEL = "For each label with a threshold, with {confidence} confidence:"
-_ONE_AT_A_TIME = "that every label holds at once, as the confidence is for one label at a time"
+_FOR_EACH_LABEL = "For {each}, with {confidence} confidence:"
+_ONE_AT_A_TIME = "that every label holds at once"
 
 GOALS = {
     "even": Rule(
@@ -121,7 +121,7 @@ GOALS = {
         promised=_FOR_EACH_LABEL + " precision on {population} is at least {target}.",
         not_promised=f"Any recall; {_ONE_AT_A_TIME}; or anything once a label becomes rarer than it is here.",
         checked_target=_share,
-        targets_to_try=(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
+        targets_to_try=(0.3, 0.5, 0.7, 0.8, 0.9, 0.95),
         label_guarantee=_imported_on_use("precision:precision_threshold"),
         right_and_wrong=lambda counts: (counts.true_positives, counts.false_positives),
         limits_false_alarms=True,
@@ -135,7 +135,7 @@ GOALS = {
         promised=_FOR_EACH_LABEL + " recall on {population} is at least {target}.",
         not_promised=f"Any precision; or {_ONE_AT_A_TIME}.",
         checked_target=_share,
-        targets_to_try=(0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99),
+        targets_to_try=(0.5, 0.7, 0.8, 0.9, 0.95, 0.99),
         label_guarantee=_imported_on_use("guarantees:recall_threshold"),
         right_and_wrong=lambda counts: (counts.true_positives, counts.false_negatives),
     ),
@@ -143,7 +143,7 @@ GOALS = {
         title="Yes, no, or ask a person",
         asked="At least {target} of each label's alarms are true, and {recall} of its positives get a yes or "
         "go to a person.",
-        promised="For each label, with {confidence} confidence for both together: on {population}, precision "
+        promised="For {each}, with {confidence} confidence for both together: on {population}, precision "
         "is at least {target}, and recall at least {recall} if people find the positives sent to them.",
         not_promised=f"How much goes to people; {_ONE_AT_A_TIME}; or the precision once a label becomes "
         "rarer than it is here.",
@@ -159,7 +159,7 @@ GOALS = {
         promised=_FOR_EACH_LABEL + " specificity on {population} is at least {target}.",
         not_promised=f"Any recall or precision; or {_ONE_AT_A_TIME}.",
         checked_target=_share,
-        targets_to_try=(0.7, 0.8, 0.9, 0.95, 0.99, 0.999),
+        targets_to_try=(0.8, 0.9, 0.95, 0.99),
         label_guarantee=_imported_on_use("guarantees:specificity_threshold"),
         right_and_wrong=lambda counts: (counts.true_negatives, counts.false_positives),
         limits_false_alarms=True,
@@ -171,8 +171,8 @@ GOALS = {
         flag="find this share of a row's true labels, on average.",
         metavar="R",
         asked="Find {target} of a row's true labels, on average.",
-        promised="Averaged over {population}, and over the luck of the rows fitted, recall per row is "
-        "at least {target}.",
+        promised="On {population}, and averaged over the luck of the rows fitted, recall per row is at "
+        "least {target}.",
         not_promised="That this one fit reaches it (up to about half fall a little short), or that any one "
         "row or label does: a hard label can get far less.",
         checked_target=_share,
@@ -189,7 +189,7 @@ GOALS = {
         promised=f"The lowest expected cost, {_IF_CALIBRATED}",
         not_promised=_NO_GUARANTEE,
         checked_target=_cost,
-        targets_to_try=(0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50),
+        targets_to_try=(0.2, 1, 2, 5, 20),
         cuts=lambda goal, basis: 1 / (1 + goal.target),
     ),
     "min_probability": Rule(
@@ -309,9 +309,6 @@ class Goal:
     @cached_property
     def common(self) -> "Goal":
         return replace(self, own={}, fallback=None)
-
-    def with_common(self, other: "Goal") -> "Goal":
-        return replace(other, own=self.own, fallback=self.fallback)
 
     def of(self, label: str) -> "Goal":
         return self.own.get(label, self.common)

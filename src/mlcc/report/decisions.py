@@ -1,0 +1,129 @@
+"""The tables and sentences about a calibrator's decisions on held-out rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlcc.calibration.cross_validation import CrossValidation
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.measured import Decided, Rate, rate_values
+from mlcc.data.names import counted
+from mlcc.metrics.arithmetic import Indices, defined_mean, ratio
+from mlcc.report import thresholds
+from mlcc.report.goals import NOT_PROMISED, promise_text, rates_in, reason_sentence
+from mlcc.report.label_table import LabelRow, LabelTable, count, from_text
+from mlcc.report.names import Labels, slice_title
+from mlcc.report.numbers import UNDEFINED, percent
+from mlcc.report.tables import Rows
+from mlcc.support import Need
+
+
+def lead_sentences(assessment: CrossValidation) -> list[str]:
+    """What matters more than whether the curve helps: the work left to people, or a promise not given."""
+    calibration, said = assessment.calibration, []
+    if calibration.refers:
+        said.append(describe_referred(*assessment.decided.referred))
+    if calibration.not_promised:
+        kept, asked = promises_kept(assessment)
+        unit = (
+            counted(asked, "label") if calibration.slicing is None else f"{asked:,} pairs of label and slice"
+        )
+        said.append(f"The rows support the {'whole ' * calibration.refers}promise for {kept:,} of {unit}.")
+    return said
+
+
+def describe_referred(entries: float, rows: float) -> str:
+    return f"People must look at {percent(entries, 1)} of the entries, in {percent(rows)} of the rows."
+
+
+def promises_kept(assessment: CrossValidation) -> tuple[int, int]:
+    """How many labels, counted once for each slice, have their whole guarantee, and how many ask for one."""
+    calibration = assessment.calibration
+    by_part = calibration.goal.labels_by_part(calibration.labels)
+    asking = sum(len(labels) for part, labels in by_part.items() if part.rule.cuts is None)
+    lacking = [(each.lacking | (each.lower or each).lacking).sum() for each in calibration.fitted_thresholds]
+    return asking * len(lacking) - int(sum(lacking)), asking * len(lacking)
+
+
+def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
+    """Over those of these labels that have their promise, or if none has, a threshold."""
+    has_rates = ~calibration.undecided & (rates["recall"].trials > 0) & (rates["referred"].value < 1)
+    labels, which = labels[has_rates[labels]], "a threshold"
+    promised = [
+        label for label in labels.tolist() if calibration.labels[label] not in calibration.not_promised
+    ]
+    if promised and len(promised) < len(labels):
+        labels, which = np.array(promised), "the promise"
+    if not len(labels):
+        return ""
+    over = counted(len(labels), "label")
+    over = over if len(labels) == len(calibration.labels) else f"the {over} with {which}"
+    if calibration.kind.has(Need.EVERY_SCORE):  # a label with no yes counts as 0, as in macro precision
+        over, found = (
+            f"as a mean over {over}",
+            {name: np.nan_to_num(rate.value[labels]).mean() for name, rate in rates.items()},
+        )
+    else:
+        over, found = (
+            f"over {over}",
+            {name: ratio(hits[labels].sum(), trials[labels].sum()) for name, (hits, trials) in rates.items()},
+        )
+    figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_in(calibration))
+    return f"Measured on held-out rows, {over}: {figures}."
+
+
+def label_table(decided: Decided, labels: Indices, *, in_full: bool) -> Rows:
+    """For a calibration with no slices. `in_full` gives the thresholds as they are stored."""
+    calibration, chosen = decided.calibration, labels.tolist()
+    columns: dict[str, Sequence[str]] = {"Label": [Labels(calibration.labels[label]) for label in chosen]}
+    columns["Positives"] = [f"{each:,}" for each in decided.scored.positives()[labels].tolist()]
+    if (calibration.goal.own and calibration.goal.has_guarantee) or calibration.goal.fallback:
+        columns["Promise"] = [promise_text(calibration, label) for label in chosen]
+    columns |= thresholds.deciding_columns(calibration, chosen, None if in_full else decided.scored)
+    rates = rate_values(decided.calibration, decided.rates, labels)
+    for rate in rates_in(calibration):
+        columns[rate.title()] = list(map(percent, rates[rate].tolist()))
+    if calibration.refers:
+        columns["To people"] = [percent(share, 1) for share in rates["referred"].tolist()]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def slice_table(assessment: CrossValidation) -> Rows:
+    """A row for each slice, with means over its labels that have a threshold."""
+    calibration = assessment.calibration
+    shown = rates_in(calibration)
+    rows = [["Slice", "Rows", "Labels promised", *(f"Mean {rate}" for rate in shown)]]
+    rows[0] += ["To people"] * calibration.refers
+    for name, decided in assessment.decided.slices.items():
+        labels = np.flatnonzero(~decided.calibration.undecided)
+        promised = sum(bool(decided.calibration.promises(label)) for label in labels.tolist())
+        rates = rate_values(decided.calibration, decided.rates, labels)
+        rows.append(
+            [
+                slice_title(name),
+                f"{len(decided.scored):,}",
+                f"{promised:,} of {len(calibration.labels):,}"
+                if calibration.goal.has_guarantee
+                else UNDEFINED,
+                *(percent(float(defined_mean(rates[rate]))) for rate in shown),
+                *[percent(decided.referred[0], 1)] * calibration.refers,
+            ]
+        )
+    return rows
+
+
+def labels_over_slices(assessment: CrossValidation, labels: list[int]) -> LabelTable:
+    """A page's table of labels, where the thresholds differ by slice."""
+    calibration, positives = assessment.calibration, assessment.before.scored.positives()
+    shown, slices = rates_in(calibration), [each.calibration for each in assessment.decided.slices.values()]
+    rates, rows = rate_values(calibration, assessment.decided.rates, np.array(labels)), []
+    for at, label in enumerate(labels):
+        kept = sum(bool(each.promises(label)) for each in slices)
+        verdict = f"in {kept} of {counted(len(slices), 'slice')}" if kept else NOT_PROMISED
+        cells = [*(from_text(percent(rates[rate][at])) for rate in shown), count(int(positives[label]))]
+        tone = "fine" if kept == len(slices) else "unsure"
+        rows.append(
+            LabelRow(calibration.labels[label], verdict, reason_sentence(calibration, label), cells, tone)
+        )
+    headings = [*(f"Measured {rate}" for rate in shown), "Positives"]
+    return LabelTable("Promise", headings, rows, len(calibration.labels))
