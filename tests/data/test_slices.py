@@ -9,7 +9,7 @@ import pytest
 
 import mlcc
 from mlcc.data.pairs import read_scored
-from mlcc.data.slices import Slicing
+from mlcc.data.slices import Slicing, slicing_of
 
 N = 400
 
@@ -79,6 +79,13 @@ def test_a_stored_slicing_names_the_same_slices_from_any_input(frames):
 )
 def test_quantities_are_cut_into_bands_and_codes_are_not(by, values, count):
     assert len(set(Slicing.parse(by).fitted(values).names(values))) == count
+
+
+def test_a_short_list_of_texts_holds_values_where_it_names_no_columns():
+    assert set(mlcc.evaluate([[1], [0]], [[0.9], [0.2]], by=["north", "south"]).slices) == {"north", "south"}
+    stored = Slicing.parse("site:each")
+    assert slicing_of(["north"], stored) == (stored, [["north"]])
+    assert slicing_of(["site"], stored) == (stored, ["site"])
 
 
 def test_a_code_has_one_name_as_a_whole_number_and_as_a_float():

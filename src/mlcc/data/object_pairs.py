@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from mlcc.data.frame_tables import with_baseline_ids
-from mlcc.data.frames import column_name_of
+from mlcc.data.frames import column_name_of, is_frame
 from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups, groups_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import match
@@ -44,7 +44,8 @@ def as_scored(
     `slicing` is a stored one. Its columns are those of `by`, or else the frames' own.
     `copy` is for results that are computed later, when the caller may have written over its scores.
     """
-    slicing, columns = slicing_of(by, slicing)
+    has_columns = any(isinstance(each, Table) or is_frame(each) for each in (y_true, y_score))
+    slicing, columns = slicing_of(by, slicing, has_columns=has_columns)
     slices = {"by" if len(columns) == 1 else f"by[{at}]": values for at, values in enumerate(columns)}
     per_row = {"groups": groups, "sample_weight": sample_weight, **slices}
     if sparse:

@@ -98,7 +98,8 @@ class ScoreSet(ABC):
             return {}
         names, slice_of_row = np.unique(self.slices, return_inverse=True)
         rows = {name: np.flatnonzero(slice_of_row == at) for at, name in enumerate(names.tolist())}
-        return {name: rows[name] for name in sorted(rows, key=self.slicing and self.slicing.sort_key)}
+        order = sorted(rows, key=self.slicing.sort_key) if self.slicing else rows
+        return {name: rows[name] for name in order}
 
     def with_values(self, values: NDArray[np.floating], *, logits: bool) -> Self:
         """Other scores for the same entries."""

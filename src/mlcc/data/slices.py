@@ -18,6 +18,7 @@ from mlcc.flags import typed
 MAX_SLICES = 100
 UNNAMED = "slice"  # what a column is called that came as a bare array
 _MAX_VALUES_WITHOUT_BANDS = 12  # so that months and grades stay as they are
+_MAX_COLUMNS = 6  # of two values each, one more would give too many slices
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?"
 _WITH_EDGES = re.compile(rf"(?P<column>.+):(?:each|(?P<edges>{_NUMBER}(?:, ?{_NUMBER})*))")
 _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)\.0")
@@ -134,31 +135,33 @@ class Slicing:
         return columns if isinstance(rows, Table) else [row_texts(each, "by") for each in columns]
 
 
-def slicing_of(by: Any, stored: Slicing | None = None) -> tuple[Slicing | None, list[Any]]:
-    """From the argument `by`: the slicing, and for each column either its values or its name in a frame."""
+def slicing_of(
+    by: Any, stored: Slicing | None = None, *, has_columns: bool = True
+) -> tuple[Slicing | None, list[Any]]:
+    """From the argument `by`: the slicing, and for each column either its values or its name in a frame.
+
+    `has_columns` says whether the input has named columns, without which a list of texts holds values.
+    """
     if by is None or isinstance(by, Slicing):
         slicing = stored or by
         return slicing, list(slicing.columns) if slicing else []
-    if _names_columns(by):
+    if isinstance(by, str) or (has_columns and _could_name_columns(by)):
         named = Slicing.parse(by)
         assert named is not None
-        if stored is not None and len(stored.columns) != len(named.columns):
-            raise InputError(
-                f"The slices go by {listed(stored.columns)}, and by= names {listed(named.columns)}."
-            )
-        is_same = stored is not None and set(stored.columns) == set(named.columns)
-        return stored or named, list((stored if stored and is_same else named).columns)
+        if stored is None or set(stored.columns) == set(named.columns):
+            return stored or named, list((stored or named).columns)
+        if isinstance(by, str) and len(stored.columns) == 1:  # the column has another name here
+            return stored, list(named.columns)
     headers = list(by) if isinstance(by, Mapping) else column_names(by)
     slicing = stored or Slicing.parse(map(str, headers or [column_name_of(by) or UNNAMED]))
     assert slicing is not None
     return slicing, slicing.values_in(by)
 
 
-def _names_columns(by: Any) -> bool:
+def _could_name_columns(by: Any) -> bool:
     """A value for each row has repeats, or each slice would be one row."""
-    if not isinstance(by, list | tuple):
-        return isinstance(by, str)
-    return 0 < len(by) <= 5 and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)
+    is_short_list = isinstance(by, list | tuple) and 0 < len(by) <= _MAX_COLUMNS
+    return is_short_list and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)
 
 
 def _column_and_edges(argument: str) -> tuple[str, Edges | None]:
