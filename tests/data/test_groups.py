@@ -60,6 +60,9 @@ def same_partition(first, second):
         ("xyz", word, {"effect": 0}, None),
         ("patient", "P{}".format, {"n_groups": 8}, "asked"),
         ("patient", "P{}".format, {"n_groups": 8, "effect": 0}, None),
+        ("speaker", word, {"n_groups": 8}, "asked"),
+        ("subject", word, {"n_groups": 8}, None),
+        ("visit", lambda number: number + 2, {"n_groups": 3}, None),
         ("site", word, {"n_groups": 25, "size": 80}, "asked"),
         ("site_id", "S{}".format, {"n_groups": 5}, None),
         ("scene", word, {"n_groups": 21, "size": 100}, None),
@@ -92,9 +95,9 @@ def test_of_nested_columns_the_outer_one_is_used_and_crossed_ones_are_a_choice(r
     truth = truth.assign(study_id=2 * group + np.arange(len(group)) % 2 + 2, patient=group + 2)
     assert read(truth, scores).grouped_by == "patient"
     other = np.arange(len(group)) % 50
-    assert read(truth.assign(product=other + 2), scores).grouped_by == "patient"
-    with pytest.raises(mlcc.InputError, match=r"group='patient'.*group='product'"):
-        read(truth.assign(product=other + 2, a=other % 2), scores)
+    assert read(truth.assign(author=other + 2), scores).grouped_by == "patient"
+    with pytest.raises(mlcc.InputError, match=r"group='patient'.*group='author'"):
+        read(truth.assign(author=other + 2, a=other % 2), scores)
 
 
 def test_a_column_of_slices_or_an_ignored_one_gives_no_groups(read):

@@ -155,7 +155,8 @@ def _kind(name: str, seen: list[str], count: int, n_rows: int, *, names_clips: b
     if are_files or names.heads_individuals(name) or (names_clips and not names.heads_groups(name)):
         if count >= MIN_GROUPS:
             return _Kind.INDIVIDUALS
-        return _Kind.FEW_INDIVIDUALS if are_files or has_digits else None
+        may_be_topics = names.header_key(name) == "subject" or not names.heads_individuals(name)
+        return _Kind.FEW_INDIVIDUALS if are_files or has_digits or not may_be_topics else None
     if count < MIN_GROUPS:
         return None
     # A category has more rows than there are categories, and an identifier has fewer.

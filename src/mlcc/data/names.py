@@ -27,16 +27,17 @@ _ROW_NUMBERS_HEADER = re.compile(r"(row|sample|test|val|orig(inal)?)?(indices|in
 QUESTION_COLUMNS = ("id", "label", "answer", "design")
 _VALUES_HEADER = re.compile(r"value|present")
 _NUMBER_OR_NAME = r"(u?u?id|name|code|key|no|nr|num|number|idx|hash|path)?"
-# One person or thing that gives several rows, and a place or occasion that gives many.
+# One person or thing that gives several rows.
 _INDIVIDUAL_HEADER = re.compile(
-    r"(anon|source|parent|original)?(patient|pat|pt|subject|subj|participant|person|individual|animal|donor|case"
-    r"|user|customer|client|account|author|speaker|artist|writer|student|lesion|slide|scan|exam|study|series"
-    r"|visit|encounter|admission|session|recording|rec|audio|file|video|album|document|doc|article|thread"
-    rf"|conversation|dialog(ue)?|product|group|cluster){_NUMBER_OR_NAME}|mrn|pid"
+    r"(anon|source|parent|original)?(patient|pat|pt|subject|subj|participant|person|individual|animal|donor"
+    r"|user|customer|client|author|speaker|artist|writer|student|lesion|slide|recording|rec|audio|file|video"
+    rf"|album|document|doc|article|thread|conversation|dialog(ue)?){_NUMBER_OR_NAME}|mrn|pid"
 )
-_PLACE_HEADER = re.compile(
-    r"(site|hospital|clinic|cent(er|re)|school|household|family|station|camera|recorder|device"
-    rf"|deployment|location|plot|batch|scaffold){_NUMBER_OR_NAME}"
+# With few values, these are slices: the first visit and the second, or the treated group and the others.
+_PLACE_OR_OCCASION_HEADER = re.compile(
+    r"(group|cluster|site|hospital|clinic|cent(er|re)|school|household|family|station|camera|recorder|device"
+    r"|deployment|location|plot|batch|scaffold|case|account|product|scan|exam|study|series|visit|encounter"
+    rf"|admission|session){_NUMBER_OR_NAME}"
 )
 _ENDS_IN_ID = re.compile(r".*([\W_]u?(id|ID|Id)|[a-z]U?I[dD])")
 # Words in the headers of columns that describe a row, its labels or its labelling, and so give no groups.
@@ -97,7 +98,9 @@ def heads_individuals(header: str) -> bool:
 
 def heads_groups(header: str) -> bool:
     return (
-        heads_individuals(header) or ends_in_id(header) or bool(_PLACE_HEADER.fullmatch(header_key(header)))
+        heads_individuals(header)
+        or ends_in_id(header)
+        or bool(_PLACE_OR_OCCASION_HEADER.fullmatch(header_key(header)))
     )
 
 

@@ -92,7 +92,9 @@ class Table:
 
     def projected(self) -> NDArray[np.float64]:
         """A few sums over each row's values, with fixed random signs: a cheap summary for rough tests."""
-        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(self.labels), _PROJECTIONS))
+        signs = np.random.default_rng(0).choice(
+            np.array([-1, 1], np.float32), (len(self.labels), _PROJECTIONS)
+        )
         known = self.with_stored(np.nan_to_num(self.stored)) if np.isnan(self.stored).any() else self
         return np.asarray(known.values @ signs, np.float64)
 

@@ -86,7 +86,9 @@ def _side_by_side(columns: list[Column]) -> tuple[dict[str, Labelled], Labelled]
             kind, pattern, label = marked(column.name)
             if kind == SCORE:
                 families[pattern][column] = label
-            elif column.holds_values and (not column.numbers.size or (column.numbers % 1 == 0).all()):
+            elif column.holds_values and (
+                not column.numbers.size or (column.numbers == column.numbers.round()).all()
+            ):
                 true[column] = label
     labels = {pattern: set(map(folded, family.values())) for pattern, family in families.items()}
     known = set(map(folded, true.values())) - ({""} if list(true.values()).count("") > 1 else set())
