@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -33,15 +34,16 @@ def start(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def photos(tmp_path):
-    """A sample with 20 questions for each label. Returns each label's ids in the order of the draw."""
-    (tmp_path / "photos").mkdir()
+def photos(start, cli):
+    """A sorted sample with 20 questions for each label. Gives each label's ids in the order of the draw."""
+    Path("photos").mkdir()
     ids = [f"{row}.png" for row in range(20)]
     for key in ids:
-        Image.new("RGB", (90, 120), "teal").save(tmp_path / "photos" / key)
-    scores = pd.DataFrame(np.random.default_rng(0).random((20, 3)), ids, LABELS)
-    questions = mlcc.sample(scores, per_label=20)
-    questions.to_csv(tmp_path / "q.csv", index=False)
+        Image.new("RGB", (90, 120), "teal").save(f"photos/{key}")
+    pd.DataFrame(np.random.default_rng(0).random((20, 3)), pd.Index(ids, name="id"), LABELS).to_csv("s.csv")
+    cli("sample", "s.csv", "--per-label", 20, "--out", "q.csv")
+    questions = pd.read_csv("q.csv")
+    questions.sort_values(["label", "id"]).to_csv("q.csv", index=False)
     return questions.groupby("label").id.agg(list)
 
 
@@ -51,7 +53,7 @@ def saved(photos, label):
     return "".join(table.answer[label, key] for key in photos[label])
 
 
-def test_grids_take_turns_among_the_labels_and_outlast_a_kill(start, open_tab, photos):
+def test_grids_take_turns_among_the_labels_and_outlast_a_kill(start, open_tab, photos, cli):
     process, address = start("q.csv", "--images", "photos")
     page = open_tab(address)
     assert (shown_label(page), shown_ids(page)) == (SCRIPT, photos[SCRIPT][:15])
@@ -84,6 +86,7 @@ def test_grids_take_turns_among_the_labels_and_outlast_a_kill(start, open_tab, p
     for _ in range(4):
         press(page, "Enter")
     expect(page.locator(".summary tbody tr")).to_have_text([f"{SCRIPT}3161", "cat1361", "dog0200"])
+    assert cli(*shlex.split(page.locator(".command code").text_content())[1:]).returncode == 0
 
 
 def test_on_a_phone_nothing_is_answered_unseen(start, open_tab, photos):

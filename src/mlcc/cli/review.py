@@ -112,6 +112,8 @@ def review(
         warn(f"{session.problem} Keep {store_path(questions).name} beside it: mlcc reads the answers there.")
     if corrections:
         note(corrections.write())
+    elif table.next_command:
+        note(f"Next: use the answers.\n  {table.next_command}")
 
 
 def login_name() -> str:

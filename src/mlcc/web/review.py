@@ -9,6 +9,7 @@ from typing import Any
 from mlcc.console import note, silenced
 from mlcc.data.answers.store import WORDS, History
 from mlcc.data.corrections import Corrections
+from mlcc.data.design import asking_order
 from mlcc.errors import InputError
 from mlcc.web.media import Content, Media
 from mlcc.web.session import Session, is_open
@@ -24,6 +25,7 @@ class Review:
         self, session: Session, find_media: Callable[[list[str]], Media], corrections: Corrections | None
     ) -> None:
         self.session, self.who = session, session.who
+        self._is_sample = any(history.design for history in session.table.histories)
         self._find_media, self._corrections = find_media, corrections
         self._media, self._questions_with_media = find_media(self._ids()), len(session.questions)
         self._corrected_up_to = 0  # the newest answer when the corrected labels were last written
@@ -44,10 +46,11 @@ class Review:
             "labels": [{"name": name} | {key: count[key] for key in keys} for name, count in counts.items()],
             "problem": self.session.problem,
             "outcome": self._outcome,
-            "nextCommand": "",
+            "nextCommand": "" if self.session.left else self.session.table.next_command,
         }
 
     def ask(self, wanted: Wanted) -> list[Asked]:
+        """A sample's questions come in the order of their draw, since a gap counts as unsure."""
         histories = self.session.histories
         numbers = [
             number
@@ -59,7 +62,8 @@ class Review:
         if numbers and self._is_sample:
             label = self._label_in_turn({histories[number].question.label for number in numbers}, wanted)
             numbers = [number for number in numbers if histories[number].question.label == label]
-            numbers.sort(key=lambda number: histories[number].number)
+            order = asking_order([label] * len(numbers), [histories[number].design for number in numbers])
+            numbers = [numbers[at] for at in order]
         return [self._asked(number) for number in numbers[: wanted.size]]
 
     def record(self, answers: Sequence[Given], who: str) -> list[Asked]:
@@ -87,10 +91,6 @@ class Review:
             except (InputError, OSError) as error:  # it is tried again at the end
                 self._outcome = str(error)
             note(self._outcome)
-
-    @property
-    def _is_sample(self) -> bool:
-        return self.session.questions[0].origin.startswith("v")
 
     def _label_in_turn(self, open_labels: set[str], wanted: Wanted) -> str:
         histories = self.session.table.histories

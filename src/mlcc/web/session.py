@@ -29,8 +29,10 @@ class Session:
         self.answer_all([Given(place, value, seen)], self.who)
 
     def answer_all(self, answers: Sequence[Given], who: str) -> None:
-        for number, value, seen in answers:
-            self.table.add(self.questions[number], Answer(value, who, timestamp(), "page", replaces=seen))
+        self.table.add_all(
+            (self.questions[number], Answer(value, who, timestamp(), "page", replaces=seen))
+            for number, value, seen in answers
+        )
         self.refresh()
 
     def refresh(self) -> None:

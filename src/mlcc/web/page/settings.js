@@ -6,6 +6,7 @@ import { act } from "./server.js";
 import { setState, state } from "./state.js";
 
 const SHARES = ["precision", "recall"];
+const percent = (share) => +(100 * share).toFixed(4);
 
 /** Do what a dialog asks for. It stays open, with the reason, if the server refuses. */
 async function submit(dialog, action, keywords, after) {
@@ -51,26 +52,30 @@ export function editLabel(label) {
 export function editGoal() {
   const dialog = part("goal-dialog");
   const form = dialog.querySelector("form");
-  const { goal, share } = form.elements;
-  const current = Object.keys(state.goal).find((key) => key !== "confidence") ?? "";
+  const fields = form.elements;
+  const { goals, confidence, fallback, ...common } = state.goal;
+  const chosen = () => fields.goal.value.split(" ").filter(Boolean);
   form.reset();
-  goal.value = current;
-  share.value = SHARES.includes(current) ? +(100 * state.goal[current]).toFixed(4) : 90;
-  form.onchange = () => (part("share").hidden = share.disabled = !SHARES.includes(goal.value));
+  fields.goal.value = Object.keys(common).sort().join(" ");
+  for (const key of SHARES) fields[key].value = percent(common[key] ?? 0.9);
+  form.onchange = () => SHARES.forEach((key) => (fields[key].parentElement.hidden = fields[key].disabled = !chosen().includes(key)));
   form.onchange();
   open(dialog, () => {
-    let keywords = goal.value ? { [goal.value]: true } : {};
-    if (!share.disabled) keywords = { [goal.value]: +(share.value / 100).toFixed(6), confidence: state.goal.confidence };
-    submit(dialog, "goal", keywords, next);
+    const keywords = Object.fromEntries(chosen().map((key) => [key, SHARES.includes(key) ? +(fields[key].value / 100).toFixed(6) : true]));
+    // What only the command line can set stays as it was.
+    const isGuarantee = SHARES.some((key) => key in keywords);
+    submit(dialog, "goal", { ...keywords, goals, ...(isGuarantee && { confidence, fallback }) }, next);
   });
 }
 
 export function showGoal() {
-  const words = Object.entries(state.goal).map(([key, value]) => {
+  const { goals, confidence, fallback, ...common } = state.goal;
+  const words = Object.entries(common).map(([key, value]) => {
     const name = key.replaceAll("_", " ").replace("f1", "F1");
     if (value === true) return `best ${name}`;
-    return key === "miss_cost" ? `${name} ${value}` : `${name} ${+(100 * value).toFixed(2)}%`;
+    return key === "miss_cost" ? `${name} ${value}` : `${name} ${percent(value)}%`;
   });
+  if (goals) words.push("some labels' own");
   part("goal").textContent = words.join(", ") || "none yet";
   part("finish").disabled = Boolean(state.finishing || state.reading || !state.labels.length);
 }
