@@ -15,9 +15,11 @@ from benchmarks.timing import median_seconds
 from mlcc.data.images.locate import list_images
 from mlcc.data.writing import write_tables
 from mlcc.files import file_digest
+from mlcc.serving.inputs import Unlabelled
+from mlcc.serving.prediction import Prediction
+from mlcc.serving.scorer import Request
 from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
-from mlcc.training.predict import Prediction
 from mlcc.training.predictor import Predictor
 
 
@@ -37,7 +39,7 @@ def throughput(run: Path, images: Path, count: int, scratch: Path) -> None:
         cache.fill({file_digest(path): path for path in paths}, devices, devices.workers())
 
     def predict() -> None:
-        write_tables(scratch / "scores.csv", Prediction(predictor, ids, paths).tables(devices))
+        write_tables(scratch / "scores.csv", Prediction(predictor, Unlabelled(ids, paths), Request()))
 
     first = bare(ready[:1])
     works = {"bare backbone": bare, "predict": predict, "filling the cache": fill}

@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcc.data.images.objects import image_sources
 from mlcc.data.matching import select_labels
 from mlcc.data.objects import as_labels
 from mlcc.data.options import KEYWORDS, ReadOptions
 from mlcc.errors import InputError, did_you_mean
+from mlcc.files import file_digest
+from mlcc.serving.exported import ExportedModel, is_exported
+from mlcc.serving.inputs import from_objects
+from mlcc.serving.scorer import NOUNS, Request, Scorer
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
-    from mlcc.training.predictor import Predictor
 
 _MODELS_KEPT = 4  # in each process, for the runs that arrive as pickles
 _OPENING = threading.Lock()  # a worker's threads would else each open the model
@@ -28,27 +30,32 @@ _OPENING = threading.Lock()  # a worker's threads would else each open the model
 class Run:
     """A trained model with its calibrator, as `mlcc.train` and `mlcc.load` return it.
 
-    A pickle holds the folder's absolute path, the device, the engine and the calibrator, and no weights. Each
-    process that predicts with it opens the folder once, and refuses it if it holds another model by then.
+    It is a run's folder, which needs the `train` extra, or an ONNX file from `mlcc export`, which needs only
+    the `serve` extra and no PyTorch. Several threads may call `predict` at once.
+
+    A pickle holds the absolute path, the device, the engine and the calibrator, and no weights. Each
+    process that predicts with it opens the path once, and refuses it if it holds another model by then.
 
     Parameters
     ----------
     path : str or Path
-        The folder of a finished run.
+        The folder of a finished run, or an exported file.
     device : str, optional
-        Where it computes, such as "cpu" or "cuda:1". By default a GPU, if there is one.
+        Where it computes, such as "cpu" or "cuda:1". By default a GPU, if there is one. An exported file
+        runs on the CPU.
     engine : str, optional
         What runs the backbone: "torch", in float32, or "int8". By default the one that it was trained with.
+        An exported file has the one that it was exported with.
 
     Attributes
     ----------
     path : Path
-        The run's folder.
+        The run's folder, or the exported file.
     labels : list of str, of length n_labels
         The names of the columns that `predict` returns.
     calibrator : Calibrator or None
         What turns the model's raw probabilities into calibrated ones, and holds the thresholds. A run that
-        was trained with no labels has none at first.
+        was trained with no labels has none at first. For an exported file it is None, as the graph holds it.
 
     Examples
     --------
@@ -58,13 +65,10 @@ class Run:
     """
 
     def __init__(self, path: str | Path, *, device: str | None = None, engine: str | None = None) -> None:
-        from mlcc.training.predictor import Predictor
-
-        self._predictor = Predictor(path, device=device, engine=engine)
+        self._predictor = _open(Path(path), device, engine)
         self.path, self.labels = self._predictor.path, self._predictor.labels
-        self.calibrator = self._predictor.calibrator
-        settings = self._predictor.settings
-        self._made = f"{settings.model} on {settings.backbone}, {settings.method}"
+        self.calibrator: Calibrator | None = self._predictor.calibrator
+        self._made = self._predictor.description
         self._folder, self._device, self._fingerprint = self.path.absolute(), device, _fingerprint(self.path)
         self._engine = engine
 
@@ -81,7 +85,7 @@ class Run:
         return self._predictor.engine
 
     @cached_property
-    def _predictor(self) -> "Predictor":
+    def _predictor(self) -> Scorer:
         """Of an unpickled run. It waits for `predict`: a scheduler unpickles tasks that it never runs."""
         with _OPENING:
             return _opened(self._folder, self._device, self._engine, self._fingerprint)
@@ -106,14 +110,16 @@ class Run:
             a `Path` to a table; a string is never opened as a file. Embeddings are an array of shape
             (n_rows, width), a data frame or a path.
         raw : bool, default=False
-            Skip the calibrator.
+            Skip the calibrator. An exported file cannot.
         decisions : bool, default=False
-            Give 0 or 1 by the calibrator's thresholds, and NaN for a label that has none.
+            Give 0 or 1 by the calibrator's thresholds, and NaN for a label that has none, or where a
+            goal of both precision and recall leaves the decision to a person.
         known : array-like or data frame of shape (n_rows, n_labels), optional
             For `ctran` only: the labels that are known already, with NaN for the others. They inform the
             others, and come back as given.
         return_ids : bool, default=False
             Return `(ids, values)`. An id is a file's path or its name in the table, or else the row's number.
+            A run that was trained on a folder of images names a folder's files by their paths within it.
 
         Returns
         -------
@@ -132,57 +138,49 @@ class Run:
         >>> ids, probabilities = run.predict("photos/", return_ids=True)  # doctest: +SKIP
         >>> present = run.predict("photos/", decisions=True) == 1  # doctest: +SKIP
         """
-        from mlcc.training.devices import Devices
-        from mlcc.training.settings import NOUNS
-
-        ids, sources = self._sources(images)
-        predictor = copy(self._predictor)  # runs may share a model, and each has its own calibrator
-        predictor.calibrator = self.calibrator
-        predictor.check_request(raw=raw, decisions=decisions, known=known is not None)
+        model = copy(self._predictor)  # runs may share a model, and each has its own calibrator
+        model.calibrator = self.calibrator
+        ids, sources, _ = from_objects(model, images)
         if known is not None:
             known = select_labels(as_labels(known), self.labels).values
             if len(known) != len(sources):
                 raise InputError(
-                    f"There are {len(sources):,} {NOUNS[predictor.settings.inputs]}s, but known has "
-                    f"{len(known):,} rows."
+                    f"There are {len(sources):,} {NOUNS[model.inputs]}s, but known has {len(known):,} rows."
                 )
         parts = [np.empty((0, len(self.labels)))]
-        for scored in predictor.score(sources, known, Devices(predictor.device)):
-            if scored.failures:
-                raise InputError(scored.failures[0])
-            parts.append(predictor.answers(scored, known, raw=raw, decisions=decisions))
+        for answered in model.answer(sources, Request(raw, decisions, known)):
+            if answered.failures:
+                raise InputError(answered.failures[0])
+            parts.append(answered.values)
         values = np.concatenate(parts)
         return (ids, values) if return_ids else values
 
-    def _sources(self, given: Any) -> tuple[list[str], list[Any]]:
-        from mlcc.data.embeddings import read_embeddings
-        from mlcc.data.texts import text_sources
 
-        if self._predictor.text_column is not None:
-            return text_sources(given, self._predictor.text_column)
-        if self._predictor.settings.inputs == "images":
-            return image_sources(given)
-        table = read_embeddings(given, labels=self.labels, dimensions=self._predictor.dimensions).with_ids()
-        return table.ids or [], list(table.values)
+def _open(path: Path, device: str | None, engine: str | None) -> Scorer:
+    if is_exported(path):
+        return ExportedModel(path, device=device, engine=engine)
+    from mlcc.training.predictor import Predictor
+
+    return Predictor(path, device=device, engine=engine)
 
 
 @lru_cache(maxsize=_MODELS_KEPT)
-def _opened(path: Path, device: str | None, engine: str | None, fingerprint: str) -> "Predictor":
-    from mlcc.training.predictor import Predictor
-
-    if not path.is_dir():
+def _opened(path: Path, device: str | None, engine: str | None, fingerprint: str) -> Scorer:
+    if not path.exists():
         raise InputError(
-            f"{path} is not a folder here. A pickled run holds no weights, so every machine needs the run's "
-            "folder at that path."
+            f"{path} does not exist here. A pickled run holds no weights, so every machine needs the run's "
+            "folder or file at that path."
         )
-    predictor = Predictor(path, device=device, engine=engine)
+    model = _open(path, device, engine)
     if _fingerprint(path) != fingerprint:
         raise InputError(f"{path} holds another model than when this run was loaded. Load it again.")
-    return predictor
+    return model
 
 
 def _fingerprint(path: Path) -> str:
-    """Of the config, which holds the checksum of the weights."""
+    """Of a run, that of its config, which holds the checksum of the weights."""
+    if is_exported(path):
+        return file_digest(path)
     from mlcc.training.folder import RunFolder
 
     config = RunFolder(path).current.read_config()
@@ -190,14 +188,14 @@ def _fingerprint(path: Path) -> str:
 
 
 def load(path: str | Path, *, device: str | None = None, engine: str | None = None) -> "Run | Calibrator":
-    """Open a trained run, or a saved calibrator.
+    """Open a trained run, an exported ONNX file, or a saved calibrator.
 
-    Nothing is downloaded, and nothing in the files is executed. A calibrator needs no PyTorch.
+    Nothing is downloaded, and nothing in the files is executed. Only a run's folder needs PyTorch.
 
     Parameters
     ----------
     path : str or Path
-        A run's folder, or a calibrator's JSON file.
+        A run's folder, a file from `mlcc export`, or a calibrator's JSON file.
     device : str, optional
         Where a run computes, such as "cpu" or "cuda:1". By default a GPU, if there is one.
     engine : str, optional
@@ -206,20 +204,21 @@ def load(path: str | Path, *, device: str | None = None, engine: str | None = No
     Returns
     -------
     Run or Calibrator
-        A `Run` for a folder, and a fitted `Calibrator` for a file.
+        A `Run` for a folder or an ONNX file, and a fitted `Calibrator` for any other file.
 
     Raises
     ------
     InputError
-        If the path holds neither, or if the run is unfinished, damaged or from a newer mlcc.
+        If the path holds none of these, or if the run is unfinished, damaged or from a newer mlcc.
 
     Examples
     --------
     >>> import mlcc
     >>> run = mlcc.load("runs/mine", device="cpu")  # doctest: +SKIP
+    >>> probabilities = mlcc.load("model.onnx").predict("photo.jpg")  # doctest: +SKIP
     >>> calibrator = mlcc.load("runs/mine/calibrator.json")  # doctest: +SKIP
     """
-    if Path(path).is_dir():
+    if Path(path).is_dir() or is_exported(path):
         return Run(path, device=device, engine=engine)
     if not Path(path).exists():
         raise InputError(f"{path} does not exist. Give a run's folder or a calibrator's JSON file.")

@@ -1,6 +1,9 @@
 """The commands that need PyTorch."""
 
 import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +17,7 @@ from mlcc.errors import InputError, listed
 if TYPE_CHECKING:
     from mlcc.data import Table
     from mlcc.data.options import ReadOptions
+    from mlcc.serving.scorer import Scorer
 
 app = Typer()
 
@@ -133,15 +137,24 @@ def train(
     note(f"Score new {things} with: mlcc predict {out} {given}")
 
 
+def _file_or_text(argument: str) -> Path | str:
+    """A text must stay as it was typed, and a `Path` would tidy its slashes."""
+    return Path(argument) if os.path.exists(argument) else argument  # noqa: PTH110 (a long text is no path)
+
+
 @app.command()
 @writes(out="predictions")
 @reads(truth=True)
 def predict(
-    run: RunPath,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="The folder of a finished run, or an exported .onnx file.")
+    ],
     inputs: Annotated[
-        list[Path],
+        list[str],
         Argument(
-            metavar="INPUT...", help="Images, folders, tables, annotations, or files of texts or vectors."
+            metavar="INPUT...",
+            parser=_file_or_text,
+            help="Images, folders, tables, annotations, files of texts or vectors, or texts in quotes.",
         ),
     ],
     out: Annotated[Path | None, Option(metavar="TABLE", help="Default: print each row's top labels.")] = None,
@@ -160,37 +173,54 @@ def predict(
     overwrite: bool,
     reading: "ReadOptions",
 ) -> None:
-    """Score images, texts or embeddings with a trained run."""
+    """Score images, texts or embeddings with a trained run, or with an exported file and no PyTorch."""
+    from mlcc.data.names import counted
     from mlcc.data.reading import read_labels
     from mlcc.data.writing import check_table_path, write_tables
-    from mlcc.training.devices import Devices
-    from mlcc.training.inputs import InputSource
-    from mlcc.training.predict import Prediction, find_inputs
-    from mlcc.training.predictor import Predictor
+    from mlcc.serving.inputs import InputOptions, from_arguments
+    from mlcc.serving.prediction import Prediction, known_values
+    from mlcc.serving.scorer import Request
 
     if out:
         check_table_path(out)
-    source = InputSource(images, text, embeddings)
-    given = None if known is None else read_labels(known, reading)
-    devices = Devices.join(device)
-    predictor = Predictor(run, device=devices.device, engine=engine)
-    ids, sources, id_column = find_inputs(predictor, inputs, source, reading)
-    prediction = Prediction(predictor, ids, sources, raw, decisions, given, attention, id_column, overwrite)
-    note(f"Scoring with {predictor.engine} on {devices.device.type}.")
-    if out and devices.is_main:
-        write_tables(out, prediction.tables(devices), "predictions")
-        note(f"Wrote {len(ids) - len(prediction.failures):,} rows to {out}.")
-    else:
-        texts = dict(zip(ids, sources, strict=True)) if predictor.settings.inputs == "texts" else {}
-        for table in prediction.tables(devices):
-            if devices.is_main:
-                _print_top_labels(table, decisions, texts)
-    devices.wait()
+    where = InputOptions(images, text, embeddings)
+    known_table = None if known is None else read_labels(known, reading)
+    with _scorer(model, device, engine) as (scorer, is_main):
+        found = from_arguments(scorer, inputs, where, reading)
+        given = None if known_table is None else known_values(scorer, found.ids, known_table)
+        prediction = Prediction(scorer, found, Request(raw, decisions, given, attention, overwrite))
+        if out and is_main:
+            write_tables(out, prediction, "predictions")
+            note(f"Wrote {counted(len(found.ids) - len(prediction.failures), 'row')} to {out}.")
+        else:
+            texts = dict(zip(found.ids, found.sources, strict=True)) if scorer.inputs == "texts" else {}
+            for table in prediction:
+                if is_main:
+                    _print_top_labels(table, decisions, texts)
     if prediction.failures:
         causes = "".join(f"\n  {failure}" for failure in prediction.failures)
         raise InputError(
             f"Could not read {len(prediction.failures):,} of the images; the rest are scored.{causes}"
         )
+
+
+@contextmanager
+def _scorer(path: Path, device: str | None, engine: str | None) -> Iterator[tuple["Scorer", bool]]:
+    """The model, and whether this process gives the results. Under torchrun, several share a run's work."""
+    from mlcc.serving.exported import ExportedModel, is_exported
+
+    if is_exported(path):
+        yield ExportedModel(path, device=device, engine=engine), True
+        return
+    from mlcc.training.devices import Devices
+    from mlcc.training.predictor import Predictor
+
+    devices = Devices.join(device)
+    predictor = Predictor(path, device=devices.device, engine=engine)
+    predictor.devices = devices
+    note(f"Scoring with {predictor.engine} on {devices.device.type}.")
+    yield predictor, devices.is_main
+    devices.wait()
 
 
 def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) -> None:

@@ -65,6 +65,15 @@ def read_embeddings(
     return table
 
 
+def check_width(vectors: Sequence[np.ndarray], width: int) -> None:
+    """`width` is that of the training rows."""
+    if others := {len(vector) for vector in vectors} - {width}:
+        raise InputError(
+            f"These embeddings have a width of {min(others):,}, and the training rows' have {width:,}. "
+            "All must come from one model, with a row for each vector."
+        )
+
+
 def dimensions_of(embeddings: Table) -> list[str] | None:
     """The names of their columns, if they have any."""
     return None if embeddings.labels == unnamed_labels(len(embeddings.labels)) else embeddings.labels

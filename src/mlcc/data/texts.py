@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import isfile
@@ -23,6 +23,9 @@ from mlcc.data.table import Table
 from mlcc.errors import InputError
 
 _PLAIN = (".txt", ".csv", ".tsv")
+_FILE_NAME = re.compile(r".+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
+_TEXTS_AT_ONCE = 256
+_MOST_ADDED_TOKENS = 8
 
 
 def texts_of(table: Table, column: str) -> list[str]:
@@ -36,11 +39,6 @@ def texts_of(table: Table, column: str) -> list[str]:
 
 def read_texts(path: Path, column: str, options: ReadOptions = DEFAULTS) -> tuple[Table, list[str]]:
     """The rows, which need have no labels, and their texts."""
-    exists = isfile(path)  # noqa: PTH113 (Path.is_file raises on a long text)
-    if not exists and " " in str(path) and path.suffix.lower() not in _PLAIN:
-        raise InputError(
-            f"{str(path)[:60]!r} is no file. Give a table, or a .txt file with a text on each line."
-        )
     if (texts := texts_alone(path, column, options.encoding)) is not None:
         table = _rows(texts, column, str(path))
         table = replace(table, assumed_encoding=assumed_encoding(path, options.encoding))
@@ -70,13 +68,34 @@ def texts_alone(path: Path, column: str, encoding: str | None) -> list[str] | No
         return list(map(separator.join, csv.reader(io.StringIO(content), delimiter=separator)))
 
 
+def looks_like_file(text: str) -> bool:
+    return _FILE_NAME.fullmatch(text) is not None
+
+
+def note_cut_texts(tokenizer: Any, prefix: str, texts: Sequence[str]) -> None:
+    """Say how many texts are longer than a `tokenizers.Tokenizer` lets through."""
+    limit = tokenizer.truncation["max_length"]
+    # No token is shorter than a byte, so most texts need not be tokenised to tell.
+    long = [prefix + text for text in texts if len((prefix + text).encode()) + _MOST_ADDED_TOKENS > limit]
+    cut = sum(
+        bool(tokens.overflowing)
+        for start in range(0, len(long), _TEXTS_AT_ONCE)
+        for tokens in tokenizer.encode_batch_fast(long[start : start + _TEXTS_AT_ONCE])
+    )
+    if cut:
+        note(
+            f"Long texts are cut to their first {limit:,} tokens (the setting max_tokens): "
+            f"{cut:,} of {len(texts):,}."
+        )
+
+
 def text_sources(given: Any, column: str) -> tuple[list[str], list[str]]:
     """Ids and texts. A string is always a text: one that a stranger typed must not open a file."""
     if isinstance(given, PathLike):
         table, texts = read_texts(Path(given), column)
         return table.ids or [], texts
     if isinstance(given, str):
-        if re.fullmatch(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)", given):
+        if looks_like_file(given) and " " not in given:
             raise InputError(
                 f"{given!r} looks like the name of a file, and a string is never opened. For that file's "
                 f"rows, pass Path({given!r}). To score this very text, pass [{given!r}]."

@@ -1,10 +1,6 @@
 """Training, run folders and prediction. Needs the `train` extra."""
 
-import os
-
+import mlcc.serving  # noqa: F401  (switches ONNX Runtime's usage reports off, before torch can load it)
 from mlcc.errors import require_extra
 
 require_extra("train", "torch", "timm", "transformers", "accelerate", "safetensors", "pydantic", "filelock")
-
-# ONNX Runtime, behind the int8 engine and the export, reports usage unless this is set before it loads.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -12,7 +12,7 @@ import torch
 
 from mlcc.console import warn
 from mlcc.errors import InputError, first_line
-from mlcc.training.batches import prefetched
+from mlcc.serving.batches import prefetched
 
 Batch = TypeVar("Batch")
 Loaded = TypeVar("Loaded")

@@ -5,7 +5,6 @@ import json
 import platform
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,29 +38,19 @@ class Int8Encoder(ImageReader):
     """Scores one image at a time, so that its features do not depend on its neighbours in a batch."""
 
     def __init__(self, spec: BackboneSpec, key: str, model: bytes) -> None:
-        import onnxruntime
+        from mlcc.serving.session import Session
 
         super().__init__(spec)
-        onnxruntime.disable_telemetry_events()  # builds for Windows ignore the variable
-        options = onnxruntime.SessionOptions()
-        # The graph has many small steps, which threads share badly. So several images run at once.
-        threads = torch.get_num_threads()
-        self._at_once = max(count for count in (1, 2, 4) if count <= threads)
-        options.intra_op_num_threads = threads - self._at_once + 1  # the callers count too
-        options.log_severity_level = 3
-        # Threads that spin between images would take the cores from decoding and from the head.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._session = Session(model, torch.get_num_threads())
         self._key = key
-        self._take_shapes([output.shape for output in self._session.get_outputs()])
+        self._take_shapes(self._session.output_shapes)
 
     def fingerprint(self) -> str:
         return self._key
 
     def forward(self, pixels: Tensor) -> AnyFeatures:
         images = self._sized(pixels).float().cpu().contiguous().numpy()
-        with ThreadPoolExecutor(self._at_once) as pool:
-            outputs = list(pool.map(lambda image: self._session.run(None, {"pixels": image[None]}), images))
+        outputs = list(self._session.run_each({"pixels": image[None]} for image in images))
         return features_of(
             *(torch.from_numpy(np.concatenate(part)).to(pixels.device) for part in zip(*outputs, strict=True))
         )

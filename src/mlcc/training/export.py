@@ -16,10 +16,10 @@ from mlcc.files import atomic_path
 from mlcc.nn.encoders import Encoder
 from mlcc.nn.encoders.embeddings import EmbeddingEncoder
 from mlcc.nn.encoders.texts import PADDING, TextEncoder
+from mlcc.serving.exported import FORMAT_VERSION, SUFFIX
+from mlcc.serving.prediction import note_undecided
 from mlcc.training.predictor import Predictor, not_calibrated
 from mlcc.training.tracing import traced
-
-FORMAT_VERSION = 1
 
 
 class Deployed(nn.Module):
@@ -68,7 +68,7 @@ def _interface(encoder: Encoder) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
     check_choice("engine", engine, ("torch", "int8"))
     require_extra("export", "onnx", "onnxscript")
-    if out.suffix.lower() != ".onnx":
+    if out.suffix.lower() != SUFFIX:
         raise InputError(f"--out must end in .onnx, not {out.name!r}.")
     predictor = Predictor(run, device="cpu", engine="torch")
     if engine == "int8":
@@ -78,7 +78,7 @@ def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
     batch = {0: torch.export.Dim("batch")}
     free = batch | {1: torch.export.Dim.DYNAMIC} if isinstance(encoder, TextEncoder) else batch
     deployed = Deployed(predictor).eval()
-    predictor.note_missing_thresholds()
+    note_undecided(predictor)
     note("Tracing the model; a large backbone takes a minute.")
     model = traced(
         deployed,
@@ -87,11 +87,16 @@ def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
         output_names=["probabilities", "decisions"],
         dynamic_shapes=(free,) * len(inputs),
     )
+    reading = {
+        key: getattr(predictor, key) for key in ("inputs", "text_column", "dimensions", "ids_in_folder")
+    }
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "mlcc_version": __version__,
         "engine": engine,
         "labels": json.dumps(predictor.labels, ensure_ascii=False),
+        "undecided": json.dumps(predictor.undecided, ensure_ascii=False),
+        "reading": json.dumps(reading, ensure_ascii=False),
         "preprocessing": json.dumps(preprocessing, ensure_ascii=False),
     }
     if isinstance(encoder, TextEncoder):

@@ -18,6 +18,7 @@ from safetensors.torch import save
 
 from mlcc.console import note
 from mlcc.data.parsing import parsing
+from mlcc.data.training_rows import write_trained_ids
 from mlcc.errors import InputError, check_format_version, is_out_of_memory
 from mlcc.files import PARTIAL_SUFFIX, RUN_FILES, atomic_path, check_output_folder, write_text
 from mlcc.migrations.runs import migrated_config
@@ -205,7 +206,8 @@ class RunFolder:
         writer.writerows(rows)
         write_text(self.history, text.getvalue())
 
-    def write_trained_on(self, digests: list[str]) -> None:
+    def write_trained_on(self, digests: list[str], ids: list[str]) -> None:
+        write_trained_ids(self.path, ids)
         with atomic_path(self.trained_on) as partial, partial.open("wb") as stream:
             np.save(stream, np.unique(_shortened(digests)))
 

@@ -15,44 +15,17 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, read_labels
 from mlcc.data.texts import texts_of
 from mlcc.errors import InputError
+from mlcc.serving.inputs import InputOptions
 from mlcc.training.image_set import checked_images
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.predictor import Predictor
-from mlcc.training.settings import Kind
 
 
 @dataclass(frozen=True, eq=False)
-class InputSource:
-    """With none of the three, they are images beside the table."""
+class InputSource(InputOptions):
+    """Joins a table of labels to its inputs."""
 
-    images: str | Path | None = None
-    text: str | None = None
-    embeddings: Any = None
     by_id_only: bool = False  # the embeddings' positions are those of another table's rows
-    dimensions: list[str] | None = None  # the names of the training embeddings' columns
-
-    def __post_init__(self) -> None:
-        if len(self._flags) > 1:
-            raise InputError(f"A run has one kind of input. Give either {' or '.join(self._flags.values())}.")
-
-    @property
-    def _flags(self) -> dict[Kind, str]:
-        given: dict[Kind, Any] = {"images": self.images, "texts": self.text, "embeddings": self.embeddings}
-        return {kind: f"--{kind.replace('texts', 'text')}" for kind in given if given[kind] is not None}
-
-    @property
-    def kind(self) -> Kind:
-        return next(iter(self._flags), "images")
-
-    def for_run(self, run: Predictor) -> Self:
-        """With the columns that the run remembers, unless another was named for the texts."""
-        if self._flags and self.kind != run.settings.inputs:
-            raise InputError(
-                f"{run.path} was trained on {run.settings.inputs}. Leave out {self._flags[self.kind]}."
-            )
-        return replace(
-            self, text=run.text_column if self.text is None else self.text, dimensions=run.dimensions
-        )
 
     def for_other_rows(self, train: LabelledSet, embeddings: Any) -> Self:
         """For held-out or test rows, which may have `embeddings` of their own."""
@@ -85,7 +58,11 @@ class InputSource:
             contents = map(np.ndarray.tobytes, sources)
         else:
             paths = locate_images(table, path, self.images)
-            return checked_images(table, paths, group=group, skip_bad=skip_bad)
+            folder = Path(self.images or path)
+            in_folder = all(file == folder / key for key, file in zip(table.ids or [], paths, strict=True))
+            return replace(
+                checked_images(table, paths, group=group, skip_bad=skip_bad), ids_in_folder=in_folder
+            )
         digests = [hashlib.sha256(content).hexdigest()[:32] for content in contents]
         groups = table.column(group) if group else None
         return LabelledSet(table.with_ids(), sources, digests, groups, self.kind, self.text, dimensions)
@@ -114,4 +91,4 @@ class InputSource:
             raise InputError(
                 f"{run.path} was trained on embeddings. Give those of {path} with --embeddings FILE."
             )
-        return self.for_run(run).read(path, options, group=group)
+        return self.for_model(run).read(path, options, group=group)

@@ -18,7 +18,7 @@ from mlcc.data.names import counted, folded
 from mlcc.data.splits import holdout
 from mlcc.data.table import ROW_NUMBERS
 from mlcc.errors import InputError, listed, quoted
-from mlcc.training.settings import NOUNS, Kind
+from mlcc.serving.scorer import NOUNS, Kind
 
 _MOST_SHARED = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
 
@@ -32,6 +32,7 @@ class LabelledSet:
     kind: Kind = "images"
     text_column: str | None = None
     dimensions: list[str] | None = None  # of embeddings, where their columns have names
+    ids_in_folder: bool = False  # whether the ids are the images' paths within a folder that the user named
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mlcc.console import progress
 from mlcc.nn.encoders import AnyFeatures, Encoder
-from mlcc.training.batches import by_length, prefetched
+from mlcc.serving.batches import by_length, prefetched
 from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices, full_float32
 from mlcc.training.settings import Settings

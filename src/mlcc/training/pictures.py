@@ -1,6 +1,7 @@
 """Pictures of where a model looks."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,15 +9,39 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlcc.files import atomic_path
+from mlcc.data.outputs import check_nothing_lost
+from mlcc.files import atomic_path, check_output_folder
 from mlcc.report.svg import save_figure
 from mlcc.report.thumbnails import OUTLINE, attention_over, thumbnail
+
+_LABELS_DRAWN = 4
 
 
 class Panel(NamedTuple):
     image: Path
     attention: np.ndarray  # over a square of cells
     title: str
+
+
+class AttentionPictures:
+    """A picture for each image, with a panel for each of its top labels."""
+
+    def __init__(self, folder: Path, images: Sequence[Path], labels: list[str], *, overwrite: bool) -> None:
+        self._folder, self._images, self._labels = folder, images, labels
+        check_output_folder(folder, "folder of pictures", lambda: True)
+        for row in range(len(images)):
+            check_nothing_lost(self._file(row), "picture", overwrite=overwrite)
+
+    def draw(self, row: int, probabilities: np.ndarray, maps: np.ndarray) -> None:
+        panels = [
+            Panel(self._images[row], maps[label], f"{self._labels[label]} {probabilities[label]:.2f}")
+            for label in np.argsort(-probabilities, kind="stable")[:_LABELS_DRAWN]
+        ]
+        save_png(attention(panels), self._file(row))
+
+    def _file(self, row: int) -> Path:
+        name = re.sub(r"[^\w.-]", "_", self._images[row].stem)[:100]
+        return self._folder / f"{row + 1}-{name}.png"
 
 
 def save_png(figure: Figure, path: Path) -> None:

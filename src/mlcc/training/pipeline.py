@@ -97,6 +97,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
         calibrated=calibrated,
         text_column=train.text_column,
         dimensions=train.dimensions,
+        ids_in_folder=train.ids_in_folder,
     )
 
     with locked(out.path) if devices.is_main else nullcontext():
@@ -129,7 +130,8 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
                 )
                 summary.write(folder, rows, raw, task, recipe, teacher, hierarchy)
                 advise(folder, settings, rows, own_rows=job.val is not None)
-            folder.write_trained_on([] if unlabelled is train else train.digests)
+            learned = train.take(np.arange(0)) if unlabelled is train else train
+            folder.write_trained_on(learned.digests, learned.table.ids or [])
             folder.finish(final_weights(task, settings.method, len(train.labels)))
             out.move_replacement_up()
             if not calibrated:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from mlcc import __version__
 from mlcc.calibration.applying import checked_scores
-from mlcc.console import note, progress, warn
+from mlcc.console import progress, warn
 from mlcc.data import Table
 from mlcc.data.matching import select_labels
 from mlcc.data.names import folded
@@ -25,7 +25,8 @@ from mlcc.nn.heads import HEADS
 from mlcc.nn.losses.stored_link import StoredLink
 from mlcc.plugins import NotRegisteredError
 from mlcc.posthoc import Calibrator
-from mlcc.training.batches import by_length, chunks
+from mlcc.serving.batches import by_length, chunks
+from mlcc.serving.scorer import Answered, Request, Scorer, read_each
 from mlcc.training.devices import Devices, choose_device, full_float32
 from mlcc.training.engine import EngineError, Int8Encoder, open_int8
 from mlcc.training.folder import CHECKSUM_KEY, FORMAT_VERSION, RunFolder
@@ -52,6 +53,7 @@ def run_config(
     calibrated: bool = True,
     text_column: str | None = None,
     dimensions: list[str] | None = None,
+    ids_in_folder: bool = False,
 ) -> dict[str, Any]:
     libraries = ("torch", "timm", "transformers", "pillow")
     return {
@@ -59,6 +61,7 @@ def run_config(
         "labels": labels,
         "text_column": text_column,
         "dimensions": dimensions,
+        "ids_in_folder": ids_in_folder,
         "calibrated_in_training": calibrated,
         "settings": settings.model_dump(),
         "architecture": {"wiring": asdict(wiring), "backbone": encoder.architecture()},
@@ -91,7 +94,7 @@ class Scored(NamedTuple):
     failures: list[str]
 
 
-class Predictor:
+class Predictor(Scorer):
     """Model, then link, then calibrator."""
 
     def __init__(
@@ -99,15 +102,16 @@ class Predictor:
     ) -> None:
         check_choice("engine", engine := engine or "auto", ENGINES)
         self.device = choose_device(device)
+        self.devices = Devices(self.device)  # under torchrun, the caller sets those that share `answer`
         folder = RunFolder(path).current
         config = folder.read_config()
         if not folder.finished:
             raise InputError(f"{path} is unfinished. Run its training command again with --resume.")
         try:
-            self.labels: list[str] = config["labels"]
+            self.labels = config["labels"]
             self.settings = Settings(**config["settings"])
-            self.text_column: str | None = config.get("text_column")
-            self.dimensions: list[str] | None = config.get("dimensions")
+            self.text_column, self.dimensions = config.get("text_column"), config.get("dimensions")
+            self.ids_in_folder = config.get("ids_in_folder", False)
             with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
                 self.task = self._loaded_task(folder, config, engine)
         except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
@@ -121,7 +125,8 @@ class Predictor:
                 f"{path} is damaged: its config and weights do not make a model ({error})."
             ) from error
         check_engine_suits(engine, self.settings.inputs)
-        self.path = Path(path)
+        self.path, self.inputs = Path(path), self.settings.inputs
+        self.description = f"{self.settings.model} on {self.settings.backbone}, {self.settings.method}"
         calibrated = config["calibrated_in_training"] or folder.calibrator.exists()
         self.calibrator = _own_calibrator(folder, self.labels) if calibrated else None
         self.task.to(self.device).eval().requires_grad_(False)
@@ -129,6 +134,10 @@ class Predictor:
     @property
     def engine(self) -> str:
         return "int8" if isinstance(self.task.model.backbone, Int8Encoder) else "torch"
+
+    @property
+    def undecided(self) -> list[str]:
+        return [] if self.calibrator is None else list(self.calibrator.no_threshold_)
 
     def _loaded_task(self, folder: RunFolder, config: dict[str, Any], engine: str) -> Task:
         """With a prepared engine, the backbone is never built in torch, which saves most of the start."""
@@ -158,19 +167,37 @@ class Predictor:
         task.load_state_dict(rest)
         return task
 
-    def check_request(self, *, raw: bool, decisions: bool, known: bool) -> None:
-        if raw and decisions:
-            raise InputError("--raw and --decisions exclude each other: the calibrator holds the thresholds.")
-        if self.calibrator is None and decisions:
-            raise InputError(f"There are no thresholds to decide by. {not_calibrated(self.path)}")
-        if self.calibrator is None and not raw:
-            warn(not_calibrated(self.path))
-        if known and not self.task.model.head.takes_known_labels:
-            raise InputError(f"Only ctran can use known labels, and {self.path} is {self.settings.model}.")
+    def answer(self, sources: Sequence[Any], request: Request) -> Iterator[Answered]:
+        self._check(request)
+        pictures = None
+        if request.attention:
+            from mlcc.training.pictures import AttentionPictures
 
-    def note_missing_thresholds(self) -> None:
-        if self.calibrator is not None and (undecided := self.calibrator.no_threshold_):
-            note(f"There are no decisions for {listed(undecided)}: the calibrator has no threshold there.")
+            pictures = AttentionPictures(request.attention, sources, self.labels, overwrite=request.overwrite)
+
+        def answered(scored: Scored) -> Answered:
+            if pictures and scored.attention is not None and self.devices.is_main:
+                shown = self._values(scored, replace(request, decisions=False))
+                for picture in zip(scored.rows, shown, scored.attention, strict=True):
+                    pictures.draw(*picture)
+            return Answered(scored.rows, self._values(scored, request), scored.failures)
+
+        return map(answered, self.score(sources, request.known, self.devices, attention=bool(pictures)))
+
+    def _check(self, request: Request) -> None:
+        head = self.task.model.head
+        if request.raw and request.decisions:
+            raise InputError("--raw and --decisions exclude each other: the calibrator holds the thresholds.")
+        if request.known is not None and not head.takes_known_labels:
+            raise InputError(f"Only ctran can use known labels, and {self.path} is {self.settings.model}.")
+        if request.attention and self.inputs != "images":
+            raise InputError(f"--attention draws on images, and {self.path} was trained on {self.inputs}.")
+        if request.attention and not head.has_attention:
+            raise InputError(f"{self.path} has no attention to draw, as ssgrl and attention have.")
+        if self.calibrator is None and request.decisions:
+            raise InputError(f"There are no thresholds to decide by. {not_calibrated(self.path)}")
+        if self.calibrator is None and not request.raw:
+            warn(not_calibrated(self.path))
 
     def score(
         self,
@@ -185,13 +212,7 @@ class Predictor:
         at_once, size = (devices.inference_batch * n for n in ((1, 1) if encoder.side else (128, 4)))
 
         def load(rows: Sequence[int]) -> tuple[dict[int, torch.Tensor], list[str]]:
-            views, failures = {}, []
-            for row in rows:
-                try:
-                    views[row] = encoder.read(sources[row])
-                except InputError as error:
-                    failures.append(str(error))
-            return views, failures
+            return read_each(encoder.read, sources, rows)
 
         @torch.inference_mode()
         @full_float32(self.device)
@@ -210,18 +231,20 @@ class Predictor:
             return Scored(list(views), logits[np.argsort(np.concatenate(parts))], maps, failures)
 
         batches = chunks(range(len(sources)), at_once)
-        with progress("Scoring", len(sources)) as advance:
+        with progress("Scoring", len(sources), quiet=len(batches) < 2) as advance:
             for scored in devices.share_out(batches, load, compute, devices.workers()):
                 yield scored
                 advance(len(scored.rows) + len(scored.failures))
 
-    def answers(self, scored: Scored, known: np.ndarray | None, *, raw: bool, decisions: bool) -> np.ndarray:
-        values = (
-            probabilities(scored.logits)
-            if raw or not scored.rows
-            else self.calibrated(scored.logits, decisions)
-        )
-        return values if known is None else np.where(np.isnan(known[scored.rows]), values, known[scored.rows])
+    def _values(self, scored: Scored, request: Request) -> np.ndarray:
+        """Labels that were known already come back as they were given."""
+        if request.raw or not scored.rows:
+            values = probabilities(scored.logits)
+        else:
+            values = self.calibrated(scored.logits, request.decisions)
+        if request.known is None:
+            return values
+        return np.where(np.isnan(request.known[scored.rows]), values, request.known[scored.rows])
 
     def calibrated(self, logits: np.ndarray, decisions: bool = False) -> np.ndarray:
         """The calibrator may be one that the user fitted later, on logits or in another column order."""

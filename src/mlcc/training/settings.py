@@ -18,9 +18,8 @@ from mlcc.nn.encoders import Encoder
 from mlcc.nn.heads import HEADS
 from mlcc.nn.labels import LEARNED
 from mlcc.nn.methods import FACTS, arguments_of, create_loss_for_run
+from mlcc.serving.scorer import Kind
 
-Kind = Literal["images", "texts", "embeddings"]
-NOUNS: dict[Kind, str] = {"images": "image", "texts": "text", "embeddings": "row"}
 EXAMPLE_INPUT: dict[Kind, str] = {"images": "photo.jpg", "texts": "texts.csv", "embeddings": "vectors.npy"}
 ENGINES = ("auto", "torch", "int8")
 GOAL_SETTINGS = (

@@ -61,6 +61,14 @@ def load_image(
         raise InputError(f"Cannot read the image {name}: {cause}.") from None
 
 
+def resized_to_square(image: Image.Image, size: int) -> np.ndarray:
+    """The whole image as size × size × 3 pixels: a centre crop would cut labelled objects off.
+
+    It is resized by Pillow, since cached features and the users of an ONNX file rely on those very pixels.
+    """
+    return np.array(image.resize((size, size), Image.Resampling.BICUBIC))
+
+
 def find_bad_images(paths: Sequence[Path]) -> dict[int, str]:
     """The cause, by position, for each image that `load_image` would refuse."""
     causes: list[str | None] = []

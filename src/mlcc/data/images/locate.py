@@ -14,8 +14,9 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, read_ids
 from mlcc.data.sources import check_exists
 from mlcc.data.table import Table
-from mlcc.errors import InputError
+from mlcc.errors import InputError, quoted
 
+AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".wma", ".aif", ".aiff"}
 _USUAL_FOLDERS = ("images", "Images", "JPEGImages", "VG_100K", "VG_100K_2")
 
 
@@ -30,17 +31,27 @@ def locate_images(table: Table, table_path: str | Path, images_dir: str | Path |
 
 
 def list_images(
-    path: str | Path, images_dir: str | Path | None = None, options: ReadOptions = DEFAULTS
+    path: str | Path,
+    images_dir: str | Path | None = None,
+    options: ReadOptions = DEFAULTS,
+    *,
+    in_folder: bool = False,
 ) -> tuple[list[str], list[Path]]:
-    """The ids and paths of an image, of the images in a folder, or of those that a table names."""
+    """The ids and paths of an image, of the images in a folder, or of those that a table names.
+
+    An image of a folder has its whole path as its id, or with `in_folder` its path within that folder.
+    """
     path = Path(path)
+    check_not_audio([path.name], path)
     if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir():
         return [path.as_posix()], [path if path.exists() or images_dir is None else images_dir / path]
     check_exists(path)
     by_annotations = options.split is not None or voc.is_data_set(path)
     if path.is_dir() and not by_annotations and (images_dir is None or not files_in(path, {".xml", ".txt"})):
-        if paths := [path / name for name in files_in(path, IMAGE_SUFFIXES)]:
-            return [file.as_posix() for file in paths], paths
+        if names := files_in(path, IMAGE_SUFFIXES):
+            paths = [path / name for name in names]
+            return names if in_folder else [file.as_posix() for file in paths], paths
+        check_not_audio(files_in(path, AUDIO_SUFFIXES), path)
         if not files_in(path, {".xml", ".txt", ".json", ".csv"}):
             raise InputError(f"{path} holds no images.")
     elif path.is_file() and not find_bad_images([path]):  # an image by its content alone
@@ -49,7 +60,17 @@ def list_images(
     return ids, _locate(ids, path, images_dir)
 
 
+def check_not_audio(ids: list[str], source: Path) -> None:
+    """An id may be a recording and the times of a clip."""
+    if ids and all(Path(key.partition(" | ")[0]).suffix.lower() in AUDIO_SUFFIXES for key in ids):
+        raise InputError(
+            f"{source} gives audio, such as {quoted(ids[0])}, and mlcc reads only images, texts and vectors. "
+            "Turn each clip into a vector with an audio model, and train on those with --embeddings FILE."
+        )
+
+
 def _locate(ids: list[str], table_path: Path, images_dir: str | Path | None) -> list[Path]:
+    check_not_audio(ids, table_path)
     if images_dir is not None and not Path(images_dir).is_dir():
         raise InputError(f"{images_dir} is not a folder. Give --images the folder that holds the images.")
     base = Path(images_dir or (table_path if table_path.is_dir() else table_path.parent))

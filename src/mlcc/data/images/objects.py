@@ -18,9 +18,6 @@ _CHANNELS = (1, 3, 4)
 
 def image_sources(images: Any) -> tuple[list[str], list[Source]]:
     """Ids and what `load_image` reads. An image that is not a file has its position as its id."""
-    if isinstance(images, str | PathLike):
-        ids, paths = list_images(Path(images))
-        return ids, list(paths)
     ids, sources = [], list[Source]()
     for each in [images] if _is_one(images) else images:
         if not isinstance(each, str | PathLike):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlcc.errors import InputError
+from mlcc.data.embeddings import check_width
 from mlcc.nn.encoders.base import Encoder, Features, digest_of
 
 # The heads' layer norm drops a vector's mean and length. Beside two constants, both can still be told.
@@ -51,11 +51,7 @@ class EmbeddingEncoder(Encoder):
         return digest_of(["embeddings"], self.state_dict())
 
     def check(self, sources: Sequence[np.ndarray]) -> None:
-        if others := {len(vector) for vector in sources} - {self.width}:
-            raise InputError(
-                f"These embeddings have a width of {min(others):,}, and the training rows' have "
-                f"{self.width:,}. All must come from one model, with a row for each vector."
-            )
+        check_width(sources, self.width)
 
     def read(self, source: np.ndarray) -> Tensor:
         return torch.tensor(source)
