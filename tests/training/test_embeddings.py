@@ -1,15 +1,17 @@
 """Training on ready-made vectors."""
 
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, log_loss
 
 import mlcc
 from mlcc.data.reading import read_scores
+from mlcc.data.training_rows import trained_ids
 from mlcc.errors import InputError
 from mlcc.training.inputs import InputSource
 
@@ -37,6 +39,7 @@ def run(tmp_path_factory):
         width=8,
         hidden=32,
         epochs=15,
+        out_of_fold=False,
         learning_rate=0.02,
         device="cpu",
     )
@@ -71,14 +74,10 @@ def test_commands(run, here, cli):
     assert cli("predict", run.path, "labels.csv", "--embeddings", "x.npy", "--out", "ids.csv").returncode == 0
     assert read_scores("ids.csv").ids == list(IDS)
     losses = [
-        json.loads(cli("evaluate", *given, "--json").stdout)["log_loss"]
-        for given in (
-            ["plain.csv", "labels.csv"],
-            ["ids.csv", "labels.csv"],
-            [run.path, "labels.csv", "--embeddings", "x.npy"],
-        )
+        json.loads(cli("evaluate", scores, "labels.csv", "--json").stdout)["log_loss"]
+        for scores in ("plain.csv", "ids.csv")
     ]
-    assert losses == pytest.approx([mlcc.evaluate(Y, run.predict(X)).log_loss] * 3, abs=1e-5)
+    assert losses == pytest.approx([mlcc.evaluate(Y, run.predict(X)).log_loss] * 2, abs=1e-5)
     assert "--embeddings FILE" in cli("evaluate", run.path, "labels.csv").stderr
     assert (
         "300 rows"
@@ -131,11 +130,8 @@ def test_slips_are_refused(given, cause, here):
 
 @pytest.mark.onnx
 def test_export(run, here, cli):
-    import onnxruntime
-
     assert cli("export", run.path, "--out", "model.onnx").returncode == 0
-    probabilities, _ = onnxruntime.InferenceSession("model.onnx").run(None, {"embeddings": X})
-    np.testing.assert_allclose(probabilities, run.predict(X), atol=1e-4)
+    np.testing.assert_allclose(mlcc.load("model.onnx").predict(X), run.predict(X), atol=1e-4)
 
 
 def test_named_columns_are_found_in_any_order(here, cli):
@@ -160,15 +156,47 @@ def test_named_columns_are_found_in_any_order(here, cli):
         mlcc.train(LABELS, "student", embeddings="turned.csv", teacher="x")
 
 
-def test_evaluating_counts_the_rows_that_were_trained_on(run, here, cli):
-    learned = 240 - len(read_scores(run.path / "held_out_scores.csv"))
-    done = cli("evaluate", run.path, "labels.csv", "--embeddings", "x.npy", "--report", "page.html")
-    for text in (done.stderr, done.stdout, Path("page.html").read_text()):
-        assert f"trained on {learned} of these {ROWS}" in " ".join(text.split())
-    LABELS[240:].to_csv("new.csv")
-    np.save("new.npy", X[240:])
-    done = cli("evaluate", run.path, "new.csv", "--embeddings", "new.npy")
-    assert done.returncode == 0 and "trained on" not in done.stderr
+def test_evaluating_leaves_out_the_rows_that_were_trained_on_and_their_groups(run, here, cli):
+    learned = list(map(int, trained_ids(run.path)))
+    unseen = np.setdiff1d(np.arange(ROWS), learned)
+    evaluate = ["evaluate", run.path, "labels.csv", "--embeddings", "x.npy"]
+    result = json.loads(cli(*evaluate, "--json", "--report", "page.html").stdout)
+    assert result["rows"] == len(unseen) == 60 + len(read_scores(run.path / "held_out_scores.csv"))
+    assert result["log_loss"] == pytest.approx(
+        log_loss(Y[unseen].flat, run.predict(X[unseen]).flat), abs=1e-4
+    )
+    for text in (cli(*evaluate).stdout, Path("page.html").read_text()):
+        assert f"trained on {len(learned)} of these {ROWS}" in " ".join(text.split())
+
+    pairs = np.arange(ROWS) // 2
+    LABELS.assign(pair=[f"p{pair}" for pair in pairs]).to_csv("labels.csv")
+    result = json.loads(cli(*evaluate, "--group", "pair", "--json").stdout)
+    assert result["rows"] == np.count_nonzero(~np.isin(pairs, pairs[learned]))
+
+    LABELS.iloc[learned].to_csv("labels.csv")
+    np.save("x.npy", X[learned])
+    assert cli(*evaluate).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "out_of_fold"),
+    [({}, True), ({"f1": True}, True), ({"recall": 0.5}, False), ({"out_of_fold": False}, False)],
+    ids=str,
+)
+def test_few_rows_are_scored_out_of_fold_unless_the_goal_is_a_guarantee(tmp_path, given, out_of_fold):
+    arguments = {"embeddings": X[:60], "method": "nll", "epochs": 1, **given}
+    mlcc.train(Y[:60], tmp_path, **arguments)
+    assert (len(read_scores(tmp_path / "held_out_scores.csv")) == 60) == out_of_fold
+    assert (len(trained_ids(tmp_path)) == 60) == out_of_fold
+    mlcc.train(Y[:60], tmp_path, resume=True, **arguments)
+
+
+def test_a_short_run_prints_little_and_its_next_step_runs(here, cli):
+    train = ["train", "labels.csv", "--embeddings", "x.npy", "--out", "my run", "--epochs", 12]
+    lines = cli(*train).stderr.splitlines()
+    assert len(lines) < 12
+    done = cli(*shlex.split(lines[-1].partition(": mlcc ")[2]))
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, ROWS)
 
 
 def test_a_linear_head_converges_on_narrow_vectors(tmp_path):

@@ -22,7 +22,13 @@ pytestmark = pytest.mark.onnx
 def run(colours, tmp_path_factory):
     out = tmp_path_factory.mktemp("engine") / "run"
     return mlcc.train(
-        colours / "photos.csv", out, backbone=colours / "siglip", engine="int8", epochs=2, device="cpu"
+        colours / "photos.csv",
+        out,
+        backbone=colours / "siglip",
+        engine="int8",
+        epochs=2,
+        holdout=0.15,
+        device="cpu",
     )
 
 
@@ -108,6 +114,8 @@ def test_the_exported_file_equals_the_engine(run, cli, tmp_path):
     assert done.returncode == 0, done.stderr
     assert b"MatMulIntegerToFloat" in (tmp_path / "model.onnx").read_bytes()
     pixels = pictures(3, seed=2)[0]
-    inputs = {"pixels": pixels.transpose(0, 3, 1, 2) / np.float32(255)}
-    served = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)[0]
-    assert served == pytest.approx(mlcc.load(run.path, engine="int8").predict(pixels), abs=5e-3)
+    served = mlcc.load(tmp_path / "model.onnx")
+    assert served.engine == "int8"
+    assert served.predict(pixels) == pytest.approx(
+        mlcc.load(run.path, engine="int8").predict(pixels), abs=5e-3
+    )

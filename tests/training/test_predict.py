@@ -1,5 +1,8 @@
 import json
 import shutil
+import sys
+import wave
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -9,9 +12,11 @@ from PIL import Image
 import mlcc
 from mlcc.data import Table, write_table
 from mlcc.data.reading import read_labels, read_scores
+from mlcc.data.training_rows import trained_ids
 from mlcc.files import is_unedited_output
 from mlcc.nn import create_loss
 from mlcc.nn.heads import HEADS
+from tests.training.quick import QUICK
 
 
 def test_predict_is_the_calibrator_on_the_raw_scores(trained, digits, cli, tmp_path):
@@ -98,7 +103,8 @@ def test_evaluate_takes_a_run_and_labelled_images(trained, digits, cli, tmp_path
     by_run = cli("evaluate", run.path, test, "--json", "--images", digits, "--report", tmp_path / "r.html")
     for name in ("map", "log_loss", "macro_f1"):
         assert json.loads(by_run.stdout)[name] == pytest.approx(json.loads(by_table.stdout)[name], abs=1e-5)
-    assert "which flatters the figures" in cli("evaluate", run.path, digits / "train.csv").stderr
+    seen = json.loads(cli("evaluate", run.path, digits / "train.csv", "--json").stdout)
+    assert seen["rows"] == len(read_scores(run.path / "held_out_scores.csv"))
     assert "is for a run" in cli("evaluate", tmp_path / "raw.csv", test, "--device", "cpu").stderr
 
 
@@ -174,40 +180,67 @@ def as_pixels(paths, size):
     return np.stack(images).transpose(0, 3, 1, 2).astype(np.float32) / 255
 
 
-def assert_export_equals_predict(run, digits, cli, folder):
-    done = cli("export", run.path, "--out", folder / "out/model.onnx")
-    assert done.returncode == 0, done.stderr
-    assert [file.name for file in (folder / "out").iterdir()] == ["model.onnx"]
-    assert is_unedited_output(folder / "out/model.onnx", "model")  # a later export may replace it
-    session = onnxruntime.InferenceSession(folder / "out/model.onnx")
-    metadata = session.get_modelmeta().custom_metadata_map
-    assert json.loads(metadata["labels"]) == run.labels
-    for count in (1, 3):
-        paths = sorted((digits / "test").iterdir())[:count]
-        p, decisions = session.run(
-            None, {"pixels": as_pixels(paths, json.loads(metadata["preprocessing"])["image_size"])}
-        )
-        assert p == pytest.approx(run.predict(paths), abs=1e-4)
-        np.testing.assert_array_equal(decisions, run.predict(paths, decisions=True))
+def test_a_folders_files_have_the_ids_of_the_runs_own_tables(digits, cli, tmp_path):
+    """The run is trained on class folders, whose files it names by their paths within the top folder."""
+    for at, image in enumerate(sorted((digits / "test").iterdir())):
+        (folder := tmp_path / "pets" / ["cat", "dog"][at % 2]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(image, folder)
+    run = mlcc.train(tmp_path / "pets", tmp_path / "run", **QUICK | {"epochs": 1})
+    held = read_scores(run.path / "held_out_scores.csv")
+    assert cli("predict", run.path, tmp_path / "pets", "--raw", "--out", tmp_path / "s.csv").returncode == 0
+    scores = read_scores(tmp_path / "s.csv")
+    assert scores.values[list(map(scores.ids.index, held.ids))] == pytest.approx(held.values, abs=1e-5)
+    assert run.predict(tmp_path / "pets", return_ids=True)[0] == scores.ids
+    assert sorted(trained_ids(run.path) + held.ids) == scores.ids
 
 
-@pytest.mark.onnx
-@pytest.mark.parametrize("model", HEADS)
-def test_export_of_every_head(trained, digits, cli, tmp_path, model):
-    assert_export_equals_predict(trained(model), digits, cli, tmp_path)
+def test_audio_is_refused_with_the_way_on(trained, cli, tmp_path):
+    (tmp_path / "calls").mkdir()
+    for name in "ab":
+        with wave.open(str(tmp_path / f"calls/{name}.wav"), "wb") as file:
+            file.setparams((1, 2, 8000, 0, "NONE", ""))
+            file.writeframes(bytes(160))
+    (tmp_path / "calls.csv").write_text("file,owl,wren\ncalls/a.wav,1,0\ncalls/b.wav,0,1\n")
+    for command in (
+        ["train", tmp_path / "calls.csv", "--out", tmp_path / "run"],
+        ["train", tmp_path / "calls", "--names", "owl,wren", "--out", tmp_path / "run"],
+        ["predict", trained().path, tmp_path / "calls"],
+        ["predict", trained().path, tmp_path / "calls/a.wav"],
+    ):
+        done = cli(*command)
+        assert done.returncode == 2 and "audio" in done.stderr and "--embeddings" in done.stderr
+
+
+OWN_CALIBRATORS = {
+    "linear": {"logits": True, "recall": 0.85},
+    "mlgcn": {"curve": "isotonic"},
+    "ctran": {"curve": "joint"},
+}
 
 
 @pytest.mark.onnx
 @pytest.mark.filterwarnings("ignore:No threshold")
-@pytest.mark.parametrize(
-    "options", [{"curve": "isotonic"}, {"curve": "joint"}, {"logits": True, "recall": 0.85}], ids=str
-)
-def test_export_with_spas_link_and_a_calibrator_of_ones_own(trained, digits, cli, tmp_path, options):
-    run, truth = trained("linear", "spa"), read_labels(digits / "train.csv")
-    p = run.predict(digits / "train.csv", raw=True)[:, ::-1]
-    scores = np.log(p / (1 - p)) if options.get("logits") else p
-    folder = shutil.copytree(run.path, tmp_path / "run")
-    mlcc.Calibrator(**options).fit(scores, truth.values[:, ::-1], labels=run.labels[::-1]).save(
-        folder / "calibrator.json"
-    )
-    assert_export_equals_predict(mlcc.load(folder), digits, cli, tmp_path)
+@pytest.mark.parametrize("model", HEADS)
+def test_an_exported_file_equals_its_run(trained, digits, cli, tmp_path, model):
+    """Tracing is slow, so the heads share out the links and the kinds of calibrator among them."""
+    source, truth = trained(model, "spa" if model == "linear" else "dclr"), read_labels(digits / "train.csv")
+    folder, file = shutil.copytree(source.path, tmp_path / "run"), tmp_path / "out/model.onnx"
+    if options := OWN_CALIBRATORS.get(model):
+        p = source.predict(digits / "train.csv", raw=True)[:, ::-1]
+        scores = np.log(p / (1 - p)) if options.get("logits") else p
+        calibrator = mlcc.Calibrator(**options).fit(scores, truth.values[:, ::-1], labels=source.labels[::-1])
+        calibrator.save(folder / "calibrator.json")
+    done = cli("export", folder, "--out", file)
+    assert done.returncode == 0, done.stderr
+    assert list(file.parent.iterdir()) == [file]
+    assert is_unedited_output(file, "model")  # a later export may replace it
+
+    run, paths = mlcc.load(folder), sorted((digits / "test").iterdir())
+    probabilities, decisions = run.predict(paths, return_decisions=True)
+    in_one_batch = onnxruntime.InferenceSession(file).run(None, {"pixels": as_pixels(paths, 16)})
+    for served in (in_one_batch, mlcc.load(file).predict(paths, return_decisions=True)):
+        assert served[0] == pytest.approx(probabilities, abs=1e-4)
+        np.testing.assert_array_equal(served[1], decisions)
+    content = file.read_bytes()
+    private = [str(digits), str(tmp_path), str(Path(mlcc.__file__).parent), sys.prefix, ".png", "base64"]
+    assert [text for text in private if text.encode() in content] == []

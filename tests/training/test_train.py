@@ -36,6 +36,7 @@ def test_a_loaded_run_repeats_its_held_out_scores(trained, digits, model):
         "history.csv",
         "report.html",
         "trained_on.npy",
+        "trained_on.json",
     }
     files |= {"held_out_scores.csv", "held_out_labels.csv"}
     files |= set() if HEADS[model].has_label_features else {"teacher"}
@@ -227,7 +228,8 @@ def test_out_of_fold_scores_cover_every_row_and_did_not_see_it(digits, tmp_path)
         "epochs": 60,
         "batch_size": 40,
     }
-    run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, out_of_fold=True, **settings)
+    # So few rows would hold too few out, and are scored out of fold by default.
+    run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, **settings)
     scores = read_scores(run.path / "out_of_fold_scores.csv")
     assert scores.ids == ids
     assert mlcc.evaluate(y, scores.values).auroc < 0.7

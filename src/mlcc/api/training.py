@@ -84,6 +84,11 @@ class Run:
         """What runs the backbone in this process: "torch" or "int8"."""
         return self._predictor.engine
 
+    @property
+    def inputs(self) -> str:
+        """What it scores: "images", "texts" or "embeddings"."""
+        return self._predictor.inputs
+
     @cached_property
     def _predictor(self) -> Scorer:
         """Of an unpickled run. It waits for `predict`: a scheduler unpickles tasks that it never runs."""
@@ -98,6 +103,7 @@ class Run:
         decisions: bool = False,
         known: Any = None,
         return_ids: bool = False,
+        return_decisions: bool = False,
     ) -> Any:
         """Score images, texts or embeddings: the kind that the run was trained on.
 
@@ -120,6 +126,8 @@ class Run:
         return_ids : bool, default=False
             Return `(ids, values)`. An id is a file's path or its name in the table, or else the row's number.
             A run that was trained on a folder of images names a folder's files by their paths within it.
+        return_decisions : bool, default=False
+            Return `(probabilities, decisions)` from one pass of the model. Any ids come before them.
 
         Returns
         -------
@@ -147,12 +155,17 @@ class Run:
                 raise InputError(
                     f"There are {len(sources):,} {NOUNS[model.inputs]}s, but known has {len(known):,} rows."
                 )
-        parts = [np.empty((0, len(self.labels)))]
-        for answered in model.answer(sources, Request(raw, decisions, known)):
+        request = Request(raw, decisions or return_decisions, known)
+        probabilities, decided = np.empty((2, len(sources), len(self.labels)))
+        for answered in model.answer(sources, request):
             if answered.failures:
                 raise InputError(answered.failures[0])
-            parts.append(answered.values)
-        values = np.concatenate(parts)
+            probabilities[answered.rows] = answered.probabilities
+            if answered.decisions is not None:
+                decided[answered.rows] = answered.decisions
+        if return_decisions:
+            return (ids, probabilities, decided) if return_ids else (probabilities, decided)
+        values = decided if decisions else probabilities
         return (ids, values) if return_ids else values
 
 
@@ -317,7 +330,7 @@ def train(
             advice = did_you_mean(key, known) or " help(mlcc.train) says which there are."
             raise InputError(f"Unknown setting or keyword {key!r}.{advice}")
     reading = ReadOptions.from_keywords(**{key: settings.pop(key, None) for key in KEYWORDS})
-    devices = train_from_files(
+    finished = train_from_files(
         data,
         out,
         reading,
@@ -335,4 +348,4 @@ def train(
         device=device,
         **settings,
     )
-    return Run(out, device=str(devices.device))
+    return Run(out, device=str(finished.devices.device))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 from mlcc.cli import goals
-from mlcc.cli.options import Device, Embeddings, Engine, Group, Images, Text, reads, writes
+from mlcc.cli.options import Device, Embeddings, Engine, Group, Images, Text, flags_for_reading, reads, writes
 from mlcc.console import note, printable
 from mlcc.errors import InputError, listed
 
@@ -28,6 +29,7 @@ RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder of a finished
 @app.command()
 @reads(truth=True)
 def train(
+    context: Context,
     data: Annotated[
         Path,
         Argument(
@@ -63,9 +65,13 @@ def train(
     teacher: Annotated[Path | None, Option(metavar="RUN", help="Learn from this run's soft targets.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.")] = None,
     out_of_fold: Annotated[
-        bool,
-        Option("--out-of-fold", help="Score every row by five-fold cross-validation, then train on all."),
-    ] = False,
+        bool | None,
+        Option(
+            help="Score every row by five-fold cross-validation, then train on all. Default: where too few "
+            "rows would be held out, unless the goal is a guarantee.",
+            show_default=False,
+        ),
+    ] = None,
     skip_bad_images: Annotated[
         bool, Option("--skip-bad-images", help="Leave out images that are missing or unreadable.")
     ] = False,
@@ -91,7 +97,7 @@ def train(
     try:
         from mlcc.training.from_files import train_from_files
 
-        train_from_files(
+        finished = train_from_files(
             data,
             out,
             reading,
@@ -123,7 +129,7 @@ def train(
             specificity=specificity,
             row_recall=row_recall,
             confidence=confidence,
-            out_of_fold=out_of_fold or None,
+            out_of_fold=out_of_fold,
             skip_bad_images=skip_bad_images or None,
         )
     except KeyboardInterrupt:
@@ -131,10 +137,13 @@ def train(
         raise
     if (report := out / "report.html").exists():
         note(f"Report: {report}")
-    things, given = ("rows", "EMBEDDINGS") if embeddings else ("images", "IMAGE...")
-    if text is not None:
-        things, given = "texts", "TABLE"
-    note(f"Score new {things} with: mlcc predict {out} {given}")
+    if finished.has_labels:
+        note(f"Next, score new inputs, as in: {shlex.join(['mlcc', 'predict', str(out), *finished.example])}")
+        return
+    given = {"--images": images, "--text": text, "--backbone": backbone, "--config": config}
+    flags = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+    tag = ["mlcc", "tag", str(data), *flags_for_reading(context), *flags, "--out", f"{out}-tagged"]
+    note(f"Next, teach and calibrate it with a few answers: {shlex.join(tag)}")
 
 
 def _file_or_text(argument: str) -> Path | str:

@@ -11,7 +11,7 @@ from mlcc.metrics.skill import POOR, UNSURE
 from mlcc.report import charts
 from mlcc.report.answer import Answer
 from mlcc.report.drawing import ACCENT, INK, TEXT, drawn, styled
-from mlcc.report.names import Labels, shortened, told_apart
+from mlcc.report.names import Labels, for_a_page, mention, told_apart
 from mlcc.report.numbers import number, percent
 from mlcc.report.page import Panel, Section
 
@@ -58,7 +58,7 @@ def training_answer(
         return Answer("fault", f"Training did not work: {skill}.", findings, check)
     if raw.skill == UNSURE:
         headline = f"Too few {noun}s were held out to tell whether training worked: {skill}."
-        return Answer("unsure", headline, findings, f"Label more {noun}s, or train again with --out-of-fold.")
+        return Answer("unsure", headline, findings, f"Label more {noun}s.")
     if "map" in last:
         maps = np.nan_to_num([row["map"] for row in history])
         best, quarter = int(maps.argmax()), max(1, epochs // 4)
@@ -96,7 +96,8 @@ def correlations_section(matrix: np.ndarray, labels: Sequence[str]) -> Section:
     pairs = [divmod(int(at), len(labels)) for at in np.argsort(-matrix, axis=None, kind="stable")]
     pairs = [pair for pair in pairs[: 4 * _LABELS_IN_MAP**2] if pair[0] != pair[1]] or [(0, 0)]
     shown = list(dict.fromkeys(label for pair in pairs for label in pair))[:_LABELS_IN_MAP]
-    giver, taker = (shortened(labels[label]) for label in pairs[0])
+    with for_a_page():
+        giver, taker = (mention(labels[label]) for label in pairs[0])
     text = (
         "Where a row has one label, DCLR shares that label's smoothing among the others, by how alike "
         f"their features are. The largest share is the {percent(matrix[pairs[0]])} that {giver} hands to "

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from mlcc.migrations.exports import migrated_metadata
 from mlcc.serving.batches import by_length, chunks, prefetched
 from mlcc.serving.scorer import Answered, Request, Scorer, read_each
 
+if TYPE_CHECKING:
+    from mlcc.serving.session import Feed
+
 FORMAT_VERSION = 2
 SUFFIX = ".onnx"
 _TEXTS_READ_AT_ONCE, _TEXTS_IN_BATCH, _VECTORS_IN_BATCH = 1024, 32, 256
-
-Feed = dict[str, np.ndarray]
 
 
 def is_exported(path: str | Path) -> bool:
@@ -110,11 +111,10 @@ class ExportedModel(Scorer):
     def _answers(self, sources: Sequence[Any], decisions: bool) -> Iterator[Answered]:
         def compute(loaded: tuple[dict[int, np.ndarray], list[str]]) -> Answered:
             inputs, failures = loaded
-            arrays, values = list(inputs.values()), np.empty((len(inputs), len(self.labels)))
+            arrays, outputs = list(inputs.values()), np.empty((2, len(inputs), len(self.labels)))
             for part in by_length(list(map(len, arrays)), self._reader.in_batch) if arrays else ():
-                probabilities, decided = self._session.run(self._reader.feed([arrays[at] for at in part]))
-                values[part] = decided if decisions else probabilities
-            return Answered(list(inputs), values, failures)
+                outputs[:, part] = self._session.run(self._reader.feed([arrays[at] for at in part]))
+            return Answered(list(inputs), outputs[0], outputs[1] if decisions else None, failures)
 
         batches = chunks(range(len(sources)), self._reader.at_once)
         loaded = (read_each(self._reader.read, sources, rows) for rows in batches)
@@ -145,7 +145,7 @@ class _Reader:
     def read(self, source: Any) -> np.ndarray:
         raise NotImplementedError
 
-    def feed(self, inputs: list[np.ndarray]) -> Feed:
+    def feed(self, inputs: list[np.ndarray]) -> "Feed":
         raise NotImplementedError
 
 
@@ -156,7 +156,7 @@ class _ImageReader(_Reader):
     def read(self, source: Any) -> np.ndarray:
         return resized_to_square(load_image(source, decoding=self.decoding), self.size)
 
-    def feed(self, inputs: list[np.ndarray]) -> Feed:
+    def feed(self, inputs: list[np.ndarray]) -> "Feed":
         return {"pixels": np.stack(inputs).transpose(0, 3, 1, 2) / np.float32(255)}
 
 
@@ -177,7 +177,7 @@ class _TextReader(_Reader):
         # With no special tokens, as in GPT-2, the empty text would have no token.
         return np.array(self.tokenizer.encode(self.prefix + source).ids or [self.filler], np.int64)
 
-    def feed(self, inputs: list[np.ndarray]) -> Feed:
+    def feed(self, inputs: list[np.ndarray]) -> "Feed":
         lengths = np.array([len(tokens) for tokens in inputs])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self.filler, np.int64)
@@ -197,5 +197,5 @@ class _VectorReader(_Reader):
     def read(self, source: np.ndarray) -> np.ndarray:
         return source
 
-    def feed(self, inputs: list[np.ndarray]) -> Feed:
+    def feed(self, inputs: list[np.ndarray]) -> "Feed":
         return {"embeddings": np.stack(inputs)}

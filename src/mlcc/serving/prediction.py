@@ -24,10 +24,11 @@ class Prediction:
             note_undecided(model)
 
     def __iter__(self) -> Iterator[Table]:
-        for rows, values, failures in self._answers:
+        for rows, probabilities, decisions, failures in self._answers:
             self.failures += failures
             if rows:
                 ids = [self._inputs.ids[row] for row in rows]
+                values = probabilities if decisions is None else decisions
                 yield Table(ids, self._labels, values, id_column=self._inputs.id_column)
         if len(self.failures) == len(self._inputs.ids):
             example = f" {self.failures[0]}" if self.failures else ""

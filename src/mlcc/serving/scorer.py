@@ -20,7 +20,7 @@ Input = TypeVar("Input")
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """What the caller wants for its inputs. By default, calibrated probabilities."""
+    """What the caller wants for its inputs, besides or in place of calibrated probabilities."""
 
     raw: bool = False
     decisions: bool = False
@@ -33,7 +33,8 @@ class Answered(NamedTuple):
     """One batch of results."""
 
     rows: list[int]  # the positions of the inputs that could be read
-    values: np.ndarray
+    probabilities: np.ndarray
+    decisions: np.ndarray | None  # where they were requested
     failures: list[str]  # a message for each of the other inputs
 
 

@@ -211,9 +211,9 @@ class RunFolder:
         with atomic_path(self.trained_on) as partial, partial.open("wb") as stream:
             np.save(stream, np.unique(_shortened(digests)))
 
-    def count_trained_on(self, digests: list[str]) -> int:
+    def was_trained_on(self, digests: list[str]) -> np.ndarray:
         with parsing(self.trained_on, "a numpy file"):
-            return int(np.isin(_shortened(digests), np.load(self.trained_on)).sum())
+            return np.isin(_shortened(digests), np.load(self.trained_on))
 
     def finish(self, state: dict[str, torch.Tensor]) -> None:
         content = save({key: value.cpu().contiguous() for key, value in state.items()})

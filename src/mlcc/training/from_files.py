@@ -2,26 +2,35 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlcc.data.options import ReadOptions
 from mlcc.data.questions import are_questions
 from mlcc.data.reading import check_options
+from mlcc.data.texts import looks_like_file
 from mlcc.errors import InputError
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.inputs import InputSource
+from mlcc.training.labelled import LabelledSet
 from mlcc.training.pipeline import Job, train_run
 from mlcc.training.reading import ALL_PARTS, check_names_used, check_no_test_part, read_rows
 from mlcc.training.settings import GOAL_SETTINGS, read_toml, resolve
 
+_LONGEST_EXAMPLE = 60
 _PICKED = (
     "The answers were picked by another model's scores and are unlike your rows, so they can train a model "
     "but cannot calibrate it or back a guarantee"
 )
 _OWN_SAMPLE = "Calibrate the new model on a sample of its own: mlcc predict --raw, then sample and calibrate."
+
+
+class Finished(NamedTuple):
+    devices: Devices
+    example: tuple[str, ...]  # arguments with which `mlcc predict` scores some of the user's own inputs
+    has_labels: bool
 
 
 def train_from_files(
@@ -42,8 +51,8 @@ def train_from_files(
     overwrite: bool,
     device: str | None,
     **settings: Any,
-) -> Devices:
-    """Returns the devices that it trained on. A setting of None counts as not given."""
+) -> Finished:
+    """A setting of None counts as not given."""
     given = read_toml(config) if config else {}
     if any(settings.get(key) is not None for key in GOAL_SETTINGS if key != "confidence"):
         given = {
@@ -95,9 +104,24 @@ def train_from_files(
         resume=resume,
         overwrite=overwrite,
         picked=is_picked,
+        may_cross_validate=True,
+        example=_example(rows, source),
     )
     train_run(job, devices)
-    return devices
+    return Finished(devices, job.example, bool(rows.labelled.any()) or has_val)
+
+
+def _example(rows: LabelledSet, source: InputSource) -> tuple[str, ...]:
+    """Empty where the inputs exist only in the caller's program."""
+    if rows.kind == "images":
+        return (str(rows.sources[0]),)
+    if rows.kind == "texts":
+        plain = (text for text in rows.sources if text[:1].isalpha() and text.isprintable())
+        text = next(
+            (text for text in plain if len(text) <= _LONGEST_EXAMPLE and not looks_like_file(text)), None
+        )
+        return (text or "Any text of your own",)
+    return (str(source.embeddings),) if isinstance(source.embeddings, str | Path) else ()
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import GUARANTEES
-from mlcc.console import note, warn
+from mlcc.console import detail, note, silenced, warn
 from mlcc.data import write_table
 from mlcc.data.names import counted
 from mlcc.data.reading import read_scores
@@ -18,6 +18,7 @@ from mlcc.data.splits import folds
 from mlcc.errors import InputError, listed
 from mlcc.files import file_digest
 from mlcc.metrics.evaluation import Evaluation
+from mlcc.report.training import calibrator_warning
 from mlcc.training import summary
 from mlcc.training.advice import advise
 from mlcc.training.devices import Devices
@@ -35,6 +36,7 @@ from mlcc.training.task import Task, needs_teacher
 from mlcc.training.trackers import check_trackers, start_trackers
 
 _FOLDS = 5
+_SECONDS_BETWEEN_EPOCH_LINES = 30
 _LEAST_UNLABELLED = 10  # each name is scored against its mean over the images
 
 
@@ -49,6 +51,11 @@ class Job:
     overwrite: bool = False
     earlier: EarlierSplit | None = None  # by default, that of the run in `out`
     picked: bool = False  # the labels answer questions that were picked by score, and so cannot calibrate
+    may_cross_validate: bool = (
+        False  # whether out-of-fold scores stand in where too few rows would be held out
+    )
+    example: tuple[str, ...] = ()  # arguments with which `mlcc predict` scores some of the user's own inputs
+    is_teacher: bool = False
 
 
 class Trained(NamedTuple):
@@ -75,6 +82,8 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
     teacher = _given_teacher(job, settings, devices)
     if teacher is not None:
         job = replace(job, data=teacher.with_own_labels(job.data))
+    if _holds_out_too_few(job, settings):
+        settings = settings.model_copy(update={"out_of_fold": True})
     train, held, unlabelled = _split(job, settings)
     hierarchy = (
         kept_hierarchy(out.current, train.labels) if held is not None or settings.out_of_fold else None
@@ -128,8 +137,9 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
                     if logits is None
                     else rows.table_of(probabilities(logits))
                 )
-                summary.write(folder, rows, raw, task, recipe, teacher, hierarchy)
-                advise(folder, settings, rows, own_rows=job.val is not None)
+                summary.write(folder, rows, raw, task, recipe, teacher, hierarchy, job.example)
+                if not job.is_teacher:
+                    advise(folder, rows)
             learned = train.take(np.arange(0)) if unlabelled is train else train
             folder.write_trained_on(learned.digests, learned.table.ids or [])
             folder.finish(final_weights(task, settings.method, len(train.labels)))
@@ -174,9 +184,29 @@ def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devic
     note(f"{settings.model} has no per-label features, so an SSGRL teacher is trained first.")
     given = {key: value for key, value in job.given.items() if key not in GOAL_SETTINGS}
     given |= {"model": "ssgrl", "method": "dclr", "out_of_fold": False}
-    train_run(replace(job, out=folder.teacher, given=given, resume=True, overwrite=False), devices)
+    train_run(
+        replace(job, out=folder.teacher, given=given, resume=True, overwrite=False, is_teacher=True), devices
+    )
     note(f"Those figures were the teacher's. Now {settings.model} learns from it.")
     return Predictor(folder.teacher, device=devices.device)
+
+
+def _holds_out_too_few(job: Job, settings: Settings) -> bool:
+    """Whether to score every row out of fold instead. A split that the user chose or has had is kept."""
+    data = job.data
+    is_chosen = job.val is not None or job.given.keys() & {"out_of_fold", "holdout", "stratify"}
+    if not job.may_cross_validate or is_chosen or (job.earlier and job.earlier.held_ids):
+        return False
+    if job.picked or not settings.frozen or settings.goal.name in GUARANTEES:
+        return False
+    if _count_groups(data.take(np.flatnonzero(data.labelled))) < _FOLDS:
+        return False
+    with silenced():
+        return calibrator_warning(split_rows(data, settings, EarlierSplit())[1].y) is not None
+
+
+def _count_groups(rows: LabelledSet) -> int:
+    return len(set(rows.split_groups or rows.digests))
 
 
 def _split(job: Job, settings: Settings) -> Parts:
@@ -195,7 +225,7 @@ def _split(job: Job, settings: Settings) -> Parts:
             train, held = split_rows(train, settings, job.earlier or EarlierSplit())
         if settings.drop_unlabelled and not (labelled := train.labelled).all():
             train, unlabelled = (train.take(np.flatnonzero(rows)) for rows in (labelled, ~labelled))
-        if settings.out_of_fold and len(set(train.split_groups or train.digests)) < _FOLDS:
+        if settings.out_of_fold and _count_groups(train) < _FOLDS:
             raise InputError(
                 f"--out-of-fold needs at least {_FOLDS} {train.noun}s, or groups where those are given."
             )
@@ -250,7 +280,7 @@ def _announce(settings: Settings, parts: Parts, devices: Devices) -> None:
         if part is None or part is unlabelled:
             continue
         if absent := np.array(part.labels)[~(part.y == 1).any(0)].tolist():
-            note(f"No positive among the {name} rows for {listed(absent)}.")
+            note(f"No positive among the {name} rows for {listed(absent, 3)}.")
 
 
 def _fit(
@@ -271,7 +301,8 @@ def _fit(
         folder.save_checkpoint(trainer.state_dict() | {"history": history})
 
     trackers = start_trackers(settings.trackers, folder) if is_main else []
-    start, logits = time.monotonic(), None
+    logits = None
+    start = last_line = time.monotonic()
     for loss in trainer.epochs(train, targets, "Epoch", first=len(history), save=save):
         figures = {"loss": loss}
         line = f"Epoch {len(history) + 1} of {settings.epochs}: loss {loss:.4f}"
@@ -288,8 +319,12 @@ def _fit(
             folder.write_history(history)
         for tracker in trackers:
             tracker.log(figures, step=len(history))
-        note(line)
         start = time.monotonic()
+        if start - last_line < _SECONDS_BETWEEN_EPOCH_LINES:
+            detail(line)
+        else:
+            note(line)
+            last_line = start
     if is_main:
         folder.write_history(history)  # a kill may have come between the last checkpoint and its row
         for tracker in trackers:
@@ -311,7 +346,7 @@ def _out_of_fold(
         task, targets = recipe.new_task(rest, teacher, unlabelled)
         losses = list(Trainer(task, recipe.loader).epochs(rest, targets, f"{name}, epoch"))
         scores[rows] = probabilities(_logits(task, recipe.loader, train.take(rows)))
-        note(f"{name}: loss {losses[-1]:.4f}")
+        detail(f"{name}: loss {losses[-1]:.4f}")
     return scores
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -77,11 +77,8 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 def not_calibrated(run: Path) -> str:
     return (
-        f"The scores of {run} are not calibrated yet, as it had no labelled rows that were drawn at random: "
-        "they rank the rows, but 0.9 does not mean nine in ten. Label a few hundred such rows in a table "
-        "LABELS, and run:\n"
-        f"  mlcc predict {run} LABELS --raw --out SCORES.csv\n"
-        f"  mlcc calibrate SCORES.csv LABELS --out {RunFolder(run).calibrator}"
+        f"The scores of {run} are not calibrated: they rank the rows, but 0.9 does not mean nine in ten. "
+        "Calibrating takes answers for rows that were drawn at random, which `mlcc tag` asks for."
     )
 
 
@@ -176,11 +173,12 @@ class Predictor(Scorer):
             pictures = AttentionPictures(request.attention, sources, self.labels, overwrite=request.overwrite)
 
         def answered(scored: Scored) -> Answered:
+            values = self._values(scored, request, decisions=False)
             if pictures and scored.attention is not None and self.devices.is_main:
-                shown = self._values(scored, replace(request, decisions=False))
-                for picture in zip(scored.rows, shown, scored.attention, strict=True):
+                for picture in zip(scored.rows, values, scored.attention, strict=True):
                     pictures.draw(*picture)
-            return Answered(scored.rows, self._values(scored, request), scored.failures)
+            decisions = self._values(scored, request, decisions=True) if request.decisions else None
+            return Answered(scored.rows, values, decisions, scored.failures)
 
         return map(answered, self.score(sources, request.known, self.devices, attention=bool(pictures)))
 
@@ -236,12 +234,12 @@ class Predictor(Scorer):
                 yield scored
                 advance(len(scored.rows) + len(scored.failures))
 
-    def _values(self, scored: Scored, request: Request) -> np.ndarray:
+    def _values(self, scored: Scored, request: Request, *, decisions: bool) -> np.ndarray:
         """Labels that were known already come back as they were given."""
         if request.raw or not scored.rows:
             values = probabilities(scored.logits)
         else:
-            values = self.calibrated(scored.logits, request.decisions)
+            values = self.calibrated(scored.logits, decisions)
         if request.known is None:
             return values
         return np.where(np.isnan(request.known[scored.rows]), values, request.known[scored.rows])

@@ -12,6 +12,7 @@ from mlcc.data import Table
 from mlcc.data.annotations.splits import SPLIT, is_split_name
 from mlcc.data.folders import files_in
 from mlcc.data.frames import FRAME, frame_file
+from mlcc.data.images.locate import AUDIO_SUFFIXES, check_not_audio
 from mlcc.data.names import IMAGE_SUFFIXES, counted, folded
 from mlcc.data.numbered import are_numbered, with_names
 from mlcc.data.objects import as_labels
@@ -102,6 +103,8 @@ def _read(data: Any, options: ReadOptions) -> tuple[Table, Path]:
             f"{path} holds {counted(len(texts), 'text')} and no labels. Add a column of labels, in a table: "
             "only images can be learned from the labels' names alone."
         )
+    if path.is_dir() and not files_in(path, IMAGE_SUFFIXES | _ANNOTATION_SUFFIXES):
+        check_not_audio(files_in(path, AUDIO_SUFFIXES), path)
     if not (options.names and path.is_dir() and (images := _bare_images(path, options.names))):
         return read_labels(path, options), path
     note(f"{path}: read as {len(images):,} images with no labels.")

@@ -23,7 +23,7 @@ def inherited_settings(
         stored = begun.read_config()["settings"]
         before = {key: stored[key] for key in _KEPT_ON_RESUMING if key in stored}
         if not overwrite:  # today's defaults may differ from those that the run began with
-            before |= {key: stored[key] for key in ("backbone", "stratify")}
+            before |= {key: stored[key] for key in ("backbone", "stratify", "out_of_fold")}
             before |= {"method": "dclr"} if stored["method"] == "dclr" else {}
         if overwrite and stored["engine"] == "int8":  # it may start afresh, with settings that rule int8 out
             del before["engine"]

@@ -1,12 +1,18 @@
 """A run's scores for labelled inputs, as `mlcc evaluate RUN DATA` needs them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from mlcc.console import warn
 from mlcc.data.options import ReadOptions
+from mlcc.data.reading import read_ids
 from mlcc.data.scored import ScoredLabels, scored_labels
+from mlcc.data.slices import Slicing
+from mlcc.errors import InputError
 from mlcc.posthoc import Calibrator
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
@@ -19,7 +25,7 @@ class RunScores(NamedTuple):
     scored: ScoredLabels  # raw, on the scale of the calibrator
     calibrator: Calibrator | None  # the one given, or the run's
     texts: dict[str, str] | None
-    caution: str  # empty, unless the run was trained on some of the rows
+    caution: str  # empty, unless rows were left out because the run was trained on them
 
 
 def scored_by_run(
@@ -31,14 +37,14 @@ def scored_by_run(
     *,
     device: str | None,
     group: str | None,
-    by: str | None,
+    by: str | Iterable[str] | Slicing | None,
 ) -> RunScores:
     devices = Devices.join(device)
     predictor = Predictor(run, device=devices.device)
-    options = replace(options.keeping(group, by), expected=tuple(predictor.labels))
+    slicing = Slicing.parse(by)
+    options = replace(options.keeping(group, slicing), expected=tuple(predictor.labels))
     rows = source.read_for_run(predictor, truth, options, group=group).with_labels(predictor.labels)
-    if caution := _about_known_rows(run, rows):
-        warn(caution)
+    rows, caution = _unseen_rows(RunFolder(run).current, rows)
     if (calibrator := calibrator or predictor.calibrator) is None:
         warn(not_calibrated(run))
     logits, on_logits = (
@@ -51,18 +57,35 @@ def scored_by_run(
         rows.table,
         logits=on_logits,
         groups=rows.groups,
-        by=rows.table.column(by) if by else None,
         hierarchy=calibrator and calibrator.hierarchy,
     )
-    return RunScores(scored, calibrator, rows.texts, caution)
+    return RunScores(scored.sliced(slicing, rows.table), calibrator, rows.texts, caution)
 
 
-def _about_known_rows(run: Path, rows: LabelledSet) -> str:
-    folder = RunFolder(run).current
+def _unseen_rows(folder: RunFolder, rows: LabelledSet) -> tuple[LabelledSet, str]:
+    """Without the rows that the run learned from, and their groups; and a sentence that says so."""
+    seen, run = _were_trained_on(folder, rows), folder.destination
+    if not seen.any():
+        return rows, ""
+    left_out = np.isin(rows.groups, np.array(rows.groups)[seen]) if rows.groups else seen
+    if left_out.all():
+        raise InputError(
+            f"{run} was trained on all the {'groups' if rows.groups else f'{rows.noun}s'} of "
+            f"{rows.table.source}, so they cannot judge it. Give rows that it has not seen."
+            + f" Its figures on held-out rows are in {folder.report}."
+            * folder.report.exists()
+        )
+    caution = f"{run} was trained on {seen.sum():,} of these {len(rows):,} {rows.noun}s, which are left out"
+    if related := int((left_out & ~seen).sum()):
+        caution += f", as are {related:,} more of the same groups"
+    return rows.take(np.flatnonzero(~left_out)), f"{caution}."
+
+
+def _were_trained_on(folder: RunFolder, rows: LabelledSet) -> np.ndarray:
     if folder.trained_on.exists():
-        count = folder.count_trained_on(rows.digests)
-        which = f"{count:,} of these {len(rows):,}" * (count > 0)
-    else:  # a run of format 1 knows its data only as a whole
-        whole = folder.read_config()["inputs"].get(f"training_{rows.kind}")
-        which = "these" * (rows.fingerprint()[rows.kind] == whole)
-    return which and f"{run} was trained on {which} {rows.noun}s, which flatters the figures."
+        return folder.was_trained_on(rows.digests)
+    # A run of format 1 knows its data only as a whole.
+    if rows.fingerprint()[rows.kind] != folder.read_config()["inputs"].get(f"training_{rows.kind}"):
+        return np.zeros(len(rows), bool)
+    held_out = read_ids(folder.held_out_labels) if folder.held_out_labels.exists() else []
+    return ~np.isin(rows.table.ids or [], held_out)

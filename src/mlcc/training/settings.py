@@ -20,7 +20,6 @@ from mlcc.nn.labels import LEARNED
 from mlcc.nn.methods import FACTS, arguments_of, create_loss_for_run
 from mlcc.serving.scorer import Kind
 
-EXAMPLE_INPUT: dict[Kind, str] = {"images": "photo.jpg", "texts": "texts.csv", "embeddings": "vectors.npy"}
 ENGINES = ("auto", "torch", "int8")
 GOAL_SETTINGS = (
     "f1",

@@ -18,6 +18,7 @@ from mlcc.posthoc import Calibrator
 from mlcc.report.answer import unfit_for_calibration
 from mlcc.report.calibration import verdict_sentences
 from mlcc.report.evaluation import write_evaluation
+from mlcc.report.names import for_a_page
 from mlcc.report.page import Opening, Section
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.report.training import (
@@ -32,7 +33,6 @@ from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
 from mlcc.training.predictor import Predictor
 from mlcc.training.recipe import Recipe
-from mlcc.training.settings import EXAMPLE_INPUT
 from mlcc.training.task import Task
 
 
@@ -44,8 +44,12 @@ def write(
     recipe: Recipe,
     teacher: Predictor | None,
     hierarchy: Hierarchy | None,
+    example: Sequence[str],
 ) -> None:
-    """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows."""
+    """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows.
+
+    `example` holds the inputs for the command that the report offers as the next step.
+    """
     settings, groups = recipe.settings, held.split_groups
     how = "cross-fitted" if len(held) > 1 else "not applied, as one row cannot assess it"
     if groups and len(set(groups)) == 1 and len(held) > 1:
@@ -64,19 +68,23 @@ def write(
         ScoredLabels.from_arrays(truth, calibrated, held.labels, groups=held.groups, ids=scores.ids)
     )
 
-    verdict = " ".join(verdict_sentences(assessment)) if assessment.cross_fitted else ""
-    warnings = [" ".join(unfit_for_calibration(before)), verdict * bool(assessment.worse)]
-    warnings = list(filter(None, [*warnings, calibrator_warning(held.y)]))
+    def findings() -> list[str]:
+        return [*unfit_for_calibration(before), *(verdict_sentences(assessment) if assessment.worse else ())]
+
+    history = _history(folder)
+    with for_a_page():
+        verdict = " ".join(verdict_sentences(assessment)) if assessment.cross_fitted else ""
+        warnings = list(filter(None, [" ".join(findings()), calibrator_warning(held.y)]))
+        said = training_answer(history, before, warnings, held.noun)
     sections = [_calibration(before, after, verdict)]
     if (dclr := (teacher.task if teacher else task).dclr) is not None:
         sections.append(correlations_section(dclr.label_correlations().cpu().numpy(), held.labels))
-    history = _history(folder)
-    said = training_answer(history, before, warnings, held.noun)
     training = Opening(
         said,
         scope=f"{settings.model} on {settings.backbone}, with {settings.method}",
-        command=shlex.join(["mlcc", "predict", str(folder.destination), EXAMPLE_INPUT[held.kind]])
-        * (said.mood != "fault"),
+        command=shlex.join(["mlcc", "predict", str(folder.destination), *example])
+        if example and said.mood != "fault"
+        else "",
         panels=history_panels(history),
     )
     lead = f"The figures are for {len(held):,} held-out {held.noun}s, after the calibrator ({how})."
@@ -97,8 +105,8 @@ def write(
         f"{before.map_chance:.3f}; ECE {before.ece:.4f} raw and {after.ece:.4f} calibrated ({how}), where "
         f"chance alone gives {after.ece_floor:.4f}."
     )
-    for warning in warnings:
-        note(warning)
+    if found := findings():
+        note(" ".join(found))
 
 
 def _calibration(before: Evaluation, after: Evaluation, verdict: str) -> Section:
