@@ -191,6 +191,42 @@ def test_few_rows_are_scored_out_of_fold_unless_the_goal_is_a_guarantee(tmp_path
     mlcc.train(Y[:60], tmp_path, resume=True, **arguments)
 
 
+def test_coin_flips_by_patient_are_not_taken_for_skill(here, cli):
+    """The vectors tell the patient and nothing else, so only a leak can predict the labels."""
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(150), 8)
+    y = rng.integers(2, size=(150, 4))[patient]
+    np.save("x.npy", rng.normal(size=(150, 64))[patient] + rng.normal(0, 0.05, (1200, 64)))
+    pd.DataFrame(y, columns=list("abcd")).assign(patient=patient).to_csv("labels.csv", index=False)
+
+    def held_out(out, *flags):
+        done = cli("train", "labels.csv", "--embeddings", "x.npy", "--method", "nll", "--out", out, *flags)
+        assert done.returncode == 0, done.stderr
+        return f"{out}/held_out_scores.csv", f"{out}/held_out_labels.csv"
+
+    grouped, leaky = held_out("grouped"), held_out("leaky", "--no-group")
+    assert json.loads(cli("evaluate", *grouped, "--json").stdout)["map"] < 0.75
+    assert json.loads(cli("evaluate", *leaky, "--json").stdout)["map"] > 0.95
+    assert mlcc.load("grouped/calibrator.json").calibration_.grouped_by == "patient"
+    assert cli("calibrate", *grouped, "--out", "again.json").returncode == 0
+    assert mlcc.load("again.json").calibration_.grouped
+    held_out("leaky", "--resume")  # it keeps its split
+
+
+def test_goals_for_single_labels_reach_the_decisions_and_outlast_overwrite(here, cli):
+    Path("goals.csv").write_text("label,recall,precision\nlong,0.999,\nhigh,0.6,0.6\n")
+    train = ["train", "labels.csv", "--embeddings", "x.npy", "--out", "run", "--method", "nll", "--epochs", 1]
+    assert cli(*train, "--f1", "--goals", "goals.csv", "--fallback", "yes").returncode == 0
+    assert cli(*train, "--overwrite").returncode == 0
+    run = mlcc.load("run")
+    assert (run.calibrator.f1, set(run.calibrator.goals)) == (True, {"long", "high"})
+    decisions = run.predict(X, decisions=True)
+    assert (decisions[:, 0] == 1).all()  # so few rows cannot promise that recall
+    np.testing.assert_array_equal(decisions, run.calibrator.predict(run.predict(X, raw=True)))
+    with pytest.raises(InputError, match="Did you mean 'long'"):
+        mlcc.train("labels.csv", "other", embeddings=X, goals={"lung": {"f1": True}})
+    assert not Path("other").exists()
+
+
 def test_a_short_run_prints_little_and_its_next_step_runs(here, cli):
     train = ["train", "labels.csv", "--embeddings", "x.npy", "--out", "my run", "--epochs", 12]
     lines = cli(*train).stderr.splitlines()

@@ -214,7 +214,8 @@ def test_audio_is_refused_with_the_way_on(trained, cli, tmp_path):
 OWN_CALIBRATORS = {
     "linear": {"logits": True, "recall": 0.85},
     "mlgcn": {"curve": "isotonic"},
-    "ctran": {"curve": "joint"},
+    "ctran": {"curve": "joint", "f1": True, "goals": {"one": {"recall": 0.5}, "two": {"recall": 0.99}}},
+    "ssgrl": {"precision": 0.2, "recall": 0.8, "confidence": 0.5, "fallback": "estimate"},
 }
 
 

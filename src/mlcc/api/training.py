@@ -7,7 +7,7 @@ import threading
 from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -250,7 +250,7 @@ def train(
     val: Any = None,
     val_embeddings: Any = None,
     val_split: str | None = None,
-    group: str | None = None,
+    group: str | Literal[False] | None = None,
     teacher: str | Path | None = None,
     config: str | Path | None = None,
     resume: bool = False,
@@ -281,8 +281,9 @@ def train(
         The vectors of `val`, unless `embeddings` holds them under their ids.
     val_split : str, optional
         The part of `val` to hold out, such as "val". Without `val`, it is a part of `data`.
-    group : str, optional
-        A column, such as the patient, whose rows stay together on one side of the split.
+    group : str or False, optional
+        A column, such as the patient, whose rows stay together on one side of the split. By default a
+        repeated identifier beside the labels, if there is one. False treats all rows as independent.
     teacher : str or Path, optional
         A DCLR run with the same labels, whose soft targets the model learns from.
     config : str or Path, optional
@@ -296,9 +297,9 @@ def train(
         Where it computes, such as "cpu" or "cuda:1". By default a GPU, if there is one.
     **settings
         Any key of a config file, which overrides the file's: `model`, `method`, `backbone`, `preset`,
-        `engine`, `epochs`, a goal such as `recall`, and the others in the reference. Also the keywords of
-        `mlcc.read_labels`, such as `id`, `names` and `label_column`, which say how to read `data` and `val`
-        and need fit only one of them. `split` applies to `data` alone.
+        `engine`, `epochs`, `out_of_fold`, a goal such as `recall` or `goals`, and the others in the
+        reference. Also the keywords of `mlcc.read_labels`, such as `id`, `names` and `label_column`, which
+        say how to read `data` and `val` and need fit only one of them. `split` applies to `data` alone.
 
     Returns
     -------

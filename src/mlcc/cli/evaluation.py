@@ -146,7 +146,7 @@ def evaluate(
             fitted,
             device=device,
             group=group,
-            by=by[-1] if by else None,
+            by=asked or stored,
         )
     check_fair_sample(scored, known_only)
     result = evaluation.evaluate_scored(

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
@@ -28,13 +28,15 @@ RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder of a finished
 
 @app.command()
 @reads(truth=True)
+@goals.takes_goal
 def train(
     context: Context,
     data: Annotated[
         Path,
         Argument(
             metavar="DATA",
-            help="A table or annotations with each row's labels; or with --names, a folder of images.",
+            help="A table or annotations with each row's labels. With --names, a folder of images or a file "
+            "of texts will do.",
         ),
     ],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
@@ -75,15 +77,6 @@ def train(
     skip_bad_images: Annotated[
         bool, Option("--skip-bad-images", help="Leave out images that are missing or unreadable.")
     ] = False,
-    f1: goals.F1 = False,
-    micro_f1: goals.MicroF1 = False,
-    miss_cost: goals.MissCost = None,
-    min_probability: goals.MinProbability = None,
-    recall: goals.Recall = None,
-    precision: goals.Precision = None,
-    specificity: goals.Specificity = None,
-    row_recall: goals.RowRecall = None,
-    confidence: goals.Confidence = None,
     resume: Annotated[bool, Option("--resume", help="Finish an interrupted run.")] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace the run in --out, once the new one is finished.")
@@ -91,9 +84,10 @@ def train(
     device: Device = None,
     engine: Engine = None,
     *,
+    goal: dict[str, Any],
     reading: "ReadOptions",
 ) -> None:
-    """Train a calibrated model on labelled images, texts or embeddings, or on images and label names."""
+    """Train a calibrated model on labelled images, texts or embeddings, or from the labels' names alone."""
     try:
         from mlcc.training.from_files import train_from_files
 
@@ -120,17 +114,9 @@ def train(
             epochs=epochs,
             seed=seed,
             engine=engine,
-            f1=f1 or None,
-            micro_f1=micro_f1 or None,
-            miss_cost=miss_cost,
-            min_probability=min_probability,
-            recall=recall,
-            precision=precision,
-            specificity=specificity,
-            row_recall=row_recall,
-            confidence=confidence,
             out_of_fold=out_of_fold,
             skip_bad_images=skip_bad_images or None,
+            **goal,
         )
     except KeyboardInterrupt:
         note("Stopped. The same `mlcc train` command with --resume added finishes the run.")
@@ -153,7 +139,7 @@ def _file_or_text(argument: str) -> Path | str:
 
 @app.command()
 @writes(out="predictions")
-@reads(truth=True)
+@reads(truth=True, groups=False)
 def predict(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="The folder of a finished run, or an exported .onnx file.")
@@ -171,7 +157,10 @@ def predict(
     text: Text = None,
     embeddings: Embeddings = None,
     raw: Annotated[bool, Option("--raw", help="Skip the calibrator.")] = False,
-    decisions: Annotated[bool, Option("--decisions", help="Give 0 or 1, by the run's thresholds.")] = False,
+    decisions: Annotated[
+        bool,
+        Option("--decisions", help="Give 0 or 1 by the thresholds, and a blank where a person must decide."),
+    ] = False,
     known: Annotated[Path | None, Option(metavar="TABLE", help="For ctran: labels known already.")] = None,
     attention: Annotated[
         Path | None, Option(metavar="DIR", help="Draw where each image's top labels were seen.")
@@ -248,7 +237,7 @@ def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) ->
 
 
 def _decisions_text(decisions: dict[str, float]) -> str:
-    """A label with no threshold is undecided, which is not a no."""
+    """A label that has no threshold, or lies between its two, is undecided. That is not a no."""
     yes = ", ".join(label for label, value in decisions.items() if value == 1)
     undecided = [label for label, value in decisions.items() if math.isnan(value)]
     if not undecided:
@@ -264,7 +253,7 @@ def _decisions_text(decisions: dict[str, float]) -> str:
 
 @app.command()
 @writes(out="soft targets")
-@reads(truth=True)
+@reads(truth=True, groups=False)
 def soften(
     run: RunPath,
     data: Data,
@@ -309,7 +298,7 @@ def export(
     from mlcc.training.export import export_onnx
 
     export_onnx(run, out, engine)
-    note(f"Wrote {out}.")
+    note(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB). `mlcc predict` runs it without PyTorch.")
 
 
 @app.command()

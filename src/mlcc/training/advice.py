@@ -10,10 +10,10 @@ from mlcc.training.labelled import LabelledSet
 
 def advise(folder: RunFolder, rows: LabelledSet) -> None:
     """`rows` are those that fitted the calibrator."""
-    if undecided := load_calibration(folder.calibrator).no_threshold:
-        label, reason = next(iter(undecided.items()))
+    if short := load_calibration(folder.calibrator).not_promised:
+        label, reason = next(iter(short.items()))
         warn(
-            f"the held-out rows are too few for the goal, and give no threshold for {listed(undecided)}. "
+            f"the held-out rows are too few for the goal, which is not promised for {listed(short, 3)}. "
             f"For {label!r}: {reason} Label more {rows.noun}s."
         )
     elif warning := calibrator_warning(rows.y):

@@ -1,5 +1,5 @@
-"""The feature cache still imports these from here."""
+"""The feature cache and the tagger still import these from here."""
 
-from mlcc.serving.batches import chunks, prefetched
+from mlcc.serving.batches import by_length, chunks, prefetched
 
-__all__ = ["chunks", "prefetched"]
+__all__ = ["by_length", "chunks", "prefetched"]

@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mlcc import __version__
-from mlcc.calibration.formula import calibrator_formula
+from mlcc.calibration.formula import decision_formula
 from mlcc.console import note
 from mlcc.errors import InputError, check_choice, require_extra
 from mlcc.files import atomic_path
@@ -33,16 +32,15 @@ class Deployed(nn.Module):
             )
         self.task = predictor.task
         calibration = predictor.calibrator.calibration_
-        self.calibrate = calibrator_formula(calibration, torch)
+        self.calibrate = decision_formula(calibration, torch)
         self.to_calibrator = torch.tensor([predictor.labels.index(name) for name in calibration.labels])
         self.to_model = self.to_calibrator.argsort()
-        # Added to the decisions, this makes those of a label with no threshold NaN.
-        self.undecided = torch.tensor(np.where(np.isnan(calibration.thresholds.values), np.nan, 0)).float()
 
     def forward(self, inputs: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         inputs = inputs if mask is None else torch.where(mask > 0, inputs, PADDING)
-        probabilities, yes = self.calibrate(self.task.logits(inputs)[:, self.to_calibrator].double())
-        return probabilities.float()[:, self.to_model], (yes.float() + self.undecided)[:, self.to_model]
+        probabilities, yes, no = self.calibrate(self.task.logits(inputs)[:, self.to_calibrator].double())
+        decisions = torch.where(yes | no, yes.float(), torch.nan)
+        return probabilities.float()[:, self.to_model], decisions[:, self.to_model]
 
 
 def _interface(encoder: Encoder) -> tuple[dict[str, Tensor], dict[str, Any]]:

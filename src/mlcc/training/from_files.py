@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from mlcc.calibration.thresholds.goal_table import read_goals
+from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOAL_PARAMETERS
+from mlcc.data import Table
+from mlcc.data.groups import Groups, groups_of
 from mlcc.data.options import ReadOptions
 from mlcc.data.questions import are_questions
 from mlcc.data.reading import check_options
@@ -14,10 +18,10 @@ from mlcc.errors import InputError
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.inputs import InputSource
-from mlcc.training.labelled import LabelledSet
+from mlcc.training.labelled import NO_GROUPS, LabelledSet
 from mlcc.training.pipeline import Job, train_run
 from mlcc.training.reading import ALL_PARTS, check_names_used, check_no_test_part, read_rows
-from mlcc.training.settings import GOAL_SETTINGS, read_toml, resolve
+from mlcc.training.settings import read_toml, resolve
 
 _LONGEST_EXAMPLE = 60
 _PICKED = (
@@ -44,7 +48,7 @@ def train_from_files(
     val: Any,
     val_embeddings: Any,
     val_split: str | None,
-    group: str | None,
+    group: str | Literal[False] | None,
     teacher: str | Path | None,
     config: str | Path | None,
     resume: bool,
@@ -53,12 +57,7 @@ def train_from_files(
     **settings: Any,
 ) -> Finished:
     """A setting of None counts as not given."""
-    given = read_toml(config) if config else {}
-    if any(settings.get(key) is not None for key in GOAL_SETTINGS if key != "confidence"):
-        given = {
-            key: value for key, value in given.items() if key not in GOAL_SETTINGS
-        }  # one goal replaces another
-    given |= {key: _plain(value) for key, value in settings.items() if value is not None}
+    given = _given_settings(config, settings, reading)
     source = InputSource(images, None if text is None else str(text), embeddings)
     if val_embeddings is not None and (embeddings is None or (val is None and val_split is None)):
         raise InputError("--val-embeddings holds the vectors of --val, and goes with --embeddings.")
@@ -67,13 +66,15 @@ def train_from_files(
     if has_val and are_questions(data if val is None else val):
         raise InputError(f"{_PICKED}. Leave --val and --val-split out. {_OWN_SAMPLE}")
     is_picked = not has_val and are_questions(data)
-    if is_picked and (asked.goal.name != "even" or asked.out_of_fold):
+    if is_picked and (not asked.goal.is_default or asked.out_of_fold):
         raise InputError(f"{_PICKED}. Leave the goal and --out-of-fold out. {_OWN_SAMPLE}")
     RunFolder(out).check_writable(resume=resume, overwrite=overwrite)
     devices = Devices.join(device)
 
     split = reading.split
-    reading = source.reading(replace(reading.keeping(group), split=None if split == ALL_PARTS else split))
+    reading = source.reading(
+        replace(reading.keeping(group or None), split=None if split == ALL_PARTS else split)
+    )
     parts, read = [(data, reading)], [read_rows(data, reading)]
     if has_val:
         for_val = replace(reading, split=val_split, expected=tuple(read[0][0].labels))
@@ -89,11 +90,15 @@ def train_from_files(
     check_names_used(tables[0], parts)
     if split is None:
         check_no_test_part(tables[0])
-    rows, held = source.joined(*read[0], reading, group=group, skip_bad=skip_bad), None
-    if len(read) > 1:
-        held = source.for_other_rows(rows, val_embeddings).joined(
-            *read[1], reading, group=group, skip_bad=skip_bad
-        )
+    if group is None and resume and not overwrite and _began_without_groups(RunFolder(out)):
+        group = False
+    groups = groups_of(tables[0], reading, group)
+    rows, held = _joined(source, *read[0], reading, groups, skip_bad), None
+    if has_val:
+        # Groups that mlcc found by itself need not be among the columns of a second file.
+        has_groups = groups and (not groups.found or groups.column in tables[1].columns)
+        of_val = replace(groups, cells=groups.of(tables[1])) if groups and has_groups else None
+        held = _joined(source.for_other_rows(rows, val_embeddings), *read[1], reading, of_val, skip_bad)
 
     job = Job(
         rows,
@@ -109,6 +114,34 @@ def train_from_files(
     )
     train_run(job, devices)
     return Finished(devices, job.example, bool(rows.labelled.any()) or has_val)
+
+
+def _given_settings(
+    config: str | Path | None, settings: dict[str, Any], reading: ReadOptions
+) -> dict[str, Any]:
+    """The keywords on top of the config file. A goal among them replaces the file's."""
+    given = read_toml(config) if config else {}
+    keywords = {key: _plain(value) for key, value in settings.items() if value is not None}
+    if keywords.keys() & set(GOAL_FLAGS):
+        given = {key: value for key, value in given.items() if key not in GOAL_PARAMETERS}
+    given |= keywords
+    if isinstance(given.get("goals"), str):
+        given["goals"] = read_goals(given["goals"], reading.encoding)
+    return given
+
+
+def _began_without_groups(out: RunFolder) -> bool:
+    """A resumed run must keep its split, even where groups would be found today."""
+    begun = out.to_resume(overwrite=False)
+    return begun is not None and begun.read_config()["inputs"].get("training_groups") == NO_GROUPS
+
+
+def _joined(
+    source: InputSource, table: Table, path: Path, reading: ReadOptions, groups: Groups | None, skip_bad: bool
+) -> LabelledSet:
+    if groups:
+        table = replace(table, columns=table.columns | {groups.column: list(groups.cells)})
+    return source.joined(table, path, reading, group=groups.column if groups else None, skip_bad=skip_bad)
 
 
 def _example(rows: LabelledSet, source: InputSource) -> tuple[str, ...]:

@@ -33,4 +33,4 @@ def checked_images(table: Table, paths: list[Path], *, group: str | None, skip_b
         for path in paths:
             digests.append(file_digest(path))
             advance(1)
-    return LabelledSet(table, paths, digests, table.column(group) if group else None)
+    return LabelledSet(table, paths, digests, table.column(group) if group else None, group_column=group)

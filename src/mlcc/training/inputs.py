@@ -65,7 +65,9 @@ class InputSource(InputOptions):
             )
         digests = [hashlib.sha256(content).hexdigest()[:32] for content in contents]
         groups = table.column(group) if group else None
-        return LabelledSet(table.with_ids(), sources, digests, groups, self.kind, self.text, dimensions)
+        return LabelledSet(
+            table.with_ids(), sources, digests, groups, self.kind, self.text, dimensions, group_column=group
+        )
 
     def _embeddings(self, table: Table, options: ReadOptions) -> Table:
         embeddings = read_embeddings(self.embeddings, options, table.labels, self.dimensions)
@@ -84,11 +86,9 @@ class InputSource(InputOptions):
         check_options(options, table)
         return self.joined(table, path, options, group=group)
 
-    def read_for_run(
-        self, run: Predictor, path: Path, options: ReadOptions, *, group: str | None = None
-    ) -> LabelledSet:
+    def read_for_run(self, run: Predictor, path: Path, options: ReadOptions) -> LabelledSet:
         if run.settings.inputs == "embeddings" and not self._flags:
             raise InputError(
                 f"{run.path} was trained on embeddings. Give those of {path} with --embeddings FILE."
             )
-        return self.for_model(run).read(path, options, group=group)
+        return self.for_model(run).read(path, options)

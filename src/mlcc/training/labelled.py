@@ -23,6 +23,13 @@ from mlcc.serving.scorer import NOUNS, Kind
 _MOST_SHARED = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
 
 
+def _short_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+NO_GROUPS = _short_digest(json.dumps(None).encode())  # in the fingerprint of rows that have none
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
     table: Table
@@ -33,6 +40,7 @@ class LabelledSet:
     text_column: str | None = None
     dimensions: list[str] | None = None  # of embeddings, where their columns have names
     ids_in_folder: bool = False  # whether the ids are the images' paths within a folder that the user named
+    group_column: str | None = None
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -114,9 +122,7 @@ class LabelledSet:
             "labels": np.nan_to_num(self.y, nan=-1).tobytes(),
             "groups": json.dumps(self.groups).encode(),
         }
-        return {"rows": len(self)} | {
-            name: hashlib.sha256(part).hexdigest()[:16] for name, part in parts.items()
-        }
+        return {"rows": len(self)} | {name: _short_digest(part) for name, part in parts.items()}
 
 
 def _check_no_misspelling(table: Table, spare: list[str], unlisted: list[str]) -> None:
@@ -162,7 +168,10 @@ def check_apart(train: LabelledSet, val: LabelledSet) -> None:
         copy = "" if names[0] == twin else f" The first is a copy of {quoted(twin)}."
         raise InputError(f"{things} are in {places}: {listed(names)}.{copy} Take them out of one of the two.")
     if shared := sorted(set(train.groups or ()) & set(val.groups or ())):
-        raise InputError(f"Groups are in {places}: {listed(shared)}. Keep each group on one side.")
+        raise InputError(
+            f"Groups are in {places}: {listed(shared)}. Keep each group on one side. If the model is only "
+            "meant for new rows of the same groups, pass --no-group, and no --group."
+        )
 
 
 def _name(rows: LabelledSet, row: int) -> str:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlcc.calibration.thresholds.goals import GUARANTEES
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
 from mlcc.console import detail, note, silenced, warn
-from mlcc.data import write_table
+from mlcc.data import Table, write_table
 from mlcc.data.names import counted
+from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_scores
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.splits import folds
@@ -30,7 +31,7 @@ from mlcc.training.outside import final_weights
 from mlcc.training.predictor import Predictor, not_calibrated, probabilities, run_config
 from mlcc.training.recipe import Recipe, check_learnable
 from mlcc.training.retraining import earlier_split, inherited_settings, kept_hierarchy
-from mlcc.training.settings import GOAL_SETTINGS, Settings, resolve
+from mlcc.training.settings import Settings, resolve
 from mlcc.training.splitting import EarlierSplit, split_rows
 from mlcc.training.task import Task, needs_teacher
 from mlcc.training.trackers import check_trackers, start_trackers
@@ -82,6 +83,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
     teacher = _given_teacher(job, settings, devices)
     if teacher is not None:
         job = replace(job, data=teacher.with_own_labels(job.data))
+    settings.goal.labels_by_part(job.data.labels)  # a misspelt label should not wait for the training
     if _holds_out_too_few(job, settings):
         settings = settings.model_copy(update={"out_of_fold": True})
     train, held, unlabelled = _split(job, settings)
@@ -133,7 +135,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
             if calibrated:
                 rows = train if held is None else held
                 raw = (
-                    read_scores(folder.out_of_fold_scores)
+                    _stored_scores(folder.out_of_fold_scores, rows)
                     if logits is None
                     else rows.table_of(probabilities(logits))
                 )
@@ -182,7 +184,7 @@ def _given_teacher(job: Job, settings: Settings, devices: Devices) -> Predictor 
 
 def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devices) -> Predictor:
     note(f"{settings.model} has no per-label features, so an SSGRL teacher is trained first.")
-    given = {key: value for key, value in job.given.items() if key not in GOAL_SETTINGS}
+    given = {key: value for key, value in job.given.items() if key not in GOAL_PARAMETERS}
     given |= {"model": "ssgrl", "method": "dclr", "out_of_fold": False}
     train_run(
         replace(job, out=folder.teacher, given=given, resume=True, overwrite=False, is_teacher=True), devices
@@ -197,7 +199,7 @@ def _holds_out_too_few(job: Job, settings: Settings) -> bool:
     is_chosen = job.val is not None or job.given.keys() & {"out_of_fold", "holdout", "stratify"}
     if not job.may_cross_validate or is_chosen or (job.earlier and job.earlier.held_ids):
         return False
-    if job.picked or not settings.frozen or settings.goal.name in GUARANTEES:
+    if job.picked or not settings.frozen or settings.goal.has_guarantee:
         return False
     if _count_groups(data.take(np.flatnonzero(data.labelled))) < _FOLDS:
         return False
@@ -211,11 +213,11 @@ def _count_groups(rows: LabelledSet) -> int:
 
 def _split(job: Job, settings: Settings) -> Parts:
     train, held, unlabelled = job.data, None, None
-    if settings.out_of_fold and job.val is None and settings.goal.name in GUARANTEES:
+    if settings.out_of_fold and job.val is None and settings.goal.has_guarantee:
         raise InputError(
-            f"A {settings.goal.name.replace('_', ' ')} cannot be guaranteed with --out-of-fold, whose scores "
-            "come from five other models. Leave --out-of-fold out, give rows that this model will not see as "
-            "--val, or choose a goal that promises nothing, such as --f1."
+            "The goal cannot be guaranteed with --out-of-fold, whose scores come from five other models. "
+            "Leave --out-of-fold out, give rows that this model will not see as --val, or choose a goal that "
+            "promises nothing, such as --f1."
         )
     if job.val is not None:
         check_apart(train, job.val)
@@ -244,7 +246,7 @@ def _check_without_labels(job: Job, settings: Settings) -> None:
         raise InputError(f"{lead}. Only images can be learned from the labels' names alone.")
     if settings.method != "nll" or settings.out_of_fold:
         raise InputError(f"{lead}, and --method, --teacher and --out-of-fold need some. Leave those out.")
-    if settings.goal.name != "even" and job.val is None:
+    if not settings.goal.is_default and job.val is None:
         raise InputError(f"{lead}, and a goal needs some. Give labelled rows with --val, or leave it out.")
     if len(job.data) < _LEAST_UNLABELLED:
         raise InputError(f"{lead}. Learning from the names alone takes at least {_LEAST_UNLABELLED} images.")
@@ -348,6 +350,12 @@ def _out_of_fold(
         scores[rows] = probabilities(_logits(task, recipe.loader, train.take(rows)))
         detail(f"{name}: loss {losses[-1]:.4f}")
     return scores
+
+
+def _stored_scores(file: Path, rows: LabelledSet) -> Table:
+    """Nothing about the file is left to guessing, since labels may be numbers or be called like ids."""
+    options = ReadOptions(score_header=True, score_column=tuple(rows.labels))
+    return rows.table_of(read_scores(file, options, announce=False).values)
 
 
 def _logits(task: Task, loader: Loader, rows: LabelledSet, name: str = "held-out") -> np.ndarray:

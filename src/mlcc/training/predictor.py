@@ -194,6 +194,11 @@ class Predictor(Scorer):
             raise InputError(f"{self.path} has no attention to draw, as ssgrl and attention have.")
         if self.calibrator is None and request.decisions:
             raise InputError(f"There are no thresholds to decide by. {not_calibrated(self.path)}")
+        if request.decisions and self.calibrator and self.calibrator.calibration_.slicing is not None:
+            raise InputError(
+                f"The thresholds of {self.path} depend on each row's slice, which the model does not know. "
+                "Write the scores with --raw, add the slices' columns, and give that table to `mlcc apply`."
+            )
         if self.calibrator is None and not request.raw:
             warn(not_calibrated(self.path))
 

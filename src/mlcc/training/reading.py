@@ -18,6 +18,7 @@ from mlcc.data.numbered import are_numbered, with_names
 from mlcc.data.objects import as_labels
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_labels
+from mlcc.data.tables.blanks import look_unlabelled
 from mlcc.data.texts import texts_alone
 from mlcc.errors import InputError, either, listed
 
@@ -35,15 +36,13 @@ _ANNOTATION_SUFFIXES = {
     ".yaml",
     ".yml",
 }
-# Blank cells of labels pass as rows with no label, up to this share of the rows and this many in a row.
-_MAX_BLANK_SHARE, _MAX_BLANK_STRETCH = 1 / 3, 19
 
 
 def read_rows(data: Any, options: ReadOptions) -> tuple[Table, Path]:
     """The labels, and the path beside which their images are looked for."""
     table, path = _read(data, options)
     table.check_encoding(table.labels)
-    if options.blank is None and _look_unlabelled((table.values == 0).all(1)):
+    if options.blank is None and look_unlabelled(table.values, (table.values == 0).all(1)):
         _check_not_blank(table, data, options)
     return table, path
 
@@ -76,17 +75,12 @@ def check_no_test_part(table: Table) -> None:
         )
 
 
-def _look_unlabelled(rows: np.ndarray) -> bool:
-    stretches = np.diff(np.flatnonzero(np.concatenate([[True], ~rows, [True]]))) - 1
-    return bool(rows.mean() > _MAX_BLANK_SHARE or stretches.max() > _MAX_BLANK_STRETCH)
-
-
 def _check_not_blank(table: Table, data: Any, options: ReadOptions) -> None:
     """Rows that nobody labelled would be learned as negatives. Those that say 0 or [] are not in doubt."""
     with silenced():
         otherwise = _read(data, replace(options, blank="unknown"))[0]
     blank = np.isnan(otherwise.values).all(1) & (table.values == 0).all(1)
-    if _look_unlabelled(blank):
+    if look_unlabelled(table.values, blank):
         raise InputError(
             f"{blank.sum():,} of the {len(table):,} rows of {table.source} have a blank cell of labels, such "
             f"as {table.row_name(int(blank.argmax()))}. If nobody has labelled them, pass --blank unknown. "

@@ -4,15 +4,17 @@ from contextlib import suppress
 from typing import Any
 
 from mlcc.calibration.file import load_calibration
-from mlcc.console import note, silenced
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
+from mlcc.console import note, silenced, warn
 from mlcc.data.hierarchy import Hierarchy
+from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
 from mlcc.errors import InputError, listed
 from mlcc.training.folder import RunFolder
-from mlcc.training.settings import GOAL_SETTINGS, Settings
+from mlcc.training.settings import Settings
 from mlcc.training.splitting import EarlierSplit
 
-_KEPT_ON_RESUMING = ("image_decoding", "regions", "drop_unlabelled", "engine", "curve", *GOAL_SETTINGS)
+_KEPT_ON_RESUMING = ("image_decoding", "regions", "drop_unlabelled", "engine", "curve", *GOAL_PARAMETERS)
 
 
 def inherited_settings(
@@ -31,8 +33,8 @@ def inherited_settings(
         before = _calibrators_choices(out.current, given)
     else:
         return given
-    if given.keys() & set(GOAL_SETTINGS):
-        before = {key: value for key, value in before.items() if key not in GOAL_SETTINGS}
+    if given.keys() & set(GOAL_PARAMETERS):
+        before = {key: value for key, value in before.items() if key not in GOAL_PARAMETERS}
     return before | {key: value for key, value in given.items() if (key, value) != ("engine", "auto")}
 
 
@@ -41,17 +43,25 @@ def _calibrators_choices(run: RunFolder, given: dict[str, Any]) -> dict[str, Any
     try:
         calibration = load_calibration(run.calibrator)
     except InputError as error:
-        if given.keys() & set(GOAL_SETTINGS):
+        if given.keys() & set(GOAL_PARAMETERS):
             return {}
         raise InputError(
             f"The goal of the run in {run.path} cannot be kept. {error} Or name the new run's goal, which "
             "for cuts at 0.5 is --miss-cost 1."
         ) from error
     goal = calibration.goal
-    if goal.name != "even" and not given.keys() & set(GOAL_SETTINGS):
-        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in goal.parameters().items())
-        note(f"Keeping the run's goal, {flags.removesuffix(' True')}. For cuts at 0.5, add --miss-cost 1.")
+    if not goal.is_default and not given.keys() & set(GOAL_PARAMETERS):
+        note(f"Keeping the run's goal, {_as_flags(goal)}. For cuts at 0.5, add --miss-cost 1.")
+    if calibration.slicing is not None:
+        warn("the thresholds for each slice go with the old model. Run `mlcc calibrate --by` on the new one.")
     return {"curve": calibration.curve_name, **goal.parameters()}
+
+
+def _as_flags(goal: Goal) -> str:
+    given = goal.parameters()
+    own = [f"with goals of their own for {listed(given.pop('goals'), 3)}"] if goal.own else []
+    flags = [f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in given.items()]
+    return " ".join(flags + own)
 
 
 def kept_hierarchy(run: RunFolder, labels: list[str]) -> Hierarchy | None:
@@ -81,4 +91,7 @@ def earlier_split(out: RunFolder, settings: Settings) -> EarlierSplit:
     if (before["holdout"], before["split_seed"]) != (settings.holdout, settings.split_seed):
         return EarlierSplit()
     with silenced():
-        return EarlierSplit(frozenset(read_ids(run.held_out_labels)), config["inputs"]["training_rows"])
+        return EarlierSplit(
+            frozenset(read_ids(run.held_out_labels, ReadOptions(header=True))),
+            config["inputs"]["training_rows"],
+        )

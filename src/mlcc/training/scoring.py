@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcc.console import warn
+from mlcc.data.groups import groups_of
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
 from mlcc.data.scored import ScoredLabels, scored_labels
@@ -41,11 +42,19 @@ def scored_by_run(
 ) -> RunScores:
     devices = Devices.join(device)
     predictor = Predictor(run, device=devices.device)
-    slicing = Slicing.parse(by)
+    calibrator = calibrator or predictor.calibrator
+    slicing, stored = Slicing.parse(by), calibrator and calibrator.calibration_.slicing
+    if slicing and stored and slicing != stored:
+        raise InputError(
+            f"The calibrator has slices of its own, which {run} is evaluated by. Leave out --by."
+        )
+    slicing = stored or slicing
     options = replace(options.keeping(group, slicing), expected=tuple(predictor.labels))
-    rows = source.read_for_run(predictor, truth, options, group=group).with_labels(predictor.labels)
+    rows = source.read_for_run(predictor, truth, options).with_labels(predictor.labels)
+    if groups := groups_of(rows.table, options, group):
+        rows = replace(rows, groups=list(groups.cells))
     rows, caution = _unseen_rows(RunFolder(run).current, rows)
-    if (calibrator := calibrator or predictor.calibrator) is None:
+    if calibrator is None:
         warn(not_calibrated(run))
     logits, on_logits = (
         predictor.logits(rows, devices),
@@ -56,7 +65,7 @@ def scored_by_run(
         scores,
         rows.table,
         logits=on_logits,
-        groups=rows.groups,
+        groups=groups and replace(groups, cells=rows.groups or []),
         hierarchy=calibrator and calibrator.hierarchy,
     )
     return RunScores(scored.sliced(slicing, rows.table), calibrator, rows.texts, caution)

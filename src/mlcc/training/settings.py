@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from torch import nn
 
 from mlcc.calibration.curves import CURVES, DEFAULT_CURVE
-from mlcc.calibration.thresholds.goals import PER_LABEL_GUARANTEES, Goal
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
 from mlcc.data.images.depth import LATEST_DECODING, Decoding
 from mlcc.errors import InputError, check_choice
 from mlcc.nn.encoders import Encoder
@@ -21,17 +21,6 @@ from mlcc.nn.methods import FACTS, arguments_of, create_loss_for_run
 from mlcc.serving.scorer import Kind
 
 ENGINES = ("auto", "torch", "int8")
-GOAL_SETTINGS = (
-    "f1",
-    "micro_f1",
-    "miss_cost",
-    "min_probability",
-    "recall",
-    "precision",
-    "specificity",
-    "row_recall",
-    "confidence",
-)
 SELF_TEACHING_EPOCHS = 3
 _ROWS_THAT_OUTWEIGH_NAMES = 2000
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -97,6 +86,8 @@ class Settings(BaseModel):
     specificity: float | None = None
     row_recall: float | None = None
     confidence: float | None = None
+    goals: dict[str, dict[str, Any]] | None = None  # by label
+    fallback: str | None = None
 
     bf16: bool = True
     compile: bool = False
@@ -117,8 +108,7 @@ class Settings(BaseModel):
 
     @property
     def goal(self) -> Goal:
-        given = {key: getattr(self, key) for key in GOAL_SETTINGS}
-        return Goal.from_parameters(**{key: value for key, value in given.items() if value is not None})
+        return Goal.from_parameters(**{key: getattr(self, key) for key in GOAL_PARAMETERS})
 
     def goes_by_regions(self, backbone: Encoder) -> bool:
         return self.frozen and self.model == "attention" and backbone.num_regions > 0
@@ -264,8 +254,13 @@ def resolve(given: dict[str, Any]) -> Settings:
         raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
     check_choice("engine", settings.engine, ENGINES)
     check_choice("curve", settings.curve, CURVES)
-    if settings.goal.name not in PER_LABEL_GUARANTEES and settings.confidence is not None:
-        raise InputError("--confidence belongs to --recall, --precision or --specificity. Add one of those.")
+    is_used = {
+        "confidence": any(part.targets for part in settings.goal.parts()),
+        "fallback": settings.goal.fallback,
+    }
+    for key in is_used:
+        if getattr(settings, key) is not None and not is_used[key]:
+            raise InputError(f"--{key} belongs to --recall, --precision or --specificity. Add one of those.")
     if settings.engine == "int8" and not settings.frozen:
         raise InputError(
             "The int8 engine cannot train a backbone. Use it with --preset frozen, or in predict."

@@ -3,14 +3,17 @@
 import csv
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from mlcc.calibration.file import save_calibration
 from mlcc.console import note
 from mlcc.data import Table, write_table
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.scored import ScoredLabels
+from mlcc.data.writing import write_tables
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.mistakes import Entry
@@ -35,6 +38,8 @@ from mlcc.training.predictor import Predictor
 from mlcc.training.recipe import Recipe
 from mlcc.training.task import Task
 
+_GROUP_COLUMN = "group_id"
+
 
 def write(
     folder: RunFolder,
@@ -55,12 +60,18 @@ def write(
     if groups and len(set(groups)) == 1 and len(held) > 1:
         groups, how = None, "cross-fitted within one group, so it may do worse on others"
     write_table(folder.held_out_scores, scores)
-    write_table(folder.held_out_labels, held.table_of(held.y))
+    # With their groups, so that a calibrator which is fitted to these files later allows for them too.
+    columns = {_GROUP_COLUMN: [f"{held.group_column} {cell}" for cell in held.groups]} if held.groups else {}
+    write_tables(folder.held_out_labels, [replace(held.table_of(held.y), columns=columns)], keep_columns=True)
     calibrator = Calibrator(
         settings.curve, hierarchy=hierarchy, known_only=True, **settings.goal.parameters()
     )
     assessment = calibrator.assess(scores.values, held.y, labels=held.labels, groups=groups)
-    assessment.calibrator.save(folder.calibrator, overwrite=True)
+    fitted = assessment.calibrator.calibration_
+    save_calibration(
+        replace(fitted, grouped_by=held.group_column) if groups and held.group_column else fitted,
+        folder.calibrator,
+    )
     before, calibrated = assessment.before, assessment.probabilities
     truth = held.y if hierarchy is None else hierarchy.passed_up(held.table, truth=True).values
     # The report's intervals go by the user's groups, and its mistakes name the rows.
