@@ -2,25 +2,30 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from mlcc.console import note
 from mlcc.errors import InputError, first_line, is_out_of_memory, listed
-from mlcc.nn.encoders.texts import TextEncoder, auto_class, encoding_part
+from mlcc.nn.encoders.texts import Pooling, TextEncoder, auto_class, encoding_part
 from mlcc.nn.encoders.timm_trunk import timm_source
 from mlcc.nn.pretrained import UndrawnWeights, loading, quiet_transformers, reads_text_alone, without_pooler
 
 _USUAL_MOST_TOKENS = 512
 _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 _NOT_TEXT = "it is no text encoder. Leave --backbone out, or name one such as BERT, E5 or T5"
+_POOLINGS: dict[str, Pooling] = {"cls": "first", "mean": "mean", "max": "max", "lasttoken": "last"}
 
 
 def load_text_encoder(
-    name: str, *, pretrained: bool, max_tokens: int | None, prefix: str | None
+    name: str, *, pretrained: bool, max_tokens: int | None, prefix: str | None, pooling: Pooling | None = None
 ) -> TextEncoder:
-    """`name` is a Hugging Face model id, or a folder that transformers saved."""
+    """`name` is a Hugging Face model id, or a folder that transformers saved.
+
+    What is None follows the model's own files for sentence-transformers, where it has them.
+    """
     if prefix is None and _E5.search(name):
         prefix = "query: "
         note(f"Each text starts with {prefix!r}, as E5's authors ask (the setting text_prefix).")
@@ -33,12 +38,39 @@ def load_text_encoder(
         most = min(tokenizer.model_max_length, _positions(net) or tokenizer.model_max_length)
         if max_tokens and max_tokens > most:
             raise InputError(f"it reads at most {most:,} tokens, and max_tokens is {max_tokens:,}")
-        stored = tokenizer.backend_tokenizer.to_str().encode()
+        own_limit = _settings_file(name, "sentence_bert_config.json").get("max_seq_length") or most
         encoder = TextEncoder(
-            described, net, stored, max_tokens or min(most, _USUAL_MOST_TOKENS), prefix or ""
+            described,
+            net,
+            tokenizer.backend_tokenizer.to_str().encode(),
+            max_tokens or min(most, own_limit, _USUAL_MOST_TOKENS),
+            _own_prompt(name) if prefix is None else prefix,
+            pooling or _own_pooling(name),
         )
         _check_usable(encoder)
     return encoder
+
+
+def _settings_file(name: str, file: str) -> dict[str, Any]:
+    """One of the JSON files that sentence-transformers saves beside a model. Empty where there is none."""
+    try:
+        path = quiet_transformers().utils.cached_file(name, file)
+    except OSError:
+        return {}
+    return json.loads(Path(path).read_bytes())
+
+
+def _own_prompt(name: str) -> str:
+    settings = _settings_file(name, "config_sentence_transformers.json")
+    return (settings.get("prompts") or {}).get(settings.get("default_prompt_name"), "")
+
+
+def _own_pooling(name: str) -> Pooling:
+    settings = _settings_file(name, "1_Pooling/config.json")
+    # Older versions have a flag for each mode, such as pooling_mode_cls_token. Newer ones name the mode.
+    flagged = [key.split("_")[2] for key, on in settings.items() if key.startswith("pooling_mode_") and on]
+    modes = flagged or [str(settings.get("pooling_mode"))]
+    return _POOLINGS.get(modes[0], "mean") if len(modes) == 1 else "mean"
 
 
 def _config(name: str) -> Any:

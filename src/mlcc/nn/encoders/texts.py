@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -13,11 +13,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mlcc.console import note
 from mlcc.nn.encoders.base import Encoder, TokenFeatures, digest_of
-from mlcc.nn.pooling import mean_of_cells
+from mlcc.nn.pooling import mean_of_cells, without_padding
 from mlcc.nn.pretrained import inert, quiet_transformers, without_pooler
 
 PADDING = -1  # in a batch of token ids, so that it needs no mask beside it and no pad token
 _TEXTS_AT_ONCE = 256
+Pooling = Literal["mean", "first", "last", "max"]
 
 
 class TextEncoder(Encoder):
@@ -27,10 +28,17 @@ class TextEncoder(Encoder):
     tokenizer_json: Tensor
 
     def __init__(
-        self, config: dict[str, Any], net: Any, tokenizer: bytes, max_tokens: int, prefix: str
+        self,
+        config: dict[str, Any],
+        net: Any,
+        tokenizer: bytes,
+        max_tokens: int,
+        prefix: str,
+        pooling: Pooling = "mean",
     ) -> None:
         super().__init__()
         self.config, self.net, self.max_tokens, self.prefix = config, net, max_tokens, prefix
+        self.pooling = pooling
         self.register_buffer("tokenizer_json", torch.frombuffer(bytearray(tokenizer), dtype=torch.uint8))
         self.filler = getattr(net.config, "pad_token_id", None) or 0
         with torch.no_grad():
@@ -50,10 +58,12 @@ class TextEncoder(Encoder):
         return {"library": "text", "architecture": self.config, "tokenizer_bytes": len(self.tokenizer_json)}
 
     def preprocessing(self) -> dict[str, Any]:
-        return {"max_tokens": self.max_tokens, "prefix": self.prefix}
+        return {"max_tokens": self.max_tokens, "prefix": self.prefix, "pooling": self.pooling}
 
     def fingerprint(self) -> str:
-        return digest_of(["text", self.max_tokens, self.prefix], self.state_dict())
+        # Runs that predate the other poolings must find the same fingerprint when they are resumed.
+        pooling = [] if self.pooling == "mean" else [self.pooling]
+        return digest_of(["text", self.max_tokens, self.prefix, *pooling], self.state_dict())
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -74,6 +84,12 @@ class TextEncoder(Encoder):
     def read(self, source: str) -> Tensor:
         # With no special tokens, as in GPT-2, the empty text would have no cell.
         return torch.tensor(self.tokenizer.encode(self.prefix + source).ids or [self.filler])
+
+    def added_tokens(self) -> tuple[int, int]:
+        """How many tokens come before a text's own, with those of the prefix, and how many after them."""
+        tokens = self.tokenizer.encode(self.prefix + "a")
+        last = max((at for at, special in enumerate(tokens.special_tokens_mask) if not special), default=0)
+        return last, max(len(tokens) - 1 - last, 0)
 
     def lengths(self, sources: Sequence[str]) -> np.ndarray:
         return np.array([max(length, 1) for length, _ in self._measured(sources)], int)
@@ -119,7 +135,16 @@ class TextEncoder(Encoder):
             ]
             cells = torch.cat([F.pad(part, (0, 0, 0, batch.shape[1] - part.shape[1])) for part in parts])
             cells = cells[order.argsort()]
-        return TokenFeatures(cells, mean_of_cells(cells, mask), mask)
+        return TokenFeatures(cells, self._pooled(cells, mask), mask)
+
+    def _pooled(self, cells: Tensor, mask: Tensor) -> Tensor:
+        if self.pooling == "first":
+            return cells[:, 0]
+        if self.pooling == "last":
+            return mean_of_cells(cells, mask & (mask.long().cumsum(1) == mask.sum(1, keepdim=True)))
+        if self.pooling == "max":
+            return without_padding(cells.mT, mask).amax(-1)
+        return mean_of_cells(cells, mask)
 
     def _tokens(self, batch: Tensor) -> Tensor:
         mask = batch != PADDING
