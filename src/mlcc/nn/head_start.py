@@ -1,7 +1,7 @@
-"""A head start from the labels' names, for backbones that were trained on images and text together."""
+"""A head start from the labels' names: their embeddings, and the zero-shot logit of a whole image."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,19 @@ from torch.nn import functional as F
 
 from mlcc.console import note, progress
 from mlcc.nn.encoders import AnyFeatures
+from mlcc.nn.encoders.texts import TextEncoder
 from mlcc.nn.labels import spoken
+from mlcc.nn.name_start import own_tokens
+from mlcc.nn.pooling import mean_of_cells
 from mlcc.nn.pretrained import loading, quiet_transformers
 
 _LEAST_MEAN_AUROC = 0.6
 _TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json", "vocab.txt")
+
+
+class Prompt(NamedTuple):
+    name: str
+    description: str  # what stands in for the name, or nothing
 
 
 class NameEmbeddings(NamedTuple):
@@ -38,13 +46,22 @@ def embed_names(
     remember: Remember = lambda _, compute: compute(),
 ) -> NameEmbeddings | None:
     """`model` is the whole model that `load_backbone` gives. None where it has no text side."""
+    return embed_prompts(
+        model, [Prompt(name, (descriptions or {}).get(name, "")) for name in names], remember
+    )
+
+
+def embed_prompts(model: Any, labels: Sequence[Prompt], remember: Remember) -> NameEmbeddings | None:
+    """`model` is a text encoder, or as for `embed_names`."""
+    if isinstance(model, TextEncoder):
+        return _embed_as_texts(model, [description or spoken(name) for name, description in labels])
     if model is None or model.config.model_type not in ("siglip", "clip"):
         return None
     folder = Path(model.name_or_path)
     if folder.is_dir() and not any((folder / name).exists() for name in _TOKENIZER_FILES):
         note(f"{folder} holds no tokenizer, so the labels' names cannot be used.")
         return None
-    subjects = [(descriptions or {}).get(name, f"a {spoken(name)}") for name in names]
+    subjects = [description or f"a {spoken(name)}" for name, description in labels]
     prompts = [f"a photo of {subject.strip().rstrip('.').lower()}." for subject in subjects]
     with loading("tokenizer of", model.name_or_path):
         tokenizer = quiet_transformers().AutoTokenizer.from_pretrained(model.name_or_path)
@@ -72,6 +89,15 @@ def embed_names(
     if hasattr(model, "visual_projection"):
         return NameEmbeddings(scaled, model.visual_projection.weight.detach())
     return NameEmbeddings(scaled, torch.eye(scaled.shape[1]))
+
+
+@torch.no_grad()
+def _embed_as_texts(encoder: TextEncoder, prompts: list[str]) -> NameEmbeddings:
+    """Each one is the mean of its own tokens, as a unit vector."""
+    device, added = encoder.tokenizer_json.device, torch.tensor(encoder.added_tokens())
+    features = encoder.eval()(encoder.batch([encoder.read(prompt) for prompt in prompts]).to(device))
+    means = mean_of_cells(features.cells.cpu(), own_tokens(features.mask.cpu(), added))
+    return NameEmbeddings(F.normalize(means, dim=1), torch.eye(encoder.dim))
 
 
 class HeadStart(nn.Module):

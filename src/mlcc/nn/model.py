@@ -11,12 +11,10 @@ from mlcc.errors import InputError, check_choice
 from mlcc.nn import labels as label_sources
 from mlcc.nn.encoders import AnyFeatures, Encoder, TokenFeatures
 from mlcc.nn.encoders.images import create_backbone
-from mlcc.nn.head_start import HeadStart
 from mlcc.nn.heads import HEADS
 from mlcc.nn.heads.base import Head, HeadShape, Output
 from mlcc.nn.losses.label_check import LabelCheck
 from mlcc.nn.pooling import on_grid
-from mlcc.nn.region_start import RegionStart
 
 
 class Model(nn.Module):
@@ -27,8 +25,9 @@ class Model(nn.Module):
         backbone: Encoder,
         head: Head,
         grid: int | None = None,
-        head_start: HeadStart | RegionStart | None = None,
+        head_start: nn.Module | None = None,
     ) -> None:
+        """`head_start` maps the encoder's features to logits, which are added to the head's."""
         super().__init__()
         self.backbone, self.head, self.grid, self.head_start = backbone, head, grid, head_start
 

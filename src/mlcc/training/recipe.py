@@ -43,10 +43,16 @@ class Recipe:
         for name in settings.descriptions:
             check_choice("label under [descriptions]", name, train.labels)
         torch.manual_seed(settings.seed)
-        backbone, whole = _backbone(settings, train, stored)
+        backbone, whole = (
+            (EmbeddingEncoder.fitted(train.sources), None)
+            if settings.inputs == "embeddings"
+            else load_encoder(settings, stored)
+        )
+        # The names of texts are matched with tokens, as only the attention head on a frozen encoder can use.
+        has_start = settings.inputs != "texts" or (settings.frozen and settings.model == "attention")
         self.names = (
             embed_names(whole, train.labels, settings.descriptions, remembered)
-            if settings.head_start
+            if settings.head_start and has_start
             else None
         )
         del whole  # its text side is the larger part
@@ -58,12 +64,14 @@ class Recipe:
             student,
             settings.goes_by_regions(backbone),
         )
+        self.settings = settings
         if not train.labelled.any() and not self.teaches_itself:
             raise InputError(
                 f"{train.table.source} has no known label. Learning from the names alone takes the defaults: "
-                "a frozen, pretrained SigLIP with its tokenizer, the attention head, and head_start."
+                "a frozen, pretrained text encoder or SigLIP with its tokenizer, the attention head, and "
+                "head_start."
             )
-        fast = _fast_encoder(backbone, settings, devices)
+        fast = fast_encoder(backbone, settings, devices)
         self.backbone = backbone.to(devices.device)
         self.settings = settings.fitted_to(backbone, train.y, engine="int8" if fast else "torch")
         self.loader = Loader(fast or self.backbone, self.settings, devices)
@@ -71,7 +79,7 @@ class Recipe:
     @property
     def teaches_itself(self) -> bool:
         """Whether it can learn from rows with no labels."""
-        return self.wiring.by_regions and self.names is not None
+        return (self.wiring.by_regions or self.settings.inputs == "texts") and self.names is not None
 
     def new_task(
         self, train: LabelledSet, teacher: Predictor | None, unlabelled: LabelledSet | None = None
@@ -85,7 +93,7 @@ class Recipe:
         )
         if settings.activation_checkpointing:
             checkpoint_activations(task.model)
-        if self.wiring.by_regions:
+        if self.wiring.by_regions or self.teaches_itself:
             naming = Naming(task.model, self.loader)
             if train is unlabelled:
                 return task, naming.without_labels(self.names, train)
@@ -102,17 +110,21 @@ class Recipe:
         return task, train.y
 
 
-def _backbone(settings: Settings, train: LabelledSet, stored: dict[str, Any] | None) -> tuple[Encoder, Any]:
-    """And the whole model, where it may have a text side too."""
-    if settings.inputs == "embeddings":
-        return EmbeddingEncoder.fitted(train.sources), None
+def load_encoder(settings: Settings, stored: dict[str, Any] | None = None) -> tuple[Encoder, Any]:
+    """The encoder of images or texts, and the model that may embed the labels' names."""
     if settings.inputs == "texts":
-        return load_text_encoder(
+        # A resumed run goes on as it began, even if this backbone would be read differently today.
+        begun = (
+            stored["preprocessing"] if stored and stored["settings"]["backbone"] == settings.backbone else {}
+        )
+        encoder = load_text_encoder(
             settings.backbone,
             pretrained=settings.pretrained,
-            max_tokens=settings.max_tokens,
-            prefix=settings.text_prefix,
-        ), None
+            max_tokens=settings.max_tokens or begun.get("max_tokens"),
+            prefix=begun.get("prefix") if settings.text_prefix is None else settings.text_prefix,
+            pooling=begun.get("pooling", "mean") if begun else None,
+        )
+        return encoder, encoder
     backbone, whole = load_backbone(
         settings.backbone,
         pretrained=settings.pretrained,
@@ -135,7 +147,7 @@ def _is_the_same_backbone(stored: dict[str, Any], settings: Settings) -> bool:
     return same_kind and settings.image_size in (None, stored["image_size"])
 
 
-def _fast_encoder(backbone: Encoder, settings: Settings, devices: Devices) -> Int8Encoder | None:
+def fast_encoder(backbone: Encoder, settings: Settings, devices: Devices) -> Int8Encoder | None:
     if not isinstance(backbone, ImageEncoder):
         return None
     suits = settings.frozen and devices.device.type == "cpu" and gains_from_int8(backbone)

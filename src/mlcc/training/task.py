@@ -15,7 +15,8 @@ from mlcc.nn.labels import LabelFacts
 from mlcc.nn.losses.base import Loss
 from mlcc.nn.methods import create_loss, create_loss_for_run
 from mlcc.nn.model import Model
-from mlcc.nn.region_start import RegionStart
+from mlcc.nn.name_start import FixedRivalsStart, NameStart, RegionStart, TokenStart
+from mlcc.nn.taught import TaughtLabels
 from mlcc.training.loader import Batch, Inputs
 from mlcc.training.settings import Settings
 
@@ -68,6 +69,8 @@ class Wiring:
     head_start_dim: int | None
     student: bool
     by_regions: bool = False  # a centred attention head, and any head start is a `RegionStart`
+    taught: bool = False  # made by `mlcc tag`: the head start is `TaughtLabels`, and the head adds nothing
+    rivals: int = 0  # how many names those labels compete with
 
 
 def needs_teacher(settings: Settings) -> bool:
@@ -85,12 +88,7 @@ def build_task(
         ),
         labels,
     )
-    head_start: HeadStart | RegionStart | None = None
-    if wiring.head_start_dim and wiring.by_regions:
-        head_start = RegionStart(labels.count, backbone.dim)
-    elif wiring.head_start_dim:
-        head_start = HeadStart(labels.count, wiring.head_start_dim, backbone.dim)
-    model = Model(backbone, head, settings.grid, head_start)
+    model = Model(backbone, head, settings.grid, _head_start(settings, wiring, labels.count, backbone.dim))
     if wiring.student:
         return Task(model, create_loss("nll"))
     loss = create_loss_for_run(
@@ -102,3 +100,18 @@ def build_task(
         seed=settings.seed,
     )
     return Task(model, loss)
+
+
+def _head_start(settings: Settings, wiring: Wiring, labels: int, dim: int) -> nn.Module | None:
+    if not wiring.head_start_dim:
+        return None
+    start: NameStart
+    if settings.inputs == "texts":
+        start = TokenStart(labels, dim)
+    elif wiring.taught:
+        start = FixedRivalsStart(labels, dim, wiring.rivals)
+    elif wiring.by_regions:
+        start = RegionStart(labels, dim)
+    else:
+        return HeadStart(labels, wiring.head_start_dim, dim)
+    return TaughtLabels(start) if wiring.taught else start

@@ -1,0 +1,133 @@
+"""Head starts that match the labels' names with each part of an input: a region, or a token.
+
+See docs/method/dclr.md for images, and docs/method/tagging.md for texts.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mlcc.nn.encoders import AnyFeatures, RegionFeatures, TokenFeatures
+from mlcc.nn.pooling import mean_of_cells
+
+_SHARPNESS = 0.5  # of the backbone's own logit scale
+_NONE_OF_THEM = 3.0  # the logit of a further class, without which a few names have nothing to lose to
+_NOT_A_WORD = -1e4  # finite, so that a softmax over padding alone is still a number
+_NAMES_AT_ZERO = 3  # they join the mean over the names, of which a lone name would otherwise keep nothing
+
+
+class NameStart(nn.Module):
+    """Adds learned multiples of a few scores to each label's logit. Each score is that of a best match."""
+
+    texts: Tensor
+    usual: Tensor
+    centre: Tensor
+    useful: Tensor
+
+    def __init__(self, num_labels: int, dim: int, weights: list[float]) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.tensor(weights))
+        self.register_buffer("texts", torch.zeros(num_labels, dim))
+        self.register_buffer("usual", torch.zeros(2, dim))  # the mean of `means` over the training rows
+        self.register_buffer("centre", torch.zeros(num_labels, len(weights)))  # and that of `scores`
+        self.register_buffer("useful", torch.ones(num_labels))
+
+    def forward(self, features: AnyFeatures) -> Tensor:
+        return self.logits(self.matches(features))
+
+    def logits(self, matches: list[Tensor]) -> Tensor:
+        return (_best(matches) - self.centre) @ self.weights * self.useful
+
+    def scores(self, features: AnyFeatures) -> Tensor:
+        """B × C × the number of weights."""
+        return _best(self.matches(features))
+
+    def means(self, features: AnyFeatures) -> Tensor:
+        """B × 2 × D: of each input, the mean of its parts' embeddings, and that of the whole."""
+        parts, whole = self.embeddings(features)
+        mask = features.mask if isinstance(features, TokenFeatures) else None
+        return torch.stack([mean_of_cells(parts, mask), whole[:, 0]], 1)
+
+    def embeddings(self, features: AnyFeatures) -> tuple[Tensor, Tensor]:
+        """Unit vectors in the names' space: B × S × D for the parts, and B × 1 × D for the whole input."""
+        raise NotImplementedError
+
+    def matches(self, features: AnyFeatures) -> list[Tensor]:
+        """For each weight, B × S × C scores of how well each name fits. The first are those of the parts."""
+        raise NotImplementedError
+
+
+def _best(matches: list[Tensor]) -> Tensor:
+    return torch.stack([each.amax(1) for each in matches], -1)
+
+
+class RegionStart(NameStart):
+    """Scores each label by its best region, and by the whole image."""
+
+    def __init__(self, num_labels: int, dim: int) -> None:
+        super().__init__(num_labels, dim, [1.0, 0.3])
+
+    def embeddings(self, features: AnyFeatures) -> tuple[Tensor, Tensor]:
+        assert isinstance(features, RegionFeatures)
+        return features.regions, F.normalize(features.pooled, dim=-1)[:, None]
+
+    def matches(self, features: AnyFeatures) -> list[Tensor]:
+        """The names compete for a region, each measured from how it usually scores."""
+        pairs = zip(self.embeddings(features), self.usual, strict=True)
+        return [self._log_shares(_SHARPNESS * (vectors - usual)) for vectors, usual in pairs]
+
+    def _log_shares(self, vectors: Tensor) -> Tensor:
+        return F.pad(vectors @ self.texts.T, (0, 1), value=_NONE_OF_THEM).log_softmax(-1)[..., :-1]
+
+
+class FixedRivalsStart(RegionStart):
+    """Each label competes with a fixed set of names, so that a new label changes no other label's score."""
+
+    rivals: Tensor
+    competes: Tensor
+
+    def __init__(self, num_labels: int, dim: int, num_rivals: int) -> None:
+        super().__init__(num_labels, dim)
+        self.register_buffer("rivals", torch.zeros(num_rivals, dim))
+        self.register_buffer("competes", torch.zeros(num_rivals, num_labels))  # 1 where it is a label's rival
+
+    def _log_shares(self, vectors: Tensor) -> Tensor:
+        own = vectors @ self.texts.T - _NONE_OF_THEM
+        of_rivals = (vectors @ self.rivals.T - _NONE_OF_THEM).exp() @ self.competes
+        return own - (1 + own.exp() + of_rivals).log()
+
+
+class TokenStart(NameStart):
+    """Scores each label by the token of a text that is most like its name."""
+
+    added_tokens: Tensor  # how many the encoder puts before a text's own, and after them
+
+    def __init__(self, num_labels: int, dim: int) -> None:
+        super().__init__(num_labels, dim, [1.0])
+        self.register_buffer("added_tokens", torch.zeros(2, dtype=torch.long))
+
+    def embeddings(self, features: AnyFeatures) -> tuple[Tensor, Tensor]:
+        return F.normalize(features.cells, dim=-1), F.normalize(features.pooled, dim=-1)[:, None]
+
+    def matches(self, features: AnyFeatures) -> list[Tensor]:
+        assert isinstance(features, TokenFeatures)
+        likeness = (self.embeddings(features)[0] - self.usual[0]) @ self.texts.T
+        counts = own_tokens(features.mask, self.added_tokens)
+        return [likeness.masked_fill(~counts[..., None], _NOT_A_WORD)]
+
+
+def own_tokens(mask: Tensor, added_tokens: Tensor) -> Tensor:
+    """The mask without the added tokens. An empty text keeps them, since it has no others."""
+    position = mask.long().cumsum(1)
+    own = mask & (position > added_tokens[0]) & (position <= mask.sum(1, keepdim=True) - added_tokens[1])
+    return own | (mask & ~own.any(1, keepdim=True))
+
+
+def set_apart(names: Tensor, among: Tensor) -> Tensor:
+    """Unit vectors for names of texts, without what all the names `among` have in common."""
+    return F.normalize(names - among.sum(0) / (len(among) + _NAMES_AT_ZERO), dim=-1)
+
+
+def spread_of(scores: Tensor) -> Tensor:
+    """Each label's standard deviation over N × C × 1 scores. A name's vector is divided by it."""
+    return scores.std(0, correction=0).clamp(min=1e-3)
