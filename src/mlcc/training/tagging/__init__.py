@@ -1,0 +1,1 @@
+"""The loop behind `mlcc.tag`: ask, refit, check and finish. See docs/method/tagging.md."""

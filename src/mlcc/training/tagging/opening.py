@@ -1,0 +1,166 @@
+"""From a user's files and keywords to a session."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
+from mlcc.console import note
+from mlcc.data.groups import groups_of
+from mlcc.data.names import counted, folded
+from mlcc.data.options import ReadOptions
+from mlcc.data.reading import check_options
+from mlcc.errors import InputError, check_choice, listed
+from mlcc.training.devices import Devices, choose_device
+from mlcc.training.inputs import InputSource
+from mlcc.training.labelled import LabelledSet
+from mlcc.training.reading import ALL_PARTS, check_no_test_part, read_rows
+from mlcc.training.settings import read_toml
+from mlcc.training.tagging.answers import TEACH, Answers
+from mlcc.training.tagging.extraction import Extraction
+from mlcc.training.tagging.folder import State, TagFolder
+from mlcc.training.tagging.items import Items
+from mlcc.training.tagging.session import Session
+from mlcc.training.tagging.starts import settings_of
+from mlcc.training.unlabelled import unlabelled_rows
+
+SETTINGS = (
+    "preset",
+    "backbone",
+    "engine",
+    "image_size",
+    "max_tokens",
+    "text_prefix",
+    "labels_per_image",
+    "descriptions",
+    "skip_bad_images",
+    "workers",
+)
+
+
+def open_session(
+    data: Any,
+    out: str | Path,
+    reading: ReadOptions,
+    *,
+    text: str | None = None,
+    labels: Any = None,
+    images: str | Path | None = None,
+    group: str | Literal[False] | None = None,
+    config: str | Path | None = None,
+    device: str | None = None,
+    goal: dict[str, Any] | None = None,
+    **settings: Any,
+) -> Session:
+    """A setting of None counts as not given, and then the folder's own holds."""
+    folder, devices = TagFolder(out), Devices(choose_device(device))
+    stored = folder.state
+    source = InputSource(images, stored.text_column if text is None else str(text))
+    if folder.file.exists() and (stored.text_column is None) != (source.text is None):
+        raise InputError(f"{out} tags images. Leave --text out, or choose another --out.")
+    given, goal = _given(config, settings, goal or {})
+    descriptions = given.pop("descriptions", {})
+    given = stored.settings | given | {"inputs": source.kind}
+    asked = settings_of(given)
+    if not asked.frozen:
+        raise InputError("A tagger never trains its backbone. Leave --preset out.")
+
+    reading = replace(reading, no_group=True) if group is False else reading
+    column = group or (None if reading.no_group else stored.group_column)
+    rows, column = _read(data, source, reading, column, skip_bad=asked.skip_bad_images)
+    seeds = [rows] if labels is None else [rows, _seeds(labels, data, source, reading)]
+    names = list(reading.names or dict.fromkeys(name for each in seeds for name in each.labels))
+    _check_seeds_are_used(seeds[1:], [*names, *stored.labels])
+
+    def update(state: State) -> None:
+        state.text_column, state.group_column = source.text, column
+        state.put_given(names, descriptions)
+        if goal and goal != state.given_goal:
+            state.given_goal = goal
+            set_goal(state, goal)
+
+    if not folder.file.exists():  # nothing is written for input that is refused
+        Items(rows, [], ())
+        update(State())
+    folder.create(State(text_column=source.text))
+    answers = Answers(folder.file)
+    items = Items(rows, seeds, answers.digests(TEACH))
+    with folder.changing() as state:
+        update(state)
+    if absent := answers.digests() - items.place_of.keys():
+        note(
+            f"{rows.table.source} lacks {counted(len(absent), rows.noun)} with answers. Those are kept, "
+            "and count again when the same content is back."
+        )
+    return Session(folder, items, answers, Extraction(folder, items, given, devices))
+
+
+def set_goal(state: State, parameters: dict[str, Any]) -> None:
+    for key in parameters:
+        check_choice("goal", key, GOAL_PARAMETERS)
+    goal = Goal.from_parameters(**parameters)
+    if any(part.has_guarantee and not part.targets for part in goal.parts()):
+        raise InputError(
+            "This goal needs rows with all their labels, and a tagger asks about one label at a time. Choose "
+            "--recall or --precision."
+        )
+    for name in goal.own:
+        state.label(name)
+    state.goal = goal.parameters()
+
+
+def _given(
+    config: str | Path | None, settings: dict[str, Any], goal: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the goal. A goal among the keywords replaces the config file's."""
+    given = read_toml(config) if config else {}
+    of_file = {key: given.pop(key) for key in GOAL_PARAMETERS if key in given}
+    given |= {
+        key: str(value) if isinstance(value, Path) else value
+        for key, value in settings.items()
+        if value is not None
+    }
+    for key in given:
+        check_choice("setting of a tagger", key, SETTINGS)
+    goal = {key: value for key, value in goal.items() if value is not None} or of_file
+    return given, goal and Goal.from_parameters(**goal).parameters()
+
+
+def _read(
+    data: Any, source: InputSource, reading: ReadOptions, group: str | None, *, skip_bad: bool
+) -> tuple[LabelledSet, str | None]:
+    """The rows, and the column of their groups."""
+    split = reading.split
+    options = source.reading(replace(reading.keeping(group), split=None if split == ALL_PARTS else split))
+    table, path = unlabelled_rows(data, options) or read_rows(data, options)
+    check_options(replace(options, names=()), table)
+    if split is None:
+        check_no_test_part(table)
+    groups = groups_of(table, options, group)
+    if groups is not None:
+        table = replace(table, columns=table.columns | {groups.column: list(groups.cells)})
+    column = groups and groups.column
+    rows = source.joined(table, path, options, group=column, skip_bad=skip_bad)
+    return rows, column if column in table.header else None
+
+
+def _seeds(labels: Any, data: Any, source: InputSource, reading: ReadOptions) -> LabelledSet:
+    """They meet the rows by content, so their ids may differ."""
+    if (
+        source.kind == "images"
+        and source.images is None
+        and isinstance(data, str | Path)
+        and Path(data).is_dir()
+    ):
+        source = replace(source, images=data)
+    options = source.reading(reading)
+    return source.joined(*read_rows(labels, options), options, group=None)
+
+
+def _check_seeds_are_used(seeds: list[LabelledSet], names: list[str]) -> None:
+    for each in seeds:
+        if set(map(folded, names)).isdisjoint(map(folded, each.labels)):
+            raise InputError(
+                f"{each.table.source} has the labels {listed(each.labels)}, and none of {listed(names)}. "
+                "Spell them alike, or leave --names out to take the file's."
+            )

@@ -1,0 +1,41 @@
+"""What a tagger tells of itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the features have been extracted."""
+
+    stage: str
+    done: int
+    total: int
+    can_teach: bool
+    can_check: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelStatus:
+    """One label's answers so far, and what to do next."""
+
+    name: str
+    description: str
+    yes: int  # of the answers that teach, as are the next two
+    no: int
+    unsure: int
+    checked: int
+    to_check: int
+    next: Literal["teach", "check", "done"]
+    advice: str
+
+
+@dataclass(frozen=True)
+class LabelOutcome:
+    """What `finish` gave one label."""
+
+    name: str
+    tagged: int  # rows with a yes in the table of tags
+    has_threshold: bool
+    needs: str  # what more would meet the goal, or nothing

@@ -1,0 +1,134 @@
+"""The encoder, and the scores that it gives the labels from their names alone."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlcc.errors import InputError
+from mlcc.nn.encoders import AnyFeatures, RegionFeatures, TokenFeatures
+from mlcc.nn.encoders.texts import TextEncoder
+from mlcc.nn.head_start import Prompt, embed_prompts
+from mlcc.nn.name_start import FixedRivalsStart, NameStart, TokenStart, set_apart, spread_of
+from mlcc.training.cache import FeatureCache, remembered
+from mlcc.training.devices import Devices
+from mlcc.training.loader import Loader
+from mlcc.training.naming import cut_for
+from mlcc.training.recipe import fast_encoder, load_encoder
+from mlcc.training.settings import Settings, resolve
+from mlcc.training.tagging.folder import Label, State, TagFolder
+
+Sample = Callable[[], Iterable[AnyFeatures]]
+
+
+def settings_of(given: dict[str, Any]) -> Settings:
+    """Of the run that a tagger writes. Its head is the smallest, as it adds nothing."""
+    return resolve(given | {"model": "linear", "method": "nll"})
+
+
+class Starts:
+    """A label's scores are fixed when it is added, so that later labels and rows leave its checks valid."""
+
+    def __init__(self, folder: TagFolder, given: dict[str, Any], devices: Devices) -> None:
+        settings, self._folder = settings_of(given), folder
+        self.backbone, self._whole = load_encoder(settings)
+        if settings.inputs == "images" and not self.backbone.num_regions:
+            raise _no_names(settings)
+        fast = fast_encoder(self.backbone, settings, devices)
+        self.settings = settings.fitted_to(
+            self.backbone, np.zeros((1, 1)), engine="int8" if fast else "torch"
+        )
+        self.loader = Loader(fast or self.backbone.to(devices.device), self.settings, devices)
+        self._cache = FeatureCache(self.loader.encoder)
+        self._vectors: dict[Prompt, Tensor] = {}
+        with folder.changing() as state:
+            state.settings = given
+            if state.encoder != self._cache.folder.name:  # the answers serve another encoder just as well
+                state.encoder, state.usual = self._cache.folder.name, []
+                state.labels = {name: _with_scale(label, None, None) for name, label in state.labels.items()}
+
+    def fill(self, sources: dict[str, Any]) -> None:
+        self._cache.fill(sources, self.loader.devices, self.loader.workers)
+
+    def read(self, digests: Sequence[str]) -> AnyFeatures:
+        features = self._cache.read(digests)
+        if isinstance(features, RegionFeatures):  # the cells are most of an entry, and are not needed
+            return RegionFeatures(features.cells[:, :0], features.pooled.float(), features.regions.float())
+        assert isinstance(features, TokenFeatures)
+        return TokenFeatures(features.cells.float(), features.pooled.float(), features.mask)
+
+    def of(self, labels: Sequence[Label]) -> NameStart:
+        """Its logits are 0 where a label is as likely as not."""
+        state, dim = self._folder.state, self.backbone.dim
+        contexts = {label.context: state.context_of(label) for label in labels}
+        everyone = list(dict.fromkeys(prompt for context in contexts.values() for prompt in context))
+        vectors, own = self._embedded(everyone), self._embedded([label.prompt for label in labels])
+        members = {number: set(context) for number, context in contexts.items()}
+        among = torch.tensor([[prompt in members[label.context] for label in labels] for prompt in everyone])
+        start: NameStart
+        if isinstance(self.backbone, TextEncoder):
+            start = TokenStart(len(labels), dim)
+            start.added_tokens.copy_(torch.tensor(self.backbone.added_tokens()))
+            own = torch.stack(
+                [set_apart(name, vectors[rows]) for name, rows in zip(own, among.T, strict=True)]
+            )
+        else:
+            start = FixedRivalsStart(len(labels), dim, len(everyone))
+            is_other = torch.tensor([[prompt.name != label.name for label in labels] for prompt in everyone])
+            start.rivals.copy_(vectors)
+            start.competes.copy_(among & is_other)
+        start.texts.copy_(own / torch.tensor([[label.spread or 1.0] for label in labels]))
+        start.centre[:, 0] = torch.tensor([label.shift or 0.0 for label in labels])
+        if state.usual:
+            start.usual.copy_(torch.tensor(state.usual))
+        return start.requires_grad_(False)
+
+    def settle(self, sample: Sample) -> State:
+        """Measure on a sample of the items whatever the folder has no numbers for yet."""
+        while new := [label for label in self._folder.state.labels.values() if label.shift is None]:
+            if not self._folder.state.usual:
+                start = self.of(new)
+                usual = torch.cat([start.means(features) for features in sample()]).mean(0)
+                with self._folder.changing() as state:
+                    state.usual = state.usual or usual.double().round(decimals=7).tolist()
+            settled = self._settled(new, sample)
+            with self._folder.changing() as state:
+                # Another process may have got there first, or changed the label.
+                state.labels = {name: settled.get(label, label) for name, label in state.labels.items()}
+        return self._folder.state
+
+    def _settled(self, new: Sequence[Label], sample: Sample) -> dict[Label, Label]:
+        """All the labels are scored, as the cut that makes a new one as likely as not is common to them."""
+        labels = list(self._folder.state.labels.values())
+        start = self.of([_with_scale(label, None, None) for label in labels])
+        scores = torch.cat([start(features) for features in sample()])
+        spread, mean = torch.ones(len(labels)), torch.zeros(len(labels))
+        if isinstance(start, TokenStart):
+            spread = spread_of(scores)
+            mean = (scores / spread).mean(0)
+        shift = mean + cut_for((scores / spread - mean).numpy(), self.settings)
+        return {
+            label: _with_scale(label, float(spread[at]), float(shift[at]))
+            for at, label in enumerate(labels)
+            if label in new
+        }
+
+    def _embedded(self, prompts: Sequence[Prompt]) -> Tensor:
+        if missing := [prompt for prompt in prompts if prompt not in self._vectors]:
+            if (names := embed_prompts(self._whole, missing, remembered)) is None:
+                raise _no_names(self.settings)
+            self._vectors |= zip(missing, names.texts, strict=True)
+        return torch.stack([self._vectors[prompt] for prompt in prompts])
+
+
+def _with_scale(label: Label, spread: float | None, shift: float | None) -> Label:
+    return label.model_copy(update={"spread": spread, "shift": shift})
+
+
+def _no_names(settings: Settings) -> InputError:
+    return InputError(
+        f"The backbone {settings.backbone!r} cannot match images with names, as a SigLIP with its tokenizer "
+        f"can. Pass --backbone {Settings().backbone}."
+    )
