@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from mlcc.api.reading import read_scores as read_scores
     from mlcc.api.sampling import estimate as estimate
     from mlcc.api.suggestions import suggest as suggest
+    from mlcc.api.tagging import Tagger as Tagger
+    from mlcc.api.tagging import tag as tag
     from mlcc.api.training import load as load
     from mlcc.api.training import train as train
     from mlcc.posthoc import Calibrator as Calibrator
@@ -24,6 +26,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Accumulator": "mlcc.api.accumulator",
     "Calibrator": "mlcc.posthoc",
+    "Tagger": "mlcc.api.tagging",
     "compare": "mlcc.api.comparison",
     "estimate": "mlcc.api.sampling",
     "evaluate": "mlcc.api.evaluation",
@@ -32,6 +35,7 @@ _HOMES = {
     "read_scores": "mlcc.api.reading",
     "sample": "mlcc.api.drawing",
     "suggest": "mlcc.api.suggestions",
+    "tag": "mlcc.api.tagging",
     "train": "mlcc.api.training",
 }
 _SUBPACKAGES = ("data", "nn", "posthoc", "report", "testing")  # those whose names the docs teach

@@ -18,7 +18,7 @@ from torch import Tensor
 from mlcc.console import note, progress
 from mlcc.files import atomic_path, cache_root
 from mlcc.nn.encoders import AnyFeatures, Encoder, TokenFeatures, features_of
-from mlcc.training.batches import chunks, prefetched
+from mlcc.serving.batches import chunks, prefetched
 from mlcc.training.devices import Devices, full_float32
 
 # Raise it when images are decoded or entries are laid out differently, so that older entries are not served.

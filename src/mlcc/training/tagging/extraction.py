@@ -14,7 +14,7 @@ from mlcc.console import progress, silenced
 from mlcc.errors import InputError, first_line
 from mlcc.nn.encoders import AnyFeatures
 from mlcc.nn.taught import Terms, terms_of
-from mlcc.training.batches import by_length
+from mlcc.serving.batches import by_length
 from mlcc.training.devices import Devices
 from mlcc.training.tagging.folder import Label, TagFolder
 from mlcc.training.tagging.items import Items

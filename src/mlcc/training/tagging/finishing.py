@@ -52,7 +52,7 @@ def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
             save_calibration(calibration, new.calibrator)
         taught = sorted({place for name in names for place in session.lessons(name)})
         rows = session.items.rows.take(np.flatnonzero(np.isin(session.items.places, taught)))
-        new.write_trained_on(rows.digests)
+        new.write_trained_on(rows.digests, rows.table.ids or [])
         new.finish(task.own_state())
         out.move_replacement_up()
         tags = _write_tables(session, names, raw, calibration)
@@ -102,6 +102,7 @@ def _config(session: Session, names: list[str], wiring: Wiring, *, calibrated: b
         {f"training_{part}": value for part, value in rows.fingerprint().items()},
         calibrated=calibrated,
         text_column=rows.text_column,
+        ids_in_folder=rows.ids_in_folder,
     )
 
 
