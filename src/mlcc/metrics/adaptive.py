@@ -9,7 +9,7 @@ from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
 from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.sorted_scores import SortedScores
 
-_ENTRIES_AT_ONCE = 1 << 18
+_ENTRIES_AT_ONCE = 1 << 16
 
 
 def adaptive_error(

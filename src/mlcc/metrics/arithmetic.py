@@ -36,12 +36,16 @@ def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) 
     """top / bottom, and `empty` where there is nothing to divide by."""
     if isinstance(top, float) and isinstance(bottom, float):  # once for each label, so worth a short cut
         return np.asarray(top / bottom if bottom else empty)
+    if isinstance(bottom, np.ndarray | np.generic) and bottom.all():
+        return np.asarray(np.divide(top, bottom, dtype=np.float64))
     out = np.full(np.broadcast(top, bottom).shape, empty, np.float64)
     return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
 def defined_mean(values: Floats) -> Floats:
     """The mean over labels (the first axis), leaving out those where the value is NaN."""
+    if len(values) and not np.isnan(total := values.sum(0)).any():
+        return np.asarray(total / len(values), np.float64)
     defined = ~np.isnan(values)
     return ratio(np.where(defined, values, 0).sum(0), defined.sum(0))
 
@@ -53,8 +57,8 @@ def rounded(counts: NDArray) -> Indices:
 
 def as_json(value: Any) -> Any:
     """As strict JSON holds it: text keys, lists, and None for NaN."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, dict):
         return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return list(map(as_json, value)) if isinstance(value, (list, tuple)) else value

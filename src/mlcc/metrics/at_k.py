@@ -18,6 +18,7 @@ from mlcc.metrics.bins import Bins, bin_of
 from mlcc.metrics.decisions import Counts
 
 DEPTHS = (1, 3, 5, 10)
+_ENTRIES_AT_ONCE = 1 << 16
 _DISCOUNTS = 1 / np.log2(np.arange(DEPTHS[-1]) + 2)
 _A, _B = 0.55, 1.5  # of the propensity model, as Jain, Prabhu and Varma (2016) set them for most data
 
@@ -69,12 +70,13 @@ class TopLabels:
 
     def bins(self, k: int, n_bins: int) -> Bins:
         if (k, n_bins) not in self._bins:
-            lists, first = self._lists, np.flatnonzero(self._rank < k)
-            p = lists.probability(lists.scores.data[first])
-            weights = None if lists.weights is None else lists.weights[lists.row[first]]
-            self._bins[k, n_bins] = Bins.from_entries(
-                bin_of(p, n_bins), p, self._is_true[first], weights, n_bins
-            )
+            lists, total = self._lists, Bins(*np.zeros((4, n_bins)))
+            for start in range(0, len(self._rank), _ENTRIES_AT_ONCE):
+                first = start + np.flatnonzero(self._rank[start : start + _ENTRIES_AT_ONCE] < k)
+                p = lists.probability(lists.scores.data[first])
+                weights = None if lists.weights is None else lists.weights[lists.row[first]]
+                total += Bins.from_entries(bin_of(p, n_bins), p, self._is_true[first], weights, n_bins)
+            self._bins[k, n_bins] = total
         return self._bins[k, n_bins]
 
     def counts(self, k: int) -> Counts:
@@ -105,7 +107,7 @@ class TopLabels:
     def _true_and_first(self) -> tuple[NDArray, NDArray, NDArray]:
         """The row, the label and the rank of each true entry that some measure looks at."""
         found = np.flatnonzero(self._is_true & (self._rank < DEPTHS[-1]))
-        return self._lists.row[found].astype(np.intp), self._lists.label[found], self._rank[found]
+        return self._lists.row[found], self._lists.label[found], self._rank[found]
 
     @cached_property
     def _weighted_truth(self) -> tuple[Matrix, NDArray]:
@@ -123,4 +125,4 @@ class TopLabels:
             gains *= by_rank[rank]
         if by_label is not None:
             gains *= by_label[label]
-        return np.bincount(row, gains, len(self._lists)).astype(np.float64)
+        return np.bincount(row, gains, len(self._lists)).astype(np.float64, copy=False)

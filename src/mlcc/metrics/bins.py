@@ -16,6 +16,7 @@ Z_95 = 1.959964
 _SMALL = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])
 TAIL_EDGES = np.concatenate([[0], _SMALL, [0.5], 1 - _SMALL[::-1], [1]])  # narrowing towards 0 and 1
 _POISSON_BELOW = 10
+_MOST_EDGES_COMPARED = 64
 _FACTORIALS = np.array([math.factorial(k) for k in range(_POISSON_BELOW + 1)], dtype=np.float64)
 
 
@@ -121,7 +122,17 @@ def bin_of(p: Floats, bins: int) -> Indices:
 
 
 def tail_bin_of(p: Floats) -> Indices:
-    return np.searchsorted(TAIL_EDGES[1:-1], p, "right")
+    return edges_reached(p, TAIL_EDGES[1:-1])
+
+
+def edges_reached(p: Floats, edges: Floats) -> Indices:
+    """How many of the rising edges each probability reaches. With few, comparing all beats a search."""
+    if len(edges) > _MOST_EDGES_COMPARED:
+        return edges.searchsorted(p, "right")
+    reached = np.zeros_like(p, np.uint8)
+    for edge in edges:
+        reached += (p >= edge).view(np.uint8)
+    return reached.astype(np.intp)
 
 
 def even_edges(bins: int) -> Floats:

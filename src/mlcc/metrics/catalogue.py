@@ -1,9 +1,9 @@
 """Every metric: its name, title, meaning, direction and needs. A new one is a function and a line here."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, Self, overload
 
 from mlcc.metrics import functions
@@ -46,7 +46,9 @@ class Metric:
         return self.of(metrics.statistics)
 
     def of(self, statistics: Any) -> float:
-        return float(self.function(statistics))
+        if self.name not in statistics.metric_values:
+            statistics.metric_values[self.name] = float(self.function(statistics))
+        return statistics.metric_values[self.name]
 
     def __set__(self, metrics: object, value: float) -> None:
         raise AttributeError(f"{self.name} is computed from the scores, and cannot be set.")
@@ -251,7 +253,8 @@ _ESTIMATED = (
 )
 
 
-def metrics_for(kind: Kind) -> dict[str, Metric]:
+@cache
+def metrics_for(kind: Kind) -> Mapping[str, Metric]:
     """The metrics that this kind of input has."""
     if kind is Kind.ANSWERS:
         return {name: METRICS[name] for name in _ESTIMATED}

@@ -13,7 +13,8 @@ from mlcc.metrics.arithmetic import Indices, as_json, defined_mean, ratio
 from mlcc.metrics.at_k import Frequencies
 from mlcc.metrics.bounded.sketch import Sketch
 from mlcc.metrics.catalogue import Metrics, metrics_for
-from mlcc.metrics.clinical.figures import ClinicalFigures
+from mlcc.metrics.clinical.estimates import ESTIMATES, estimates_by_label
+from mlcc.metrics.clinical.figures import clinical_figures
 from mlcc.metrics.diagrams import Diagrams
 from mlcc.metrics.intervals.bootstrap import Bootstrap
 from mlcc.metrics.intervals.uncertainty import Uncertainty
@@ -30,7 +31,7 @@ _ROW_STATISTICS: dict[Kind, Any] = {Kind.DENSE: DenseStatistics, Kind.TOP_K: Top
 # What the JSON has beside the metrics and the labels.
 _JSON_KEYS = {
     Kind.DENSE: (
-        *("ece_at_k", "claimed", "observed", "best_cut", "intervals", "flagged", "skill", "mixup"),
+        *("intervals", "ece_at_k", "claimed", "observed", "best_cut", "flagged", "skill", "mixup"),
         *("labels_without_skill", "inverted_labels", "labels_without_positives"),
         *("slices_at_fault", "worst_slice"),
     ),
@@ -160,10 +161,9 @@ class Evaluation(Metrics, Diagrams):
         """
         if not self.kind.has(Need.EVERY_SCORE, Need.WHOLE_ROWS):
             return self.label_results
-        fitted = {
-            self.labels[each.label]: ClinicalFigures(each).estimates() for each in self.scored.columns()
-        }
-        return {name: row | as_json(fitted[name]) for name, row in self.label_results.items()}
+        fitted = dict(zip(self.labels, as_json(estimates_by_label(self.scored).tolist()), strict=True))
+        rows = self.label_results.items()
+        return {name: row | dict(zip(ESTIMATES, fitted[name], strict=True)) for name, row in rows}
 
     @cached_property
     def label_results(self) -> dict[str, Any]:
@@ -199,7 +199,7 @@ class Evaluation(Metrics, Diagrams):
         >>> result.clinical_figures("cat")["observed_over_expected"]
         2.0
         """
-        return ClinicalFigures(self._column(label)).with_intervals()
+        return clinical_figures(self._column(label))
 
     @property
     def flagged(self) -> list[str]:
@@ -344,8 +344,10 @@ class Evaluation(Metrics, Diagrams):
         return figures
 
     def _summary(self) -> dict[str, Any]:
-        figures = self._read("grouped_by", "rows", "bins", *metrics_for(self.kind), *_JSON_KEYS[self.kind])
-        return {"format_version": FORMAT_VERSION, "groups": self.n_groups} | figures
+        # The intervals are read before the measures at k, whose lists would add to their peak of memory.
+        others = self._read(*_JSON_KEYS[self.kind])
+        figures = self._read("grouped_by", "rows", "bins", *metrics_for(self.kind))
+        return {"format_version": FORMAT_VERSION, "groups": self.n_groups} | figures | others
 
     def _read(self, *names: str) -> dict[str, Any]:
         return {name: as_json(getattr(self, name)) for name in names}

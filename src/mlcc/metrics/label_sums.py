@@ -39,7 +39,7 @@ def sum_labels(scored: ScoreSet, bins: int) -> LabelSums:
             SortedScores.of(column.scores, column.weights, column.truth == y) for y in (0, 1)
         )
         counts = ranking.step_counts(negatives, positives)
-        rankings[:, label] = *ranking.average_precisions(*counts), ranking.auroc(*counts, negatives.total)
+        rankings[:, label] = *ranking.average_precisions(*counts[:2]), ranking.auroc(*counts, negatives.total)
         for y, side in enumerate((negatives, positives)):
             p = scored.probability(side.scores)
             error = 1 - p if y else p

@@ -24,8 +24,8 @@ class PooledFigures:
     @classmethod
     def from_scored(cls, scored: ScoreSet, bins: int) -> Self:
         scores, weights = scored.entries.values, scored.entry_weights()
-        entries = SortedScores.of(scores, weights, scored.truth != UNKNOWN)
         positives = SortedScores.of(scores, weights, scored.truth == 1)
+        entries = SortedScores.of(scores, weights, scored.truth != UNKNOWN)
         ace = adaptive_error(scored, entries, positives, bins)
         if not len(positives):
             return cls(*ace, auroc=np.nan, best_micro_f1=0.0, best_cut=np.nan)
@@ -35,8 +35,8 @@ class PooledFigures:
         outranked = (below + entries.weight_below(cuts, "right")) / 2 - (positives_below + at_cut / 2)
         pairs = positives.total * (entries.total - positives.total) * (len(positives) < len(entries))
 
-        all_positives = scored.positives(scored.weights).sum()  # the unlisted ones too
-        f1 = 2 * (positives.total - positives_below) / (entries.total - below + all_positives)
+        unlisted = scored.unlisted.sum_by_label(scored.unlisted.values, scored.weights).sum()
+        f1 = 2 * (positives.total - positives_below) / (entries.total - below + positives.total + unlisted)
         return cls(
             *ace, float(ratio(float(at_cut @ outranked), pairs)), float(f1.max()), float(cuts[f1.argmax()])
         )

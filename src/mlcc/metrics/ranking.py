@@ -4,6 +4,8 @@ A step is a distinct score of a positive. The functions take counts per step, fr
 down, on the first axis. A second axis holds resamples, so that the bootstrap shares these formulas.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,27 +14,47 @@ from mlcc.metrics.arithmetic import Floats, ratio
 from mlcc.metrics.sorted_scores import SortedScores
 
 _ENTRIES_AT_ONCE = 1 << 20
+_FEWEST_STEPS_IN_BLOCKS = 64
 _TINY = 1e-30  # keeps a step that a resample left empty from dividing by zero
 
 
 def step_counts(negatives: SortedScores, positives: SortedScores) -> tuple[Floats, Floats, Floats]:
-    """The positives at each step, the negatives above it, and the negatives tied with it."""
+    """The positives at each step, the negatives that reach it, and those of them that tie with it."""
     steps, at_step = positives.distinct()
     below, up_to = negatives.weight_below(steps), negatives.weight_below(steps, "right")
-    return at_step[::-1].astype(float), (negatives.total - up_to)[::-1], (up_to - below)[::-1].astype(float)
+    return at_step[::-1].astype(float), (negatives.total - below)[::-1], (up_to - below)[::-1].astype(float)
 
 
-def average_precisions(positives: NDArray, above: NDArray, tied: NDArray) -> tuple[Floats, Floats]:
+def average_precisions(positives: NDArray, false_positives: NDArray) -> tuple[Floats, Floats]:
     """Plain average precision, and Pascal VOC's, which takes the best precision at any higher recall."""
-    true_positives = positives.cumsum(0)
-    precision = true_positives / np.maximum(true_positives + above + tied, _TINY)
-    envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
+    true_positives = running(np.add, positives)
+    precision = true_positives + false_positives
+    np.divide(true_positives, precision.clip(min=_TINY, out=precision), out=precision)
+    envelope = running(np.maximum, precision[::-1])[::-1]
     total = positives.sum(0)
     return ratio(_weighted(precision, positives), total), ratio(_weighted(envelope, positives), total)
 
 
-def auroc(positives: NDArray, above: NDArray, tied: NDArray, negatives: NDArray | float) -> Floats:
-    return 1 - ratio(_weighted(above + tied / 2, positives), positives.sum(0) * negatives)
+def running(ufunc: np.ufunc, values: NDArray) -> NDArray:
+    """`ufunc.accumulate` down the steps. numpy's walks one resample at a time, which is slower."""
+    if values.ndim == 1 or len(values) < _FEWEST_STEPS_IN_BLOCKS:
+        return ufunc.accumulate(values, axis=0)
+    result, size = values.copy(), math.isqrt(len(values))
+    for step in range(1, size):  # within each block of `size` steps, in all blocks at once
+        here = result[step::size]
+        ufunc(result[step - 1 :: size][: len(here)], here, out=here)
+    for start in range(size, len(result), size):  # and then from each block into the next
+        block = result[start : start + size]
+        ufunc(result[start - 1], block, out=block)
+    return result
+
+
+def auroc(
+    positives: NDArray, false_positives: NDArray, tied: NDArray | None, negatives: NDArray | float
+) -> Floats:
+    """`tied` may be None where no negative ties with a step."""
+    lost = _weighted(false_positives, positives) - (0 if tied is None else _weighted(tied, positives) / 2)
+    return 1 - ratio(lost, positives.sum(0) * negatives)
 
 
 def aurocs_by_label(scored: SparseScoredLabels) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.clinical.curves import CalibrationCurve, DecisionCurve
-from mlcc.metrics.clinical.regression import FEWEST_GROUPS
+from mlcc.metrics.clinical.observations import FEWEST_GROUPS
 from mlcc.report.drawing import ACCENT, DASHES, FAINT, INK, MUTED, OVER, TAIL, TEXT, styled
 
 if TYPE_CHECKING:

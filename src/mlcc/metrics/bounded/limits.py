@@ -23,14 +23,16 @@ def rankings(histogram: Histogram) -> Floats:
     tied, loose = beside * is_tie, beside * ~is_tie
 
     # At best a bin's positives tie above its loose negatives, and at worst they lie one by one below them.
-    best, best_voc = ranking.average_precisions(at_step, above, tied)
-    last, worst_voc = ranking.average_precisions(at_step, above + loose, tied)
+    best, best_voc = ranking.average_precisions(at_step, above + tied)
+    last, worst_voc = ranking.average_precisions(at_step, above + loose + tied)
     # Precision is concave from a bin's first positive to its last, so its mean is at least that of the two.
     others = (at_step - 1) * ~is_tie
     worst = (_mean_precision(at_step, others, above + beside) + last) / 2
     likely = _mean_precision(at_step, others / 2, above + tied + loose / 2)
-    likely_voc = ranking.average_precisions(at_step, above + loose * at_step / (at_step + 1), tied)[1]
-    aurocs = [ranking.auroc(at_step, above + share * loose, tied, negatives.sum()) for share in (0.5, 1, 0)]
+    likely_voc = ranking.average_precisions(at_step, above + loose * at_step / (at_step + 1) + tied)[1]
+    aurocs = [
+        ranking.auroc(at_step, above + share * loose + tied, tied, negatives.sum()) for share in (0.5, 1, 0)
+    ]
     return np.array([_ordered(likely, worst, best), _ordered(likely_voc, worst_voc, best_voc), aurocs])
 
 

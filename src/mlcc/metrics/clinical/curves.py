@@ -6,8 +6,9 @@ import numpy as np
 
 from mlcc.data.score_set import LabelColumn
 from mlcc.metrics.arithmetic import Floats, ratio
-from mlcc.metrics.clinical.figures import classes_overlap
-from mlcc.metrics.clinical.regression import FEWEST_GROUPS, Observations, Regression
+from mlcc.metrics.clinical.estimates import classes_overlap
+from mlcc.metrics.clinical.observations import FEWEST_GROUPS, Observations
+from mlcc.metrics.clinical.regression import Regression
 from mlcc.metrics.sorted_scores import SortedScores
 
 _POINTS, _THRESHOLDS = 60, 100
@@ -47,13 +48,14 @@ def calibration_curve(column: LabelColumn) -> CalibrationCurve:
     supported = [
         knots for knots, needed in _GROUPS_FOR_KNOTS.items() if entries.groups_with_rarer_outcome >= needed
     ]
-    for n_knots in supported if classes_overlap(entries) else ():
+    for n_knots in supported if classes_overlap(entries.column.scores, entries.column.truth) else ():
         grid, knots = _grid(entries), _knots(entries, n_knots)
-        model, at_grid = Regression(entries, _spline(entries.logit, knots)), _spline(grid, knots).T
+        model = Regression(_spline(entries.logit, knots), None, entries.positives, entries.weights)
+        at_grid = _spline(grid, knots).T
         coefficients = model.fit(np.zeros(at_grid.shape[1]))
         if np.isnan(coefficients).any():
             continue  # so many bends can separate the classes
-        fitted, margin = at_grid @ coefficients, model.margins(coefficients, at_grid)
+        fitted, margin = at_grid @ coefficients, entries.margins(model.influence(coefficients), at_grid)
         nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, entries.logit)
         counts = (
             np.bincount(nearest, entries.weighted(side), len(grid))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlcc.metrics.arithmetic import Floats, ratio
-from mlcc.metrics.bins import Bins, bin_of, bins_by_unit
+from mlcc.metrics.bins import Bins, bin_of, bins_by_unit, edges_reached
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors
 from mlcc.metrics.statistics.rows import RowStatistics
@@ -41,9 +41,7 @@ def ace(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
     """ACE's edges move in each resample, and may cut through a tie, so each tie has a bin of its own."""
     starts = statistics.pooled.ace_edges
     edges = np.unique([0.5, *starts, *np.nextafter(starts, 2)])
-    bins = bins_by_unit(
-        statistics.scored, bootstrap.unit, lambda p: edges.searchsorted(p, "right"), len(edges) + 1
-    )
+    bins = bins_by_unit(statistics.scored, bootstrap.unit, lambda p: edges_reached(p, edges), len(edges) + 1)
     bootstrap = replace(bootstrap, sizes=bins.count.sum(1))
     excess = bins.excess * np.where(np.append(0, edges) >= 0.5, 1, -1)  # confidence less accuracy
     total = bins.pooled()
@@ -52,9 +50,13 @@ def ace(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
 
     def per_bin(count: Floats, values: Floats) -> Floats:
         """From the narrow bins' sums to ACE's, for each column."""
-        entries_before, sums_before = (np.pad(sums.cumsum(0), [(1, 0), (0, 0)]) for sums in (count, values))
-        columns = zip(entries_before.T, sums_before.T, strict=True)
-        return np.diff([np.interp(ends * entries[-1], entries, sums) for entries, sums in columns]).T
+        zeros = np.zeros((1, count.shape[1]))
+        entries, sums = (np.concatenate([zeros, each.cumsum(0)]) for each in (count, values))
+        # This is `np.interp` of every column at once.
+        wanted = ends[:, None] * entries[-1]
+        last = np.array([np.count_nonzero(entries[1:-1] <= each, axis=0) for each in wanted])
+        at = last, np.arange(count.shape[1])
+        return np.diff(sums[at] + ratio(values[at] * (wanted - entries[at]), count[at], 0), axis=0)
 
     resampled = per_bin(bootstrap.resample(bins.count), bootstrap.resample(excess))
     gaps, variance = (

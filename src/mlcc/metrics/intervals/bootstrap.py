@@ -38,7 +38,9 @@ class Bootstrap:
         unit[np.argsort(keys, kind="stable")] = rng.permutation(len(keys)) % n_units
         if groups is not None:
             unit = unit[groups]
-        drawn = rng.integers(n_units, size=(n_units, RESAMPLES)) * RESAMPLES + np.arange(RESAMPLES)
+        drawn = rng.integers(n_units, size=(n_units, RESAMPLES))
+        drawn *= RESAMPLES
+        drawn += np.arange(RESAMPLES)
         weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         return cls(unit, weights.astype(np.float32), np.bincount(unit, models[0].row_sizes))
 
@@ -50,7 +52,12 @@ class Bootstrap:
 
     def resample(self, per_unit: NDArray) -> Floats:
         """From units × K sums to K × resamples. Counts may come as float32, which is quicker."""
-        return (per_unit.T @ self.weights).astype(np.float64, copy=False)
+        weights = self.weights if per_unit.dtype == np.float32 else self._exact_weights
+        return (per_unit.T @ weights).astype(np.float64, copy=False)
+
+    @cached_property
+    def _exact_weights(self) -> Floats:
+        return self.weights.astype(np.float64)
 
     @property
     def effective_units(self) -> float:

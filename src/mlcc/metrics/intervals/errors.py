@@ -1,5 +1,6 @@
 """Draws of how far an estimate lies from the truth, and the interval that follows from them."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -45,11 +46,11 @@ class Errors:
     def interval(self, estimate: float, widening: float, limits: tuple[float, float]) -> tuple[float, float]:
         """The 95% interval. It holds under every scenario, contains the estimate and keeps to `limits`."""
         defined = ~np.isnan(self.draws).any(0)
-        if np.isnan(estimate) or np.isnan(widening) or not defined.any():
+        if math.isnan(estimate) or math.isnan(widening) or not defined.any():
             return np.nan, np.nan
-        centre = self.draws[:, defined].mean(1, keepdims=True)
-        noise = widening * (self.draws[:, defined] - centre)
-        below, above = (unseen[defined] for unseen in self.unseen)
+        draws, below, above = (values.compress(defined, -1) for values in (self.draws, *self.unseen))
+        centre = draws.sum(1, keepdims=True) / draws.shape[1]
+        noise = widening * (draws - centre)
         over = _quantile(centre + noise + below, 0.975)
         under = _quantile(centre + noise - above, 0.025)
         if not self.of_gaps:
@@ -58,11 +59,13 @@ class Errors:
             squares = np.square(noise)
             lean = ratio((squares * noise).sum(1), squares.sum(1), 0)
             over, under = over + np.maximum(lean, 0), under + np.minimum(lean, 0)
-        low, high = (estimate - np.array([max(0, over.max()), min(0, under.min())])).clip(*limits)
-        return float(low), float(high)
+        low, high = estimate - max(0, *over.tolist()), estimate - min(0, *under.tolist())
+        return float(min(max(low, limits[0]), limits[1])), float(min(max(high, limits[0]), limits[1]))
 
 
 def _quantile(draws: Floats, share: float) -> Floats:
     """Of each row, by Weibull's rule. On so few values `np.quantile` takes far longer."""
-    ranks = np.arange(1, draws.shape[1] + 1)
-    return np.array([np.interp(share * (len(ranks) + 1), ranks, row) for row in np.sort(draws)])
+    ordered, last = np.sort(draws), draws.shape[1] - 1
+    rank, fraction = divmod(min(max(share * (last + 2) - 1, 0), last), 1)
+    lower, upper = ordered[:, int(rank)], ordered[:, min(int(rank) + 1, last)]
+    return lower + fraction * (upper - lower)

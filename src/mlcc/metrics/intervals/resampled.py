@@ -21,7 +21,9 @@ _PROGRESS_FROM = 10_000_000  # entries
 
 def losses(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
     per_row = statistics.row_losses * statistics.scored.row_weights()
-    count, log_loss, brier = (bootstrap.resample(bootstrap.sum_by_unit(sums)) for sums in per_row)
+    count, log_loss, brier = bootstrap.resample(
+        np.transpose([bootstrap.sum_by_unit(sums) for sums in per_row])
+    )
     return {
         "log_loss": Errors.from_resamples(METRICS["log_loss"].of(statistics), ratio(log_loss, count)),
         "brier": Errors.from_resamples(METRICS["brier"].of(statistics), ratio(brier, count)),
@@ -30,12 +32,13 @@ def losses(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]
 
 def ratio_over_rows(metric: Metric, statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
     assert isinstance(metric.function, functions.RatioOverRows)
-    numerator, denominator = map(bootstrap.sum_by_unit, metric.function.weighted_terms(statistics))
-    estimate = ratio(numerator.sum(keepdims=True), denominator.sum(keepdims=True))
-    resampled = ratio(bootstrap.resample(numerator), bootstrap.resample(denominator))
+    per_unit = np.array(
+        [bootstrap.sum_by_unit(terms) for terms in metric.function.weighted_terms(statistics)]
+    )
+    estimate, resampled = ratio(*per_unit.sum(1, keepdims=True)), ratio(*bootstrap.resample(per_unit.T))
     if metric.highest > 1:  # it is no share
         return {metric.name: Errors.from_resamples(estimate[0], resampled)}
-    return {metric.name: Shares(estimate, resampled[None], denominator[:, None]).errors}
+    return {metric.name: Shares(estimate, resampled[None], per_unit[1][:, None]).errors}
 
 
 def micro_averages(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
@@ -117,20 +120,22 @@ def _label_rankings(column: LabelColumn, weights: Floats, bootstrap: Bootstrap) 
     ranked = np.flatnonzero((scores <= steps[-1]) & (y != UNKNOWN))
     ranked = ranked[scores[ranked].argsort()]  # the search and the product are both quicker in order
     step = np.searchsorted(steps, scores[ranked])
-    # 0 for a positive, 1 for a negative that ties with its step, and 2 for one above it.
-    role = np.where(y[ranked] == 1, 0, np.where(steps[step] == scores[ranked], 1, 2))
+    # 0 for a positive, 1 for a negative above its step, and 2 for one that ties with it.
+    role = (y[ranked] == 0) * (1 + (steps[step] == scores[ranked]))
+    n_roles = max(2, int(role.max()) + 1)
     by_step_and_unit = coo_array(
         (weights[ranked].astype(np.float32), (role * n_steps + step, bootstrap.unit[ranked])),
-        shape=(3 * n_steps, len(bootstrap)),
+        shape=(n_roles * n_steps, len(bootstrap)),
     )
     negatives = bootstrap.sum_by_unit(weights * (y == 0)).astype(np.float32) @ bootstrap.weights
 
     figures = np.empty((3, RESAMPLES))
-    width = max(8, _VALUES_AT_ONCE // (3 * n_steps))
+    width = max(8, _VALUES_AT_ONCE // (n_roles * n_steps))
     for start in range(0, RESAMPLES, width):
         some = slice(start, start + width)
         resampled = by_step_and_unit @ np.ascontiguousarray(bootstrap.weights[:, some])
-        positives, tied, between = resampled.reshape(3, n_steps, -1)
-        counts = positives, np.cumsum(between + tied, axis=0) - tied, tied
-        figures[:, some] = *ranking.average_precisions(*counts), ranking.auroc(*counts, negatives[some])
+        positives, between, *ties = resampled.reshape(n_roles, n_steps, -1)
+        tied = ties[0] if ties else None
+        counts = positives, ranking.running(np.add, between if tied is None else between + tied), tied
+        figures[:, some] = *ranking.average_precisions(*counts[:2]), ranking.auroc(*counts, negatives[some])
     return figures

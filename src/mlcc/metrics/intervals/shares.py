@@ -30,18 +30,18 @@ class Shares:
         implied = ratio(self.estimates * (1 - self.estimates), variance.round(12), 0)
         return np.minimum(np.fmax(implied, effective_number(self.per_unit)), self.per_unit.sum(0))
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(defined_mean(self.estimates))
 
-    @property
+    @cached_property
     def resampled_mean(self) -> Floats:
         """Resampling a few entries understates how much they vary. The 2 was set by simulation."""
         factor = 1 + 2 / np.maximum(1, self.evidence)
         estimates = self.estimates[:, None]
         return defined_mean(estimates + (self.resampled - estimates) * factor[:, None])
 
-    @property
+    @cached_property
     def unseen(self) -> tuple[Floats, Floats]:
         """How far one more wrong or right entry moves the mean. With one label this is Clopper–Pearson."""
         # The labels share that one entry, so a label that rests on no entry at all may be anywhere.

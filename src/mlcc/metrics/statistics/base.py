@@ -1,6 +1,7 @@
 """What every kind of input gives an `Evaluation`."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ class Statistics(ABC):
     bins: int
     has_thresholds: bool = False
     n_groups: int | None = None
+
+    @cached_property
+    def metric_values(self) -> dict[str, float]:
+        """Those that have been read, by name."""
+        return {}
 
     @property
     @abstractmethod

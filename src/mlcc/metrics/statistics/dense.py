@@ -74,4 +74,8 @@ class DenseStatistics(RowStatistics, CompleteStatistics):
 
     @property
     def row_sizes(self) -> Floats:
-        return self.scored.entries.sum_by_row(self.scored.truth != UNKNOWN) * self.scored.row_weights()
+        scored = self.scored
+        known = [
+            block.sum_by_row(scored.truth[span] != UNKNOWN) for _, span, block in scored.entries.blocks()
+        ]
+        return np.concatenate(known) * scored.row_weights()

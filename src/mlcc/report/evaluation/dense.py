@@ -23,7 +23,8 @@ from mlcc.report.report import Report
 from mlcc.report.thumbnails import Thumbnails
 
 _LABELS_BESIDE_SLICES = 4
-_MOST_CLINICAL_LABELS = 30
+# The regressions are slow, so a page has them for its first labels only.
+_MOST_CLINICAL_LABELS, _MOST_CLINICAL_ENTRIES = 30, 400_000
 _FEWEST_FOR_THIRDS = 6
 _MOST_SLICE_ROWS = 400  # of all the slices' tables of labels; each label's view has the rest
 
@@ -72,8 +73,9 @@ class DenseReport(RowsReport):
 
     def _clinical(self) -> Section:
         evaluation = self.evaluation
-        labels = list(evaluation.label_results)[:_MOST_CLINICAL_LABELS]
-        which = "Every label" if len(labels) == len(evaluation.labels) else f"The first {len(labels)} labels"
+        most = min(_MOST_CLINICAL_LABELS, math.ceil(_MOST_CLINICAL_ENTRIES / evaluation.rows))
+        labels = list(evaluation.label_results)[:most]
+        which = "Every label" if len(labels) == len(evaluation.labels) else "The worst labels"
         return Section(
             "Calibration slope and intercept",
             "Calibrated scores have a slope of 1, an intercept of 0, and as many positives observed as "
