@@ -95,7 +95,7 @@ def test_the_next_step_protects_the_slice_and_the_gate_then_passes(cli, tmp_path
     cli("calibrate", "old.csv", "old-truth.csv", "--recall", 0.9, "--by", "time", "--out", "sliced.json")
     command = "evaluate", "new.csv", "new-truth.csv", "--fail-if", "missed_goals>0"
     done = cli(*command, "--calibrator", "c.json", "--by", "time", "--report", "page.html")
-    assert done.returncode == 3
+    assert done.returncode == 3 and "--by time" in done.stdout.splitlines()[-1]
     assert 'id="missed-goals"' in (tmp_path / "page.html").read_text(encoding="utf-8")
 
     for flags, others in (((), set()), (("--by", "side"), {"left", "right"})):

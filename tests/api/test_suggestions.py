@@ -104,7 +104,7 @@ def test_the_command_lists_wrong_and_missing_labels_first(cli, world, tmp_path, 
     for name, values in (("scores.csv", z), ("truth.csv", y)):
         pd.DataFrame(values, ids, ["cat", "dog"]).to_csv(name)
     command = "suggest", "scores.csv", "truth.csv", "--logits", "--blank", "unknown", "--out", out
-    assert cli(*command, "--top", 3).returncode == 0
+    next_step = cli(*command, "--top", 3).stdout.splitlines()[-1].split()
     table = (pd.read_csv if out == "s.csv" else pd.read_parquet)(out).fillna(-1)
     assert set(table[["id", "label", "given", "suggested"]].itertuples(index=False, name=None)) == {
         (f"{zero}.jpg", "cat", 0, 1),
@@ -113,6 +113,9 @@ def test_the_command_lists_wrong_and_missing_labels_first(cli, world, tmp_path, 
     }
     assert table["real_at_most"].tolist() == [1, 2, 3]
     assert "leaves out 2 likely" in " ".join(cli(*command, "--top", 1).stdout.split())
+    if out == "s.csv":
+        assert cli(*next_step[1:], "--settle", "last").returncode == 0
+        assert pd.read_csv("truth-corrected.csv").equals(pd.read_csv("truth.csv"))
 
 
 def test_labels_that_agree_with_sure_scores_give_an_empty_table(world):

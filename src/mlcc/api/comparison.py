@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlcc.api import options
+from mlcc.api.answer_comparison import compare_objects, holds_questions
 from mlcc.api.evaluation import evaluate_scored, training_table
 from mlcc.calibration.cross_validation import cross_fitted_probabilities
 from mlcc.data import Table
@@ -19,6 +20,7 @@ from mlcc.report.commands import PythonCommands
 from mlcc.report.comparison import ComparisonReport
 from mlcc.report.report import Report, Reportable
 from mlcc.report.thumbnails import Thumbnails
+from mlcc.support import Kind, check_options_supported
 
 _CHANGED_BY_CALIBRATION = ("log_loss", "brier", "row_brier", "ece")
 
@@ -99,7 +101,8 @@ def compare(
     sparse: bool = False,
     train_labels: Any = None,
     known_only: bool = False,
-) -> ComparisonResult:
+    overlap: bool = False,
+) -> Any:
     """Compare models that scored the same rows, and say which differences are within noise.
 
     It takes the same kinds of input as `evaluate`, and matches them in the same way.
@@ -107,7 +110,8 @@ def compare(
     Parameters
     ----------
     y_true : array-like of shape (n_rows, n_labels)
-        The true labels: 0, 1, or NaN for unknown.
+        The true labels: 0, 1, or NaN for unknown. Or the answered questions of `sample`: a list with those
+        of each of two models, or only the second's.
     scores : mapping from str to array-like of shape (n_rows, n_labels)
         The scores of two models or more, by name. The first is the baseline.
     labels : list of str, optional
@@ -127,6 +131,9 @@ def compare(
     known_only : bool, default=False
         Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
         figures are then those of the known entries, and not of all rows.
+    overlap : bool, default=False
+        Use only the rows and labels that both inputs have, as where a few rows were labelled again for a few
+        labels.
 
     Returns
     -------
@@ -148,7 +155,10 @@ def compare(
         raise InputError("Give two models or more, each with its own name: {'old': scores, 'new': scores}.")
     options.check_bins(bins)
     names, by_name = label_names(labels), {str(name): values for name, values in scores.items()}
-    models = as_models(y_true, by_name, names, logits=logits, sparse=sparse, groups=groups)
+    if holds_questions(y_true):
+        check_options_supported(Kind.ANSWERS, groups=groups, train_labels=train_labels)
+        return compare_objects(y_true, by_name, names, logits, sparse)
+    models = as_models(y_true, by_name, names, logits=logits, sparse=sparse, groups=groups, overlap=overlap)
     training = training_table(train_labels, names)
     return compare_scored(
         dict(zip(by_name, models, strict=True)), bins=bins, training=training, known_only=known_only

@@ -172,6 +172,7 @@ def evaluate(
     sparse: bool = False,
     train_labels: Any = None,
     known_only: bool = False,
+    overlap: bool = False,
 ) -> Any:
     """Measure how far a multi-label model's scores can be trusted.
 
@@ -217,6 +218,9 @@ def evaluate(
     known_only : bool, default=False
         Go on where true labels are known mostly for the higher scores, the lower, or the listed pairs. The
         figures are then those of the known entries, and not of all rows.
+    overlap : bool, default=False
+        Use only the rows and labels that both inputs have, as where a few rows were labelled again for a few
+        labels.
 
     Returns
     -------
@@ -256,9 +260,11 @@ def evaluate(
             y_true, y_score, calibration, thresholds, bins, labels=labels, logits=logits, sparse=sparse
         )
     if calibration is None:
-        scored = as_scored(y_true, y_score, labels, logits=logits, sparse=sparse, **per_row)
+        scored = as_scored(y_true, y_score, labels, logits=logits, sparse=sparse, overlap=overlap, **per_row)
     else:
-        scored = scored_for(calibration, y_true, y_score, labels, slicing=calibration.slicing, **per_row)
+        scored = scored_for(
+            calibration, y_true, y_score, labels, slicing=calibration.slicing, overlap=overlap, **per_row
+        )
     options.check_fair_sample(scored, known_only)
     training = training_table(train_labels, labels)
     return evaluate_scored(

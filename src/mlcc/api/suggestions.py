@@ -24,6 +24,7 @@ def suggest(
     labels: Iterable[str] | None = None,
     logits: bool = False,
     sparse: bool = False,
+    overlap: bool = False,
 ) -> Any:
     """List the true labels most worth a second look: probably wrong, or unknown and probably true.
 
@@ -41,6 +42,9 @@ def suggest(
         Whether the scores are logits rather than probabilities.
     sparse : bool, default=False
         Whether the scores list only some labels of each row.
+    overlap : bool, default=False
+        Use only the rows and labels that both inputs have, as where a few rows were labelled again for a few
+        labels.
 
     Returns
     -------
@@ -61,7 +65,14 @@ def suggest(
         raise InputError(f"top is {top!r}. Give a whole number from 1.")
     names = label_names(labels)
     given = as_scored(
-        y_true, y_score, names, logits=logits, sparse=sparse, groups=False, needs_negatives=False
+        y_true,
+        y_score,
+        names,
+        logits=logits,
+        sparse=sparse,
+        groups=False,
+        overlap=overlap,
+        needs_negatives=False,
     )
     found = find_suggestions(given, top)
     note(" ".join(how_many_are_real(found, given)))

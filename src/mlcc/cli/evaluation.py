@@ -177,7 +177,15 @@ def compare(
     scores: Annotated[
         list[Path], Argument(metavar="SCORES...", help="A table for each model. The first is the baseline.")
     ],
-    truth: Annotated[Path, Option("--truth", metavar="TRUTH", help=_TRUTH)],
+    truths: Annotated[
+        list[Path],
+        Option(
+            "--truth",
+            metavar="TRUTH",
+            help=f"{_TRUTH} Or the answered questions of mlcc sample: once for each of two models, or only "
+            "for the second.",
+        ),
+    ],
     logits: options.Logits = False,
     group: options.Group = None,
     fail_if: Annotated[
@@ -198,26 +206,44 @@ def compare(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Compare models on the same rows, beyond noise."""
+    """Compare models on the same rows, as given and once each is calibrated."""
     from mlcc.api.comparison import compare_scored
     from mlcc.api.gates import gate_failures, parse_gates
+    from mlcc.cli.answer_comparison import compare_on_questions
     from mlcc.data.pairs import read_models
+    from mlcc.data.questions import are_questions
     from mlcc.report.commands import Commands
-    from mlcc.support import Kind
+    from mlcc.support import Kind, check_options_supported
 
     if len(scores) < 2:
         raise InputError("Give two scores files or more to compare. For one, use mlcc evaluate.")
     options.check_thumbnails(images, report)
+    truth, paths = truths[0], dict(zip(_model_names(scores), scores, strict=True))
+    if are_questions(truth, reading.sheet):
+        check_options_supported(Kind.ANSWERS, group=group, rows=rows, train_labels=train_labels)
+        compare_on_questions(
+            paths,
+            truths,
+            reading,
+            logits=logits,
+            sparse=sparse,
+            fail_if=fail_if,
+            as_json=as_json,
+            report=report,
+        )
+        return
+    if len(truths) > 1:
+        raise InputError(
+            "Only tables of questions can be given as --truth twice. Give one file of true labels."
+        )
     gates = parse_gates(fail_if, Kind.of_scores(sparse=sparse), comparing=True)
     training = _training_labels(train_labels, reading)
     models = read_models(scores, truth, reading, logits=logits, sparse=sparse, rows=rows, group=group)
-    by_name = dict(zip(_model_names(scores), models, strict=True))
+    by_name = dict(zip(paths, models, strict=True))
     result = compare_scored(by_name, training=training, known_only=known_only)
     failures = gate_failures(gates, result)
     flags = options.flags_for_reading(context)
-    result._commands = {
-        name: Commands(path, truth, flags) for name, path in zip(result.models, scores, strict=True)
-    }
+    result._commands = {name: Commands(path, truth, flags) for name, path in paths.items()}
     _show(result, as_json, report, images, f"{len(scores)} models against {truth.resolve().name}", failures)
 
 

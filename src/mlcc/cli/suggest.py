@@ -8,21 +8,29 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import options
-from mlcc.console import note
+from mlcc.console import note, printable
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
 
 app = typer.Typer()
 
+_KEPT_FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")  # which `review` can edit a copy of
+
 
 @app.command()
 @options.writes(out="suggestions")
 @options.reads(truth=True, scores=True, groups=False)
 def suggest(
+    context: typer.Context,
     scores: options.Scores,
     truth: Annotated[Path, Argument(metavar="TRUTH", help="The true labels: a table, or annotations.")],
-    out: Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")],
+    out: Annotated[
+        Path,
+        Option(
+            "--out", metavar="TABLE", help="Where to write it: .csv, which mlcc review takes, or .parquet."
+        ),
+    ],
     logits: options.Logits = False,
     top: Annotated[int, Option(metavar="K", min=1, help="How many entries to list at most.")] = 1000,
     sparse: options.Sparse = False,
@@ -47,6 +55,11 @@ def suggest(
     found = find_suggestions(given, top)
     write_suggestions(out, found, given)
     print(describe_suggestions(found, given), flush=True)
-    if len(found):
-        print(f"\nNext: check them in this order.\n{shlex.join(['mlcc', 'review', str(out)])}", flush=True)
+    if len(found) and out.suffix.lower() == ".csv":  # review saves its answers into a CSV file
+        corrected = (
+            f"{truth.resolve().stem}-corrected{truth.suffix if truth.suffix in _KEPT_FORMATS else '.csv'}"
+        )
+        flags = options.flags_for_reading(context, truth_only=True)
+        review = shlex.join(["mlcc", "review", str(out), "--truth", str(truth), "--out", corrected, *flags])
+        print(f"\nNext: check them, and write the corrected labels.\n  {printable(review)}", flush=True)
     note(f"Wrote {out}.")
