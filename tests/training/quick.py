@@ -7,6 +7,7 @@ QUICK = {
     "width": 8,
     "epochs": 2,
     "batch_size": 16,
+    "out_of_fold": False,
 }
 
 

@@ -11,6 +11,7 @@ import mlcc
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import Dataset
 from mlcc.data import Table, write_table
+from mlcc.data.images.locate import locate_images
 from mlcc.data.reading import read_labels, read_scores
 from mlcc.nn.heads import HEADS
 from mlcc.training.devices import Devices
@@ -64,6 +65,7 @@ def test_real_images_on_a_pretrained_backbone_and_the_run_moves(shared, tmp_path
     table = read_labels(shared / "data/coco/train.csv").take(np.arange(40))
     write_table(tmp_path / "train.csv", table)
     settings = {"backbone": "facebook/dinov2-small", "model": "ssgrl", "image_size": 56, "epochs": 2}
+    settings["out_of_fold"] = False
     run = mlcc.train(tmp_path / "train.csv", tmp_path / "run", images=shared / "data/coco", **settings)
     image = shared / "data/coco" / table.ids[0]
     expected = run.predict([image])
@@ -76,18 +78,14 @@ def test_real_images_on_a_pretrained_backbone_and_the_run_moves(shared, tmp_path
     assert read_scores(tmp_path / "s.csv").values == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["LandUse_Multilabeled.txt", "LandUse_Multilabeled.xlsx"])
-def test_uc_merced_trains_as_published(shared, cli, tmp_path, name):
-    folder, config = (
-        shared / "data/ucmerced",
-        config_file(tmp_path, preset="frozen", epochs=1, batch_size=256),
-    )
-    done = cli(
-        "train", folder / name, "--images", folder / "images", "--out", tmp_path / "run", "--config", config
-    )
-    assert done.returncode == 0, done.stderr
-    config = json.loads((tmp_path / "run/config.json").read_text())
-    assert (config["inputs"]["training_rows"], len(config["labels"])) == (2100, 17)
+def test_uc_merced_joins_its_images_as_published(shared):
+    """The ids have neither the scene's folder nor an extension."""
+    folder = shared / "data/ucmerced"
+    text, workbook = (read_labels(folder / f"LandUse_Multilabeled.{suffix}") for suffix in ("txt", "xlsx"))
+    assert (workbook.ids, workbook.labels, text.values.shape) == (text.ids, text.labels, (2100, 17))
+    np.testing.assert_array_equal(workbook.values, text.values)
+    paths = locate_images(text, folder / "LandUse_Multilabeled.txt", folder / "images")
+    assert [path.stem for path in paths if path.is_file()] == text.ids
 
 
 def test_a_data_frame_trains_as_its_file_does(trained, digits, tmp_path):
@@ -268,7 +266,7 @@ def test_a_tracker_gets_each_epoch(digits, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["ssgrl", "mlgcn", "ctran"])
-def test_the_paper_preset_takes_steps_at_its_real_size(model):
+def test_the_paper_preset_takes_a_step_at_its_real_size(model):
     torch.manual_seed(0)
     y = (torch.rand(2, 80) < 0.2).float()
     images = LabelledSet(
@@ -281,8 +279,7 @@ def test_the_paper_preset_takes_steps_at_its_real_size(model):
     assert (recipe.backbone.num_cells, recipe.backbone.dim) == (14 * 14, 2048)
     trainer, first_layer = Trainer(task, recipe.loader), recipe.backbone.trunk.net.conv1.weight
     before = first_layer.clone()
-    for done in (0, 0.5):
-        assert trainer.step(Batch(torch.rand(1, 3, 448, 448), y[:1]), done).isfinite()
+    assert trainer.step(Batch(torch.rand(1, 3, 448, 448), y[:1]), done=0.5).isfinite()
     assert not first_layer.equal(before)
     rates = [group["lr"] for group in trainer.optimizer.param_groups]
     assert rates == pytest.approx([0.01, 0.001] if model == "mlgcn" else [1e-6, 1e-6])

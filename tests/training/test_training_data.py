@@ -13,7 +13,7 @@ from mlcc.data.texts import read_texts
 from mlcc.training.reading import read_rows
 from tests.training.words import ANIMALS, save_text_model, sentences, truth
 
-BRIEF = {"method": "nll", "epochs": 1}
+BRIEF = {"method": "nll", "epochs": 1, "out_of_fold": False}
 
 
 @pytest.fixture(scope="module")
