@@ -222,8 +222,6 @@ def _scorer(path: Path, device: str | None, engine: str | None) -> Iterator[tupl
 
 
 def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) -> None:
-    from mlcc.report.names import shortened
-
     for key, row in zip(table.ids or [], table.values.tolist(), strict=True):
         if decisions:
             text = _decisions_text(dict(zip(table.labels, row, strict=True)))
@@ -232,8 +230,14 @@ def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) ->
             text = ", ".join(
                 f"{label} {p:.2f}" for rank, (p, label) in enumerate(ranked) if rank < 3 or p >= 0.1
             )
-        said = f' "{shortened(" ".join(texts[key].split()), 50)}"' if texts.get(key, key) != key else ""
+        said = f' "{_start_of(texts[key])}"' if texts.get(key, key) != key else ""
         print(printable(f"{key}{said}: {text}"))
+
+
+def _start_of(text: str) -> str:
+    from mlcc.report.names import shortened  # only now, as the package takes long to import
+
+    return shortened(text, 50)
 
 
 def _decisions_text(decisions: dict[str, float]) -> str:
