@@ -38,7 +38,7 @@ def test_a_slice_that_misses_is_named_though_all_rows_meet_the_goal():
     assert missed(result) == [("dog", "night", "recall")]
     found = calibrator.predict(p)[(time == "night") & (y[:, 1] == 1), 1]
     assert (result.missed_goals[0].value, result.missed_goals[0].trials) == (approx(found.mean()), len(found))
-    assert "dog in night" in result.to_dict()["answer"]["headline"]
+    assert "dog in the slice night" in result.to_dict()["answer"]["headline"]
 
 
 def test_goals_that_are_just_met_are_seldom_called_missed_among_many_slices():

@@ -18,7 +18,6 @@ _FEW_GROUPS = 30
 ON_WEIGHTS = "Figures and counts follow the weights, which are scaled to a mean of 1."
 REFIT = "Refit the calibrator on rows like these, with mlcc calibrate."
 FOR_EACH_SLICE = "Give each slice its own thresholds, with mlcc calibrate."
-_APART = "One curve cannot repair slices that err differently. Calibrate each slice on its own rows."
 _CHECK_THE_MODEL = (
     "Calibrating cannot add skill. Check that each row's scores are paired with its own true labels, and "
     "that the model learned from its training."
@@ -119,7 +118,7 @@ def _about_faulty_slices(evaluation: Evaluation) -> tuple[str, str] | None:
         )
     if len(evaluation.slices[names[0]].flagged) <= len(evaluation.flagged):
         return None
-    return f"Do not take these scores at face value in {some(names)}.", _APART
+    return f"Do not take these scores at face value in {some(names)}.", FOR_EACH_SLICE
 
 
 def _about_labels(evaluation: Evaluation, calibrated: bool) -> tuple[str, str, str]:

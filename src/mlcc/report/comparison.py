@@ -49,7 +49,7 @@ class ComparisonReport:
         opening = self._opening(f"{scope(raw.models[raw.baseline])}. {_HOW_TO_READ}")
         findings = [*(about_aspects(raw, model) for model in raw.later_models), *opening.answer.findings]
         opening = replace(opening, answer=replace(opening.answer, findings=findings))
-        labels, changes = label_changes.label_table(raw), _label_charts(raw)
+        labels, changes = label_changes.label_table(raw), _label_charts(raw, "as given")
         if changes and len(raw.later_models) == 1:
             opening = replace(opening, beside=changes.pop()._replace(heading=""))
         parts = [
@@ -108,7 +108,7 @@ class ComparisonReport:
             once_calibrated(self.raw),
             "A model may win only because its probabilities are better scaled, and calibrating gives that to "
             "any model. Here each is calibrated first, by curves that did not see the row they score.",
-            panels=_label_charts(calibrated),
+            panels=_label_charts(calibrated, "once calibrated"),
             parts=[
                 Section(name, table=_differences(calibrated, name, metrics))
                 for name in calibrated.later_models
@@ -118,8 +118,8 @@ class ComparisonReport:
         )
 
 
-def _label_charts(comparison: Comparison) -> list[Panel]:
-    title = f"Change in {compared(comparison).label_loss}"
+def _label_charts(comparison: Comparison, view: str) -> list[Panel]:
+    title = f"Change in {compared(comparison).label_loss}, {view}"
     return list(
         filter(None, (charts.label_changes(comparison, model, title) for model in comparison.later_models))
     )

@@ -53,6 +53,8 @@ def about_labels(evaluation: Evaluation) -> list[str]:
 
 
 def about_all_scores(evaluation: Evaluation) -> list[str]:
+    if len(evaluation.labels) == 1:  # its own sentence or line has the claim
+        return [about_ece(evaluation)]
     claim = (
         "No score reaches 0.5."
         if math.isnan(evaluation.claimed)
@@ -102,6 +104,8 @@ def about_inverted_labels(evaluation: Evaluation) -> list[str]:
 def about_slices(evaluation: Evaluation) -> list[str]:
     if (name := evaluation.worst_slice) is None:
         return []
+    if not evaluation.slices_at_fault and not any(part.flagged for part in evaluation.slices.values()):
+        return ["No label is flagged in any slice."]
     part = evaluation.slices[name]
     flagged = f"{len(part.flagged):,} of {counted(len(part.labels), 'label')} flagged"
     sentence = (

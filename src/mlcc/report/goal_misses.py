@@ -49,7 +49,7 @@ def misses(checks: Sequence[GoalCheck], evaluation: Evaluation, most: int | None
         for check in missed[:most]
     ]
     more = len(missed) + 1 - len(rows)
-    return Section(table=rows, note=f"… and {more:,} more, which --verbose lists." if more else "")
+    return Section(table=rows, note=f"… and {more:,} more, which the report lists." if more else "")
 
 
 def section(checks: Sequence[GoalCheck], evaluation: Evaluation) -> Section:
@@ -61,4 +61,6 @@ def section(checks: Sequence[GoalCheck], evaluation: Evaluation) -> Section:
 
 
 def _place(check: GoalCheck) -> str:
-    return mention(check.label) + ("" if check.slice is None else f" in {whole(slice_title(check.slice))}")
+    return mention(check.label) + (
+        "" if check.slice is None else f" in the slice {whole(slice_title(check.slice))}"
+    )

@@ -58,8 +58,9 @@ def _plots(evaluation: Evaluation, within: str) -> Iterator[tuple[str, Callable[
     yield "reliability-tails", partial(drawn, plots.plot_reliability, evaluation.tail_reliability, tails=True)
     if not evaluation.kind.has(Need.EVERY_SCORE):
         return
-    yield "claims", partial(drawn, plots.plot_claims, evaluation)
-    yield "rarity", partial(drawn, plots.plot_rarity, evaluation)
+    if len(evaluation.labels) > 1:
+        yield "claims", partial(drawn, plots.plot_claims, evaluation)
+        yield "rarity", partial(drawn, plots.plot_rarity, evaluation)
     for position, stem in enumerate(_file_stems(evaluation.labels)):
         title = evaluation.labels[position] + within
         yield (

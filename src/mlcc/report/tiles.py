@@ -35,7 +35,7 @@ def of_top_k_scores(evaluation: Evaluation) -> list[Tile]:
 
 
 def _flagged(evaluation: Evaluation) -> Tile:
-    n_labels, mood, cue = len(evaluation.labels), "fault", "need repair"
+    n_labels, mood, cue = len(evaluation.labels), "fault", "to repair"
     if not evaluation.flagged:
         most_are_sound = 2 * len(findings.labels_called(evaluation, NO_FAULT)) >= n_labels
         mood, cue = ("fine", "no fault found") if most_are_sound else ("unsure", "too few rows")

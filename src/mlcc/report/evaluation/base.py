@@ -140,7 +140,7 @@ class RowsReport(EvaluationReport):
 
 def worst_labels(evaluation: Evaluation, most: int = _LABELS_IN_BRIEF) -> Section:
     most = len(evaluation.labels) if is_verbose() else most
-    note = more_labels(len(evaluation.labels) - most, "--verbose lists")
+    note = more_labels(len(evaluation.labels) - most)
     return Section(table=tables.worst_labels(evaluation, most), note=note)
 
 
@@ -150,5 +150,5 @@ def first_slices(table: tables.Rows, names: Sequence[str], evaluation: Evaluatio
     rows = [row for name, row in zip(evaluation.slices, table[1:], strict=True) if name in shown]
     more = len(names) - len(shown)
     return Section(
-        table=[table[0], *rows], note=f"… and {more:,} more, which --verbose lists." if more else ""
+        table=[table[0], *rows], note=f"… and {more:,} more, which the report lists." if more else ""
     )
