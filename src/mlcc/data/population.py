@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Self
@@ -92,7 +92,7 @@ class Population:
     _keys: Places  # label × bins + bin, rising
     _sums: Floats  # (count, score, *extras) × keys
     slicing: Slicing | None = None
-    slices: dict[str, "Population"] = field(default_factory=dict)  # in the order in which to show them
+    slices: Mapping[str, "Population"] = field(default_factory=dict)  # in the order in which to show them
 
     @classmethod
     def from_scores(

@@ -1,7 +1,7 @@
 """Join the answered entries to their scores and inclusion probabilities."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -37,7 +37,7 @@ class AnsweredSample:
     questions: Questions | None = None  # with their ids and labels spelled as in the scores
     skipped: int = 0  # blanks before a later answer, which count as unsure
     left_out: int = 0  # scored rows that are not in the population, since the model has learned from them
-    slices: dict[str, "AnsweredSample"] = field(default_factory=dict)  # each with all its own answers
+    slices: Mapping[str, "AnsweredSample"] = field(default_factory=dict)  # each with all its own answers
 
     @classmethod
     def from_questions(cls, scores: Scores, questions: Questions, extras: Extras | None = None) -> Self:

@@ -135,7 +135,7 @@ def _first_keys(questions: Questions) -> dict[str, int]:
 def _check_row_numbers(scores: Scores, located: LocatedQuestions) -> None:
     """Rows without ids go by their numbers, which would give the old answers to any other rows too."""
     first = next(iter(scores.chunks()))
-    if first.is_sparse or not (first.ids is None or counts_its_rows(first)):
+    if first.is_sparse or not counts_its_rows(first.with_ids()):
         return
     questions = located.questions
     strata = {

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from mlcc.console import note
 from mlcc.data.design import KNOWN
 from mlcc.data.ids import match_ids
+from mlcc.data.matching import counts_its_rows
 from mlcc.data.population import Floats, Places, Scores, ids_of
 from mlcc.data.questions import Questions
 from mlcc.data.streams import without_rows
@@ -59,10 +60,12 @@ class Model:
     scores: Floats
     logits: bool
     answered: AnsweredSample | None
+    numbered_rows: int  # how many rows it has, if their numbers are their only ids; else 0
 
     @classmethod
     def read(cls, scores: Scores, questions: Questions | None) -> "Model":
         """Without the rows that the questions say it has learned from."""
+        is_numbered = counts_its_rows(next(iter(scores.chunks())).with_ids())
         answered = None if questions is None else AnsweredSample.from_questions(scores, questions)
         if answered is not None and answered.questions is not None:
             answered.check_has_answers()
@@ -71,7 +74,9 @@ class Model:
         for first_row, chunk in scores.passed_over("Reading the scores"):
             ids += ids_of(chunk, first_row)
             values.append(chunk.values)
-        return cls(ids, chunk.labels, np.concatenate(values, dtype=np.float64), scores.logits, answered)
+        numbered_rows = is_numbered * (len(ids) + (answered.left_out if answered else 0))
+        all_values = np.concatenate(values, dtype=np.float64)
+        return cls(ids, chunk.labels, all_values, scores.logits, answered, numbered_rows)
 
     def column(self, label: str) -> Floats:
         return self.scores[:, self.labels.index(label)]
@@ -96,6 +101,8 @@ class ModelContrasts:
     """The second model against the first, on the rows and labels that both score. It must have answers."""
 
     def __init__(self, baseline: Model, other: Model) -> None:
+        if len({baseline.numbered_rows, other.numbered_rows} - {0}) > 1:
+            raise InputError("Rows with no ids meet by position. Give both models the same rows, or ids.")
         matches = match_ids(other.ids, baseline.ids, "The second model's scores", "the first one's")
         shared = np.array([(at, row) for row, at in enumerate(matches) if at is not None], np.intp)
         self.rows, self.labels = len(shared), [name for name in other.labels if name in baseline.labels]
