@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 import mlcc
 from benchmarks.score_sets import DATA
-from mlcc.api.answer_comparison import compare_objects
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.console import silenced
 from mlcc.data import Table
@@ -53,9 +52,7 @@ def reuse(draws: int) -> None:
             low, high = np.transpose([rows[label]["count_interval"] for label in new.labels])
             covers = ((low <= positives) & (positives <= high)).mean()
             found[name].append((share, covers, np.median((high - low) / positives)))
-        comparison = compare_objects(
-            [first.columns, second.columns], {"old": old, "new": new}, None, False, False
-        )
+        comparison = mlcc.compare([first.columns, second.columns], {"old": old, "new": new})
         changes = _true_changes(old, new, truth, [comparison.top_rows[name] for name in new.labels])
         for measure, change in changes.items():
             mean = comparison.differences["new"][measure]

@@ -9,6 +9,7 @@ from scipy import stats
 
 import mlcc
 from mlcc.data import Table
+from mlcc.data.training_rows import write_trained_ids
 from mlcc.sampling.check_sample import CheckSample
 from mlcc.sampling.permanent_numbers import numbers_of
 
@@ -90,6 +91,27 @@ def test_rows_that_taught_are_left_out_with_their_groups_for_every_later_model(s
     assert mlcc.estimate(scores, new).rows == outside.sum()
     ungrouped = answer(mlcc.sample(scores, after=old, seen=True, groups=False))
     assert mlcc.estimate(scores, ungrouped).rows == len(scores) - old.id.nunique()
+
+
+def test_a_run_knows_its_training_rows(survey, second, answer, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (old := answer(mlcc.sample(survey[0], per_label=30))).to_csv("old.csv", index=False)
+    run, never_asked = tmp_path / "run", second.index.difference(old.id)[:500].tolist()
+    run.mkdir()
+    second.to_csv(run / "scores.csv")
+
+    def sampled(name, trained, *flags):
+        write_trained_ids(run, [f"photos/{key}.jpg" for key in trained])
+        assert cli("sample", run / "scores.csv", "--per-label", 30, "--out", name, *flags).returncode == 0
+        questions = pd.read_csv(name, dtype=str, keep_default_na=False)
+        assert not set(drawn(questions).id) & set(trained)
+        answer(questions).to_csv(name, index=False)
+        assert mlcc.estimate(second, name).rows == len(second) - len(set(trained))
+        return (drawn(questions).answer != "").mean()
+
+    assert sampled("fresh.csv", never_asked) == 0
+    assert sampled("unseen.csv", never_asked, "--after", "old.csv") > 0.4
+    assert sampled("seen.csv", old.id.unique(), "--after", "old.csv") == 0
 
 
 def test_answers_are_not_given_to_other_rows_that_only_share_their_numbers():

@@ -1,6 +1,7 @@
 """Drawing questions, and the table that holds them."""
 
 import json
+import shlex
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -15,6 +16,7 @@ from scipy import stats
 import mlcc
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.data import Table
+from mlcc.data.answers.table import AnswerTable
 from mlcc.data.population import Scores, grid
 from mlcc.data.questions import Questions
 from mlcc.sampling.drawing import draw
@@ -84,6 +86,17 @@ def test_the_command_says_what_the_answers_will_show_and_loses_no_answer(
     assert set(both[:120].remark) == {"mine"}
     assert 200 < len(both) < 260 and not both.duplicated(["id", "label"]).any()
     assert set(both[120:].answer) == {""}
+
+
+@pytest.mark.parametrize("goal", [[], ["--precision", 0.5]])
+def test_the_recorded_next_command_runs(survey, answer, cli, tmp_path, monkeypatch, goal):
+    monkeypatch.chdir(tmp_path)
+    np.log(survey[0][:500]).assign(spare=0).to_csv("my scores.csv")
+    cli(
+        "sample", "my scores.csv", "--logits", "--ignore", "spare", "--per-label", 20, "--out", "q.csv", *goal
+    )
+    answer(read("q.csv")).to_csv("q.csv", index=False)
+    assert cli(*shlex.split(AnswerTable(Path("q.csv")).next_command)[1:]).returncode == 0
 
 
 def test_a_second_round_finds_the_positives_that_the_scores_hid():

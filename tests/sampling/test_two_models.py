@@ -1,15 +1,16 @@
 """Two models compared on their answers."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
 import mlcc
-from mlcc.api.answer_comparison import compare_objects
 
 
 def compared(questions, old, new):
-    return compare_objects(questions, {"old": old, "new": new}, None, False, False)
+    return mlcc.compare(questions, {"old": old, "new": new})
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +59,23 @@ def test_answers_that_the_new_model_may_have_learned_from_do_not_judge_it(survey
 def test_a_sample_of_the_top_scores_gives_no_log_loss(survey, noisy, answer):
     result = compared(answer(mlcc.sample(noisy, precision=0.6)), survey[0], noisy)
     assert list(result.differences["new"]) == ["top_precision"]
+
+
+def test_the_command_is_a_gate(survey, noisy, answer, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    survey[0].to_csv("old.csv")
+    noisy.to_csv("new.csv")
+    (first := answer(mlcc.sample(survey[0]))).to_csv("q1.csv", index=False)
+    answer(mlcc.sample(noisy, after=first, seen=False)).to_csv("q2.csv", index=False)
+    command = ["compare", "old.csv", "new.csv", "--truth", "q1.csv", "--truth", "q2.csv", "--fail-if"]
+    done = cli(*command, "worse_labels>0", "--json")
+    assert (done.returncode, json.loads(done.stdout)["worse_labels"]) == (3, {"new": ["cat"]})
+    assert cli(*command, "worse_labels[owl]>0").returncode == 0
+    assert cli(*command, "flagged>0").returncode == 2
+
+
+def test_arrays_of_other_lengths_are_not_matched_by_position():
+    scores = np.random.default_rng(0).random((300, 1))
+    questions = mlcc.sample(scores, per_label=20) | {"answer": [0, 1] * 10}
+    with pytest.raises(mlcc.InputError, match="by position"):
+        compared(questions, scores[1:], scores)

@@ -73,6 +73,7 @@ def sample(
     from mlcc.data.questions import Questions, save_round
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
+    from mlcc.data.training_rows import trained_ids
     from mlcc.report.sampling.plan import plan_text
     from mlcc.sampling.drawing import draw
     from mlcc.sampling.reuse import Learning
@@ -86,7 +87,7 @@ def sample(
     given = scores_of_file(
         scores, columns, logits, sparse, by=by, questions=earlier if seen is None else None
     )
-    learning = Learning(seen, None, False if reading.no_group else group)
+    learning = Learning(seen, trained_ids(scores.parent), False if reading.no_group else group)
     drawn = draw(given, per_label, goal, seed, earlier, counts=counts, learning=learning)
     if after is not None and earlier is not None and drawn.start.answered is not None:
         save_round(drawn.questions, earlier, after, out, reading)
