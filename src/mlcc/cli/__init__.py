@@ -17,6 +17,7 @@ from mlcc.cli import (
     review,
     sampling,
     suggest,
+    tag,
     training,
 )
 from mlcc.console import printable
@@ -27,7 +28,18 @@ from mlcc.plugins import import_plugins
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for module in (evaluation, calibration, suggest, sampling, review, estimate, labels, training, benchmark):
+for module in (
+    evaluation,
+    calibration,
+    suggest,
+    sampling,
+    review,
+    estimate,
+    labels,
+    tag,
+    training,
+    benchmark,
+):
     for command in module.app.registered_commands:
         command.callback = options.with_verbose(command.callback)
     app.add_typer(module.app)

@@ -13,7 +13,7 @@ const PAUSE = 350;
 const PAUSE_FOR_A_NEW_LABEL = 800;
 const SCREENS_KEPT = 100;
 
-/** What this tab asks for. With no label, the server gives the labels turns. */
+/** What this tab asks for. With no label, the server gives the labels turns. A paused tab stays on its summary. */
 export const choice = { label: null, checks: null, isGrid: true, isPaused: false };
 
 const marks = new Map(); // by question number, until they are saved
@@ -39,8 +39,8 @@ function showProblem(error) {
   say(part("problem"), error.message);
 }
 
-/** Show the next open questions, or the summary where there are none. */
-export async function next() {
+/** Show the next open questions, or the summary where there are none. A label that runs out gives way to the others. */
+export async function next({ isJustChosen = false } = {}) {
   if (status() === "saving") return; // which ends by calling this
   const mine = ++turn;
   choice.isPaused = false;
@@ -52,7 +52,9 @@ export async function next() {
     setState(reply.state);
     stepsBack = 0;
     if (reply.questions.length) return show(reply.questions, choice.isGrid);
-    if (choice.label !== null && !state.reading && !state.finishing) return choose(null);
+    const hasRunOut = choice.label !== null && !state.reading && !state.finishing;
+    if (hasRunOut && !isJustChosen) return choose(null);
+    choice.isPaused = hasRunOut;
     rest();
   } catch (error) {
     showProblem(error);
@@ -62,7 +64,7 @@ export async function next() {
 
 export function choose(label, checks = null) {
   Object.assign(choice, { label, checks });
-  return next();
+  return next({ isJustChosen: true });
 }
 
 export function setView(isGrid) {
@@ -77,10 +79,11 @@ export function rest() {
   silence();
   document.body.dataset.view = "summary";
   showSummary({
+    label: choice.isPaused ? choice.label : null,
     skipped: skipped.size,
     goOn() {
       skipped.clear();
-      next();
+      choose(null);
     },
   });
   updateControls();

@@ -81,9 +81,15 @@ function restOfTagging({ skipped, goOn }) {
   };
 }
 
-/** `skipped` counts this tab's skipped questions, and `goOn` returns to the questions. */
+function endOfLabel({ label, goOn }) {
+  const words = state.command === "tag" ? "You can still teach it, check it or edit it among the labels." : "";
+  return { title: `No questions are open for ${label}`, content: [words && paragraph(words), button("Go on with all labels", goOn)] };
+}
+
+/** `label` is a chosen one that has no questions, `skipped` a count, and `goOn` returns to the questions. */
 export function showSummary(options) {
-  const { title, isDone, content } = (state.command === "tag" ? restOfTagging : endOfReview)(options);
+  const general = state.command === "tag" ? restOfTagging : endOfReview;
+  const { title, isDone, content } = (options.label === null ? general : endOfLabel)(options);
   part("purpose").replaceChildren();
   if (part("question").textContent !== title) part("question").replaceChildren(title);
   const seal = isDone && make("div", { className: "seal" }, icon("tick"));
