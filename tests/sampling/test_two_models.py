@@ -56,6 +56,12 @@ def test_answers_that_the_new_model_may_have_learned_from_do_not_judge_it(survey
         assert both.to_dict() == alone.to_dict()
 
 
+def test_scores_that_calibration_would_mend_are_worse_only_as_they_are(survey, answer):
+    shifted = survey[0] ** 0.2
+    result = compared(answer(mlcc.sample(shifted)), survey[0], shifted)
+    assert (result.worse_labels["new"], result.calibrated.worse_labels["new"]) == (list(shifted), [])
+
+
 def test_a_sample_of_the_top_scores_gives_no_log_loss(survey, noisy, answer):
     result = compared(answer(mlcc.sample(noisy, precision=0.6)), survey[0], noisy)
     assert list(result.differences["new"]) == ["top_precision"]
@@ -71,6 +77,7 @@ def test_the_command_is_a_gate(survey, noisy, answer, cli, tmp_path, monkeypatch
     done = cli(*command, "worse_labels>0", "--json")
     assert (done.returncode, json.loads(done.stdout)["worse_labels"]) == (3, {"new": ["cat"]})
     assert cli(*command, "worse_labels[owl]>0").returncode == 0
+    assert cli(*command, "calibrated.worse_labels>0").returncode == 3
     assert cli(*command, "flagged>0").returncode == 2
 
 

@@ -1,6 +1,6 @@
 """`compare`, where the true labels are the answers to each model's sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -51,19 +51,26 @@ class AnswerComparison(Reportable):
 
     _title = "Two models on their answers"
 
-    def __init__(self, names: Sequence[str], contrasts: ModelContrasts) -> None:
+    def __init__(
+        self, names: Sequence[str], contrasts: ModelContrasts, measures: Collection[str] = tuple(_TITLES)
+    ) -> None:
         (self.baseline, self._other), self._contrasts = names, contrasts
         self.labels, self.rows, self.top_rows = contrasts.labels, contrasts.rows, contrasts.top_rows
-        self.models = dict.fromkeys(names, contrasts)
-        self._means = {measure: mean for measure in _TITLES if (mean := contrasts.mean(measure))}
+        self.models = dict.fromkeys(names, contrasts)  # a gate reads their names and their labels
+        self._means = {measure: mean for measure in measures if (mean := contrasts.mean(measure))}
         self.differences = {self._other: {name: mean.difference(name) for name, mean in self._means.items()}}
         risk = RISK / max(1, sum(map(len, contrasts.per_label.values())))
         self.per_label: dict[str, dict[str, Difference]] = {name: {} for name in self.labels}
-        for measure, of_labels in contrasts.per_label.items():
-            for name, contrast in of_labels.items():
+        for measure in measures:
+            for name, contrast in contrasts.per_label[measure].items():
                 self.per_label[name][measure] = contrast.difference(measure, risk)
-        self.better_labels = {self._other: self._labels_with(BETTER, *_TITLES)}
-        self.worse_labels = {self._other: self._labels_with(WORSE, *_TITLES)}
+        self.better_labels = {self._other: self._labels_with(BETTER, *measures)}
+        self.worse_labels = {self._other: self._labels_with(WORSE, *measures)}
+
+    @property
+    def calibrated(self) -> "AnswerComparison":
+        """The same by `top_precision` alone, which is what remains once both models are calibrated."""
+        return AnswerComparison(list(self.models), self._contrasts, [TOP_PRECISION])
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc compare --json` prints them.
@@ -107,7 +114,7 @@ class AnswerComparison(Reportable):
             f"{counted(self.rows, 'row')}. A label's top rows are as many as its positives. Calibration "
             "changes log loss, and not their precision."
         )
-        if without := [name for name, found in self.per_label.items() if LOG_LOSS not in found]:
+        if without := [name for name in self.labels if name not in self._contrasts.per_label[LOG_LOSS]]:
             findings.append(f"Log loss is unknown for {named(without)}, whose scores were not all sampled.")
         table = [["", self.baseline, other, "Difference", "95% interval"]]
         for measure, mean in self._means.items():

@@ -29,7 +29,7 @@ def compare_on_questions(
 
     gates = parse_gates(fail_if, Kind.ANSWERS, comparing=True)
     for gate in gates:
-        if gate.calibrated or gate.figure not in ("worse_labels", "better_labels"):
+        if gate.figure not in ("worse_labels", "better_labels"):
             raise InputError(
                 f"Cannot test --fail-if {gate.condition!r}: answers compare models by worse_labels and "
                 "better_labels. For one model's own figures, use mlcc estimate."

@@ -17,7 +17,7 @@ from mlcc.sampling.posterior import Posterior
 from mlcc.sampling.reuse import Learning, Start, start_from
 from mlcc.sampling.sample import LabelSample, share_of_risk
 
-_UNKNOWN = Learning()
+_NOTHING_KNOWN = Learning()
 
 
 class Request(NamedTuple):
@@ -74,18 +74,19 @@ def draw(
     after: Questions | None,
     *,
     counts: bool = False,
-    learning: Learning = _UNKNOWN,
+    learning: Learning = _NOTHING_KNOWN,
 ) -> Drawn:
     """`goal` is a precision, or none for counts. With `counts`, a sample for a precision serves both."""
     start, wants_precision = start_from(scores, after, learning), goal.name == "precision"
-    sizes = per_label if counts or not wants_precision else 0, per_label if wants_precision else 0
+    for_counts = per_label if counts or not wants_precision else 0
+    for_precision = per_label if wants_precision else 0
     requests = []
     for label, name in enumerate(start.population.labels):
         # New numbers depend on the scores, so a model that learned from a sample is not checked on it.
         bins = start.population.bins(label)
         histogram = zlib.crc32(np.array([bins.number, bins.count], "<i8").tobytes())
         key = start.keys.get(name, key_from(seed, start.round, name, histogram))
-        requests.append(Request(*sizes, start.round, key))
+        requests.append(Request(for_counts, for_precision, start.round, key))
     return draw_round(start, requests, goal)
 
 
@@ -106,9 +107,8 @@ def draw_round(start: Start, requests: Sequence[Request], goal: Goal) -> Drawn:
     questions = start.questions.with_draws(asked)
     if start.answered is None:  # a new table, in which the rows that were only carried over go last
         place = {(key, label): at for at, (key, label, _) in enumerate(asked)}
-        questions = questions.take(
-            np.argsort([place.get(pair, len(place)) for pair in questions.pairs], kind="stable")
-        )
+        places = [place.get(pair, len(place)) for pair in questions.pairs]
+        questions = questions.take(np.argsort(places, kind="stable"))
     return Drawn(questions, start, goal, draws)
 
 
@@ -131,10 +131,8 @@ def _planned(start: Start, requests: Sequence[Request], goal: Goal) -> Iterator[
                 for (low, high), size in _plan(bins, rates, earlier, request, goal).items()
             ]
             if strata:
-                yield (
-                    label,
-                    LabelDraw(population.labels[label], name, bins, rates, earlier, strata, [], nothing),
-                )
+                drawn = LabelDraw(population.labels[label], name, bins, rates, earlier, strata, [], nothing)
+                yield label, drawn
 
 
 def _plan(
@@ -145,9 +143,8 @@ def _plan(
     if not request.for_precision:
         return counts
     risk = (1 - goal.confidence) * share_of_risk(request.round)
-    return plan.for_both(
-        bins, counts, plan.for_precision(bins, rates, request.for_precision, goal.target, risk)
-    )
+    top = plan.for_precision(bins, rates, request.for_precision, goal.target, risk)
+    return plan.for_both(bins, counts, top)
 
 
 def _simulated(drawn: LabelDraw, rng: np.random.Generator) -> LabelSample:
