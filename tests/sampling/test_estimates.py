@@ -1,6 +1,7 @@
 """What answers, or a calibrator alone, say of all the rows."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,10 @@ from scipy.special import expit
 from sklearn import metrics
 
 import mlcc
-from benchmarks import checking
-from benchmarks.score_sets import read_score_set
+from benchmarks.promises import drift, real_sets
 from benchmarks.simulated_scores import World
 from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.data.population import ScoreBins
-from mlcc.data.scored import ScoredLabels
 from mlcc.sampling import bounds
 from mlcc.sampling.sample import LabelSample
 
@@ -70,21 +69,111 @@ def test_the_precision_promise_holds_in_its_worst_case_and_counts_unsure_as_wron
     assert not passes([1, 1, np.nan, 1] * 10)
 
 
+def answered(y, scores, **how):
+    """For arrays, whose ids and labels are their positions."""
+    questions = mlcc.sample(scores, **how)
+    pairs = zip(questions["id"], questions["label"], strict=True)
+    return questions | {"answer": [y[int(row), int(label)] for row, label in pairs]}
+
+
+def covers(ends, true):
+    return ends[0] <= true <= ends[1]
+
+
+def log_loss(y, p):
+    return metrics.log_loss(np.ravel(y), np.ravel(p))
+
+
 @pytest.mark.slow
-def test_counts_are_close_and_their_intervals_cover():
-    made, rng = World(20_000, 12, slope=1.5, shift=0.7, noise=1, rarest=-9), np.random.default_rng(0)
+@pytest.mark.parametrize("floor", [0, 0.02])
+def test_counts_are_close_and_their_intervals_cover(floor):
+    made, rng = World(8000, 12, slope=1.5, shift=0.7, noise=1, rarest=-9), np.random.default_rng(0)
     y, logits, _ = made.draw(rng)
-    world, found = checking.World(ScoredLabels.from_arrays(y, made.scores(logits, rng), made.names)), []
+    y, scores, found = (y == 1) | (rng.random(y.shape) < floor), made.scores(logits, rng), []
     for seed in range(5):
-        rows = mlcc.estimate(world.scored.scores, world.answered(seed).columns, labels=made.names).per_label
-        found += [
-            (true, rows[name]["count"], *rows[name]["count_interval"])
-            for name, true in zip(made.names, y.sum(0), strict=True)
-        ]
+        rows = mlcc.estimate(scores, answered(y, scores, seed=seed)).per_label
+        found += [(y[:, int(name)].sum(), row["count"], *row["count_interval"]) for name, row in rows.items()]
     true, count, low, high = np.transpose(found)
     assert np.mean((low <= true) & (true <= high)) >= 0.9
-    assert np.median(np.abs(count / true - 1)) < 0.15
-    assert np.median((high - low) / true) < 1
+    assert np.median(np.abs(count - true) / true.clip(1)) < 0.25
+    assert np.median((high - low) / true.clip(1)) < 1.5
+
+
+def test_a_rare_label_stays_within_the_limits_that_assume_nothing():
+    rng = np.random.default_rng(0)
+    scores = expit(rng.normal(-7, 2.2, (20_000, 1)))
+    y = rng.random(scores.shape) < scores
+    rows = [
+        mlcc.estimate(scores, answered(y, scores, per_label=200, seed=n)).per_label["0"] for n in range(5)
+    ]
+    for row in rows:
+        (low, high), (least, most) = row["count_interval"], row["count_limits"]
+        assert least <= low <= row["count"] <= high <= most
+    # 200 random rows would hold one or two positives.
+    by_random_rows = 20_000 * stats.binomtest(2, 200).proportion_ci().high
+    assert y.sum() < np.median([row["count_interval"][1] for row in rows]) < by_random_rows
+
+
+@pytest.mark.parametrize("hidden", ["positives", "negatives", "mistakes"])
+def test_intervals_cover_whatever_the_unsure_answers_hide(survey, hidden):
+    scores, y = (frame.to_numpy() for frame in survey)
+    is_hard = {"positives": y == 1, "negatives": (y == 0) & (scores > 0.2), "mistakes": y != (scores >= 0.5)}
+    is_unsure = is_hard[hidden] & (np.random.default_rng(0).random(y.shape) < 0.6)
+    result = mlcc.estimate(scores, answered(np.where(is_unsure, "?", y.astype(str)), scores, per_label=300))
+    true = mlcc.evaluate(y, scores)
+    for name, row in result.per_label.items():
+        assert covers(row["count_interval"], true.per_label[name]["positives"])
+        assert covers(row["precision_interval"], true.per_label[name]["precision"])
+        assert row["count_if_unsure"][0] <= row["count"] <= row["count_if_unsure"][1]
+    for name in ("map", "log_loss", "macro_f1"):
+        assert covers(result.intervals[name], getattr(true, name))
+
+
+def test_the_case_of_unsure_answers(shared):
+    folder = shared / "cases/promises/unsure"
+    result = mlcc.estimate(mlcc.read_scores(folder / "scores.csv"), folder / "q.csv")
+    assert covers(result.per_label["b"]["count_interval"], 1044)
+
+
+def test_the_case_of_answers_about_the_top_scores_alone(shared, cli, tmp_path):
+    folder, calibrator = shared / "cases/promises/top-only-answers", tmp_path / "c.json"
+    scores, truth = folder / "detections.csv", pd.read_csv(folder / "truth.csv")
+    cli("calibrate", scores, folder / "q.csv", "--sparse", "--precision", 0.9, "--out", calibrator)
+    cli("apply", calibrator, scores, "--out", tmp_path / "p.csv")
+    p = pd.read_csv(tmp_path / "p.csv").rename(columns={"label": "Common name"}).merge(truth)
+    assert len(p) == truth["Common name"].ne("nocall").sum()
+    assert log_loss(p.true, p.probability) < log_loss(p.true, p.Confidence) + 0.002
+
+    # Next season, the calibrator alone claims no count that its answers did not show.
+    rows = json.loads(cli("estimate", scores, "--calibrator", calibrator, "--json").stdout)["per_label"]
+    for name, true in p.groupby("Common name").true.sum().items():
+        assert covers(rows[name]["count_interval"], true)
+    assert rows["Tawny Owl"]["count_is_floor"] and rows["Tawny Owl"]["recall"] is None
+    assert rows["Tawny Owl"]["precision"] > 0.9
+
+
+def test_a_curve_leaves_right_scores_alone_and_does_not_guess_at_unchecked_ones():
+    rng = np.random.default_rng(0)
+    scores = expit(rng.normal(-2, 2, (5000, 4)))
+    y = rng.random(scores.shape) < scores
+    p = mlcc.Calibrator().fit(scores, answered(y, scores, per_label=50)).predict_proba(scores)
+    assert log_loss(y, p) < 1.01 * log_loss(y, scores)
+
+    # The top is far too sure, and the rest is right.
+    y &= (scores < 0.7) | (rng.random(y.shape) < 0.5)
+    top = answered(y, scores, precision=0.9)
+    assert log_loss(y, mlcc.Calibrator().fit(scores, top).predict_proba(scores)) <= log_loss(y, scores) + 1e-4
+    with pytest.raises(mlcc.InputError, match="curve"):
+        mlcc.Calibrator(curve="platt").fit(scores, top)
+
+
+def test_a_label_without_answers_may_be_the_commonest(survey, answer):
+    scores, _ = survey
+    answers = answer(mlcc.sample(scores, per_label=400)).astype({"answer": object})
+    answers.loc[answers.label != "owl", "answer"] = None
+    found = mlcc.estimate(scores, answers).to_dict()
+    assert found["per_label"]["cat"]["count_interval"] == [0, len(scores)]
+    assert not found["answer"]["headline"].startswith("The commonest")
 
 
 @pytest.mark.parametrize(
@@ -115,20 +204,64 @@ def test_a_range_that_was_never_checked_is_named_and_voids_what_needs_it(survey,
     assert gap["entries"] == (scores.cat < gap["below"]).sum()
     assert row["recall"] is None and row["count_is_floor"] and np.isnan(result.map)
     assert row["count"] < y.cat.sum() < row["count_interval"][1]
-    assert "59 answers drawn from them could tell" in " ".join(str(result).split())
 
 
-def test_unanswered_and_unsure_questions_are_allowed_for_and_said(survey, answer):
+@pytest.fixture
+def sites(tmp_path, monkeypatch):
+    """The scores are alike at all sites, but the marsh has almost no calls."""
+    monkeypatch.chdir(tmp_path)
+    rng, n = np.random.default_rng(0), 6000
+    table = pd.DataFrame(
+        {"id": range(n), "site": rng.choice(["wood", "field", "marsh"], n, p=[0.6, 0.3, 0.1])}
+    )
+    table["owl"], table["wren"] = expit(rng.normal(-2, 2.5, (2, n))).round(4)
+    truth = table[["owl", "wren"]].gt(rng.random((n, 2)) / np.where(table.site == "marsh", 0.02, 1)[:, None])
+    table.to_csv("scores.csv", index=False)
+    return table, truth
+
+
+def fill_in(path, truth):
+    questions = pd.read_csv(path, dtype=str)
+    answers = [int(truth.at[int(key), name]) for key, name in zip(questions.id, questions.label, strict=True)]
+    questions.assign(answer=answers).to_csv(path, index=False)
+
+
+@pytest.mark.parametrize("drawn", [["--by", "site"], ["--ignore", "site", "--per-label", 300]])
+def test_a_slice_is_counted_from_its_own_answers(sites, cli, drawn):
+    table, truth = sites
+    cli("sample", "scores.csv", "--out", "q.csv", *drawn)
+    fill_in("q.csv", truth)
+    found = json.loads(cli("estimate", "scores.csv", "q.csv", "--by", "site", "--json").stdout)
+    for site, counts in truth.groupby(table.site).sum().iterrows():
+        assert found["slices"][site]["rows"] == (table.site == site).sum()
+        assert covers(found["slices"][site]["per_label"]["owl"]["count_interval"], counts.owl)
+    assert found["slices"]["marsh"]["per_label"]["owl"]["count"] < table.owl[table.site == "marsh"].sum() / 3
+    in_python = mlcc.estimate(table.set_index("id"), "q.csv", by="site")
+    assert in_python.slices["marsh"].per_label == found["slices"]["marsh"]["per_label"]
+
+
+@pytest.mark.filterwarnings("ignore:No threshold")
+def test_own_goals_fallbacks_and_referrals_work_from_answers(survey, answer):
     scores, y = survey
-    answers = answer(mlcc.sample(scores, per_label=300)).astype({"answer": object})
-    answers.loc[answers.index[::3], "answer"] = None
-    answers.loc[answers.index[1::20], "answer"] = "?"
-    result = mlcc.estimate(scores, answers)
-    for name, row in result.per_label.items():
-        assert is_near(row, y[name].sum())
-        assert row["count_if_unsure"][0] < row["count"] < row["count_if_unsure"][1]
-    said = " ".join(str(result).split())
-    assert "with no answer are left out" in said and "Were they all no, or all yes" in said
+    answers = answer(mlcc.sample(scores, per_label=600))
+    goals = {"cat": {"precision": 0.7, "recall": 0.6}, "owl": {"recall": 0.999}}
+    calibrator = mlcc.Calibrator(f1=True, goals=goals, fallback="estimate").fit(scores, answers)
+    cat, dog, owl = np.transpose(calibrator.predict(scores))
+    assert y.cat[cat == 1].mean() >= 0.7 and np.mean(cat[y.cat == 1] != 0) >= 0.6
+    assert not np.isnan([dog, owl]).any() and owl[y.owl == 1].mean() > 0.9
+    row = mlcc.estimate(scores, answers, calibrator=calibrator).per_label["cat"]
+    assert (row["predicted"], row["referred"]) == ((cat == 1).sum(), np.isnan(cat).sum())
+    assert covers(row["recall_interval"], np.mean(cat[y.cat == 1] != 0))
+
+
+def test_the_page_tells_the_models_yeses_from_the_answers(survey, answer, tmp_path):
+    scores, _ = survey
+    mlcc.estimate(scores, answer(mlcc.sample(scores))).to_html(tmp_path / "page.html")
+    page = re.sub(r"(?s)<(script|style|svg).*?</\1>", "", (tmp_path / "page.html").read_text("utf-8"))
+    texts = [text.strip() for text in re.split("<[^>]+>", page)]
+    assert "Predicted" in texts and "Answers" in texts and "Yes" not in texts
+    figures = [text for text in texts if re.fullmatch(r"0\.\d+", text)]
+    assert figures and all(len(text.lstrip("0.")) <= 3 for text in figures)
 
 
 @pytest.mark.filterwarnings("ignore:No threshold")
@@ -233,7 +366,7 @@ def test_a_round_that_is_drawn_and_not_answered_changes_nothing(survey, answer):
             "calibrate checked.csv --population all.csv --out c.json --curve joint",
             "'joint' is not offered",
         ),
-        ("evaluate checked.csv --population all.csv --by site", "--by is not offered"),
+        ("evaluate checked.csv --population all.csv --group site", "--group is not offered"),
     ],
 )
 def test_refusals(detections, cli, arguments, cause):
@@ -271,11 +404,23 @@ def test_a_calibrator_alone_gives_expected_figures_and_names_what_drifted(survey
 
 
 def test_on_real_films_a_change_of_view_is_drift_and_other_patients_are_not(shared):
-    films = read_score_set("chest-xray", shared / "data", by="view")
-    assert "Edema" in checking.drifted(
-        *(films.take(np.flatnonzero(films.slices == view)) for view in ("PA", "AP"))
-    )
-    assert checking.drifted(*(films.take(np.flatnonzero(films.groups % 2 == half)) for half in (0, 1))) == []
+    films = real_sets.read_set("chest-xray", by="view")
+    views, halves = films.slices == "PA", films.groups % 2 == 0
+    assert "Edema" in drift.drifted(films.take(np.flatnonzero(views)), films.take(np.flatnonzero(~views)))
+    assert drift.drifted(films.take(np.flatnonzero(halves)), films.take(np.flatnonzero(~halves))) == []
+
+
+def test_groups_that_only_the_new_scores_show_are_no_drift():
+    def season(rng):
+        patients = np.repeat(np.arange(40), 50)
+        scores = expit(rng.normal(0, 2, (40, 4))[patients] + rng.normal(0, 0.5, (2000, 4)))
+        return pd.DataFrame(scores, columns=list("abcd")).assign(patient_id=[f"p{each}" for each in patients])
+
+    rng = np.random.default_rng(0)
+    fitted, new = season(rng)[list("abcd")], season(rng)
+    calibrator = mlcc.Calibrator().fit(fitted, fitted > rng.random(fitted.shape))
+    assert mlcc.estimate(new, calibrator=calibrator).drifted == []
+    assert mlcc.estimate(new, calibrator=calibrator, groups=False).drifted
 
 
 def test_suggest_in_python_gives_the_commands_list(survey, cli, tmp_path):

@@ -1,43 +1,54 @@
-"""`mlcc.sample` and `mlcc.estimate`, and the result of estimating."""
+"""`mlcc.estimate`, and the result of estimating."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from numbers import Integral
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from mlcc.api import options
+from mlcc.calibration.drift import GroupSizes, groups_shown
+from mlcc.calibration.file import goal_fields, label_fields
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.console import note
-from mlcc.data.population import Extras, Population, Scores
+from mlcc.data.options import ReadOptions
+from mlcc.data.population import Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
+from mlcc.metrics.arithmetic import as_json
+from mlcc.metrics.bins import Reliability
+from mlcc.metrics.catalogue import metrics_for
+from mlcc.metrics.evaluation import FORMAT_VERSION, Evaluation
 from mlcc.report.report import Report, Reportable
-from mlcc.report.sampling.plan import plan_text
+from mlcc.report.sampling.next_steps import AnswerFiles
 from mlcc.report.sampling.results import EstimateReport
 from mlcc.sampling.answered import AnsweredSample
-from mlcc.sampling.drawing import draw
-from mlcc.sampling.figures import SampleFigures
+from mlcc.sampling.claims import cut_at, through_calibrator
 from mlcc.sampling.fitting import SampleFit
-from mlcc.sampling.result import Estimation, cut_at, through_calibrator
+from mlcc.sampling.from_answers import SampledStatistics
+from mlcc.sampling.from_calibrator import ExpectedStatistics
 
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
 
+# It is called after the scores were read, whose notes and refusals come first.
+FindGroups = Callable[[], GroupSizes | None]
 
-class EstimateResult(Estimation, Reportable):
+
+class EstimateResult(Evaluation, Reportable):
     """What `estimate` returns, and `evaluate` for answers. Printing it gives the text of the command.
 
-    With answers, each of `metrics` is an attribute too, such as `ece`.
+    Every figure is about the scored rows. With answers, each of `metrics` is an attribute too, such as `ece`.
 
     Attributes
     ----------
     labels : list of str
         The names of the labels.
     rows : int
-        The number of scored rows, which all figures are about.
+        The number of scored rows.
+    flagged : list of str
+        The labels that the answers show to be overconfident or underconfident, the worst first.
 
     Examples
     --------
@@ -48,10 +59,68 @@ class EstimateResult(Estimation, Reportable):
     [2.0, 2.0]
     """
 
+    _title = "Estimates"
     _verdicts = False
     _fit: SampleFit | None = None
-    _command = ""
-    _title = "Estimates"
+    _files: AnswerFiles | None = None
+
+    @property
+    def basis(self) -> str:
+        """What the figures rest on: "answers", or "calibrator", which takes the rows to be like its own."""
+        return self.statistics.basis
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What made the probabilities and the decisions, if a calibrator did."""
+        return self.statistics.calibration if self._fit is None else self._fit.calibration
+
+    @cached_property
+    def per_label(self) -> dict[str, Any]:
+        """By name, each label's figures. None stands for one that is undefined.
+
+        - `entries`, `predicted` and `referred` count its scores, its yeses, and those left to a person.
+        - `count` and `count_interval` say how many entries are true. With `count_is_floor`, many scores were
+          never checked, and the count leaves them out.
+        - `precision` and `recall` are those of its threshold. Recall counts a referred entry as found.
+        - `drift` is None, or a `score` and the share of the scores that reached it `before` and `now`.
+        - A calibrator alone adds `rough`, where it had little to go by.
+        - Answers add `answers`, `unsure`, `verdict`, `claimed`, `observed`, `ap` and `auroc`, and an interval
+          for each rate, such as `recall_interval`. `count_limits` are 95% limits that assume no curve, and
+          `count_if_unsure` is the count were the unsure answers all no or all yes. `unchecked` lists the
+          ranges of scores with no answer, each with `lowest`, `below` and `entries`.
+        """
+        return self.statistics.by_name
+
+    @property
+    def drifted(self) -> list[str]:
+        """The labels whose scores differ from those that the calibrator was fitted on, the furthest first."""
+        return self.statistics.drifted
+
+    @property
+    def untested(self) -> list[str]:
+        """The labels that cannot be tested for drift, as the calibrator keeps no sketch of their scores."""
+        return self.statistics.untested
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """With answers, the estimates of `map`, `auroc`, `ece`, `log_loss`, `brier` and the rates' means."""
+        return {name: getattr(self, name) for name in self.intervals}
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Their 95% intervals, as (low, high)."""
+        names = metrics_for(self.kind) if self.basis == "answers" else ()
+        return {name: self.statistics.interval(name) for name in names}
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        """With answers, the pooled bins of `ece`, for `mlcc.report.plot_reliability`."""
+        return self.statistics.reliability
+
+    @cached_property
+    def slices(self) -> dict[str, Self]:
+        """For each slice of `by`, a result like this one that rests on that slice's answers alone."""
+        return {name: type(self)(part) for name, part in self.statistics.slices.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc estimate --json` prints them.
@@ -62,80 +131,46 @@ class EstimateResult(Estimation, Reportable):
             It holds only what strict JSON can, with None for an undefined figure.
         """
         shown = self._report()
-        found = super().to_dict() | {"answer": asdict(shown.answer), "notes": shown.notes}
-        return found if self._fit is None else self._fit.added_to(found)
+        found = self._summary() | self._read("labels", "basis", "drifted", "untested")
+        found |= {"answer": asdict(shown.answer), "notes": [*shown.notes, *shown.details]}
+        found["slices"] = {name: part._summary() for name, part in self.slices.items()}
+        return found if self._fit is None else _with_fit(found, self._fit)
 
-    def __getattr__(self, name: str) -> float:
-        if name.startswith("_") or name == "figures" or name not in self.metrics:
-            raise AttributeError(f"An estimate has no {name!r}.")
-        return self.metrics[name]
+    def _summary(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        if self.basis == "answers":
+            checked = self.statistics.checked
+            found |= {
+                name: getattr(checked, name) for name in ("answers", "unanswered", "skipped", "left_out")
+            }
+            found["approximate_weights"] = checked.guessed
+        return found | self._read(*self.metrics, "rows", "intervals", "flagged", "per_label")
 
     def _brief_report(self) -> Report:
         return self._report().brief()
 
     def _full_report(self, images: str | Path | None) -> Report:
-        return self._report().full(self._command, images)
+        return self._report().full(images)
 
     def _report(self) -> EstimateReport:
-        return EstimateReport(self, verdicts=self._verdicts, fit=self._fit)
+        return EstimateReport(self, self._files, verdicts=self._verdicts, fit=self._fit)
 
 
-def sample(
-    scores: Any,
-    *,
-    per_label: int = 100,
-    precision: float | None = None,
-    after: Any = None,
-    seed: int = 0,
-    labels: Iterable[str] | None = None,
-    logits: bool = False,
-    sparse: bool = False,
-) -> Any:
-    """Choose which entries of a model's scores to check. A note says what their answers will be able to show.
-
-    Parameters
-    ----------
-    scores : array-like of shape (n_rows, n_labels)
-        The scores of rows that have no true labels, in any form that `evaluate` takes.
-    per_label : int, default=100
-        The most questions for each label.
-    precision : float, optional
-        Draw for a guarantee of this precision. By default, draw for counts and calibration.
-    after : optional
-        The answered questions of earlier rounds. The new round goes where they left most doubt.
-    seed : int, default=0
-        Another seed gives other questions.
-    labels : list of str, optional
-        The names of the columns. For data frames, the columns to use.
-    logits : bool, default=False
-        Whether the scores are logits rather than probabilities.
-    sparse : bool, default=False
-        Whether the scores list only some labels of each row.
-
-    Returns
-    -------
-    DataFrame or dict of str to list
-        The columns `id`, `label`, `answer` and `design`, all text, as a frame of the scores' library where
-        they are one. With `answer` set to 1, 0 or "?", it serves `estimate`, `evaluate` and `Calibrator.fit`.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import mlcc
-    >>> questions = mlcc.sample(np.random.default_rng(0).random((5000, 2)), per_label=50)
-    >>> len(questions["id"])
-    100
-    """
-    earlier = None if after is None else Questions.of_object(after)
-    drawn = draw(
-        scores_of_object(scores, labels, logits, sparse),
-        checked_size(per_label, seed),
-        Goal.from_parameters(precision=precision),
-        seed,
-        earlier,
+def _with_fit(figures: dict[str, Any], fit: SampleFit) -> dict[str, Any]:
+    """What `mlcc calibrate --json` adds."""
+    calibration, change = fit.calibration, fit.change
+    for name, part in [(None, figures), *figures["slices"].items()]:
+        own = label_fields(calibration if name is None else calibration.for_slice(name))
+        part["per_label"] = {label: own[label] | row for label, row in part["per_label"].items()}
+    return figures | as_json(
+        {
+            "curve": calibration.curve_name,
+            "goal": goal_fields(calibration.goal),
+            "threshold_scale": calibration.threshold_scale,
+            "verdict": change and change.verdict,
+            "changes": change and {"log_loss": vars(change)},
+        }
     )
-    note(plan_text(drawn))
-    return options.as_frame_if(scores, drawn.questions.columns)
 
 
 def estimate(
@@ -143,6 +178,8 @@ def estimate(
     answers: Any = None,
     *,
     calibrator: "Calibrator | None" = None,
+    by: Any = None,
+    groups: str | Literal[False] | None = None,
     labels: Iterable[str] | None = None,
     logits: bool = False,
     sparse: bool = False,
@@ -159,6 +196,12 @@ def estimate(
     calibrator : Calibrator, optional
         It gives the thresholds, and the scores are tested for drift from its own. Without answers, the
         figures are those that it expects.
+    by : str, list of str or array-like, optional
+        With answers, also count each slice: a column of the scores' frame, several, or a value for each row.
+        By default, the slices that the questions were drawn by.
+    groups : str or False, optional
+        For the test of drift, the column whose rows belong together, such as a patient. By default one is
+        used if the frame shows it. False takes the rows as independent.
     labels : list of str, optional
         The names of the columns. For data frames, the columns to use.
     logits : bool, default=False
@@ -184,12 +227,18 @@ def estimate(
     ['dog']
     """
     calibration = options.calibration_of(calibrator, logits=logits, sparse=sparse)
-    given, extras = _through(calibration, scores, labels, logits, sparse, check=check and answers is None)
-    if answers is None:
-        check_basis(calibrator)
-        return EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
-    checked = AnsweredSample.from_questions(given, Questions.of_object(answers), extras)
-    return EstimateResult(checked.population, SampleFigures(checked), calibration)
+    questions = None if answers is None else Questions.of_object(answers)
+    check_basis(questions is not None, calibration, by)
+    given = _scores(
+        calibration, scores, labels, logits, sparse, by, questions=questions, group=groups or None
+    )
+    find_groups = partial(groups_shown, given, ReadOptions(), groups)
+    if questions is None:
+        assert calibration is not None
+        return expect(given, calibration, find_groups, check=check)
+    given, extras = through_calibrator(calibration, given)
+    checked = AnsweredSample.from_questions(given, questions, extras)
+    return estimate_sample(checked, calibration, groups=find_groups)
 
 
 def evaluate_answers(
@@ -202,61 +251,77 @@ def evaluate_answers(
     labels: Any,
     logits: bool,
     sparse: bool,
+    by: Any = None,
 ) -> EstimateResult:
-    given, extras = _through(calibration, scores, labels, logits, sparse)
+    questions = Questions.of_object(answers)
+    given = _scores(calibration, scores, labels, logits, sparse, by, questions=questions)
+    find_groups = partial(groups_shown, given, ReadOptions())
+    given, extras = through_calibrator(calibration, given)
     if thresholds is not None:
         extras = cut_at(lambda names: options.per_label_thresholds(thresholds, names, logits), logits)
-    return evaluate_sample(
-        AnsweredSample.from_questions(given, Questions.of_object(answers), extras), calibration, bins
-    )
+    checked = AnsweredSample.from_questions(given, questions, extras)
+    return estimate_sample(checked, calibration, bins=bins, groups=find_groups, verdicts=True)
+
+
+def expect(scores: Scores, calibration: Calibration, groups: FindGroups, *, check: bool) -> EstimateResult:
+    scores, extras = through_calibrator(calibration, scores, check=check)
+    population = Population.from_scores(scores, extras=extras)
+    return EstimateResult(ExpectedStatistics(population, calibration, groups()))
+
+
+def estimate_sample(
+    checked: AnsweredSample,
+    calibration: Calibration | None,
+    *,
+    bins: int = 15,
+    groups: FindGroups | None = None,
+    verdicts: bool = False,
+) -> EstimateResult:
+    """With `verdicts` it opens with those, as `evaluate` does, and not with the counts."""
+    checked.check_has_answers()
+    sizes = groups() if groups and calibration else None
+    result = EstimateResult(SampledStatistics(checked, calibration, bins=bins, groups=sizes))
+    result._verdicts = verdicts
+    return result
 
 
 def evaluate_sample(checked: AnsweredSample, calibration: Calibration | None, bins: int) -> EstimateResult:
-    result = EstimateResult(checked.population, SampleFigures(checked, bins=bins), calibration)
-    result._verdicts = True
+    return estimate_sample(checked, calibration, bins=bins, verdicts=True)
+
+
+def calibrate_sample(
+    checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False
+) -> EstimateResult:
+    fit = SampleFit(checked, curve, goal, by_slice=by_slice)
+    result = EstimateResult(fit.statistics)
+    result._fit = fit
     return result
 
 
-def calibrate_sample(checked: AnsweredSample, curve: str, goal: Goal) -> EstimateResult:
-    fit = SampleFit(checked, curve, goal)
-    result = EstimateResult(checked.population, fit.figures, fit.calibration)
-    result._fit, result._drifts = fit, dict.fromkeys(result.labels)  # these are its own rows
-    return result
+def check_basis(has_answers: bool, calibration: Calibration | None, by: object) -> None:
+    if has_answers:
+        return
+    if calibration is None:
+        raise InputError(
+            "Scores alone cannot say how many rows have a label. Give answers, from mlcc sample, or a "
+            "calibrator."
+        )
+    if by is not None and calibration.slicing is None:
+        raise InputError(
+            "A count for each slice needs answers from that slice: a calibrator alone would take every slice "
+            "to be like all its rows. Draw questions with `mlcc sample --by`, or leave out --by."
+        )
 
 
-def _through(
+def _scores(
     calibration: Calibration | None,
     scores: Any,
     labels: Any,
     logits: bool,
     sparse: bool,
-    *,
-    check: bool = False,
-) -> tuple[Scores, Extras | None]:
-    if calibration is None:
-        return scores_of_object(scores, labels, logits, sparse), None
-    # Any finite number passes as a logit, and the calibrator checks the range.
-    return through_calibrator(
-        calibration, scores_of_object(scores, labels, True, calibration.sparse), check=check
-    )
-
-
-def check_basis(calibrator: object) -> None:
-    if calibrator is None:
-        raise InputError(
-            "Scores alone cannot say how many rows have a label. Give answers, from mlcc sample, or a "
-            "calibrator."
-        )
-
-
-def checked_size(per_label: Any, seed: Any) -> int:
-    if not (
-        isinstance(per_label, Integral)
-        and isinstance(seed, Integral)
-        and int(per_label) >= 1
-        and int(seed) >= 0
-    ):
-        raise InputError(
-            "The questions for each label must be a whole number from 1, and the seed one from 0."
-        )
-    return int(per_label)
+    by: Any,
+    **columns: Any,
+) -> Scores:
+    if calibration is not None:  # any finite number passes as a logit, and the calibrator checks the range
+        logits, sparse, by = True, calibration.sparse, calibration.slicing if by is None else by
+    return scores_of_object(scores, labels, logits, sparse, by=by, **columns)

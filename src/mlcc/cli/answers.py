@@ -2,18 +2,23 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
+from mlcc.cli import options
 from mlcc.console import note, silenced
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
     from mlcc.api.sampling import EstimateResult
     from mlcc.calibration.fitted import Calibration
+    from mlcc.calibration.thresholds.goals import Goal
     from mlcc.data.options import ReadOptions
+    from mlcc.data.population import Scores
+    from mlcc.data.questions import Questions
     from mlcc.sampling.answered import AnsweredSample
 
 GATE_FAILED = 3
@@ -46,52 +51,118 @@ class Files:
             )
         return self.truth
 
+    def estimated(
+        self,
+        context: typer.Context,
+        logits: bool,
+        sparse: bool,
+        calibration: "Calibration | None",
+        by: list[str] | None,
+        *,
+        group: str | None = None,
+        bins: int = 15,
+        check: bool = True,
+        verdicts: bool = False,
+    ) -> "EstimateResult":
+        """From the answers, or with none from the calibrator alone."""
+        from mlcc.api.sampling import check_basis, estimate_sample, expect
+        from mlcc.calibration.drift import groups_shown
+
+        has_answers = self.are_a_sample or self.truth is not None
+        check_basis(has_answers, calibration, by)
+        scores = self._all_scores(logits, sparse, calibration, by)
+        groups = partial(groups_shown, scores, self.reading.keeping(scores.slicing), group)
+        if calibration is None or has_answers:
+            checked = self._answered(scores, logits, calibration)
+            result = estimate_sample(checked, calibration, bins=bins, groups=groups, verdicts=verdicts)
+        else:
+            result = expect(scores, calibration, groups, check=check)
+        return self._with_commands(result, context, logits, sparse)
+
+    def calibrated(
+        self,
+        context: typer.Context,
+        logits: bool,
+        sparse: bool,
+        curve: str,
+        goal: "Goal",
+        by: list[str] | None,
+    ) -> "EstimateResult":
+        from mlcc.api.sampling import calibrate_sample
+
+        checked = self._answered(self._all_scores(logits, sparse, None, by), logits, None)
+        result = calibrate_sample(checked, curve, goal, by_slice=bool(by))
+        return self._with_commands(result, context, logits, sparse)
+
     def checked(
         self, logits: bool, sparse: bool, calibration: "Calibration | None" = None
     ) -> "AnsweredSample":
-        from mlcc.data.picked import read_picked
-        from mlcc.data.questions import Questions, are_questions
+        return self._answered(self._all_scores(logits, sparse, calibration, None), logits, calibration)
+
+    def _all_scores(
+        self, logits: bool, sparse: bool, calibration: "Calibration | None", by: list[str] | None
+    ) -> "Scores":
         from mlcc.data.sources import open_source
         from mlcc.data.streams import lists_pairs, scores_of_file
-        from mlcc.sampling.answered import AnsweredSample
-        from mlcc.sampling.result import through_calibrator
 
-        is_drawn = are_questions(self.truth, self.reading.sheet)
-        if not (is_drawn or self.population):
+        if self.truth is not None and not self.are_a_sample:
             with silenced():
-                open_source(self.true_labels, self.reading, truth=True)  # says why, if it cannot be read
+                open_source(self.truth, self.reading, truth=True)  # says why, if it cannot be read
             raise InputError(
                 f"{self.truth} is not a table from mlcc sample. If someone else picked its entries, pass "
                 "all the scores as --population."
             )
-        # With a calibrator, any finite number passes here, and it checks the range.
-        any_range, path = logits or calibration is not None, self.population or self.scores
-        scores = scores_of_file(
-            path,
-            self.reading,
-            any_range,
-            sparse or (calibration is None and not is_drawn and lists_pairs(path, self.reading)),
-        )
-        scores, extras = (scores, None) if calibration is None else through_calibrator(calibration, scores)
-        if is_drawn:
-            assert self.truth is not None
-            return AnsweredSample.from_questions(scores, Questions.read(self.truth, self.reading), extras)
-        picked = read_picked(self.scores, self.truth, self.reading, logits)
+        path = self.population or self.scores
+        if calibration is not None:  # any finite number passes as a logit, and it checks the range
+            logits, by = True, by or (calibration.slicing.arguments() if calibration.slicing else None)
+        elif self._questions is None:
+            sparse = sparse or lists_pairs(path, self.reading)
+        return scores_of_file(path, self.reading, logits, sparse, by=by, questions=self._questions)
+
+    def _answered(
+        self, scores: "Scores", logits: bool, calibration: "Calibration | None"
+    ) -> "AnsweredSample":
+        from mlcc.data.picked import read_picked
+        from mlcc.sampling.answered import AnsweredSample
+        from mlcc.sampling.claims import through_calibrator
+
+        scores, extras = through_calibrator(calibration, scores)
+        if self._questions is not None:
+            return AnsweredSample.from_questions(scores, self._questions, extras)
+        picked = read_picked(self.scores, self.truth, self.reading.keeping(scores.slicing), logits)
         return AnsweredSample.from_picked(scores, picked, _band_ends(self.bands, logits), extras)
+
+    def _with_commands(
+        self, result: "EstimateResult", context: typer.Context, logits: bool, sparse: bool
+    ) -> "EstimateResult":
+        from mlcc.report.sampling.next_steps import AnswerFiles
+
+        flags = options.flags_for_reading(context, with_slices=True)
+        result._files = AnswerFiles(
+            self.scores, self.truth, flags + ["--logits"] * logits + ["--sparse"] * sparse
+        )
+        return result
+
+    @cached_property
+    def _questions(self) -> "Questions | None":
+        from mlcc.data.questions import Questions, are_questions
+
+        if self.truth is None or not are_questions(self.truth, self.reading.sheet):
+            return None
+        return Questions.read(self.truth, self.reading)
 
 
 def show(
     result: "EstimateResult",
-    conditions: list[str],
+    conditions: list[str] | None,
     as_json: bool,
     report: Path | None,
     title: str,
     images: Path | None = None,
 ) -> None:
-    from mlcc.api.gates import Gate
+    from mlcc.api.gates import gate_failures, parse_gates
 
-    gates = [Gate.parse(condition, estimating=True) for condition in conditions]
-    failures = [failure for gate in gates if (failure := gate.of_estimate(result))]
+    failures = gate_failures(parse_gates(conditions, result.kind), result)
     if report is not None:
         result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
     finish(result, as_json, report, failures)

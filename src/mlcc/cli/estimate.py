@@ -1,6 +1,5 @@
 """`mlcc estimate`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import answers, options
+from mlcc.cli.gates import FailIf
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -22,20 +22,31 @@ def estimate(
     context: typer.Context,
     scores: options.Scores,
     truth: Annotated[
-        Path | None, Argument(metavar="[TRUTH]", help="The answered questions of mlcc sample.")
+        Path | None, Argument(metavar="[ANSWERS]", help="The answered questions of mlcc sample.")
     ] = None,
     calibrator: Annotated[
         Path | None,
         Option(metavar="FILE.json", help="Use its thresholds, and test the scores for drift from its own."),
     ] = None,
-    population: options.Population = None,
-    bands: options.Bands = None,
-    fail_if: Annotated[
+    by: Annotated[
         list[str] | None,
         Option(
-            metavar="CONDITION", help="Exit 3 if it holds, as in 'drifted>0' or 'precision<0.8'. Repeatable."
+            metavar="COLUMN",
+            help="Also count each slice of this column, such as a site, from its own answers. Repeatable. "
+            "Default: the slices that the questions were drawn by.",
         ),
     ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="For the test of drift, rows with the same value here count as one. Default: any groups "
+            "that the scores or the calibrator show.",
+        ),
+    ] = None,
+    population: options.Population = None,
+    bands: options.Bands = None,
+    fail_if: FailIf = None,
     logits: options.Logits = False,
     sparse: options.Sparse = False,
     check: options.Check = True,
@@ -44,35 +55,21 @@ def estimate(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Say how many rows have each label, and what precision and recall the thresholds have."""
-    from mlcc.api.gates import Gate
-    from mlcc.api.options import check_said_of_scores
-    from mlcc.api.sampling import EstimateResult, check_basis
-    from mlcc.calibration.file import load_calibration
-    from mlcc.data.population import Population
-    from mlcc.data.streams import scores_of_file
-    from mlcc.report.sampling.answer import CHECK_A_SAMPLE
-    from mlcc.sampling.figures import SampleFigures
-    from mlcc.sampling.result import through_calibrator
+    """Say how many rows have each label, and what precision and recall the thresholds have.
 
-    for condition in fail_if or ():
-        Gate.parse(condition, estimating=True)
-    files, calibration = answers.Files(scores, truth, population, bands, reading), None
+    --fail-if takes `drifted`, and each label's `count`, `precision` and `recall`. Answers add `flagged`,
+    `ap`, `auroc` and the metrics over all labels.
+    """
+    from mlcc.api.gates import parse_gates
+    from mlcc.api.options import check_said_of_scores
+    from mlcc.calibration.file import load_calibration
+    from mlcc.support import Kind
+
+    parse_gates(fail_if, Kind.ANSWERS)
+    files, calibration = answers.Files(scores, truth, population, bands, reading.keeping(group)), None
     if calibrator is not None:
         calibration = load_calibration(calibrator)
         check_said_of_scores(calibration, logits=logits, sparse=sparse)
         logits, sparse = calibration.logits, calibration.sparse
-    if files.are_a_sample or truth is not None:
-        checked = files.checked(logits, sparse, calibration)
-        result = EstimateResult(checked.population, SampleFigures(checked), calibration)
-    else:
-        check_basis(calibration)
-        assert calibration is not None
-        given, extras = through_calibrator(
-            calibration, scores_of_file(scores, reading, True, sparse), check=check
-        )
-        result = EstimateResult(Population.from_scores(given, extras=extras), None, calibration)
-        if result._report().answer.next_step == CHECK_A_SAMPLE:
-            flags = [*options.flags_for_reading(context), *["--logits"] * logits, *["--sparse"] * sparse]
-            result._command = shlex.join(["mlcc", "sample", str(scores), "--out", "questions.csv", *flags])
-    answers.show(result, fail_if or [], as_json, report, f"Estimates for {(population or scores).name}")
+    result = files.estimated(context, logits, sparse, calibration, by, group=group, check=check)
+    answers.show(result, fail_if, as_json, report, f"Estimates for {(population or scores).name}")

@@ -246,6 +246,7 @@ METRICS = {name: metric for name, metric in vars(Metrics).items() if isinstance(
 _ESTIMATED = (
     "map",
     "auroc",
+    "auroc_macro",
     "ece",
     "log_loss",
     "brier",

@@ -168,7 +168,6 @@ class AnsweredSample:
 
     @cached_property
     def posterior(self) -> Posterior:
-        self.check_has_answers()
         return Posterior.fit(self.samples, self.population.logits)
 
     def check_has_answers(self) -> None:

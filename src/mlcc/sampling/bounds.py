@@ -48,10 +48,11 @@ def share_bounds(
 
 def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: float) -> int:
     """Among the label's bins. Each round is tested alone, with its share of the risk."""
-    found = [_precise_from(sample, each, target, (1 - confidence) * each.share) for each in sample.rounds]
+    rounds = _rounds_to_test(sample)
+    found = [_precise_from(sample, each, target, (1 - confidence) * each.share) for each in rounds]
     if passed := [index for index in found if index is not None]:
         return min(passed)
-    needed = answers_for_precision(target, confidence)
+    needed = answers_for_precision(target, confidence, rounds[-1].share if rounds else share_of_risk(1))
     if not sample.rounds:
         raise NoThreshold(f"has no answers, and needs at least {needed:,} among its highest scores")
     if not sample.inclusion[-1]:
@@ -61,16 +62,25 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
             f"has {len(sample.y):,} answers, and needs at least {needed:,} among its highest scores"
         )
     top = np.argsort(-sample.scores, kind="stable")[: 2 * needed]
+    unsure = np.count_nonzero(~sample.sure[top])
     uneven = np.ptp(sample.inclusion[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target
     raise NoThreshold(
-        f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes, which "
+        f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes"
+        f"{f' and {unsure:,} unsure or skipped' * bool(unsure)}, which "
         f"does not show it{' at their uneven weights' * bool(uneven)}"
     )
 
 
-def answers_for_precision(target: float, confidence: float) -> int:
-    """The fewest that could show it in a first round, were all of them a yes."""
-    return fewest_draws(target, 1 - (1 - confidence) * share_of_risk(1))
+def answers_for_precision(target: float, confidence: float, share: float = share_of_risk(1)) -> int:
+    """The fewest that could show it in a round with this share of the risk, were all of them a yes."""
+    return fewest_draws(target, 1 - (1 - confidence) * share)
+
+
+def _rounds_to_test(sample: LabelSample) -> list[Round]:
+    rounds = [each for each in sample.rounds if each.share]
+    if sample.rounds and not rounds:
+        raise NoThreshold("its sample is not finished")
+    return rounds
 
 
 def wrong_answers_allowed(answers: int, target: float, risk: float) -> int:
@@ -127,12 +137,13 @@ def _boundary(answers: int, target: float, level: float) -> Places:
 
 def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: float) -> int:
     """The highest first bin that shows a recall, or the lowest that shows a specificity."""
-    if not sample.rounds or not sample.inclusion.all():
+    rounds = _rounds_to_test(sample)
+    if not rounds or not sample.inclusion.all():
         raise NoThreshold(f"some of its scores were never checked, and {rate} depends on them all")
     # The positives that a cut loses lie below it, and the negatives that it loses above.
     order, value = (slice(None), 1) if rate == "recall" else (slice(None, None, -1), 0)
     kept = 0
-    for draw in (each for each in sample.rounds if each.inclusion.all()):
+    for draw in (each for each in rounds if each.inclusion.all()):
         weights = 1 / draw.inclusion[order]
         sure, unsure = (
             sample.per_bin(draw.answers & which)[order] for which in (sample.y == value, ~sample.sure)

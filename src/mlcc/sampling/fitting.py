@@ -1,49 +1,69 @@
 """A calibrator from a checked sample."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mlcc.calibration.curves.beta import BetaCurve
-from mlcc.calibration.drift import sketches_of
-from mlcc.calibration.file import goal_fields
+from mlcc.calibration.curves import DEFAULT_CURVE
+from mlcc.calibration.drift import Sketch, sketches_of
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import check_request, smoothed_prevalence
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
+from mlcc.calibration.thresholds.estimates import Tally
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.calibration.thresholds.placing import threshold_range
-from mlcc.data.population import Scores
+from mlcc.data.population import Floats, Population, Scores
 from mlcc.data.questions import Questions
-from mlcc.metrics.arithmetic import as_json
+from mlcc.errors import InputError, listed
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference
 from mlcc.sampling.answered import AnsweredSample
 from mlcc.sampling.bounds import bin_for_rate, lowest_bin_for_precision
+from mlcc.sampling.claims import Claims
 from mlcc.sampling.curves import change_in_log_loss, fit_curve, side_by_side
-from mlcc.sampling.figures import SampleFigures
-from mlcc.sampling.label_counts import Claims
+from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.sample import LabelSample
-from mlcc.support import Kind
+from mlcc.support import Kind, Need
 
 
-def fit_to_answers(scores: Scores, answers: Any, curve: str, goal: Goal) -> Calibration:
-    return SampleFit(
-        AnsweredSample.from_questions(scores, Questions.of_object(answers)), curve, goal
-    ).calibration
+def fit_to_answers(
+    scores: Scores, answers: Any, curve: str, goal: Goal, *, by_slice: bool = False
+) -> Calibration:
+    checked = AnsweredSample.from_questions(scores, Questions.of_object(answers))
+    return SampleFit(checked, curve, goal, by_slice=by_slice).calibration
 
 
 class SampleFit:
-    """The curve and the thresholds, and their figures over all the rows. It is a `Basis` for goals."""
+    """The curve and the thresholds, and their figures over all the scored rows.
 
-    scores = None  # thresholds lie between the bins of the scores, and so clear of their ties
+    `by_slice` gives each of the sample's slices its own thresholds.
+    """
 
-    def __init__(self, checked: AnsweredSample, curve: str, goal: Goal) -> None:
+    def __init__(self, checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False) -> None:
         self.checked, population, samples = checked, checked.population, checked.samples
+        checked.check_has_answers()
         check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
+        goal.labels_by_part(population.labels)
         counts = np.array([checked.posterior.expected(label).sum() for label in range(len(samples))])
+        # The labels with so many unchecked scores that their count is only a floor.
+        self.partly_checked = [
+            at for at, each in enumerate(samples) if not each.covers(each.bins.count, counts[at])
+        ]
+        if self.partly_checked and curve != DEFAULT_CURVE:
+            names = listed([population.labels[label] for label in self.partly_checked], 3)
+            raise InputError(
+                f"Nobody checked some scores of {names}, and the curve {curve!r} would guess there. Leave "
+                "out --curve: the default keeps those scores close to their raw probability."
+            )
+        for label in self.partly_checked:
+            bins, unchecked = samples[label].bins, samples[label].inclusion == 0
+            counts[label] += bins.count[unchecked] @ population.probability(bins.score[unchecked])
         uncut = Calibration(
             labels=population.labels,
             named=population.named,
@@ -55,92 +75,132 @@ class SampleFit:
             curve=fit_curve(checked, curve),
             goal=goal,
             thresholds=Thresholds(np.full(len(samples), np.nan)),
+            sparse=population.sparse,
+            slicing=population.slicing if by_slice else None,
+            from_answers=True,
         )
-        p = uncut.probabilities(side_by_side([each.bins.score for each in samples], 0.5))
-        self._p = [p[: len(each.bins.count), label] for label, each in enumerate(samples)]
-        self._counts = [each.bins.count for each in samples]
-        self._cut = uncut.with_goal(goal, self)
-
-    @cached_property
-    def figures(self) -> SampleFigures:
-        """Of the calibrated scores and the thresholds."""
-        cuts = zip(self._p, self.checked.samples, self._cut.thresholds.values, strict=True)
-        return SampleFigures(
-            self.checked,
-            [
-                Claims(p, each.bins.count * (np.nan if np.isnan(cut) else each.bins.score >= cut))
-                for p, each, cut in cuts
-            ],
-        )
+        self._cut = uncut.with_goal(goal, CheckedRows(checked, uncut))
 
     @cached_property
     def calibration(self) -> Calibration:
-        errors = [np.ptp(np.log1p(row["count_interval"])) / 2 / Z_95 for row in self.figures.rows]
-        fitted = replace(self._cut, sketches=sketches_of(self.checked.population, errors))
-        if not self.checked.population.sparse:
-            return fitted
-        # Answers cover every label that is listed, so the typical one stands in for an unseen label.
-        curve, thresholds = fitted.curve, fitted.thresholds
-        assert isinstance(curve, BetaCurve)
-        if thresholds.cuts is not None:
-            cuts = np.array([float(f"{cut:.6g}") for cut in thresholds.cuts])
-            thresholds = Thresholds(cuts, on_calibrated=True, cuts=cuts, unseen=float(np.median(cuts)))
-        curve = replace(curve, shared=curve.coefficients.mean(0))
-        return replace(fitted, curve=curve, thresholds=thresholds, sparse=True)
+        return replace(self._cut, sketches=self._sketches())
+
+    @cached_property
+    def statistics(self) -> SampledStatistics:
+        """Of the calibrated scores and the thresholds. Its slices are those with thresholds of their own."""
+        slices = {
+            name: SampledStatistics(part, claims=_claims(part, self._cut.for_slice(name)))
+            for name, part in self.checked.slices.items()
+            if name in self._cut.by_slice
+        }
+        claims = _claims(self.checked, self._cut.for_slice(""))
+        if slices:
+            claims = [
+                _over_slices(each, label, self.checked, slices.values()) for label, each in enumerate(claims)
+            ]
+        statistics = SampledStatistics(self.checked, self._cut, claims=claims)
+        statistics.slices, statistics.drifts = slices, dict.fromkeys(statistics.labels)  # its own rows
+        return statistics
 
     @cached_property
     def change(self) -> Difference | None:
         return change_in_log_loss(self.checked, self._cut.curve_name)
 
-    def added_to(self, figures: dict[str, Any]) -> dict[str, Any]:
-        """What `mlcc calibrate --json` prints, from the JSON of its figures."""
-        calibration, change, rows = self.calibration, self.change, figures["per_label"]
-        values = zip(
-            calibration.thresholds.values.tolist(), calibration.calibrated_thresholds.tolist(), strict=True
-        )
-        own = {
-            name: {
-                "threshold": value,
-                "calibrated_threshold": cut,
-                "no_threshold": calibration.no_threshold.get(name),
-            }
-            for name, (value, cut) in zip(calibration.labels, values, strict=True)
-        }
-        return figures | as_json(
-            {
-                "curve": calibration.curve_name,
-                "goal": goal_fields(calibration.goal),
-                "threshold_scale": calibration.threshold_scale,
-                "verdict": change and change.verdict,
-                "changes": change and {"log_loss": vars(change)},
-                "per_label": {name: own[name] | row for name, row in rows.items()},
-            }
-        )
+    def _sketches(self) -> dict[str, Sketch]:
+        population, results = self.checked.population, self.statistics.results
+        errors = [np.ptp(np.log1p(row["count_interval"])) / 2 / Z_95 for row in results]
+        sketches = sketches_of(population, errors, always=self.partly_checked)
+        for label in self.partly_checked:
+            name, row = population.labels[label], results[label]
+            sketches[name] = sketches[name]._replace(
+                unchecked=sum(gap["entries"] for gap in row["unchecked"]) / row["entries"],
+                precision=None if np.isnan(row["precision"]) else round(row["precision"], 4),
+            )
+        return sketches
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedRows:
+    """A `Basis` for goals: all the scored rows, or those of a slice, as far as the answers show them."""
+
+    checked: AnsweredSample
+    uncut: Calibration
+    scores = None  # thresholds lie between the bins of the scores, and so clear of their ties
 
     def micro_f1_cut(self) -> Cuts:
         return Cuts(f1_cut(np.concatenate(self._p), np.concatenate(self._counts)))
 
     def f1_cuts(self) -> Cuts:
-        return Cuts(np.nan, dict(enumerate(map(f1_cut, self._p, self._counts))))
+        return Cuts(self.micro_f1_cut().common, dict(enumerate(map(f1_cut, self._p, self._counts))))
 
-    def guaranteed(self, goal: Goal) -> Thresholds:
-        values, reasons = np.full(len(self._p), np.nan), {}
-        for label, sample in enumerate(self.checked.samples):
-            try:
-                values[label] = self._guaranteed_threshold(sample, goal)
-            except NoThreshold as reason:
-                reasons[label] = str(reason)
-        return Thresholds(values, reasons=reasons)
+    def guaranteed(self, goal: Goal, labels: Rows | None = None) -> Thresholds:
+        return guaranteed(self.checked, goal, labels)
 
-    def _guaranteed_threshold(self, sample: LabelSample, goal: Goal) -> float:
-        population, numbers = self.checked.population, sample.bins.number
-        if goal.name == "precision":
-            index = lowest_bin_for_precision(sample, goal.target, goal.confidence)
-        elif population.sparse:
-            raise NoThreshold(
-                f"its {goal.name} depends on the pairs that are not listed, and none was checked"
+    def tallies(self, labels: Rows) -> Iterator[Tally]:
+        """Where nothing was checked, the calibrated probabilities stand in for answers."""
+        for label in labels.tolist():
+            sample, count = self.checked.samples[label], self._counts[label]
+            positives = np.where(
+                sample.inclusion > 0, self.checked.posterior.expected(label), count * self._p[label]
             )
-        else:
-            index = bin_for_rate(sample, goal.name, goal.target, goal.confidence)
-        edges = np.append(population.edges, threshold_range(population.logits)[1])
-        return float(edges[numbers[index] if index < len(numbers) else numbers[-1] + 1])
+            yield Tally(label, sample.bins.score, positives, count - positives)
+
+    def slices(self) -> Iterator[tuple[str, "CheckedRows"]]:
+        return ((name, replace(self, checked=part)) for name, part in self.checked.slices.items())
+
+    @cached_property
+    def _p(self) -> list[Floats]:
+        return _of_each_label(self.uncut.probabilities(_bin_scores(self.checked)), self.checked)
+
+    @property
+    def _counts(self) -> list[Floats]:
+        return [sample.bins.count for sample in self.checked.samples]
+
+
+def guaranteed(checked: AnsweredSample, goal: Goal, labels: Rows | None = None) -> Thresholds:
+    """They rest on the weighted answers alone, and on no curve."""
+    values, reasons = np.full(len(checked.samples), np.nan), {}
+    for label in range(len(values)) if labels is None else labels.tolist():
+        try:
+            values[label] = _guaranteed_threshold(checked.samples[label], checked.population, goal)
+        except NoThreshold as reason:
+            reasons[label] = str(reason)
+    return Thresholds(values, reasons=reasons)
+
+
+def _guaranteed_threshold(sample: LabelSample, population: Population, goal: Goal) -> float:
+    if goal.name == "precision":
+        index = lowest_bin_for_precision(sample, goal.target, goal.confidence)
+    elif Kind.of_scores(sparse=population.sparse).has(Need.EVERY_SCORE):
+        index = bin_for_rate(sample, goal.name, goal.target, goal.confidence)
+    else:
+        raise NoThreshold(f"its {goal.name} depends on the pairs that are not listed, and none was checked")
+    edges, numbers = np.append(population.edges, threshold_range(population.logits)[1]), sample.bins.number
+    return float(edges[numbers[index] if index < len(numbers) else numbers[-1] + 1])
+
+
+def _claims(checked: AnsweredSample, calibration: Calibration) -> list[Claims]:
+    scores = _bin_scores(checked)
+    p = calibration.probabilities(scores)
+    columns = (_of_each_label(values, checked) for values in (p, calibration.decisions(scores, p)))
+    return list(map(Claims.of_decisions, *columns))
+
+
+def _over_slices(
+    claims: Claims, label: int, whole: AnsweredSample, slices: Iterable[SampledStatistics]
+) -> Claims:
+    """With the decisions that each slice's own thresholds give."""
+    bins, entries = whole.samples[label].bins, np.zeros((2, len(claims.p)))
+    for part in slices:
+        own, (_, *shares) = part.population.bins(label), part.claims[label]
+        entries[:, bins.number.searchsorted(own.number)] += np.array(shares) * own.count
+    return Claims(claims.p, *entries / bins.count)
+
+
+def _bin_scores(checked: AnsweredSample) -> Floats:
+    return side_by_side([sample.bins.score for sample in checked.samples], 0.5)
+
+
+def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
+    """The inverse of `_bin_scores`."""
+    return [values[: len(sample.bins.count), label] for label, sample in enumerate(checked.samples)]

@@ -1,208 +1,196 @@
-"""The sentences about estimates, and about what a checked sample cannot show."""
+"""The sentences that open an estimate, for each of its uses: counts, verdicts, or a new calibrator."""
 
 import math
 from statistics import median
+from typing import NamedTuple
 
 from mlcc.data.names import counted
-from mlcc.metrics.verdicts import GAP_THAT_MATTERS, NO_FAULT, OVERCONFIDENT, UNDERCONFIDENT
-from mlcc.report.answer import Answer
-from mlcc.report.names import named, shortened
-from mlcc.report.numbers import percent
-from mlcc.sampling.answered import AnsweredSample
-from mlcc.sampling.result import Estimation
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
+from mlcc.metrics.verdicts import (
+    GAP_THAT_MATTERS,
+    NO_FAULT,
+    OVERCONFIDENT,
+    POSSIBLE_FAULT,
+    TOO_FEW,
+    UNDERCONFIDENT,
+)
+from mlcc.report.goals import describe_goal
+from mlcc.report.names import mention, named
+from mlcc.report.numbers import number, percent, span
+from mlcc.report.sampling import next_steps
+from mlcc.report.sampling.next_steps import AnswerFiles, Step
+from mlcc.sampling.fitting import SampleFit
+from mlcc.sampling.from_answers import SampledStatistics
+from mlcc.sampling.statistics import PopulationStatistics, Row
 
-_TO_SETTLE = 0.05  # the share of a range that is true, which its answers should be able to rule out
-_ANSWERS_TO_SETTLE = math.ceil(math.log(0.05) / math.log(1 - _TO_SETTLE))
 _WIDE = 3  # an interval whose ends are this many times apart settles little
-CHECK_A_SAMPLE = "Check a sample of these rows: mlcc sample, then mlcc review."
+_EFFECTS = {
+    BETTER: "Calibrating helps{where}.",
+    WORSE: "Calibrating does not help here: it makes the scores worse.",
+    WITHIN_NOISE: "These answers cannot show that calibrating helps.",
+}
 
 
-def of_counts(estimation: Estimation) -> Answer:
-    rows, drifted = estimation.per_label, estimation.drifted
-    name = max(rows, key=lambda each: rows[each]["count"])
-    commonest = f"The commonest label is {shortened(name)}, in about {count_with_range(rows[name])} rows."
-    if estimation.figures is None:
-        assumed = (
-            "These are expected figures: they hold only if the new rows are like those that the "
-            "calibrator was fitted on."
-        )
-        if drifted:
-            headline = (
-                f"Do not rely on the figures for {named(drifted, 3)}: "
-                f"{'its' if len(drifted) == 1 else 'their'} scores have drifted."
-            )
-            return Answer("fault", headline, [*_about_drift(estimation), assumed], CHECK_A_SAMPLE)
-        if len(estimation.untested) == len(rows):
-            return Answer("unsure", commonest, [assumed, *_about_drift(estimation)], CHECK_A_SAMPLE)
-        blind = (
-            "The scores show no drift that matters. A change that leaves them as they were cannot be "
-            "seen without answers."
-        )
-        return Answer("fine", commonest, [assumed, blind, *_about_drift(estimation)], "")
-    loose = [
-        name
-        for name, row in rows.items()
-        if row["count_interval"][1] > _WIDE * max(row["count_interval"][0], 5)
+class Conclusion(NamedTuple):
+    mood: str
+    headline: str
+    findings: list[str]
+    step: Step = Step()
+
+
+def of_expected_counts(statistics: PopulationStatistics, files: AnswerFiles | None) -> Conclusion:
+    drifted, check = statistics.drifted, next_steps.check_a_sample(files)
+    findings = [
+        *_about_drift(statistics),
+        "The figures hold only if these rows are like those that the calibrator was fitted on.",
     ]
+    if drifted:
+        whose = "its" if len(drifted) == 1 else "their"
+        warning = f"Do not rely on the figures for {named(drifted, 3)}: {whose} scores have drifted."
+        return Conclusion("fault", warning, findings, check)
+    has_tests = len(statistics.untested) < len(statistics.labels)
+    findings += [
+        "The scores show no drift, but only answers can show a change behind the same scores."
+    ] * has_tests
+    headline = _commonest(statistics.by_name)
+    if headline is None:
+        return Conclusion(
+            "unsure", "This calibrator can count only the entries that get a yes.", findings, check
+        )
+    return (
+        Conclusion("fine", headline, findings)
+        if has_tests
+        else Conclusion("unsure", headline, findings, check)
+    )
+
+
+def of_counts(statistics: SampledStatistics, files: AnswerFiles | None) -> Conclusion:
+    rows = statistics.by_name
+    wide = [name for name, row in rows.items() if _is_wide(row) and not row["count_is_floor"]]
     margins = [
         (row["count_interval"][1] - row["count_interval"][0]) / 2 / max(row["count"], 1)
         for row in rows.values()
+        if not row["count_is_floor"]
     ]
-    loose += [name] * (rows[name]["count_is_floor"] and name not in loose)
-    findings = [f"A typical label's count is known to within {percent(median(margins))}."] * (
-        name not in loose and 2 * len(loose) < len(rows)
-    )
-    findings += [f"The answers leave the count wide open for {named(loose, 3)}."] * bool(loose)
-    more = _more_answers(estimation.figures.checked) if loose else ""
-    headline = commonest if name not in loose else "These answers cannot say how many rows have each label."
-    return Answer("unsure" if loose else "fine", headline, [*findings, *_about_drift(estimation)], more)
+    findings = []
+    if 2 * (len(margins) - len(wide)) > len(rows):
+        findings.append(f"A typical count is known to within {percent(median(margins))}.")
+    if wide:
+        findings.append(f"The answers leave the count wide open for {named(wide, 3)}.")
+    findings += _about_drift(statistics)
+    headline = _commonest(rows) or "These answers cannot say how many rows have each label."
+    if wide or len(margins) < len(rows):
+        return Conclusion("unsure", headline, findings, next_steps.more_answers(statistics.checked, files))
+    return Conclusion("fine", headline, findings)
 
 
-def of_verdicts(estimation: Estimation) -> Answer:
-    rows, flagged, findings = estimation.per_label, estimation.flagged, []
-    for verdict in (OVERCONFIDENT, UNDERCONFIDENT):
-        if names := [name for name in flagged if rows[name]["verdict"] == verdict]:
-            row, is_one = rows[names[0]], len(names) == 1
-            fault = "is off in its scores below 0.5"
-            if row["fault"] == "high":
-                fault = f"claims {percent(row['claimed'])} and delivers about {percent(row['observed'])}"
-            findings.append(
-                f"{named(names, 3)} {'is' if is_one else 'are'} {verdict}. "
-                f"{'It' if is_one else f'The worst, {shortened(names[0])},'} {fault}."
-            )
-    sound = sum(row["verdict"] == NO_FAULT for row in rows.values())
-    if unsure := len(rows) - len(flagged) - sound:
+def of_verdicts(statistics: SampledStatistics, files: AnswerFiles | None) -> Conclusion:
+    rows, findings = statistics.by_name, []
+    having = {
+        verdict: [name for name, row in rows.items() if row["verdict"] == verdict]
+        for verdict in (OVERCONFIDENT, UNDERCONFIDENT, POSSIBLE_FAULT, TOO_FEW, NO_FAULT)
+    }
+    findings += [_about_fault(having[each], rows) for each in (OVERCONFIDENT, UNDERCONFIDENT) if having[each]]
+    if doubted := having[POSSIBLE_FAULT]:
         findings.append(
-            f"The answers are too few to tell for {counted(unsure, 'label')}. A verdict rests on a label's "
-            "own answers alone, so it is slower to find fault than the ranges, which rest on a curve."
+            f"A fault is possible for {named(doubted, 3)}, but a label's own answers do not show it."
         )
-    assert estimation.figures is not None
-    pooled = estimation.figures.metrics
-    claimed, (low, high) = pooled["claimed"], pooled["observed_interval"]
+    if having[TOO_FEW]:
+        findings.append(f"The answers are too few to tell for {counted(len(having[TOO_FEW]), 'label')}.")
+    high = statistics.high_scores
+    claimed, observed, (least, most) = high["claimed"], high["observed"], high["observed_interval"]
     if not math.isnan(claimed):
         findings.append(
             f"Over all labels, scores of 0.5 and above claim {percent(claimed)} and deliver about "
-            f"{percent(pooled['observed'])} ({percent(low)} to {percent(high)})."
+            f"{percent(observed)} ({percent(least)} to {percent(most)})."
         )
-    findings += _about_drift(estimation)
-    repair = "Repair the scores and choose thresholds with mlcc calibrate, on the same answers."
-    if flagged:
-        return Answer(
-            "fault",
-            f"Do not take these scores at face value for {len(flagged):,} of {counted(len(rows), 'label')}.",
-            findings,
-            repair,
+    findings += _about_drift(statistics)
+    repair = next_steps.calibrate("Calibrate the scores and choose thresholds, on the same answers.", files)
+    if flagged := statistics.flagged:
+        headline = (
+            f"Do not take these scores at face value for {len(flagged):,} of {counted(len(rows), 'label')}."
         )
-    if not low <= claimed <= high and abs(claimed - pooled["observed"]) >= GAP_THAT_MATTERS:
+        return Conclusion("fault", headline, findings, repair)
+    if not least <= claimed <= most and abs(claimed - observed) >= GAP_THAT_MATTERS:
         headline = "No single label is shown to be at fault, but taken together the scores are off."
-        return Answer("unsure", headline, findings, repair)
-    if 2 * sound < len(rows):
-        more = _more_answers(estimation.figures.checked)
-        return Answer(
-            "unsure", "There are too few answers to tell whether these scores hold.", findings, more
+        return Conclusion("unsure", headline, findings, repair)
+    if 2 * len(having[NO_FAULT]) < len(rows):
+        headline = "There are too few answers to tell whether these scores hold."
+        return Conclusion("unsure", headline, findings, next_steps.more_answers(statistics.checked, files))
+    headline = f"No fault was found in the {counted(len(having[NO_FAULT]), 'label')} with enough answers."
+    return Conclusion("fine", headline, findings, next_steps.calibrate("Choose thresholds.", files))
+
+
+def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
+    change, calibration = fit.change, fit.calibration
+    verdict = WITHIN_NOISE if change is None else change.verdict
+    effect = _EFFECTS[verdict].format(where=" the scores that were checked" * bool(fit.partly_checked))
+    measured = []
+    if change is not None:
+        measured.append(
+            f"Cross-fitted on {counted(fit.checked.answers, 'answer')}, log loss changes by "
+            f"{number(change.value, signed=True)} ({span(change.low, change.high, signed=True)})."
         )
-    return Answer(
-        "fine",
-        f"No fault was found in the {counted(sound, 'label')} with enough answers.",
-        findings,
-        "To choose thresholds, use mlcc calibrate.",
+    asked, promised, not_promised = describe_goal(calibration)
+    mood = "fault" if verdict == WORSE else "unsure" if calibration.not_promised else "fine"
+    if not calibration.goal.has_guarantee:
+        keep = "Keep the scores as they are, or try again with more answers." * (verdict == WORSE)
+        return Conclusion(mood, effect, [*measured, f"Goal: {asked}"], Step(keep))
+
+    guaranteed = [name for name in calibration.labels if calibration.goal.of(name).has_guarantee]
+    given = len(guaranteed) - len(calibration.not_promised)
+    everywhere = " in every slice" * bool(calibration.by_slice)
+    headline = (
+        f"The answers support the promise{everywhere} for {given:,} of {counted(len(guaranteed), 'label')}."
     )
+    findings = [f"Promised: {promised}", f"Not promised: {not_promised}", " ".join([effect, *measured])]
+    if not calibration.not_promised:
+        return Conclusion(mood, headline, findings)
+    precision = calibration.goal.target if calibration.goal.name == "precision" else None
+    return Conclusion(mood, headline, findings, next_steps.more_answers(fit.checked, files, precision))
 
 
-def _more_answers(checked: AnsweredSample) -> str:
-    if checked.answers >= checked.population.entries().sum():
-        return "Every entry has an answer, so only more rows can tell."
-    if checked.unanswered:
-        return "Answer the remaining questions."
-    return "Draw a further round, with mlcc sample --after." if checked.is_own else CHECK_A_SAMPLE
-
-
-def count_with_range(row: dict) -> str:
+def _commonest(rows: dict[str, Row]) -> str | None:
+    """A label whose scores were not all checked may be commoner than any that was counted."""
+    counts = {name: row for name, row in rows.items() if not row["count_is_floor"]}
+    if not counts:
+        return None
+    name = max(counts, key=lambda each: counts[each]["count"])
+    if _is_wide(row := counts[name]):
+        return None
     low, high = row["count_interval"]
-    return f"{row['count']:,.0f} ({low:,.0f} to {high:,.0f})"
+    which = "The commonest label"
+    if any(other["count_is_floor"] and other["count_interval"][1] > row["count"] for other in rows.values()):
+        which = (
+            f"Only {len(counts):,} of {counted(len(rows), 'label')} can be counted. Of those, the commonest"
+        )
+    return f"{which} is {mention(name)}, in about {row['count']:,.0f} rows ({low:,.0f} to {high:,.0f})."
 
 
-def notes(estimation: Estimation) -> list[str]:
-    cut = "the given thresholds" if estimation.has_thresholds else "0.5"
-    if estimation.calibration:
-        cut = "the calibrator's thresholds"
-    said = [f"Ranges are 95% intervals. Precision and recall are at {cut}."]
-    if rough := [name for name, row in estimation.per_label.items() if row.get("rough")]:
-        said.append(
-            f"The calibrator had little to go by for {named(rough, 3)}, so the figures there are rough."
-        )
-    if estimation.population.sparse:
-        said.append(
-            "All figures are about the listed pairs. A true label that the model did not list is not counted."
-        )
-    return said + (
-        [] if estimation.figures is None else caveats(estimation.figures.checked, estimation.per_label)
-    )
+def _is_wide(row: Row) -> bool:
+    low, high = row["count_interval"]
+    return high > _WIDE * max(low, 5)
 
 
-def caveats(checked: AnsweredSample, rows: dict[str, dict]) -> list[str]:
-    population = checked.population
-    said = [
-        f"The figures are for all {counted(population.rows, 'row')}, from "
-        f"{counted(checked.answers, 'answer')}. Between "
-        "answers they rest on a smooth curve; count_limits in the JSON rest on none."
-    ]
-    if checked.guessed:
-        said.append(
-            "The weights are approximate, and so is any promise, since the bands of score that the "
-            "sample came "
-            "from had to be guessed. Give them with --bands. Within each, the entries must be picked at "
-            "random."
-        )
-    if checked.unanswered:
-        said.append(
-            f"{counted(checked.unanswered, 'question')} with no answer "
-            f"{'is' if checked.unanswered == 1 else 'are'} left "
-            "out. That is fair if they were not reached, and not if they were skipped for being hard: "
-            "mark those with ?."
-        )
-    if unsure := {name: row for name, row in rows.items() if row["unsure"]}:
-        name = max(
-            unsure,
-            key=lambda each: (
-                (unsure[each]["count_if_unsure"][1] - unsure[each]["count_if_unsure"][0])
-                / max(unsure[each]["count"], 1)
-            ),
-        )
-        fewest, most = unsure[name]["count_if_unsure"]
-        said.append(
-            f"Unsure, for {counted(sum(row['unsure'] for row in unsure.values()), 'answer')}. Estimates "
-            "leave those out, and promises count them as wrong. Were they all no, or all yes, "
-            f"{shortened(name)} would have about {fewest:,.0f} or {most:,.0f} rows."
-        )
-    if unasked := [name for name, row in rows.items() if row["entries"] and not row["answers"]]:
-        said.append(f"No answers for {named(unasked)}, so nothing is estimated there.")
-    if gaps := {
-        name: row["unchecked"] for name, row in rows.items() if row["count_is_floor"] and row["answers"]
-    }:
-        name = next(iter(gaps))
-        gap = max(gaps[name], key=lambda each: each["entries"])
-        where = f"from {gap['lowest']:.4g} " + ("up" if gap["below"] is None else f"to {gap['below']:.4g}")
-        said.append(
-            f"Some scores were never checked for {named(list(gaps), 3)}. For {shortened(name)}, those are "
-            f"the {gap['entries']:,} {where}, and {min(_ANSWERS_TO_SETTLE, gap['entries']):,} answers drawn "
-            f"from them could tell none from {percent(_TO_SETTLE)} being true. Counts leave them out, "
-            "intervals allow for anything there, and a calibrated probability there is a guess. Recall and "
-            "the figures over all labels need them."
-        )
-    return said
+def _about_fault(names: list[str], rows: dict[str, Row]) -> str:
+    row, fault = rows[names[0]], "is off in its scores below 0.5"
+    if row["fault"] == "high":
+        fault = f"claims {percent(row['claimed'])} and delivers about {percent(row['observed'])}"
+    if len(names) == 1:
+        return f"{named(names)} is {row['verdict']}. It {fault}."
+    return f"{named(names, 3)} are {row['verdict']}. The worst, {mention(names[0])}, {fault}."
 
 
-def _about_drift(estimation: Estimation) -> list[str]:
+def _about_drift(statistics: PopulationStatistics) -> list[str]:
     said = []
-    if drifted := estimation.drifted:
-        drift = estimation.per_label[drifted[0]]["drift"]
+    if drifted := statistics.drifted:
+        drift = statistics.by_name[drifted[0]]["drift"]
         said.append(
-            f"{counted(len(drifted), 'label')} of {len(estimation.labels):,} drifted from the calibrator's "
-            f"rows. For {shortened(drifted[0])}, {percent(drift['now'], 1)} of the scores reach "
+            f"{counted(len(drifted), 'label')} of {len(statistics.labels):,} drifted from the calibrator's "
+            f"rows. For {mention(drifted[0])}, {percent(drift['now'], 1)} of the scores reach "
             f"{drift['score']:.3g}, where {percent(drift['before'], 1)} did."
         )
-    if untested := estimation.untested:
-        which = "any label" if len(untested) == len(estimation.labels) else named(untested, 3)
+    if untested := statistics.untested:
+        which = "any label" if len(untested) == len(statistics.labels) else named(untested, 3)
         said.append(f"Drift cannot be tested for {which}: the calibrator keeps no sketch of those scores.")
     return said

@@ -1,264 +1,198 @@
 """The report of estimates."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from mlcc.console import printable
+from mlcc.calibration.fitted import Calibration
+from mlcc.console import is_verbose
 from mlcc.data.names import counted
-from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.catalogue import METRICS
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
-from mlcc.metrics.profiles import cuts_among
-from mlcc.report import label_table, sections, thresholds
+from mlcc.metrics.evaluation import Evaluation
+from mlcc.report import charts, label_table, sections, thresholds
 from mlcc.report.answer import Answer
-from mlcc.report.goals import describe_goal, reasons_for_none
+from mlcc.report.goals import promise_text, reason_sentence, reasons_for_none
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
-from mlcc.report.names import label_url
-from mlcc.report.numbers import UNDEFINED, number, percent, probability, span
-from mlcc.report.page import Opening, Section
+from mlcc.report.names import slice_title
+from mlcc.report.numbers import UNDEFINED, percent
+from mlcc.report.page import Opening, Section, Tile
 from mlcc.report.report import Report, more_labels
-from mlcc.report.sampling import answer as wording
-from mlcc.report.thumbnails import Thumbnails
+from mlcc.report.sampling import answer, notes
+from mlcc.report.sampling.next_steps import AnswerFiles
+from mlcc.report.sampling.views import EstimateViews
 from mlcc.sampling.fitting import SampleFit
-from mlcc.sampling.result import Estimation
+from mlcc.sampling.statistics import PopulationStatistics, Row
 
-_LABELS_IN_BRIEF, _MISTAKES = 25, 5
-_HEADLINES = {
-    BETTER: "Calibrating helps.",
-    WORSE: "Calibrating does not help here: it makes the scores worse.",
-    WITHIN_NOISE: "These answers cannot show that calibrating helps.",
-}
+_ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 3, 2
+_TILES = ("map", "auroc", "ece", "log_loss")
 
 
 class EstimateReport:
-    """An estimation in one of its three uses: for its counts, its verdicts, or a new calibrator."""
+    """An evaluation with no true labels, in one of its three uses: counts, verdicts, or a new calibrator."""
 
     def __init__(
-        self, estimation: Estimation, *, verdicts: bool = False, fit: SampleFit | None = None
+        self,
+        evaluation: Evaluation,
+        files: AnswerFiles | None,
+        *,
+        verdicts: bool = False,
+        fit: SampleFit | None = None,
     ) -> None:
-        self.estimation, self.verdicts, self.fit = estimation, verdicts, fit
-        self.notes = wording.notes(estimation)
+        self.evaluation, self.verdicts, self.fit = evaluation, verdicts, fit
+        statistics = evaluation.statistics
+        self.statistics: PopulationStatistics = statistics
         if fit is not None:
-            self.answer = _of_fit(fit)
+            found = answer.of_fit(fit, files)
+        elif statistics.basis == "calibrator":
+            found = answer.of_expected_counts(statistics, files)
         else:
-            self.answer = (wording.of_verdicts if verdicts else wording.of_counts)(estimation)
+            found = (answer.of_verdicts if verdicts else answer.of_counts)(statistics, files)
+        self.answer = Answer(found.mood, found.headline, found.findings, found.step.sentence)
+        self.command = found.step.command
+        self.notes = [notes.about_table(statistics), *notes.caveats(statistics, fitting=fit is not None)]
+        self.details = notes.details(statistics)
 
     def brief(self) -> Report:
-        table = self._table()
-        heading = [table.verdict_heading] if table.verdict_heading else []
-        rows = [
-            [row.name, *([row.verdict] if heading else []), *(text for _, text in row.cells)]
-            for row in table.rows[:_LABELS_IN_BRIEF]
-        ]
-        note = more_labels(len(table.rows) - _LABELS_IN_BRIEF)
-        parts = [Section(table=[["Label", *heading, *table.headings], *rows], note=note)]
-        if self.verdicts:
-            parts.append(Section(table=self._metrics()))
-        reasons = reasons_for_none(self.fit.calibration) if self.fit else []
-        return Report(Opening(self.answer, notes=[*reasons, *self.notes]), parts)
+        slices = self.statistics.slices
+        most = None if is_verbose() else _LABELS_BESIDE_SLICES if slices else _ROWS_IN_BRIEF
+        rows, parts = _as_text(self._table(self.statistics, self._calibration())), []
+        if not (self.fit and slices):  # its thresholds are in the table of the slices
+            shown = rows[: most and 1 + most]
+            parts.append(Section(table=shown, note=more_labels(len(rows) - len(shown), "--verbose lists")))
+        if slices:
+            rows = self._slices_in_full() if self.fit or is_verbose() else self._slices_side_by_side()
+            shown = rows[: most and 1 + _ROWS_IN_BRIEF]
+            more = f"… and {counted(len(rows) - len(shown), 'more row')}, which --verbose lists."
+            parts.append(Section(table=shown, note=more * (len(shown) < len(rows))))
+        if self.statistics.basis == "answers":
+            parts.append(Section(table=self._metrics(), detail=True))
+        parts.append(Section(text="\n\n".join(self.details), detail=True))
+        reasons = reasons_for_none(self.fit.calibration, _REASONS_IN_BRIEF) if self.fit else []
+        return Report(Opening(self.answer, command=self.command, notes=[*reasons, *self.notes]), parts)
 
-    def full(self, command: str, images: str | Path | None) -> Report:
-        estimation, table = self.estimation, self._table()
-        scope = f"{counted(estimation.rows, 'row')}, {counted(len(estimation.labels), 'label')}"
+    def full(self, images: str | Path | None) -> Report:
+        evaluation, table = self.evaluation, self._table(self.statistics, self._calibration())
         table = table._replace(
             verdict_heading=table.verdict_heading or "Basis", rows=table.rows[: label_table.MOST_TOP_K_LABELS]
         )
-        about = "The figures are about all the scored rows, with their 95% intervals beside them."
+        about = (
+            "“Predicted” counts the scored rows for which the model says yes, and “True rows” those that "
+            "have the label. “Answers” counts the questions that people answered."
+        )
         parts = [sections.labels("Every label", about, table)]
-        if self.verdicts:
+        if self.statistics.slices:
+            about = "Each slice rests on its own answers alone, so their counts need not add up to the whole."
+            parts.append(Section("Every slice", about, table=self._slices_in_full(), link="Slices"))
+        has_metrics = self.statistics.basis == "answers" and len(evaluation.reliability.count) > 0
+        if has_metrics:
             parts.append(Section("The figures over all labels", table=self._metrics(), link="Figures"))
-        views = _Views(estimation, [row.name for row in table.rows], images)
-        return Report(Opening(self.answer, scope=scope, command=command, notes=self.notes), parts, views)
+        opening = Opening(
+            self.answer,
+            scope=f"{counted(evaluation.rows, 'row')}, {counted(len(evaluation.labels), 'label')}",
+            command=self.command,
+            tiles=[Tile(title, value, ends) for title, value, ends in self._metrics(_TILES)[1:]]
+            if has_metrics
+            else (),
+            beside=charts.reliability(evaluation, "All labels, with counts of answers")
+            if has_metrics
+            else None,
+            notes=[*self.notes, *self.details],
+        )
+        return Report(
+            opening, parts, EstimateViews(self.statistics, [row.name for row in table.rows], images)
+        )
 
-    def _table(self) -> LabelTable:
-        estimation, rows = self.estimation, self.estimation.per_label
-        names, drifted = list(rows), set(estimation.drifted)
+    def _calibration(self, name: str | None = None) -> Calibration | None:
+        """The one that was just fitted, if it has one set of thresholds for all rows or for this slice."""
+        if self.fit is None or (name is None and self.fit.calibration.by_slice):
+            return None
+        return self.fit.calibration.for_slice(name or "")
+
+    def _table(self, statistics: PopulationStatistics, fitted: Calibration | None) -> LabelTable:
+        rows, drifted = statistics.by_name, set(statistics.drifted)
+        names = list(rows)
         if not self.verdicts:
-            names.sort(
-                key=lambda name: (name not in drifted, rows[name]["predicted"] is None, -rows[name]["count"])
-            )
-        figures = {name: self._figures(rows[name]) for name in names}
-        reasons: dict[str, str] = {}
-        if self.fit is not None:
-            calibration, place = self.fit.calibration, {name: at for at, name in enumerate(estimation.labels)}
-            reasons, cuts = (
-                calibration.no_threshold,
-                thresholds.columns(calibration, [place[name] for name in names]),
-            )
-            for at, name in enumerate(names):
-                figures[name] = {
-                    key.capitalize(): label_table.from_text(texts[at]) for key, texts in cuts.items()
-                } | figures[name]
-
-        def status(name: str) -> tuple[str, str]:
+            names.sort(key=lambda name: (name not in drifted, -rows[name]["count"]))
+        place = {name: at for at, name in enumerate(statistics.labels)}
+        cuts = thresholds.deciding_columns(fitted, [place[name] for name in names]) if fitted else {}
+        found, cells = [], {}
+        for at, name in enumerate(names):
+            cells = {heading: label_table.from_text(texts[at]) for heading, texts in cuts.items()}
+            cells |= self._cells(rows[name])
+            status, detail, tone = "from answers", "", "fine"
             if self.verdicts:
-                return rows[name]["verdict"].replace("positives", "answers"), ""
-            if name in drifted or name in reasons:
-                return ("drifted", "fault") if name in drifted else ("no threshold", "unsure")
-            return ("expected", "unsure") if estimation.figures is None else ("from answers", "fine")
-
+                status, tone = rows[name]["verdict"].replace("positives", "answers"), ""
+            elif fitted and fitted.goal.has_guarantee:
+                status, detail = promise_text(fitted, place[name]), reason_sentence(fitted, place[name])
+                tone = "unsure" if detail else "fine"
+            elif name in drifted:
+                status, tone = "drifted", "fault"
+            elif statistics.basis == "calibrator" or rows[name]["count_is_floor"]:
+                status, tone = "expected" if statistics.basis == "calibrator" else "not all checked", "unsure"
+            found.append(LabelRow(name, status, detail, list(cells.values()), tone))
         heading = "Verdict" if self.verdicts else "Basis" * bool(drifted)
-        found = [
-            LabelRow(
-                name, status(name)[0], reasons.get(name, ""), list(figures[name].values()), status(name)[1]
-            )
-            for name in names
-        ]
-        return LabelTable(heading, list(figures[names[0]]), found, len(names))
+        if fitted and fitted.goal.has_guarantee:
+            heading = "Promise"
+        return LabelTable(heading, list(cells), found, len(names))
 
-    def _figures(self, row: dict[str, Any]) -> dict[str, Cell]:
-        def rate(name: str) -> Cell:
-            ends = row.get(f"{name}_interval") if row[name] is not None else None
-            return row[name], percent(row[name]) + (
-                f" ({100 * ends[0]:.0f}–{100 * ends[1]:.0f})" if ends else ""
-            )
-
-        low, high = row["count_interval"]
+    def _cells(self, row: Row) -> dict[str, Cell]:
+        count = {"True rows": (row["count"], _count(row))}
         answers = {"Answers": label_table.count(row["answers"])} if "answers" in row else {}
-        counts: dict[str, Cell] = {
-            "Count": (row["count"], f"{'≥ ' * row.get('count_is_floor', False)}{row['count']:,.0f}"),
-            "Its range": (high, f"{low:,.0f}–{high:,.0f}"),
-        }
         if self.verdicts:
             return (
-                {"Claims": label_table.share(row["claimed"]), "Delivers": rate("observed")}
-                | counts
-                | {"AP": label_table.figure(row["ap"], 2)}
+                {"Claims": label_table.share(row["claimed"]), "Delivers": _rate(row, "observed")}
+                | count
                 | answers
             )
-        yes = {
-            "Yes, about" if self.fit else "Yes": (None, UNDEFINED)
+        decisions = {
+            "Predicted": (None, UNDEFINED)
             if row["predicted"] is None
             else label_table.count(row["predicted"])
         }
-        rates = {"Precision": rate("precision"), "Recall": rate("recall")}
-        return (yes | rates if self.fit else counts | yes | rates) | answers
+        if (calibration := self.statistics.calibration) and calibration.refers:
+            decisions["To a person"] = label_table.count(row["referred"])
+        decisions |= {"Precision": _rate(row, "precision"), "Recall": _rate(row, "recall")}
+        return decisions if self.fit else count | decisions | answers
 
-    def _metrics(self) -> list[list[str]]:
-        estimation = self.estimation
+    def _slices_in_full(self) -> list[list[str]]:
+        found: list[list[str]] = []
+        for name, part in self.statistics.slices.items():
+            header, *rows = _as_text(self._table(part, self._calibration(name)))
+            found += [[slice_title(name), *row] for row in rows]
+        return [["Slice", *header], *found]
+
+    def _slices_side_by_side(self) -> list[list[str]]:
+        """The counts of the commonest labels."""
+        rows = self.statistics.by_name
+        labels = sorted(rows, key=lambda name: -rows[name]["count"])[:_LABELS_BESIDE_SLICES]
+        return [["Slice", "Rows", *labels]] + [
+            [slice_title(name), f"{part.rows:,}", *(_count(part.by_name[label]) for label in labels)]
+            for name, part in self.statistics.slices.items()
+        ]
+
+    def _metrics(self, names: Sequence[str] = (*_TILES, "brier", "micro_f1", "macro_f1")) -> list[list[str]]:
+        values = {name: getattr(self.evaluation, name) for name in names}
         return [["Metric", "Estimate", "95% interval"]] + [
-            [METRICS[name].title, number(value), span(*estimation.intervals[name])]
-            for name, value in estimation.metrics.items()
-            if not name.endswith(("precision", "recall"))
+            [METRICS[name].title, f"{value:.3g}", "{:.3g} to {:.3g}".format(*self.evaluation.intervals[name])]
+            for name, value in values.items()
+            if not math.isnan(value)
         ]
 
 
-def _of_fit(fit: SampleFit) -> Answer:
-    change, calibration = fit.change, fit.calibration
-    asked, promised, not_promised = describe_goal(calibration)
-    findings = [
-        f"Fitted {calibration.curve_name} on {counted(fit.checked.answers, 'answer')} for "
-        f"{counted(len(calibration.labels), 'label')}."
+def _as_text(table: LabelTable) -> list[list[str]]:
+    has_status = bool(table.verdict_heading)
+    return [["Label", *[table.verdict_heading] * has_status, *table.headings]] + [
+        [row.name, *[row.verdict] * has_status, *(text for _, text in row.cells)] for row in table.rows
     ]
-    if change is not None:
-        findings[0] += (
-            f" Weighted and cross-fitted, log loss changes by {number(change.value, signed=True)} "
-            f"({span(change.low, change.high, signed=True)})."
-        )
-    findings += [f"Goal: {asked}", f"Promised: {promised}", f"Not promised: {not_promised}"]
-    verdict = WITHIN_NOISE if change is None else change.verdict
-    headline = _HEADLINES[verdict]
-    if calibration.thresholds.cuts is None:
-        given = len(calibration.labels) - len(calibration.no_threshold)
-        headline = (
-            f"The answers support the promise for {given:,} of {counted(len(calibration.labels), 'label')}."
-        )
-        findings.insert(0, _HEADLINES[verdict])
-    more = "For the others, lower the target, or check more of their highest scores: mlcc sample --precision"
-    more += " P --after QUESTIONS." if fit.checked.is_own else "."
-    if verdict == WORSE and calibration.thresholds.cuts is not None:
-        findings.insert(0, "Keep the scores as they are, or try again with more answers.")
-    mood = "fault" if verdict == WORSE else "unsure" if calibration.no_threshold else "fine"
-    return Answer(
-        mood,
-        headline,
-        findings,
-        more * (bool(calibration.no_threshold) and calibration.goal.name == "precision"),
-    )
 
 
-class _Views:
-    """What the label table and its script ask of `label_views.Views`."""
+def _count(row: Row) -> str:
+    if row["count_is_floor"]:
+        return f"≥ {row['count']:,.0f}" if round(row["count"]) else UNDEFINED
+    low, high = row["count_interval"]
+    return f"{row['count']:,.0f} ({low:,.0f}–{high:,.0f})"
 
-    def __init__(self, estimation: Estimation, names: Sequence[str], images: str | Path | None) -> None:
-        self._images, self._source = images, estimation.population.source
-        self._figures, place = estimation.figures, {name: at for at, name in enumerate(estimation.labels)}
-        self._labels, self._has_thresholds = (
-            {name: place[name] for name in names},
-            estimation.has_thresholds,
-        )
 
-    def sketch(self, name: str) -> tuple[str, str]:
-        return (
-            ("", "")
-            if self._figures is None
-            else label_table.sketch(self._figures.reliabilities[self._labels[name]])
-        )
-
-    def data(self) -> dict[str, Any]:
-        ids: list[str] = []  # of the mistakes that are listed
-        labels = {
-            label_url(name): {
-                "name": printable(name),
-                "sides": [self._side(label, ids)] if self._figures else [],
-                "slices": [],
-            }
-            for name, label in self._labels.items()
-        }
-        pictures = self._pictures(list(dict.fromkeys(ids)))
-        return {
-            "sides": [{"title": "", "thresholds": self._has_thresholds}],
-            "slices": 0,
-            "rows": [[printable(key), "", pictures.get(key, "")] for key in ids],
-            "labels": labels,
-        }
-
-    def _pictures(self, ids: list[str]) -> dict[str, str]:
-        nothing = np.empty((len(ids), 0))
-        rows = replace(ScoredLabels.from_arrays(nothing, nothing, ids=ids), source=self._source)
-        thumbnails = Thumbnails.find(self._images, rows) if ids else None
-        return thumbnails.small(ids) if thumbnails else {}
-
-    def _side(self, label: int, ids: list[str]) -> dict[str, Any]:
-        assert self._figures is not None
-        checked, said, bins = (
-            self._figures.checked,
-            self._figures.claims[label],
-            self._figures.reliabilities[label],
-        )
-        sample, expected = checked.samples[label], checked.posterior.expected(label)
-        p, yes = said.p[sample.place], (said.yes > sample.bins.count / 2)
-        cuts = cuts_among(np.sort(p[sample.y == 1]), said.p.max(initial=1e-9))
-        cuts = np.array(
-            [
-                cut
-                for cut in cuts
-                if sample.covers(sample.bins.count * (said.p >= cut), sample.bins.count[said.p >= cut].sum())
-            ]
-            or [1.0]
-        )
-        reached = said.p >= cuts[:, None]
-        mistakes = []
-        for wrong, sign in (
-            (yes[sample.place] & (sample.y == 0), -1),
-            (~yes[sample.place] & (sample.y == 1), 1),
-        ):
-            worst = sorted(np.flatnonzero(wrong), key=lambda at: sign * p[at])[:_MISTAKES]
-            mistakes.append([(len(ids) + place, probability(p[at])) for place, at in enumerate(worst)])
-            ids += [sample.ids[at] for at in worst]
-        return {
-            "bins": np.round([bins.claimed, bins.observed, bins.low, bins.high], 3).tolist(),
-            "counts": bins.count.tolist(),
-            "curve": [
-                cuts.tolist(),
-                *(np.rint(reached @ each).astype(int).tolist() for each in (sample.bins.count, expected)),
-            ],
-            "positives": 0 if self._figures.rows[label]["count_is_floor"] else round(expected.sum()),
-            "cut": float(said.p[yes].min()) if yes.any() else None,
-            "mistakes": mistakes,
-            "estimated": True,
-        }
+def _rate(row: Row, name: str) -> Cell:
+    ends = None if row[name] is None else row.get(f"{name}_interval")
+    return row[name], percent(row[name]) + (f" ({100 * ends[0]:.0f}–{100 * ends[1]:.0f})" if ends else "")

@@ -1,0 +1,90 @@
+"""What an estimate's figures leave out, and how they were made."""
+
+import math
+
+from mlcc.data.names import counted
+from mlcc.report.names import mention, named
+from mlcc.report.numbers import percent
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.from_answers import SampledStatistics
+from mlcc.sampling.statistics import PopulationStatistics, Row
+
+_TO_SETTLE = 0.05  # the share of a range that is true, which its answers should be able to rule out
+_ANSWERS_TO_SETTLE = math.ceil(math.log(0.05) / math.log(1 - _TO_SETTLE))
+
+
+def caveats(statistics: PopulationStatistics, *, fitting: bool) -> list[str]:
+    """Those that change how the figures must be read."""
+    rows = statistics.by_name
+    if isinstance(statistics, SampledStatistics):
+        return [*_about_sample(statistics.checked, rows), *_about_unchecked(rows, fitting)]
+    said = []
+    if floors := [name for name, row in rows.items() if row["count_is_floor"]]:
+        said.append(
+            f"For {named(floors, 3)}, the calibrator's answers left many scores unchecked. So the count has "
+            "only the true ones among the yeses, at the precision that those answers showed."
+        )
+    if rough := [name for name, row in rows.items() if row["rough"] and not row["count_is_floor"]]:
+        said.append(f"The calibrator had little to go by for {named(rough, 3)}, so those figures are rough.")
+    return said
+
+
+def about_table(statistics: PopulationStatistics) -> str:
+    cut = "the given thresholds" if statistics.has_thresholds else "a score of 0.5"
+    if statistics.calibration:
+        cut = "the calibrator's thresholds"
+    listed = " A pair that the model did not list is not counted." * statistics.population.sparse
+    rows = counted(statistics.rows, "scored row")
+    return f"Ranges are 95% intervals for the {rows}. A yes is predicted from {cut}.{listed}"
+
+
+def details(statistics: PopulationStatistics) -> list[str]:
+    if not isinstance(statistics, SampledStatistics):
+        return []
+    checked = statistics.checked
+    said = [
+        f"The figures rest on {counted(checked.answers, 'answer')}, and on a smooth curve between them. "
+        "count_limits in the JSON rest on no curve, and neither does a verdict or a promise."
+    ]
+    if checked.unanswered:
+        said.append(f"Left out, as they were not reached: {counted(checked.unanswered, 'question')}.")
+    return said
+
+
+def _about_sample(checked: AnsweredSample, rows: dict[str, Row]) -> list[str]:
+    said = []
+    if checked.guessed:
+        said.append(
+            "The weights are approximate, and so is any promise, since the bands of score that the sample "
+            "came from had to be guessed. Give them with --bands."
+        )
+    if checked.left_out:
+        said.append(f"The figures leave out {counted(checked.left_out, 'row')} that the model learned from.")
+    if unsure := sum(row["unsure"] for row in rows.values()):
+        skipped = f", {checked.skipped:,} of them skipped" * bool(checked.skipped)
+        said.append(
+            f"Unsure: {counted(unsure, 'answer')}{skipped}. The ranges allow for each being a yes or a no, "
+            "and a promise counts it as wrong."
+        )
+    return said
+
+
+def _about_unchecked(rows: dict[str, Row], fitting: bool) -> list[str]:
+    said, floors = [], {name: row for name, row in rows.items() if row["count_is_floor"]}
+    if unasked := [name for name, row in floors.items() if not row["answers"]]:
+        said.append(f"There are no answers for {named(unasked, 3)}.")
+    if names := [name for name, row in floors.items() if row["answers"]]:
+        gap = max(floors[names[0]]["unchecked"], key=lambda each: each["entries"])
+        where = f"from {gap['lowest']:.3g} " + ("up" if gap["below"] is None else f"to {gap['below']:.3g}")
+        others = f", nor some of {named(names[1:], 2)}" * (len(names) > 1)
+        said.append(f"Nobody checked the scores of {mention(names[0])} {where}{others}.")
+        if not fitting:
+            answers = min(_ANSWERS_TO_SETTLE, gap["entries"])
+            said.append(
+                f"About {answers:,} answers there could tell none from {percent(_TO_SETTLE)} being true."
+            )
+    if said:
+        said.append(
+            "The curve keeps those close to their raw probability." if fitting else "Counts leave those out."
+        )
+    return [" ".join(said)] if said else []

@@ -1,0 +1,87 @@
+"""What the scores, or a calibrator, say of each bin of a label's scores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from mlcc.calibration.applying import as_fitted, for_listed_labels
+from mlcc.calibration.fitted import Calibration
+from mlcc.calibration.score_checks import check_scores_suit, warn_unless_scores_suit
+from mlcc.data.entries import entries_of
+from mlcc.data.population import Extras, Floats, Population, Scores
+from mlcc.data.table import Table
+from mlcc.errors import InputError
+from mlcc.metrics.decisions import decide
+from mlcc.support import Need
+
+
+class Claims(NamedTuple):
+    """Each field has a value for each bin."""
+
+    p: Floats  # the mean probability
+    yes: Floats  # the share of the entries that get a yes
+    referred: Floats  # and the share that get no decision, and so go to a person
+
+    @classmethod
+    def of_label(cls, population: Population, label: int) -> Self:
+        """From the extras of `through_calibrator` or `cut_at`, or else of the scores with a cut at 0.5."""
+        bins = population.bins(label)
+        if population.has_extras:
+            return cls(*bins.extras / bins.count)
+        p = population.probability(bins.score)
+        return cls.of_decisions(p, p >= 0.5)
+
+    @classmethod
+    def of_decisions(cls, p: NDArray, decisions: NDArray) -> Self:
+        return cls(p, (decisions == 1).astype(np.float64), np.isnan(decisions).astype(np.float64))
+
+    @property
+    def has_threshold(self) -> bool:
+        return not len(self.p) or bool((self.referred < 1).any())
+
+
+def through_calibrator(
+    calibration: Calibration | None, scores: Scores, *, check: bool = False
+) -> tuple[Scores, Extras | None]:
+    """The scores as the calibrator takes them, and what it makes of each. Their range is checked here.
+
+    `check` refuses scores that do not suit it. With answers, whose figures show it, they get a warning.
+    """
+    if calibration is None:
+        return scores, None
+    is_first = iter([True])
+    if calibration.slicing is not None and calibration.slicing != scores.slicing:
+        flags = " ".join(f"--by {each}" for each in calibration.slicing.arguments())
+        raise InputError(f"This calibrator has thresholds for other slices than these. Pass {flags}.")
+
+    def chunks() -> Iterator[Table]:
+        rows = 0
+        for chunk in scores.chunks():
+            yield as_fitted(calibration, chunk, rows)
+            rows += len(chunk)
+
+    def extras(chunk: Table) -> Claims:
+        if next(is_first, False):
+            (check_scores_suit if check else warn_unless_scores_suit)(calibration, chunk)
+        own = for_listed_labels(calibration, chunk)
+        p, slices = own.probabilities(chunk.values), own.slicing and np.array(scores.slices_of(chunk))
+        return Claims.of_decisions(p, own.decisions(chunk.values, p, slices))
+
+    # Top-k scores are held in memory, so they are prepared once.
+    prepared = None if calibration.kind.has(Need.EVERY_SCORE) else list(chunks())
+    return replace(scores, chunks=lambda: prepared or chunks(), logits=calibration.logits), extras
+
+
+def cut_at(thresholds: Callable[[list[str]], Floats], logits: bool) -> Extras:
+    """`thresholds` gives those of some labels, with NaN for none."""
+
+    def extras(chunk: Table) -> Claims:
+        entries = entries_of(chunk.values)
+        p = expit(entries.values) if logits else entries.values
+        return Claims.of_decisions(p, decide(entries, thresholds(chunk.labels)))
+
+    return extras

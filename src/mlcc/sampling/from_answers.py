@@ -1,0 +1,197 @@
+"""What the answers about a sample show of all the scored rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlcc.calibration.drift import GroupSizes
+from mlcc.calibration.fitted import Calibration
+from mlcc.console import progress
+from mlcc.data.population import Floats
+from mlcc.metrics.arithmetic import Indices, log_losses, ratio
+from mlcc.metrics.bins import Bins, Reliability, bin_of, even_edges
+from mlcc.metrics.catalogue import METRICS
+from mlcc.metrics.decisions import Counts
+from mlcc.metrics.verdicts import NO_FAULT, POSSIBLE_FAULT, RISK, TOO_FEW
+from mlcc.sampling.answered import AnsweredSample
+from mlcc.sampling.bounds import share_bounds
+from mlcc.sampling.claims import Claims
+from mlcc.sampling.positives import (
+    ALL_NO,
+    ALL_YES,
+    READINGS,
+    Positives,
+    by_reading,
+    interval,
+    positives_by_label,
+)
+from mlcc.sampling.sample import LabelSample, Mask
+from mlcc.sampling.statistics import DrawnSums, PopulationStatistics, Row, decision_counts
+from mlcc.sampling.verdicts import verdict_from_answers
+
+_QUICK_LABELS = 100
+
+
+class SampledStatistics(PopulationStatistics):
+    """Each figure is computed from the positives in every bin, for the estimate and for each draw.
+
+    A figure is left undefined where it would rest on scores that nobody checked. `claims` are those of each
+    label, where the population has none among its extras.
+    """
+
+    basis = "answers"
+
+    def __init__(
+        self,
+        checked: AnsweredSample,
+        calibration: Calibration | None = None,
+        *,
+        claims: Sequence[Claims] | None = None,
+        bins: int = 15,
+        groups: GroupSizes | None = None,
+    ) -> None:
+        super().__init__(checked.population, calibration, groups)
+        self.checked, self.bins = checked, bins
+        self.claims = claims or [Claims.of_label(self.population, label) for label in range(len(self.labels))]
+        self.results, self.reliabilities = [], list[Reliability]()
+        self._rankings: list[tuple[Floats, Floats]] = []
+        self._counts: list[Sequence[Floats]] = []
+        # These become arrays over the draws with the first label that is added.
+        self._binned, self._losses, self._high = np.zeros(()), np.zeros(()), np.zeros(())
+        self._answers_by_bin = np.zeros(bins)
+        self._n_judged = sum(bool(len(sample.y)) for sample in checked.samples)
+
+        says_yes = [each.yes > 0.5 if each.has_threshold else each.p >= 0.5 for each in self.claims]
+        with progress("Estimating", len(self.labels), quiet=len(self.labels) < _QUICK_LABELS) as advance:
+            for label, positives in enumerate(
+                positives_by_label(checked.posterior, says_yes, kinds=self._kinds)
+            ):
+                self._add(checked.samples[label], self.claims[label], positives)
+                advance(1)
+
+    @cached_property
+    def drawn(self) -> DrawnSums:
+        """Over the labels whose scores were all sampled."""
+        aps, aurocs = np.array(self._rankings).transpose(1, 0, 2)
+        counts = np.array(self._counts or np.full((1, 3, aps.shape[1]), np.nan)).transpose(1, 0, 2)
+        return DrawnSums(aps, aurocs, Counts(*counts), Bins(*self._binned), self._losses)
+
+    def interval(self, metric: str) -> tuple[float, float]:
+        return interval(np.asarray(METRICS[metric].function(self.drawn)), METRICS[metric].highest)
+
+    @property
+    def high_scores(self) -> Row:
+        """What the scores of 0.5 and above claim and deliver, over all labels."""
+        claimed, observed = ratio(self._high[1:], self._high[0])
+        return {"claimed": float(claimed[0])} | _with_interval("observed", observed)
+
+    @cached_property
+    def slices(self) -> dict[str, "SampledStatistics"]:
+        """Each rests on its own answers alone, since a slice may differ from the others in any way."""
+        return {name: SampledStatistics(part, bins=self.bins) for name, part in self.checked.slices.items()}
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        bins = self.drawn.pooled_bins
+        return _reliability(bins, self._answers_by_bin, bins.count[0] > 0)
+
+    @cached_property
+    def worst_first(self) -> Indices:
+        """The flagged labels first, each kind by its gap."""
+        kinds = [{POSSIBLE_FAULT: 1, TOO_FEW: 2, NO_FAULT: 3}.get(row["verdict"], 0) for row in self.results]
+        gaps = np.nan_to_num([abs(row["claimed"] - row["observed"]) for row in self.results])
+        return np.lexsort(np.array([-gaps, kinds]))
+
+    def _kinds(self, label: int) -> list[NDArray]:
+        """What the figures tell apart among a label's bins. A score of exactly 0 or 1 has a huge log loss."""
+        p, _, referred = self.claims[label]
+        return [bin_of(p, self.bins), referred > 0.5, p == 0, p == 1]
+
+    def _add(self, sample: LabelSample, claims: Claims, positives: Positives) -> None:
+        entries, total = sample.bins.count, positives.total()
+        is_whole = sample.covers(entries, total[0])
+        high = (claims.p >= 0.5) * sample.covers(entries * (claims.p >= 0.5), entries[claims.p >= 0.5].sum())
+        ap, auroc = positives.rankings() if is_whole else np.full((2, len(total)), np.nan)
+        true_yes, true_referred, true_high = positives.total(np.array([claims.yes, claims.referred, high]))
+        recall = ratio(true_yes + true_referred, total * (is_whole and claims.has_threshold))
+
+        row = decision_counts(entries, claims) | self._count(sample, total) | {"count_is_floor": not is_whole}
+        row |= _with_interval("precision", _share_true(sample, true_yes, entries * claims.yes))
+        row |= _with_interval("recall", recall)
+        row["claimed"] = float(ratio(entries * high @ claims.p, entries @ high))
+        row |= _with_interval("observed", _share_true(sample, true_high, entries * high))
+        row |= _with_interval("ap", ap) | _with_interval("auroc", auroc)
+        self.results.append(
+            row | verdict_from_answers(sample, claims.p, positives.expected, row, self._n_judged)
+        )
+
+        in_bin = bin_of(claims.p, self.bins) == np.arange(self.bins)[:, None]
+        sums = _binned_sums(claims.p, in_bin, positives)
+        answers, sampled = in_bin @ sample.per_bin(sample.sure), in_bin @ (entries * (sample.inclusion > 0))
+        self.reliabilities.append(_reliability(Bins(*sums), answers, sampled > sums[0, 0] / 2))
+        self._answers_by_bin += answers * is_whole
+        self._binned = self._binned + sums * is_whole
+        self._losses = self._losses + _summed_losses(claims.p, positives) * is_whole
+        self._high = self._high + np.broadcast_arrays(entries @ high, entries * high @ claims.p, true_high)
+        self._rankings.append((ap, auroc))
+        if is_whole and claims.has_threshold:  # as in any evaluation, entries with no decision are left out
+            self._counts.append(np.broadcast_arrays(true_yes, entries @ claims.yes, total - true_referred))
+
+    def _count(self, sample: LabelSample, total: Floats) -> Row:
+        """The limits assume nothing about the curve, so the count and its interval stay within them."""
+        entries, everywhere = sample.bins.count.sum(), np.ones(len(sample.bins.count), bool)
+        limits = np.round(np.array(share_bounds(sample, everywhere, RISK)) * entries)
+        limits = limits.clip(sample.known_positives().sum(), entries - np.count_nonzero(sample.y == 0))
+        count = float(total[0].clip(*limits))
+        if_unsure = [count, count]
+        if not sample.sure.all():
+            if_no, if_yes = (np.median(by_reading(total)[READINGS.index(each)]) for each in (ALL_NO, ALL_YES))
+            if_unsure = [min(count, float(if_no)), max(count, float(if_yes))]
+        return {
+            "answers": len(sample.y),
+            "unsure": int(np.count_nonzero(~sample.sure)),
+            "count": count,
+            "positives": count,
+            "count_interval": np.clip(interval(total, entries), *limits).tolist(),
+            "count_limits": limits.tolist(),
+            "count_if_unsure": if_unsure,
+            "unchecked": [gap._asdict() for gap in sample.gaps(self.population.edges)],
+        }
+
+
+def _with_interval(name: str, values: Floats) -> Row:
+    """The first value is the estimate, and the others are draws."""
+    return {name: float(values[0].clip(0, 1)), f"{name}_interval": list(interval(values))}
+
+
+def _share_true(sample: LabelSample, true: Floats, entries: Floats) -> Floats:
+    """Of these entries, by bin: for the estimate among the sampled ones, and for each draw among all."""
+    totals = np.append(entries[sample.inclusion > 0].sum(), np.full(len(true) - 1, entries.sum()))
+    return ratio(true, totals * sample.covers(entries, entries.sum()))
+
+
+def _binned_sums(p: Floats, in_bin: Mask, positives: Positives) -> Floats:
+    """The fields of `Bins`, each as draws × bins of probability."""
+    count, claimed, variance = (in_bin @ (positives.count * each) for each in (1, p, p * (1 - p)))
+    return np.array(np.broadcast_arrays(count, claimed, positives.total(in_bin).T, variance))
+
+
+def _summed_losses(p: Floats, positives: Positives) -> Floats:
+    """The log loss and the squared error, as 2 × draws."""
+    if_true, if_false = (
+        np.array([log_losses(p, logits=False, positive=y), (y - p) ** 2]) for y in (True, False)
+    )
+    return (if_false @ positives.count)[:, None] + positives.total(if_true - if_false)
+
+
+def _reliability(bins: Bins, answers: Floats, shown: Mask) -> Reliability:
+    """From draws × bins. Its counts are those of the answers."""
+    edges, kept = even_edges(len(shown)), bins[:, shown]
+    observed = (kept.positives / kept.count).clip(0, 1)
+    low, high = np.reshape([interval(each) for each in observed.T], (-1, 2)).T
+    claimed = kept.claimed[0] / kept.count[0]
+    return Reliability(
+        edges[:-1][shown], edges[1:][shown], answers[shown].astype(np.intp), claimed, observed[0], low, high
+    )
