@@ -57,7 +57,7 @@ def test_answers_that_the_new_model_may_have_learned_from_do_not_judge_it(survey
 
 
 def test_scores_that_calibration_would_mend_are_worse_only_as_they_are(survey, answer):
-    shifted = survey[0] ** 0.2
+    shifted = survey[0] ** 0.05
     result = compared(answer(mlcc.sample(shifted)), survey[0], shifted)
     assert (result.worse_labels["new"], result.calibrated.worse_labels["new"]) == (list(shifted), [])
 
