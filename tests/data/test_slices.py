@@ -78,7 +78,9 @@ def test_a_stored_slicing_names_the_same_slices_from_any_input(frames):
     ],
 )
 def test_quantities_are_cut_into_bands_and_codes_are_not(by, values, count):
-    assert len(set(Slicing.parse(by).fitted(values).names(values))) == count
+    fitted = Slicing.parse(by).fitted(values)
+    assert len(set(fitted.names(values))) == count
+    assert Slicing.parse(fitted.arguments()).fitted(values) == fitted
 
 
 def test_a_short_list_of_texts_holds_values_where_it_names_no_columns():

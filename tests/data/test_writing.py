@@ -6,6 +6,7 @@ import pytest
 
 from mlcc import InputError
 from mlcc.data import Table, write_table
+from mlcc.data.objects import as_labels, as_scores
 from mlcc.data.pairs import read_scored
 from mlcc.data.reading import read_scores
 from mlcc.data.writing import check_table_path, write_tables
@@ -58,3 +59,12 @@ def test_a_failure_midway_leaves_the_old_file(tmp_path, write, name):
 def test_other_extensions_are_refused():
     with pytest.raises(InputError, match=r"\.csv or \.parquet"):
         check_table_path("out.xlsx")
+
+
+@pytest.mark.parametrize("n_labels", [1, 2, 3])
+def test_tables_with_neither_ids_nor_names_read_back(tmp_path, n_labels):
+    scores = np.random.default_rng(0).random((30, n_labels))
+    for name, table in (("s.csv", as_scores(scores)), ("y.csv", as_labels(scores > 0.5))):
+        write_table(tmp_path / name, table)
+    scored = read_scored(tmp_path / "s.csv", tmp_path / "y.csv")
+    assert (scored.scores.tolist(), scored.truth.tolist()) == (scores.tolist(), (scores > 0.5).tolist())

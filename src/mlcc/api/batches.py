@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mlcc.api.evaluation import EvaluationResult
 from mlcc.console import note, warn
 from mlcc.data import Table, checks
+from mlcc.data.groups import UNNAMED_GROUPS, given_groups
 from mlcc.data.scored import ScoredLabels, scored_labels
 from mlcc.errors import InputError, listed
 from mlcc.metrics.bounded.sketch import Sketch
@@ -36,7 +37,7 @@ def scored_batches(batches: list[Batch], labels: list[str], *, logits: bool) -> 
     if (truth.values == -1).any():
         truth = checks.minus_one_as_absent(truth)
     parts = [batch.groups for batch in batches if batch.groups is not None]
-    groups = np.concatenate(parts) if parts else None
+    groups = given_groups(UNNAMED_GROUPS, np.concatenate(parts)) if parts else None
     return scored_labels(scores, truth, logits=logits, groups=groups)
 
 

@@ -33,9 +33,11 @@ def check_nothing_lost(path: Path, kind: OutputKind, *inputs: str | Path, overwr
         raise _never_replaced(path, "belongs to a run")
     if not path.stat().st_size:
         return
-    if holds_answers(path):
+    is_unedited = is_unedited_output(path, kind)
+    # Looking for answers parses the file, and mlcc writes them into two kinds of output only.
+    if (not is_unedited or kind in ("questions", "suggestions")) and holds_answers(path):
         raise _never_replaced(path, "holds answers")
-    if is_unedited_output(path, kind):
+    if is_unedited:
         return
     for folder in sources:
         # Of a run's folder only the run's own files are read, and those were looked for above.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mlcc.console import silenced, warn
 from mlcc.data import checks
 from mlcc.data.entries import Entries, ListedEntries
-from mlcc.data.groups import UNNAMED_GROUPS, Groups, given_groups
+from mlcc.data.groups import UNNAMED_GROUPS, Groups
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import match
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
@@ -152,20 +152,16 @@ def scored_labels(
     truth: Table,
     *,
     logits: bool,
-    groups: Groups | Sequence[str] | NDArray[np.str_] | None = None,
-    by: Sequence[str] | NDArray[np.str_] | None = None,
+    groups: Groups | None = None,
     needs_negatives: bool = True,
     hierarchy: Hierarchy | None = None,
 ) -> Any:
     """The `ScoreSet` of a matched pair. The checks that need all rows, or both tables, are made here."""
-    if not (groups is None or isinstance(groups, Groups)):
-        groups = given_groups(UNNAMED_GROUPS, groups)
     fields: dict[str, Any] = {
         "named": scores.named,
         "ids": scores.ids,
         "groups": groups and groups.numbers(),
         "grouped_by": groups and groups.column,
-        "slices": None if by is None else np.asarray(by, str),
         "source": scores.source,
         "hierarchy": hierarchy,
         "added": scores.added,
@@ -212,7 +208,7 @@ def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], ND
     size = scored.scores.size
     numbers: Any = np.arange(size, dtype=np.min_scalar_type(size)).reshape(scored.scores.shape)
     first = Table(
-        scored.ids if other.ids else None,
+        scored.ids if other.ids else None,  # by position, ids would only invite a test of their order
         scored.labels,
         numbers,
         source=scored.source,

@@ -87,10 +87,13 @@ class Slicing:
 
     def arguments(self) -> list[str]:
         """The values of --by that give this slicing."""
-        return [
-            f"{column}:{','.join(map(_short, edges))}" if edges else column
-            for column, edges in zip(self.columns, self.edges, strict=True)
-        ]
+        arguments = []
+        for column, edges in zip(self.columns, self.edges, strict=True):
+            if edges:
+                arguments.append(f"{column}:{','.join(map(_short, edges))}")
+            else:
+                arguments.append(f"{column}:each" if edges == () and heads_quantity(column) else column)
+        return arguments
 
     def to_list(self) -> list[dict[str, Any]]:
         """A fitted slicing as JSON."""

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from mlcc.console import note
-from mlcc.data.names import counted, heads_ids, heads_label_names, split_suffix
+from mlcc.data.names import counted, heads_ids, heads_index, heads_label_names, split_suffix
 from mlcc.data.table import unnamed_labels
 
 ROWS_TO_SEE = 40
@@ -85,7 +85,7 @@ def _is_plain_header(row: list[str]) -> bool:
 
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
     first = row[0]
-    if heads_ids(first):
+    if heads_ids(first) or heads_index(first):
         return False
     if split_suffix(first)[1]:
         return True
