@@ -48,11 +48,16 @@ def figures(result):
     return result.map, result.brier, result.n_groups, result.intervals["brier"]
 
 
+def fitted(y, p, **given):
+    """Without the name of the groups' column, which an array does not have."""
+    return mlcc.Calibrator("platt", recall=0.7).fit(p, y, **given).to_dict() | {"grouped_by": None}
+
+
 ENTRIES = {
     "evaluate": lambda y, p, **given: figures(mlcc.evaluate(y, p, **given)),
     "compare": lambda y, p, **given: figures(mlcc.compare(y, {"a": p, "b": p}, **given).models["b"]),
     "Accumulator": lambda y, p, **given: figures(accumulated(y, p, **given)),
-    "fit": lambda y, p, **given: mlcc.Calibrator("platt", recall=0.7).fit(p, y, **given).to_dict(),
+    "fit": fitted,
 }
 
 
