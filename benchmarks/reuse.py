@@ -4,13 +4,15 @@ python -m benchmarks.reuse [--draws 200]
 """
 
 import argparse
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-import mlcc
 from benchmarks.score_sets import DATA
+from mlcc.api.answer_comparison import AnswerComparison
+from mlcc.api.sampling import estimate_sample
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.console import silenced
 from mlcc.data import Table
@@ -20,58 +22,64 @@ from mlcc.data.questions import Questions
 from mlcc.metrics.arithmetic import log_losses
 from mlcc.sampling.drawing import draw
 from mlcc.sampling.reuse import Learning
+from mlcc.sampling.two_models import Model, ModelContrasts
+
+REUSED, FRESH = "`--after --unseen`", "Fresh"
 
 
 def reuse(draws: int) -> None:
-    models = [
-        read_scored(DATA / "music" / name, DATA / "music/labels.csv")
-        for name in ("scores.csv", "scores_new.csv")
-    ]
-    old, new = (Table(each.ids, each.labels, each.scores) for each in models)
-    truth, row_of = models[0].truth, {key: row for row, key in enumerate(old.ids)}
-    positives, column_of = truth.sum(axis=0), {name: at for at, name in enumerate(old.labels)}
+    show(list(measure(range(draws))))
+
+
+def measure(seeds: Iterable[int]) -> Iterator[dict[str, Any]]:
+    """For each seed, the figures of both kinds of second sample, and which intervals of `compare` cover."""
+    folder = DATA / "music"
+    scored = [read_scored(folder / name, folder / "labels.csv") for name in ("scores.csv", "scores_new.csv")]
+    old, new = (Table(each.ids, each.labels, each.scores) for each in scored)
     assert (old.ids, old.labels) == (new.ids, new.labels)
+    truth, positives = scored[0].truth, scored[0].truth.sum(axis=0)
+    row_of, column_of = ({key: at for at, key in enumerate(keys)} for keys in (old.ids, old.labels))
 
-    def answered(table: Table, seed: int, after: Questions | None = None) -> tuple[Questions, float]:
-        """A sample with all its answers, and the share of them that was there already."""
-        learning = Learning(seen=None if after is None else False)
-        drawn = draw(Scores.of_table(table, False), 100, Goal(), seed, after, learning=learning)
-        known = 1 - sum(drawn.open_questions()) / sum(len(each.ids) for each in drawn.draws)
-        answers = [str(truth[row_of[key], column_of[name]]) for key, name in drawn.questions.pairs]
-        drawn.questions.columns["answer"] = answers
-        return drawn.questions, known
+    def answered(table: Table, seed: int, after: Questions | None = None) -> Model:
+        scores, learning = Scores.of_table(table, False), Learning(seen=None if after is None else False)
+        questions = draw(scores, 100, Goal(), seed, after, learning=learning).questions
+        answers = [str(truth[row_of[key], column_of[name]]) for key, name in questions.pairs]
+        questions.columns["answer"] = answers
+        return Model.read(scores, questions)
 
-    found, covered = defaultdict(list), defaultdict(list)
-    for seed in range(draws):
-        first, _ = answered(old, seed)
-        second, known = answered(new, seed, first)
-        fresh, _ = answered(new, seed)
-        by_chance = len(set(fresh.pairs) & set(first.pairs)) / len(fresh)
-        for name, questions, share in (("`--after --unseen`", second, known), ("Fresh", fresh, by_chance)):
-            rows = mlcc.estimate(new, questions.columns).per_label
+    for seed in seeds:
+        first = answered(old, seed)
+        second, figures = answered(new, seed, first.answered.questions), {}
+        for name, model in ((REUSED, second), (FRESH, answered(new, seed))):
+            samples = list(zip(first.answered.samples, model.answered.samples, strict=True))
+            known = sum(len(set(before.ids) & set(now.ids)) for before, now in samples)
+            rows = estimate_sample(model.answered, None).per_label
             low, high = np.transpose([rows[label]["count_interval"] for label in new.labels])
-            covers = ((low <= positives) & (positives <= high)).mean()
-            found[name].append((share, covers, np.median((high - low) / positives)))
-        comparison = mlcc.compare([first.columns, second.columns], {"old": old, "new": new})
-        changes = _true_changes(old, new, truth, [comparison.top_rows[name] for name in new.labels])
-        for measure, change in changes.items():
-            mean = comparison.differences["new"][measure]
-            covered[f"The mean of `{measure}`"].append(mean.low <= change.mean() <= mean.high)
-        covered["All labels together"].append(
-            all(
-                each.low <= changes[measure][column_of[name]] <= each.high
-                for name, of_label in comparison.per_label.items()
-                for measure, each in of_label.items()
-            )
-        )
+            covers, width = (low <= positives) & (positives <= high), (high - low) / positives
+            figures[name] = known / model.answered.answers, covers.mean(), np.median(width)
 
+        result = AnswerComparison(["old", "new"], ModelContrasts(first, second))
+        changes = _true_changes(old, new, truth, [result.top_rows[name] for name in new.labels])
+        covered = {
+            f"The mean of `{name}`": mean.low <= changes[name].mean() <= mean.high
+            for name, mean in result.differences["new"].items()
+        }
+        covered["All labels together"] = all(
+            each.low <= changes[name][column_of[label]] <= each.high
+            for label, of_label in result.per_label.items()
+            for name, each in of_label.items()
+        )
+        yield {"samples": figures, "compare": covered}
+
+
+def show(draws: list[dict[str, Any]]) -> None:
     print("| second sample | answered already | counts covered | median width ÷ count |\n|---|---|---|---|")
-    for name, figures in found.items():
-        share, covers, width = np.mean(figures, axis=0)
+    for name in (REUSED, FRESH):
+        share, covers, width = np.mean([each["samples"][name] for each in draws], axis=0)
         print(f"| {name} | {share:.0%} | {covers:.1%} | {width:.2f} |")
     print("\n| interval of `compare` | covers |\n|---|---|")
-    for name, hits in covered.items():
-        print(f"| {name} | {np.mean(hits):.1%} |")
+    for name in draws[0]["compare"]:
+        print(f"| {name} | {np.mean([each['compare'][name] for each in draws]):.1%} |")
 
 
 def _true_changes(old: Table, new: Table, truth: NDArray, top_rows: list[int]) -> dict[str, NDArray]:
