@@ -169,7 +169,7 @@ def test_a_grouped_promise_is_judged_by_group():
     by_group = positives.groupby("group").found.mean().mean()
     assert assessment.per_label["cat"]["as_promised"]["recall"] == pytest.approx(by_group)
     assert assessment.per_label["cat"]["recall"] == pytest.approx(positives.found.mean())
-    assert "a new group" in assessment.to_dict()["goal"]["promised"]
+    assert "new group" in assessment.to_dict()["goal"]["promised"]
 
 
 SITES = np.array(["north", "south"] * 745 + ["tiny"] * 10)

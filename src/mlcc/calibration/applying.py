@@ -13,12 +13,12 @@ from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import check_scores_suit, remember_output
 from mlcc.console import note
 from mlcc.data import Table, checks
+from mlcc.data.clips import per_file
 from mlcc.data.entries import entries_of
 from mlcc.data.frames import column_names
 from mlcc.data.matching import select_labels
 from mlcc.data.names import counted
 from mlcc.data.objects import as_scores
-from mlcc.data.sparse.matching import per_file
 from mlcc.data.sparse.objects import as_sparse_scores
 from mlcc.errors import InputError, listed
 from mlcc.support import Need

@@ -118,8 +118,15 @@ def _sparse_fields(calibration: Calibration) -> dict[str, Any]:
 
 
 def save_calibration(calibration: Calibration, path: str | Path) -> None:
-    text = json.dumps(file_fields(calibration), indent=1, allow_nan=False, ensure_ascii=False)
-    write_text(path, text + "\n", "calibrator")
+    write_text(path, _json_text(file_fields(calibration)) + "\n", "calibrator")
+
+
+def _json_text(value: Any, depth: int = 0) -> str:
+    """With a line for each field. A line for each number too would take seconds for 100,000 labels."""
+    if not (isinstance(value, dict) and value and depth < 2):
+        return json.dumps(value, allow_nan=False, ensure_ascii=False)
+    lines = (f"{' ' * depth} {_json_text(key)}: {_json_text(each, depth + 1)}" for key, each in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{' ' * depth}}}"
 
 
 def load_calibration(path: str | Path) -> Calibration:

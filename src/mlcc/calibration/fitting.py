@@ -7,10 +7,11 @@ import numpy as np
 from mlcc.calibration.curves import CURVES, Curve, curve_needs, fit_curve
 from mlcc.calibration.drift import sketches_of_scored
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats, logit_moments, logit_scale
+from mlcc.calibration.scales import Floats, logit_moments
 from mlcc.calibration.thresholds.cuts import Thresholds
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows, check_equal_weights
+from mlcc.data.checks import logit_scale
 from mlcc.data.score_set import ScoreSet
 from mlcc.errors import check_choice
 from mlcc.support import Kind, Need, require
@@ -30,6 +31,7 @@ def fit_calibration(scored: ScoreSet, curve: str, goal: Goal) -> Calibration:
     """With what a calibrator remembers of the scores, by which it tells whether new ones are like them."""
     check_equal_weights(scored, goal)  # before the work
     goal.labels_by_part(scored.labels)
+    scored.check_encoding()
     scale, scaled = on_logit_scale(scored)
     calibration = with_thresholds(scored, curve, fit_curve(curve, scaled), goal, scale)
     return replace(calibration, moments=_moments(calibration, scored), sketches=sketches_of_scored(scored))

@@ -16,8 +16,6 @@ Formula = Callable[[Array, Array, Array], Array]  # from p, ln p and ln(1 − p)
 
 EPSILON = 1e-15  # probabilities, in and out, stay this far from 0 and 1
 _ENTRIES_PER_BLOCK = 1 << 16  # temporaries of this size stay in the processor's cache
-_ORDINARY_SIZES, _TYPICAL_SIZE = (0.1, 20), 2  # of the median logit
-_ENTRIES_FOR_SCALE, _MIN_SIZES_FOR_SCALE = 100_000, 10
 
 
 def constant(xp: ModuleType, values: ArrayLike) -> Array:
@@ -29,20 +27,6 @@ def blocks(count: int, entries_each: int) -> list[slice]:
     """Slices of range(count) to work through in turn, so that temporaries do not grow with the data."""
     step = max(1, _ENTRIES_PER_BLOCK // max(1, entries_each))
     return [slice(start, start + step) for start in range(0, count, step)]
-
-
-def logit_scale(logits: Floats) -> float:
-    """What to divide these by for a curve: 1, unless they are far larger or smaller than logits are.
-
-    The margins of an SVM may have any scale, and the curves' bounds and priors assume that of a logit.
-    Equal values count once, so that a masking value such as -1e9 sets no scale.
-    """
-    some = logits[:: 1 + logits.size // _ENTRIES_FOR_SCALE]
-    sizes = np.unique(np.abs(some[some != 0]))
-    if len(sizes) < _MIN_SIZES_FOR_SCALE:
-        return 1.0
-    median, (low, high) = float(np.median(sizes)), _ORDINARY_SIZES
-    return 1.0 if low <= median <= high else float(f"{median / _TYPICAL_SIZE:.3g}")
 
 
 def log_probabilities(scores: Floats, logits: bool) -> tuple[Floats, Floats]:

@@ -91,6 +91,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
     fallback : {"no", "yes", "estimate"}, optional
         What a label gets where its guarantee cannot be given: always no, always yes, or the threshold that
         meets the goal on the rows fitted. None of them is promised. By default its decisions are NaN.
+    overlap : bool, default=False
+        Fit on the rows and labels that both the scores and the true labels have, where those differ.
 
     Attributes
     ----------
@@ -155,6 +157,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         known_only: bool = False,
         goals: Any = None,
         fallback: str | None = None,
+        overlap: bool = False,
     ) -> None:
         self.curve = curve
         self.logits = logits
@@ -172,6 +175,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         self.known_only = known_only
         self.goals = goals
         self.fallback = fallback
+        self.overlap = overlap
 
     def fit(
         self,

@@ -46,7 +46,13 @@ def scored_rows(calibrator: "Calibrator", scores: Any, y: Any, **how: Any) -> Sc
         )
     hierarchy = as_hierarchy(calibrator.hierarchy)
     scored = as_scored(
-        y, scores, logits=calibrator.logits, sparse=calibrator.sparse, hierarchy=hierarchy, **how
+        y,
+        scores,
+        logits=calibrator.logits,
+        sparse=calibrator.sparse,
+        hierarchy=hierarchy,
+        overlap=calibrator.overlap,
+        **how,
     )
     if not calibrator.known_only:
         check_not_picked(scored.selections, scored.source)

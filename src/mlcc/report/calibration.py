@@ -223,9 +223,8 @@ class AssessmentReport(ABC):
             tiles.append(Tile("Promised", f"{kept:,}", f"of {asked:,} {unit}", mood, cue))
         for metric in ("log_loss", "ece", "macro_f1", "micro_f1"):
             if change := assessment.changes.get(metric):
-                before, after = (
-                    f"{getattr(side, metric):#.3g}" for side in (assessment.before, assessment.after)
-                )
+                values = [getattr(side, metric) for side in (assessment.before, assessment.after)]
+                before, after = (number(value, 3 if max(values) >= 0.1 else 4) for value in values)
                 tiles.append(
                     Tile(
                         METRICS[metric].title, after, f"from {before}", _MOODS[change.verdict], change.verdict

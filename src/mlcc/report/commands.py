@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlcc.calibration.curves import DEFAULT_CURVE
-from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, GOAL_FLAGS
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
 from mlcc.console import silenced
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS
@@ -19,7 +19,6 @@ from mlcc.report.answer import FOR_EACH_SLICE, Answer
 if TYPE_CHECKING:
     from mlcc.calibration.fitted import Calibration
 
-_GOAL_FOR_SLICES = {"recall": 0.9}  # without a goal, all slices would get the same thresholds
 _FLAGS_FOR_COLUMNS = ("id", "ignore", "label_column", "score_column")
 _FLAGS_FOR_SCORES = ("score_prefix", "score_header", "encoding")
 
@@ -39,7 +38,6 @@ class PythonCommands:
             settings["curve"] = "joint"
         if answer.next_step == FOR_EACH_SLICE and (slicing := evaluation.scored.slicing):
             settings["by"] = slicing.arguments()
-            settings |= {} if settings.keys() & {*GOAL_FLAGS, "goals"} else _GOAL_FOR_SLICES
         return self.calibrate(evaluation.scored, settings)
 
     def evaluate(self, scored: ScoreSet) -> str:

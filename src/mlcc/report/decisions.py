@@ -47,27 +47,22 @@ def promises_kept(assessment: CrossValidation) -> tuple[int, int]:
 
 def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
     """Over those of these labels that have their promise, or if none has, a threshold."""
-    has_rates = ~calibration.undecided & (rates["recall"].trials > 0) & (rates["referred"].value < 1)
-    labels, which = labels[has_rates[labels]], "a threshold"
-    promised = [
-        label for label in labels.tolist() if calibration.labels[label] not in calibration.not_promised
-    ]
+    is_mean = calibration.kind.has(Need.EVERY_SCORE)  # top-k scores have too many rare labels for a mean
+    labels = labels[(~calibration.undecided & (rates["referred"].value != 1))[labels]]
+    which = " with a threshold" if calibration.undecided.any() else ""
+    lacking = calibration.not_promised
+    promised = [label for label in labels.tolist() if calibration.labels[label] not in lacking]
     if promised and len(promised) < len(labels):
-        labels, which = np.array(promised), "the promise"
-    if not len(labels):
+        labels, which = np.array(promised), " with the promise"
+    if is_mean:
+        labels = labels[rates["recall"].trials[labels] > 0]
+    if not rates["recall"].trials[labels].any():
         return ""
-    over = counted(len(labels), "label")
-    over = over if len(labels) == len(calibration.labels) else f"the {over} with {which}"
-    if calibration.kind.has(Need.EVERY_SCORE):  # a label with no yes counts as 0, as in macro precision
-        over, found = (
-            f"as a mean over {over}",
-            {name: np.nan_to_num(rate.value[labels]).mean() for name, rate in rates.items()},
-        )
+    over = f"{'as a mean ' * is_mean}over {counted(len(labels), 'label')}{which}"
+    if is_mean:  # a label with no yes counts as 0, as in macro precision
+        found = {name: np.nan_to_num(rate.value[labels]).mean() for name, rate in rates.items()}
     else:
-        over, found = (
-            f"over {over}",
-            {name: ratio(hits[labels].sum(), trials[labels].sum()) for name, (hits, trials) in rates.items()},
-        )
+        found = {name: ratio(rate.hits[labels].sum(), rate.trials[labels].sum()) for name, rate in rates.items()}
     figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_in(calibration))
     return f"Measured on held-out rows, {over}: {figures}."
 

@@ -76,7 +76,7 @@ def _each(calibration: Calibration) -> str:
 def _population(calibration: Calibration) -> str:
     if calibration.from_answers:
         return "the rows that were scored"
-    return f"a new {group_name(calibration)} like these" if calibration.grouped else "new rows like these"
+    return f"an average new {group_name(calibration)}" if calibration.grouped else "new rows like these"
 
 
 def group_name(calibration: Calibration) -> str:
@@ -134,7 +134,7 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
         said = [f"Where there is no promise, a label gets {_FALLBACKS[goal.fallback]}."]
     else:
-        said = ["Where there is no promise, decisions are left empty; `--fallback estimate` fills them."]
+        said = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
     if picked:
         said.append(
             "Entries that were picked by score are no sample of new rows: check rows drawn at random."
