@@ -132,12 +132,11 @@ def test_a_masking_logit_is_refused_where_its_label_contradicts_it(score, truth)
     assert fitted(z, y) == pytest.approx(expected, abs=1e-6)
 
 
-def test_huge_margins_are_refused_and_calibrate_once_divided():
-    with pytest.raises(InputError, match="divide them by their standard deviation"):
-        Calibrator("platt", logits=True).fit(1e5 * Z, Y)
-    scaled, calibrator = Z / Z.std(), Calibrator("platt", logits=True)
-    expected = calibrator.fit(Z, Y).predict_proba(Z)
-    assert calibrator.fit(scaled, Y).predict_proba(scaled) == pytest.approx(expected, abs=0.01)
+def test_huge_margins_are_calibrated_as_ordinary_logits(shared):
+    folder = shared / "cases/promises/huge-margins"
+    margins, y = (pd.read_csv(folder / name, index_col="id") for name in ("margins.csv", "truth.csv"))
+    huge, ordinary = (Calibrator(logits=True).assess(margins / each, y).after.log_loss for each in (1, 1e5))
+    assert huge == pytest.approx(ordinary, abs=0.005) and huge == pytest.approx(0.445, abs=0.01)
 
 
 def test_groups_are_routed_through_a_pipeline():

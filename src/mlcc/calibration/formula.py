@@ -9,13 +9,6 @@ from mlcc.data.checks import LARGEST_LOGIT
 from mlcc.errors import InputError
 
 
-def calibrator_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, Array]]:
-    if calibration.refers:
-        raise InputError("A calibrator with two thresholds cannot be exported.")
-    formula = decision_formula(calibration, xp)
-    return lambda z: formula(z)[:2]
-
-
 def decision_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, ...]]:
     """From a model's N × C logits in float64 to calibrated probabilities, where it says yes, and where no.
 

@@ -84,11 +84,9 @@ def calibrate(
     )
     result: Any
     if files.are_a_sample:
-        from mlcc.api.sampling import calibrate_sample
-
         check_request(curve, wanted, Kind.ANSWERS)
-        check_options_supported(Kind.ANSWERS, group=group, by=by, hierarchy=hierarchy, rows=rows)
-        result = calibrate_sample(files.checked(logits, sparse), curve, wanted)
+        check_options_supported(Kind.ANSWERS, group=group, hierarchy=hierarchy, rows=rows)
+        result = files.calibrated(context, logits, sparse, curve, wanted, by)
     else:
         how = {"logits": logits, "group": group, "hierarchy": as_hierarchy(hierarchy, reading.encoding)}
         scored = read_scored(scores, files.true_labels, reading, sparse=sparse, rows=rows, by=by, **how)

@@ -24,7 +24,7 @@ from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
 from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.outputs import check_output
-from mlcc.data.questions import are_questions
+from mlcc.data.questions import Questions, are_questions
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.sparse.objects import like_given
 from mlcc.data.streams import scores_of_object
@@ -229,19 +229,20 @@ class Calibrator(TransformerMixin, BaseEstimator):
         ['cat', 'dog']
         """
         goal = checked_goal(self)
-        per_row = {"groups": groups, "by": by, "sample_weight": sample_weight}
         if are_questions(y):
             check_request(self.curve, goal, Kind.ANSWERS)
+            given_groups = None if groups is False else groups
             check_options_supported(
-                Kind.ANSWERS,
-                hierarchy=self.hierarchy,
-                **per_row | {"groups": None if groups is False else groups},
+                Kind.ANSWERS, groups=given_groups, hierarchy=self.hierarchy, sample_weight=sample_weight
             )
-            given = scores_of_object(scores, labels, self.logits, self.sparse)
-            self.calibration_ = fit_to_answers(given, y, self.curve, goal)
+            questions = Questions.of_object(y)
+            given = scores_of_object(scores, labels, self.logits, self.sparse, by=by, questions=questions)
+            self.calibration_ = fit_to_answers(given, questions, self.curve, goal, by_slice=by is not None)
             always_yes = self.calibration_.always_yes()
         else:
-            scored = scored_rows(self, scores, y, labels=labels, copy=False, **per_row)
+            scored = scored_rows(
+                self, scores, y, labels=labels, groups=groups, by=by, sample_weight=sample_weight, copy=False
+            )
             self.calibration_ = fit_calibration(scored, self.curve, goal)
             always_yes = self.calibration_.always_yes(scored.scores, scored.slices)
         if self.no_threshold_:

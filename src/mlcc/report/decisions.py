@@ -62,7 +62,9 @@ def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Ind
     if is_mean:  # a label with no yes counts as 0, as in macro precision
         found = {name: np.nan_to_num(rate.value[labels]).mean() for name, rate in rates.items()}
     else:
-        found = {name: ratio(rate.hits[labels].sum(), rate.trials[labels].sum()) for name, rate in rates.items()}
+        found = {
+            name: ratio(rate.hits[labels].sum(), rate.trials[labels].sum()) for name, rate in rates.items()
+        }
     figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_in(calibration))
     return f"Measured on held-out rows, {over}: {figures}."
 

@@ -57,6 +57,9 @@ def _wording(goal: Goal, calibration: Calibration) -> GoalWording:
         "target": _share(goal.target),
         "recall": _share(goal.recall),
         "confidence": _share(goal.confidence),
+        "elsewhere": "on other rows"
+        if calibration.from_answers
+        else "once a label becomes rarer than it is here",
         "each": _each(calibration),
         "population": _population(calibration),
     }

@@ -96,8 +96,6 @@ class _Chooser:
         if not self.may_promise:
             reasons = dict.fromkeys(labels.tolist(), _UNSEEN_SLICE)
             return Thresholds(np.full(self.n_labels, np.nan), reasons=reasons)
-        if len(labels) == self.n_labels:
-            return self.basis.guaranteed(goal)
         return self.basis.guaranteed(goal, labels)
 
     def _with_fallback(

@@ -119,7 +119,7 @@ GOALS = {
         metavar="P",
         asked="At least {target} of each label's alarms are true.",
         promised=_FOR_EACH_LABEL + " precision on {population} is at least {target}.",
-        not_promised=f"Any recall; {_ONE_AT_A_TIME}; or anything once a label becomes rarer than it is here.",
+        not_promised="Any recall; " + _ONE_AT_A_TIME + "; or anything {elsewhere}.",
         checked_target=_share,
         targets_to_try=(0.3, 0.5, 0.7, 0.8, 0.9, 0.95),
         label_guarantee=_imported_on_use("precision:precision_threshold"),
@@ -145,8 +145,7 @@ GOALS = {
         "go to a person.",
         promised="For {each}, with {confidence} confidence for both together: on {population}, precision "
         "is at least {target}, and recall at least {recall} if people find the positives sent to them.",
-        not_promised=f"How much goes to people; {_ONE_AT_A_TIME}; or the precision once a label becomes "
-        "rarer than it is here.",
+        not_promised="How much goes to people; " + _ONE_AT_A_TIME + "; or the precision {elsewhere}.",
         checked_target=_share,
         limits_false_alarms=True,
         needs_same_prevalence=True,
