@@ -237,7 +237,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
             )
             questions = Questions.of_object(y)
             given = scores_of_object(scores, labels, self.logits, self.sparse, by=by, questions=questions)
-            self.calibration_ = fit_to_answers(given, questions, self.curve, goal, by_slice=by is not None)
+            self.calibration_ = fit_to_answers(given, y, self.curve, goal, by_slice=by is not None)
             always_yes = self.calibration_.always_yes()
         else:
             scored = scored_rows(
