@@ -1,6 +1,8 @@
 """Time and memory of the default calibrator, on simulated float32 scores.
 
-python -m benchmarks.calibration_speed [--cross-fit] [--commands]
+python -m benchmarks.calibration_speed [--cross-fit] [--commands] [--beside SRC]
+
+--beside times one row, and the whole command, in turns with another version, whose src folder is SRC.
 """
 
 import argparse
@@ -24,6 +26,17 @@ from mlcc.data import Table
 from mlcc.data.writing import write_tables
 from mlcc.posthoc import cross_fit
 
+SOURCE = Path(__file__).parents[1] / "src"
+ONE_ROW = """
+import time, timeit, numpy as np, mlcc
+rng = np.random.default_rng(0)
+scores = rng.random((500, 80))
+y, names = rng.random(scores.shape) < scores**2, [f"l{i}" for i in range(80)]
+fitted = mlcc.Calibrator().fit(scores, y, labels=names)
+for method in (fitted.predict_proba, fitted.predict):
+    timer = timeit.Timer(lambda: method(scores[:1]), timer=time.process_time)
+    print(min(timer.repeat(10, 200)) / 200)
+"""
 COCO = (40_137, 80)
 SCALES = (COCO, (401_370, 80), (10_000, 5_000))
 cpu_timed = partial(timed, cpu=True)
@@ -90,27 +103,51 @@ def apply_command(folder: Path, rows: int) -> str:
     return f"mlcc apply on a CSV of {rows:,} × 80: {seconds:.1f} s, peak memory {peak_bytes() / 1e6:.0f} MB"
 
 
-def process_seconds(*arguments: str, folder: Path) -> tuple[float, float]:
+def with_source(source: Path) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": str(source.resolve())}
+
+
+def process_seconds(*arguments: str, folder: Path, source: Path = SOURCE) -> tuple[float, float]:
     """The wall time and the processor time of one mlcc command, imports included."""
     before, command = os.times(), [sys.executable, "-m", "mlcc", *arguments]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True, env=with_source(source))
     after = os.times()
     busy = after.children_user + after.children_system - before.children_user - before.children_system
     return after.elapsed - before.elapsed, busy
 
 
+def write_files(folder: Path) -> None:
+    logits, y = simulate(40_000, 80)
+    ids, labels = [f"image {row}" for row in range(len(y))], [f"label {i}" for i in range(y.shape[1])]
+    for file, values in (("scores.csv", expit(logits)), ("truth.csv", y)):
+        write_tables(folder / file, [Table(ids, labels, values)])
+
+
+def beside(other: Path, repeats: int = 2) -> None:
+    def seconds(source: Path, folder: Path) -> list[float]:
+        one_row = subprocess.check_output([sys.executable, "-c", ONE_ROW], env=with_source(source)).split()
+        (folder / "c.json").unlink(missing_ok=True)
+        command = "calibrate", "scores.csv", "truth.csv", "--out", "c.json"
+        return [*map(float, one_row), process_seconds(*command, folder=folder, source=source)[1]]
+
+    with tempfile.TemporaryDirectory() as name:
+        write_files(Path(name))
+        rounds = [[seconds(source, Path(name)) for source in (SOURCE, other)] for _ in range(repeats)]
+    works = "predict_proba, one row of 80", "predict, one row of 80", "mlcc calibrate, 40,000 × 80"
+    for work, ours, theirs in zip(works, *np.min(rounds, axis=0), strict=True):
+        print(f"{work}: {ours:.3g} s of processor time beside {theirs:.3g} s, {ours / theirs:.2f}×")
+
+
 def whole_commands(repeats: int = 3) -> None:
     """The commands take turns, so that a change in the machine's speed meets all alike."""
-    files, (logits, y) = ("scores.csv", "truth.csv"), simulate(40_000, 80)
+    files = "scores.csv", "truth.csv"
     commands = {
         "evaluate --report": ("evaluate", *files, "--report", "report.html"),
         "calibrate": ("calibrate", *files, "--out", "c.json"),
         "calibrate --curve joint": ("calibrate", *files, "--out", "c.json", "--curve", "joint"),
     }
-    ids, labels = [f"image {row}" for row in range(len(y))], [f"label {i}" for i in range(y.shape[1])]
     with tempfile.TemporaryDirectory() as name:
-        for file, values in zip(files, (expit(logits), y), strict=True):
-            write_tables(Path(name, file), [Table(ids, labels, values)])
+        write_files(Path(name))
         rounds = [
             [process_seconds(*command, folder=Path(name)) for command in commands.values()]
             for _ in range(repeats)
@@ -127,7 +164,11 @@ def main() -> None:
         "--cross-fit", action="store_true", help="at scale, do all that `mlcc calibrate` computes"
     )
     parser.add_argument("--commands", action="store_true", help="time only the whole commands")
+    parser.add_argument("--beside", type=Path, metavar="SRC", help="time only this version and that one")
     arguments = parser.parse_args()
+    if arguments.beside:
+        beside(arguments.beside)
+        return
     whole_commands()
     if arguments.commands:
         return

@@ -77,7 +77,9 @@ def resample(world: ScoredLabels, size: int, rng: np.random.Generator) -> Scored
         groups = np.repeat(np.arange(size), sizes[drawn])
         place = np.arange(len(groups)) - np.searchsorted(groups, groups)
         rows = np.argsort(world.groups, kind="stable")[(sizes.cumsum() - sizes)[drawn][groups] + place]
-    return replace(world, scores=world.scores[rows], truth=world.truth[rows], groups=groups, ids=None)
+    slices = None if world.slices is None else world.slices[rows]
+    scores, truth = world.scores[rows], world.truth[rows]
+    return replace(world, scores=scores, truth=truth, groups=groups, slices=slices, ids=None)
 
 
 def true_rates(world: ScoredLabels, goal: str, thresholds: np.ndarray) -> np.ndarray:

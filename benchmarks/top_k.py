@@ -1,6 +1,8 @@
 """Top-k scores and hierarchies on real data, and time and memory at a million rows.
 
-python -m benchmarks.top_k [subjects] [proteins] [scale] [--data FOLDER]
+python -m benchmarks.top_k [subjects] [proteins] [scale] [--data FOLDER] [--beside SRC]
+
+--beside times only `calibrate` on a million rows, beside another version whose src folder is SRC.
 
 To check the measures at k against napkinXC's, install it: `pip install napkinxc`.
 """
@@ -22,6 +24,7 @@ from pyarrow import csv
 from scipy.special import expit
 
 import mlcc
+from benchmarks.calibration_speed import SOURCE, with_source
 from benchmarks.score_sets import DATA
 from mlcc.console import silenced
 from mlcc.data.hierarchy_files import read_hierarchy
@@ -117,14 +120,31 @@ def write_simulated(folder: Path, rows: int, labels: int) -> None:
     csv.write_csv(table(doc[true], label[true]), folder / "labels.csv", plain)
 
 
-def measured(*arguments: object) -> tuple[float, float]:
+def measured(*arguments: object, source: Path = SOURCE) -> tuple[float, float]:
     """The seconds and the peak gigabytes of one command."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=with_source(source)
+    )
     _, status, usage = wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed.")
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def write_in_own_process(folder: Path, rows: int) -> None:
+    """A child's peak memory starts from its parent's."""
+    call = f"write_simulated(Path({json.dumps(str(folder))}), {rows}, 100_000)"
+    measured("-c", f"from benchmarks.top_k import *; {call}")
+
+
+def beside(other: Path) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        write_in_own_process(folder := Path(name), 1_000_000)
+        command = "-m", "mlcc", "calibrate", folder / "scores.csv", folder / "labels.csv", "--sparse", "--out"
+        ours, peak = measured(*command, folder / "ours.json")
+        theirs, _ = measured(*command, folder / "theirs.json", source=other)
+    print(f"A million rows: {ours:.0f} s and {peak:.2f} GB beside {theirs:.0f} s, {ours / theirs:.2f}×")
 
 
 def scale(data: Path) -> None:
@@ -132,11 +152,7 @@ def scale(data: Path) -> None:
     for rows in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as name:
             folder, page = Path(name), Path(name) / "report.html"
-            # In a process of its own, since a child's peak memory starts from its parent's.
-            measured(
-                "-c",
-                f"from benchmarks.top_k import *; write_simulated(Path({json.dumps(name)}), {rows}, 100_000)",
-            )
+            write_in_own_process(folder, rows)
             files = folder / "scores.csv", folder / "labels.csv", "--sparse", "--report", page
             for command, *more in (["evaluate"], ["calibrate", "--out", folder / "calibrator.json"]):
                 seconds, peak = measured("-m", "mlcc", command, *files, *more)
@@ -152,7 +168,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--beside", type=Path, metavar="SRC")
     given = parser.parse_args()
+    if given.beside:
+        beside(given.beside)
+        return
     for name in given.parts:
         with silenced():
             parts[name](given.data)

@@ -3,6 +3,8 @@
 import inspect
 import json
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ import mlcc
 from mlcc import Calibrator, InputError
 from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
 from mlcc.testing.curves import overconfident
+from tests.sparse.simulated import as_dicts, as_names, world
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold", "ignore:every score reaches")
 
@@ -223,3 +226,19 @@ def test_logits_of_any_scale_are_calibrated_alike(curve, scale):
     ordinary, scaled = (Calibrator(curve, logits=True).assess(z * each, Y) for each in (1, scale))
     assert scaled.after.log_loss == pytest.approx(ordinary.after.log_loss, rel=0.01)
     assert (scaled.calibrator.predict(z * scale) == ordinary.calibrator.predict(z)).mean() > 0.98
+
+
+def test_the_example_of_a_grid_search_over_goals():
+    ran = runpy.run_path(str(Path(__file__).parents[2] / "examples/grid_search.py"))
+    X, y, test, f2 = (ran[name] for name in ("X", "y", "test", "f2"))
+    assert np.isfinite(ran["search"].cv_results_["mean_test_score"]).all()
+    assert f2(ran["calibrator"], ran["scores_of"](test), y[test]) > f2(ran["forest"], X[test], y[test]) + 0.05
+
+
+def test_on_very_many_top_k_entries_the_folds_share_their_work_and_agree(monkeypatch):
+    true, listed = world(1500, 40, 8)
+    separate = Calibrator("ranked", sparse=True).assess(as_dicts(listed), as_names(true))
+    monkeypatch.setattr("mlcc.calibration.curves.top_k._MANY_ENTRIES", 0)
+    shared = Calibrator("ranked", sparse=True).assess(as_dicts(listed), as_names(true))
+    assert shared.after.log_loss == pytest.approx(separate.after.log_loss, abs=5e-4)
+    assert abs(shared.probabilities - separate.probabilities).mean() < 1e-3

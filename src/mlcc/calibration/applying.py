@@ -76,8 +76,14 @@ def table_of_object(calibration: Calibration, scores: Any, not_labels: Collectio
     """Any finite number passes as a logit here. `as_fitted` checks the range, in the columns that count."""
     if not calibration.kind.has(Need.EVERY_SCORE):
         return as_sparse_scores(scores, logits=True, not_labels=not_labels)
+    inputs = calibration.inputs
+    is_array = type(scores) is np.ndarray and scores.dtype in (np.float32, np.float64)
+    if is_array and scores.size and scores.shape[1:] == (len(inputs),):
+        # A service scores one row at a time, and telling what else an object could be would take longer.
+        table = Table(None, inputs, scores, source="the scores", named=calibration.named)
+        return checks.checked_scores(table, logits=True)
     if calibration.named and (names := column_names(scores)):
-        not_labels = [*not_labels, *set(map(str, names)) - set(calibration.inputs)]
+        not_labels = [*not_labels, *set(map(str, names)) - set(inputs)]
     return as_scores(scores, logits=True, not_labels=not_labels)
 
 
@@ -99,6 +105,8 @@ def as_fitted(calibration: Calibration, scores: Table, first_row: int = 0) -> Ta
 def calibrated_columns(calibration: Calibration, scores: Table, labels: list[str] | None = None) -> Table:
     """The columns that were fitted, in their order: by name where both have names, else by position."""
     labels = labels or calibration.inputs
+    if scores.labels is labels:
+        return scores
     if scores.named and (calibration.named or set(labels) <= set(scores.labels)):
         return select_labels(scores, labels)
     if len(scores.labels) != len(labels):

@@ -53,7 +53,7 @@ def held_out_fits(
     """Each fold's rows, and a fit to the other rows. It takes two independent rows or more."""
     folds = scored.folds()
     scale, scaled = on_logit_scale(scored)
-    curves = curves_of_folds(name, scaled, folds)
+    curves = curves_of_folds(name, scaled, folds, start)
 
     def fit_without(rows: Rows) -> Calibration:
         rest = scored.without(rows)
@@ -160,7 +160,8 @@ class CrossValidation:
     @property
     def worse(self) -> list[str]:
         """The metrics that get worse by more than noise, and "flagged" if more labels are flagged."""
-        more_flagged = len(self.after.flagged) > len(self.before.flagged)
+        flagged = len(self.after.flagged)
+        more_flagged = flagged and flagged > len(self.before.flagged)  # judging many labels takes long
         names = [name for name, change in self.changes.items() if change.verdict == WORSE]
         return [*names, "flagged"] if more_flagged else names
 

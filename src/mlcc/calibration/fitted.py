@@ -66,11 +66,11 @@ class Calibration:
     from_answers: bool = False  # whether its promises are about the rows that were scored, not about new ones
     logit_scale: float = 1.0  # logits are divided by it before the curve
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         return Kind.of_scores(sparse=self.sparse)
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The labels that the model scores."""
         return self.labels[: len(self.labels) - self.added]
@@ -92,7 +92,8 @@ class Calibration:
             if self.logit_scale != 1:
                 scaled = block.with_values(block.values.astype(np.float64) / self.logit_scale)
             p[span] = to_probabilities(self.curve(scaled, self.logits) + self.shift, logits=True)
-        put_in_order(p.reshape(-1), self._hierarchy_blocks(scores))
+        if self.hierarchy is not None:
+            put_in_order(p.reshape(-1), self._hierarchy_blocks(scores))
         return p
 
     def decisions(
@@ -110,7 +111,11 @@ class Calibration:
         """
         if self.slicing is not None:
             return self._decisions_by_slice(scores, probabilities, slices, to_measure)
-        if np.any(self.shift) and any(part.rule.needs_same_prevalence for part in self.goal.parts()):
+        if (
+            isinstance(self.shift, np.ndarray)
+            and self.shift.any()
+            and any(part.rule.needs_same_prevalence for part in self.goal.parts())
+        ):
             raise InputError(
                 "These thresholds guarantee a precision, which does not survive a change in "
                 "prevalence: where a label is rarer, the same threshold lets more false alarms through for "
@@ -226,6 +231,11 @@ class Calibration:
             always = always & ~np.any([each.lacking for each in self.fitted_thresholds], axis=0)
         return [self.labels[label] for label in np.flatnonzero(always)]
 
+    @cached_property
+    def yes_for_any_score(self) -> list[str]:
+        """`always_yes` with no rows, which every call for decisions asks."""
+        return self.always_yes()
+
     def with_goal(self, goal: Goal, basis: Basis) -> Self:
         """With thresholds for this goal, chosen from what the curve was fitted to."""
         uncut = replace(self, goal=goal)
@@ -321,8 +331,7 @@ class Calibration:
         return decisions
 
     def _hierarchy_blocks(self, scores: Matrix) -> Iterator[Block]:
-        if self.edges is None:
-            return iter(())
+        assert self.edges is not None
         return (
             dense_blocks(scores.shape, self.edges)
             if self.kind.has(Need.EVERY_SCORE)

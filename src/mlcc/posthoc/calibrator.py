@@ -670,7 +670,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         values = applier.decisions(scores, slices) if decisions else applier.probabilities(scores)
         applier.finish()
         if decisions:
-            _warn_of_always_yes(applier.calibration.always_yes(), stacklevel=4)
+            _warn_of_always_yes(applier.calibration.yes_for_any_score, stacklevel=4)
         if is_one_row(given):
             return dict(zip(applier.calibration.labels, values.ravel().tolist(), strict=True))
         if fitted.kind.has(Need.EVERY_SCORE):

@@ -57,7 +57,7 @@ class AssessmentReport(ABC):
         """What is wrong with the scores and what to do, where calibrating would only hide it."""
 
     @abstractmethod
-    def own_findings(self) -> list[str]: ...
+    def own_findings(self, in_detail: bool) -> list[str]: ...
 
     @abstractmethod
     def beside_the_rates(self) -> str:
@@ -92,10 +92,14 @@ class AssessmentReport(ABC):
         ]
         notes = reasons_for_none(calibration) if verbose else reasons_for_none(calibration, 1)
         notes += filter(None, [advice_on_missing(calibration, assessment.before.scored)])
-        return Report(Opening(self._answer(), command=commands.apply(calibration), notes=notes), parts)
+        return Report(Opening(self._answer(verbose), command=commands.apply(calibration), notes=notes), parts)
 
     def full(self, commands: PythonCommands, thumbnails: Thumbnails | None) -> Report:
-        assessment, calibration, answer = self.assessment, self.assessment.calibration, self._answer()
+        assessment, calibration, answer = (
+            self.assessment,
+            self.assessment.calibration,
+            self._answer(in_detail=True),
+        )
         opening = Opening(
             answer,
             lead=self._method(),
@@ -175,7 +179,7 @@ class AssessmentReport(ABC):
         is_common = [calibration.labels[label] not in calibration.goal.own for label in order.tolist()]
         return order[np.argsort(is_common, kind="stable")]
 
-    def _answer(self) -> Answer:
+    def _answer(self, in_detail: bool) -> Answer:
         assessment = self.assessment
         if not assessment.cross_fitted:
             unit = "group" if assessment.calibration.grouped else "row"
@@ -191,7 +195,7 @@ class AssessmentReport(ABC):
         headline, *findings = (
             [*said[:-1], " ".join([verdict, *evidence])] if len(said) > 1 else [verdict, *evidence]
         )
-        findings += self.own_findings()
+        findings += self.own_findings(in_detail)
         if unfit or (assessment.verdict == WORSE and not assessment.calibration.goal.has_guarantee):
             return Answer("fault", headline, findings, "")
         is_fine = assessment.helps and not assessment.calibration.not_promised
@@ -274,7 +278,7 @@ class DenseAssessmentReport(AssessmentReport):
     def unfit(self) -> list[str]:
         return unfit_for_calibration(self.assessment.before)
 
-    def own_findings(self) -> list[str]:
+    def own_findings(self, in_detail: bool) -> list[str]:
         return self._about_flags()
 
     def about_input(self) -> list[str]:
@@ -303,7 +307,9 @@ class TopKAssessmentReport(AssessmentReport):
     def unfit(self) -> list[str]:
         return top_k_answer.unfit_for_calibration(self.assessment.before)
 
-    def own_findings(self) -> list[str]:
+    def own_findings(self, in_detail: bool) -> list[str]:
+        if not in_detail:  # they take as long as the fit
+            return []
         before, after = self.assessment.before, self.assessment.after
         at_fault = (
             f"{len(before.flagged_bands)} of {len(before.bands)} before, {len(after.flagged_bands) or 'none'}"

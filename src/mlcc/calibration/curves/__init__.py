@@ -14,7 +14,7 @@ from mlcc.calibration.curves.isotonic import IsotonicCurve, fit_isotonic
 from mlcc.calibration.curves.joint import JointCurve, fit_joint, held_out_joint_curves
 from mlcc.calibration.curves.outside import CurveFamily, OutsideCurve, OutsideFit
 from mlcc.calibration.curves.pooled import fit_pooled_beta, held_out_pooled_betas
-from mlcc.calibration.curves.top_k import fit_listed, fit_ranked
+from mlcc.calibration.curves.top_k import fit_listed, fit_ranked, held_out_listed
 from mlcc.calibration.json_fields import JsonFields
 from mlcc.calibration.scales import Floats, Formula, Rows
 from mlcc.data.score_set import ScoreSet
@@ -134,7 +134,10 @@ def fit_curve(name: str, scored: ScoreSet, start: Curve | None = None) -> Curve:
     return replace(curve, coefficients=np.tile(shared, (scored.n_labels, 1)), shared=shared)
 
 
-def curves_of_folds(name: str, scored: ScoreSet, folds: Rows) -> Iterator[Curve] | None:
+def curves_of_folds(name: str, scored: ScoreSet, folds: Rows, whole: Curve | None) -> Iterator[Curve] | None:
     """For each fold in turn, a curve that has seen none of its true labels; or None if they share no work."""
-    shares_work = name in _HELD_OUT and scored.kind.has(Need.EVERY_SCORE)
-    return _HELD_OUT[name](cast(ScoredLabels, scored), folds) if shares_work else None
+    if scored.kind.has(Need.EVERY_SCORE):
+        return _HELD_OUT[name](cast(ScoredLabels, scored), folds) if name in _HELD_OUT else None
+    if name in SHARED_CURVES or not isinstance(whole, BetaCurve):
+        return None
+    return held_out_listed(cast(SparseScoredLabels, scored), folds, whole)

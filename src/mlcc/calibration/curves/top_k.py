@@ -1,7 +1,8 @@
 """The pooled curve for thousands of labels with a few entries each, and the curve that reads ranks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from mlcc.calibration.curves.beta import IDENTITY, LOWER, BetaCurve, RankedCurve
 from mlcc.calibration.curves.clip import Clip, halfway_clip
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.curves.pooled import strongest_as_good, with_best_clip
-from mlcc.calibration.newton import WEAK, Derivatives, Prior, logistic_terms, minimise
+from mlcc.calibration.newton import WEAK, Derivatives, Loss, Prior, logistic_terms, minimise
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.scored import ScoredLabels
@@ -25,6 +26,8 @@ _ENTRIES_PER_BLOCK = 1 << 14  # so that all of a block's terms stay in the proce
 _ENTRIES_TO_CHOOSE, _OF_ONE_LABEL = 100_000, 2000
 _CLOSE_ENOUGH = 1e-7  # in mean log loss
 _ROUGH_TO_CHOOSE = 1.0  # in summed log loss
+# From this many entries on, sampling error hides the rounding of float32, and one fold cannot sway κ.
+_MANY_ENTRIES = 10 * _ENTRIES_TO_CHOOSE
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,11 @@ class _Entries:
         weights = None if scored.weights is None else scored.weights[scored.row[index]]
         return cls(features, scored.truth.take(index), scored.label.take(index), weights)
 
+    @classmethod
+    def known_of(cls, scored: SparseScoredLabels, clip: Clip | None, ranks: Rows | None) -> Self:
+        order, known = matrix.label_order(scored.scores), scored.truth != UNKNOWN
+        return cls.of(scored, order if known.all() else order[known[order]], clip, ranks)
+
     def take(self, which: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[which]
         return type(self)(self.features.compress(which, axis=1), self.y[which], self.label[which], weights)
@@ -62,18 +70,18 @@ class _Entries:
             runs.append((part, label[starts], starts, np.diff(starts, append=len(label))))
         return runs
 
-    def derivatives(self, theta: Floats) -> Derivatives:
+    def derivatives(self, theta: Floats, dtype: type = np.float64) -> Derivatives:
         n_labels, k = theta.shape
         upper = np.triu_indices(k)
         value, sums = 0.0, np.zeros((n_labels, k + len(upper[0])))
         for part, labels, starts, sizes in self._runs:
-            x, y = self.features[:, part].astype(np.float64), self.y[part]
-            z = np.einsum("kn,kn->n", theta[labels].T.repeat(sizes, axis=1), x)
+            x, y = self.features[:, part].astype(dtype, copy=False), self.y[part].astype(dtype)
+            z = np.einsum("kn,kn->n", theta[labels].astype(dtype).T.repeat(sizes, axis=1), x)
             softplus, p, variance = logistic_terms(z)
             loss, residual = softplus - z * y, p - y
             if self.weights is not None:
                 loss, residual, variance = (each * self.weights[part] for each in (loss, residual, variance))
-            value += float(loss.sum())
+            value += float(loss.sum(dtype=np.float64))
             scaled = x * variance
             terms = [*(x * residual), *(scaled[i] * x[j] for i, j in zip(*upper, strict=True))]
             sums[labels] += np.transpose([np.add.reduceat(term, starts) for term in terms])
@@ -89,15 +97,43 @@ def fit_listed(scored: SparseScoredLabels, *, ranked: bool, start: BetaCurve | N
     sample = _sample(scored, known)
     folds = scored.folds()[scored.scores.indptr.searchsorted(sample, "right") - 1]
     kappa, near = _choose_kappa(_Entries.of(scored, sample, clip, ranks), folds)
-    order = matrix.label_order(scored.scores)
-    loss = _Entries.of(scored, order if known.all() else order[known[order]], clip, ranks).derivatives
-    del order, ranks
-    # A last label, which has no entry, ends at the shared coefficients.
-    theta = np.tile(near, (scored.n_labels + 1, 1))
-    if start is not None and start.shared is not None:
-        theta = np.vstack([start.coefficients, start.shared])
-    theta = minimise(loss, _prior(kappa, len(near)), theta, tolerance=max(1e-4, _CLOSE_ENOUGH * len(known)))
-    return (RankedCurve if ranked else BetaCurve)(theta[:-1], kappa, clip, shared=theta[-1])
+    entries = _Entries.known_of(scored, clip, ranks)
+    del ranks
+    if start is None or start.shared is None:
+        start = BetaCurve(np.tile(near, (scored.n_labels, 1)), shared=near)
+    loss = partial(entries.derivatives, dtype=np.float32 if len(known) >= _MANY_ENTRIES else np.float64)
+    kind = RankedCurve if ranked else BetaCurve
+    return _fitted(kind(start.coefficients, kappa, clip, start.shared), loss, len(known))
+
+
+def held_out_listed(scored: SparseScoredLabels, folds: Rows, whole: BetaCurve) -> Iterator[BetaCurve] | None:
+    """For each fold, a fit to the others with the κ and the clip of the `whole`. None for few entries.
+
+    Each fold's entries are sorted once, and serve the fits of all the other folds.
+    """
+    if len(scored.truth) < _MANY_ENTRIES:
+        return None
+    parts = []
+    for fold in range(folds.max() + 1):
+        rows = scored.without(np.flatnonzero(folds != fold))
+        ranks = rows.entries.ranks() if isinstance(whole, RankedCurve) else None
+        parts.append(_Entries.known_of(rows, whole.clip, ranks))
+
+    def summed(some: list[_Entries], theta: Floats) -> Derivatives:
+        found = (part.derivatives(theta, np.float32) for part in some)
+        return reduce(lambda one, other: (one[0] + other[0], one[1] + other[1], one[2] + other[2]), found)
+
+    others = (parts[:fold] + parts[fold + 1 :] for fold in range(len(parts)))
+    # All are fitted now, so that the sorted entries are freed before the folds are scored.
+    return iter([_fitted(whole, partial(summed, some), len(scored.truth)) for some in others])
+
+
+def _fitted(start: BetaCurve, loss: Loss, n_entries: int) -> BetaCurve:
+    """A last label, which has no entry, ends at the shared coefficients."""
+    assert start.kappa is not None and start.shared is not None
+    prior, theta = _prior(start.kappa, len(start.shared)), np.vstack([start.coefficients, start.shared])
+    theta = minimise(loss, prior, theta, tolerance=max(1e-4, _CLOSE_ENOUGH * n_entries))
+    return replace(start, coefficients=theta[:-1], shared=theta[-1])
 
 
 def fit_ranked(scored: ScoredLabels) -> BetaCurve:
