@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.data.population import ScoreBins
 from mlcc.sampling import bounds
 from mlcc.sampling.sample import LabelSample
+from tests.doc_pages import blocks
 
 
 def even_sample(y, entries=10_000):
@@ -238,6 +241,45 @@ def test_a_slice_is_counted_from_its_own_answers(sites, cli, drawn):
     assert found["slices"]["marsh"]["per_label"]["owl"]["count"] < table.owl[table.site == "marsh"].sum() / 3
     in_python = mlcc.estimate(table.set_index("id"), "q.csv", by="site")
     assert in_python.slices["marsh"].per_label == found["slices"]["marsh"]["per_label"]
+
+
+def test_each_slice_gets_its_threshold_from_answers_even_where_a_label_is_not_listed(sites, cli):
+    table, truth = sites
+    long = table.melt(["id", "site"], var_name="label", value_name="score")
+    long = long[(long.score > 0.05) & ((long.site != "field") | (long.label != "wren"))]
+    long.to_csv("long.csv", index=False)
+    flags = "--sparse", "--by", "site"
+    cli("sample", "long.csv", "--out", "q.csv", "--precision", 0.7, *flags)
+    fill_in("q.csv", truth)
+    done = cli("calibrate", "long.csv", "q.csv", "--precision", 0.7, "--out", "c.json", "--json", *flags)
+    fitted = json.loads(done.stdout)
+    owl = {site: part["per_label"]["owl"] for site, part in fitted["slices"].items()}
+    assert owl["marsh"]["threshold"] is None
+    yes = (table.site == "wood") & (table.owl >= owl["wood"]["threshold"])
+    assert truth.owl[yes].mean() >= 0.7 and owl["wood"]["predicted"] == yes.sum()
+    assert fitted["slices"]["field"]["per_label"]["wren"]["entries"] == 0
+    for answers in (["q.csv"], []):
+        done = cli("estimate", "long.csv", *answers, "--calibrator", "c.json", "--json", "--report", "r.html")
+        assert (
+            json.loads(done.stdout)["per_label"]["owl"]["predicted"]
+            == fitted["per_label"]["owl"]["predicted"]
+        )
+
+
+def test_the_guide_runs_and_so_does_the_next_step(sites, cli):
+    _, truth = sites
+    shutil.copy("scores.csv", "new.csv")
+    for line in "".join(blocks("docs/guides/estimate.md", "sh")).splitlines():
+        if " review " in line:
+            fill_in("questions.csv", truth)
+        else:
+            done = cli(*shlex.split(line)[1:])
+            assert done.returncode == 0, done.stderr
+    cli("sample", "scores.csv", "--ignore", "site", "--per-label", 10, "--out", "few.csv")
+    fill_in("few.csv", truth)
+    printed = cli("estimate", "scores.csv", "few.csv", "--ignore", "site").stdout.splitlines()
+    assert cli(*shlex.split(printed[-1])[1:]).returncode == 0
+    assert len(pd.read_csv("few.csv")) > 100
 
 
 @pytest.mark.filterwarnings("ignore:No threshold")

@@ -65,8 +65,12 @@ def sketches_of_scored(scored: ScoreSet) -> dict[str, Sketch] | None:
     sketches = sketches_of(Population.from_scores(Scores.of_table(table, scored.logits)), errors)
     if scored.groups is None:
         return sketches
-    sizes = group_sizes(table, scored.groups[::step])
-    return {name: each._replace(per_group=round(sizes[name].per_group, 2)) for name, each in sketches.items()}
+    # A group is about `step` times as large in all the rows as in those that the sketch has seen.
+    sizes = {
+        name: 1 + step * (each.per_group - 1)
+        for name, each in group_sizes(table, scored.groups[::step]).items()
+    }
+    return {name: sketch._replace(per_group=round(sizes[name], 2)) for name, sketch in sketches.items()}
 
 
 def groups_shown(

@@ -83,9 +83,12 @@ def _rounds_to_test(sample: LabelSample) -> list[Round]:
     return rounds
 
 
-def wrong_answers_allowed(answers: int, target: float, risk: float) -> int:
-    """Among so many even draws, for the promise to reach down to the last. −1 where they are too few."""
-    return int(_boundary(answers, target, _level(answers, target, risk))[-1])
+def wrong_answers_allowed(answers: int, target: float, risk: float, *, in_round: int = 0) -> int:
+    """Among so many even draws, for the promise to reach down to the last. −1 where they are too few.
+
+    `in_round` counts all the round's answers, where it has more below these.
+    """
+    return int(_boundary(answers, target, _level(max(answers, in_round), target, risk))[-1])
 
 
 def _precise_from(sample: LabelSample, draw: Round, target: float, risk: float) -> int | None:

@@ -46,6 +46,11 @@ def details(statistics: PopulationStatistics) -> list[str]:
         f"The figures rest on {counted(checked.answers, 'answer')}, and on a smooth curve between them. "
         "count_limits in the JSON rest on no curve, and neither does a verdict or a promise."
     ]
+    if (of_slices := sum(part.answers for part in checked.slices.values())) > checked.answers:
+        said.append(
+            f"The slices use all {of_slices:,} answers. The whole uses those that an even draw would "
+            "have had, so that small slices do not outweigh the others."
+        )
     if checked.unanswered:
         said.append(f"Left out, as they were not reached: {counted(checked.unanswered, 'question')}.")
     return said

@@ -23,7 +23,7 @@ from mlcc.report.sampling.views import EstimateViews
 from mlcc.sampling.fitting import SampleFit
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
-_ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 3, 2
+_ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
 _TILES = ("map", "auroc", "ece", "log_loss")
 
 
