@@ -257,6 +257,7 @@ def test_each_slice_gets_its_threshold_from_answers_even_where_a_label_is_not_li
     assert owl["marsh"]["threshold"] is None
     yes = (table.site == "wood") & (table.owl >= owl["wood"]["threshold"])
     assert truth.owl[yes].mean() >= 0.7 and owl["wood"]["predicted"] == yes.sum()
+    assert fitted["per_label"]["owl"]["precision"] is None
     assert fitted["slices"]["field"]["per_label"]["wren"]["entries"] == 0
     for answers in (["q.csv"], []):
         done = cli("estimate", "long.csv", *answers, "--calibrator", "c.json", "--json", "--report", "r.html")

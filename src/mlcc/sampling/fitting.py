@@ -150,7 +150,7 @@ class CheckedRows:
 
     @cached_property
     def _p(self) -> list[Floats]:
-        return _of_each_label(self.uncut.probabilities(_bin_scores(self.checked)), self.checked)
+        return _of_each_label(self.uncut.probabilities(bin_scores(self.checked)), self.checked)
 
     @property
     def _counts(self) -> list[Floats]:
@@ -180,7 +180,7 @@ def _guaranteed_threshold(sample: LabelSample, population: Population, goal: Goa
 
 
 def _claims(checked: AnsweredSample, calibration: Calibration) -> list[Claims]:
-    scores = _bin_scores(checked)
+    scores = bin_scores(checked)
     p = calibration.probabilities(scores)
     columns = (_of_each_label(values, checked) for values in (p, calibration.decisions(scores, p)))
     return list(map(Claims.of_decisions, *columns))
@@ -197,10 +197,11 @@ def _over_slices(
     return Claims(claims.p, *entries / bins.count)
 
 
-def _bin_scores(checked: AnsweredSample) -> Floats:
+def bin_scores(checked: AnsweredSample) -> Floats:
+    """A column for each label, with the mean score of each of its bins."""
     return side_by_side([sample.bins.score for sample in checked.samples], 0.5)
 
 
 def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
-    """The inverse of `_bin_scores`."""
+    """The inverse of `bin_scores`."""
     return [values[: len(sample.bins.count), label] for label, sample in enumerate(checked.samples)]

@@ -64,11 +64,10 @@ class SampledStatistics(PopulationStatistics):
         self._n_judged = sum(bool(len(sample.y)) for sample in checked.samples)
 
         says_yes = [each.yes > 0.5 if each.has_threshold else each.p >= 0.5 for each in self.claims]
+        positives = positives_by_label(checked.posterior, says_yes, kinds=self._kinds)
         with progress("Estimating", len(self.labels), quiet=len(self.labels) < _QUICK_LABELS) as advance:
-            for label, positives in enumerate(
-                positives_by_label(checked.posterior, says_yes, kinds=self._kinds)
-            ):
-                self._add(checked.samples[label], self.claims[label], positives)
+            for of_label in zip(checked.samples, self.claims, positives, strict=True):
+                self._add(*of_label)
                 advance(1)
 
     @cached_property
@@ -112,32 +111,45 @@ class SampledStatistics(PopulationStatistics):
     def _add(self, sample: LabelSample, claims: Claims, positives: Positives) -> None:
         entries, total = sample.bins.count, positives.total()
         is_whole = sample.covers(entries, total[0])
-        high = (claims.p >= 0.5) * sample.covers(entries * (claims.p >= 0.5), entries[claims.p >= 0.5].sum())
-        ap, auroc = positives.rankings() if is_whole else np.full((2, len(total)), np.nan)
-        true_yes, true_referred, true_high = positives.total(np.array([claims.yes, claims.referred, high]))
-        recall = ratio(true_yes + true_referred, total * (is_whole and claims.has_threshold))
-
         row = decision_counts(entries, claims) | self._count(sample, total) | {"count_is_floor": not is_whole}
-        row |= _with_interval("precision", _share_true(sample, true_yes, entries * claims.yes))
-        row |= _with_interval("recall", recall)
-        row["claimed"] = float(ratio(entries * high @ claims.p, entries @ high))
-        row |= _with_interval("observed", _share_true(sample, true_high, entries * high))
+        row |= self._add_decisions(sample, claims, positives, is_whole)
+        row |= self._add_high_scores(sample, claims.p, positives)
+        ap, auroc = positives.rankings() if is_whole else np.full((2, len(total)), np.nan)
+        self._rankings.append((ap, auroc))
         row |= _with_interval("ap", ap) | _with_interval("auroc", auroc)
-        self.results.append(
-            row | verdict_from_answers(sample, claims.p, positives.expected, row, self._n_judged)
-        )
+        row |= verdict_from_answers(sample, claims.p, positives.expected, row, self._n_judged)
+        self.results.append(row)
+        self._add_bins(sample, claims.p, positives, is_whole)
 
-        in_bin = bin_of(claims.p, self.bins) == np.arange(self.bins)[:, None]
-        sums = _binned_sums(claims.p, in_bin, positives)
-        answers, sampled = in_bin @ sample.per_bin(sample.sure), in_bin @ (entries * (sample.inclusion > 0))
-        self.reliabilities.append(_reliability(Bins(*sums), answers, sampled > sums[0, 0] / 2))
+    def _add_decisions(
+        self, sample: LabelSample, claims: Claims, positives: Positives, is_whole: bool
+    ) -> Row:
+        """Thresholds that differ by slice have their rates only in the slices, which one curve would blur."""
+        has_rates = claims.has_threshold and not (self.calibration and self.calibration.slicing)
+        true_yes, true_referred = positives.total(np.array([claims.yes, claims.referred]))
+        total, yes = positives.total(), positives.count * claims.yes
+        if has_rates and is_whole:  # as in any evaluation, the metrics leave out entries with no decision
+            self._counts.append(np.broadcast_arrays(true_yes, yes.sum(), total - true_referred))
+        precision = _share_true(sample, true_yes, yes * has_rates)
+        recall = ratio(true_yes + true_referred, total * (has_rates and is_whole))
+        return _with_interval("precision", precision) | _with_interval("recall", recall)
+
+    def _add_high_scores(self, sample: LabelSample, p: Floats, positives: Positives) -> Row:
+        is_high = p >= 0.5
+        is_high &= sample.covers(positives.count * is_high, positives.count @ is_high)
+        entries, true = positives.count * is_high, positives.total(is_high)
+        self._high = self._high + np.broadcast_arrays(entries.sum(), entries @ p, true)
+        claimed = float(ratio(entries @ p, entries.sum()))
+        return {"claimed": claimed} | _with_interval("observed", _share_true(sample, true, entries))
+
+    def _add_bins(self, sample: LabelSample, p: Floats, positives: Positives, is_whole: bool) -> None:
+        in_bin = bin_of(p, self.bins) == np.arange(self.bins)[:, None]
+        sums, answers = _binned_sums(p, in_bin, positives), in_bin @ sample.per_bin(sample.sure)
+        is_mostly_sampled = in_bin @ (positives.count * (sample.inclusion > 0)) > in_bin @ positives.count / 2
+        self.reliabilities.append(_reliability(Bins(*sums), answers, is_mostly_sampled))
         self._answers_by_bin += answers * is_whole
         self._binned = self._binned + sums * is_whole
-        self._losses = self._losses + _summed_losses(claims.p, positives) * is_whole
-        self._high = self._high + np.broadcast_arrays(entries @ high, entries * high @ claims.p, true_high)
-        self._rankings.append((ap, auroc))
-        if is_whole and claims.has_threshold:  # as in any evaluation, entries with no decision are left out
-            self._counts.append(np.broadcast_arrays(true_yes, entries @ claims.yes, total - true_referred))
+        self._losses = self._losses + _summed_losses(p, positives) * is_whole
 
     def _count(self, sample: LabelSample, total: Floats) -> Row:
         """The limits assume nothing about the curve, so the count and its interval stay within them."""

@@ -146,8 +146,7 @@ def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
     findings = [f"Promised: {promised}", f"Not promised: {not_promised}", " ".join([effect, *measured])]
     if not calibration.not_promised:
         return Conclusion(mood, headline, findings)
-    precision = calibration.goal.target if calibration.goal.name == "precision" else None
-    return Conclusion(mood, headline, findings, next_steps.more_answers(fit.checked, files, precision))
+    return Conclusion(mood, headline, findings, next_steps.more_answers(fit.checked, files, calibration.goal))
 
 
 def _commonest(rows: dict[str, Row]) -> str | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.sampling.answered import AnsweredSample
 
 _MANY_UNSURE = 0.03  # a share of the answers
@@ -31,8 +32,8 @@ def check_a_sample(files: AnswerFiles | None) -> Step:
     return Step("Check a sample of these rows.", command or "")
 
 
-def more_answers(checked: AnsweredSample, files: AnswerFiles | None, precision: float | None = None) -> Step:
-    """`precision` is a goal that the answers so far could not show."""
+def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal | None = None) -> Step:
+    """`goal` is one that the answers so far could not show for every label."""
     if not checked.is_own:
         return Step("Check more entries, drawn with mlcc sample.")
     if checked.unanswered or checked.skipped:
@@ -43,15 +44,16 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, precision: 
     sentence = "Draw a further round of questions."
     if sum(np.count_nonzero(~each.sure) for each in checked.samples) > _MANY_UNSURE * checked.answers:
         sentence = "Settle the unsure answers where you can, or draw a further round of questions."
-    if precision is not None:
-        sentence = "For the others, lower the target, or draw a further round from their highest scores."
+    elif goal is not None:
+        sentence = "Where there is no promise, lower the target, or draw a further round of questions."
     if files is None:
         return Step(sentence)
-    goal = [] if precision is None else ["--precision", precision]
-    return Step(
-        sentence,
-        _line("sample", files.scores, "--after", files.answers, "--out", files.answers, *goal, *files.flags),
-    )
+    targets = [each for part in goal.parts() for each in part.targets.items()] if goal else []
+    flags: list[object] = []
+    if precisions := [target for rate, target in targets if rate == "precision"]:
+        flags = ["--precision", max(precisions), *["--counts"] * (len(precisions) < len(targets))]
+    in_place = "--after", files.answers, "--out", files.answers
+    return Step(sentence, _line("sample", files.scores, *in_place, *flags, *files.flags))
 
 
 def calibrate(sentence: str, files: AnswerFiles | None) -> Step:

@@ -17,7 +17,10 @@ def caveats(statistics: PopulationStatistics, *, fitting: bool) -> list[str]:
     """Those that change how the figures must be read."""
     rows = statistics.by_name
     if isinstance(statistics, SampledStatistics):
-        return [*_about_sample(statistics.checked, rows), *_about_unchecked(rows, fitting)]
+        said = [*_about_sample(statistics.checked, rows), *_about_unchecked(rows, fitting)]
+        if statistics.calibration and statistics.calibration.slicing and not fitting:
+            said.append("Each slice has its own thresholds. --verbose shows their precision and recall.")
+        return said
     said = []
     if floors := [name for name, row in rows.items() if row["count_is_floor"]]:
         said.append(

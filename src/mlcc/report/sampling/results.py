@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mlcc.calibration.fitted import Calibration
 from mlcc.console import is_verbose
 from mlcc.data.names import counted
+from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import charts, label_table, sections, thresholds
@@ -20,7 +23,7 @@ from mlcc.report.report import Report, more_labels
 from mlcc.report.sampling import answer, notes
 from mlcc.report.sampling.next_steps import AnswerFiles
 from mlcc.report.sampling.views import EstimateViews
-from mlcc.sampling.fitting import SampleFit
+from mlcc.sampling.fitting import SampleFit, bin_scores
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
 _ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
@@ -114,7 +117,7 @@ class EstimateReport:
         if not self.verdicts:
             names.sort(key=lambda name: (name not in drifted, -rows[name]["count"]))
         place = {name: at for at, name in enumerate(statistics.labels)}
-        cuts = thresholds.deciding_columns(fitted, [place[name] for name in names]) if fitted else {}
+        cuts = self._thresholds(fitted, [place[name] for name in names]) if fitted else {}
         found, cells = [], {}
         for at, name in enumerate(names):
             cells = {heading: label_table.from_text(texts[at]) for heading, texts in cuts.items()}
@@ -135,6 +138,14 @@ class EstimateReport:
             heading = "Promise"
         return LabelTable(heading, list(cells), found, len(names))
 
+    def _thresholds(self, fitted: Calibration, labels: list[int]) -> dict[str, list[str]]:
+        """A guarantee lies on the short edge of a bin. Other thresholds are rounded within their bin."""
+        if self.fit is None or fitted.goal.has_guarantee:
+            return thresholds.deciding_columns(fitted, labels)
+        scores = bin_scores(self.fit.checked)
+        bins = ScoredLabels.from_arrays(np.zeros(scores.shape), scores, logits=fitted.logits)
+        return thresholds.deciding_columns(fitted, labels, bins)
+
     def _cells(self, row: Row) -> dict[str, Cell]:
         count = {"True rows": (row["count"], _count(row))}
         answers = {"Answers": label_table.count(row["answers"])} if "answers" in row else {}
@@ -144,11 +155,10 @@ class EstimateReport:
                 | count
                 | answers
             )
-        decisions = {
-            "Predicted": (None, UNDEFINED)
-            if row["predicted"] is None
-            else label_table.count(row["predicted"])
-        }
+        # A new threshold may cut through a bin, whose scores are no longer at hand.
+        is_rough = self.fit is not None and self.fit.calibration.thresholds.cuts is not None
+        predicted = (None, UNDEFINED) if row["predicted"] is None else label_table.count(row["predicted"])
+        decisions = {"Predicted, about" if is_rough else "Predicted": predicted}
         if (calibration := self.statistics.calibration) and calibration.refers:
             decisions["To a person"] = label_table.count(row["referred"])
         decisions |= {"Precision": _rate(row, "precision"), "Recall": _rate(row, "recall")}
