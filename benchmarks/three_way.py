@@ -1,6 +1,6 @@
 """Whether a three-way promise, and the promises of each slice, hold on real scores. It takes two minutes.
 
-python -m benchmarks.promises [--draws N]
+python -m benchmarks.three_way [--draws N]
 
 A real set stands for the world. Thresholds are fitted on half as many rows or groups, drawn from it with
 replacement, and judged on all of it. A label falls short if any rate that it was promised does.
