@@ -546,3 +546,10 @@ def test_yes_and_no_of_several_label_studio_controls_are_no_labels(write):
 def test_tables_go_straight_into_evaluate(write):
     scores = mlcc.read_scores(write(SCORES.replace("cat,dog", "LABEL_0,LABEL_1"), "s.csv"), names=LABELS)
     assert mlcc.evaluate(mlcc.read_labels(write(TRUTH)), scores).map == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "name"), [("login problem",) * 2, ("St. Bernard",) * 2, ("node.js,", "node.js")]
+)
+def test_names_may_be_a_single_name(given, name):
+    assert ReadOptions.from_keywords(names=given).names == (name,)

@@ -1,5 +1,6 @@
 """What the user says about a file, where the file leaves it open."""
 
+import re
 from dataclasses import dataclass, fields, replace
 from itertools import chain
 from os import PathLike
@@ -103,17 +104,22 @@ def _names_in_file(path: Path, encoding: str | None) -> list[str]:
         return names if isinstance(names, list) else [names[str(number)] for number in range(len(names))]
 
 
+def _looks_like_a_path(given: str | PathLike) -> bool:
+    """So that a mistyped file does not become a label."""
+    return isinstance(given, PathLike) or bool(re.search(r"[/\\]|\.[A-Za-z]\w{0,4}$", given))
+
+
 def _label_names(given: Any, encoding: str | None) -> tuple[str, ...]:
     """From a file with a name on each line, a text with commas, or a list."""
     if isinstance(given, str | PathLike):
         if isfile(given):  # noqa: PTH113 (Path.is_file raises on a long list of names)
             given = _names_in_file(Path(given), encoding)
-        elif "," in str(given):
-            given = str(given).split(",")
+        elif "," in str(given) or not _looks_like_a_path(given):
+            given = str(given).removesuffix(",").split(",")
         else:
             raise InputError(
                 f"--names {given}: there is no such file. Give a file with a name on each line, or the names "
-                "with commas between them."
+                "with commas between them. If this is the one name, put a comma after it."
             )
     names = tuple(str(name).strip() for name in given)
     if not (names and all(names)) or len(set(names)) < len(names):
