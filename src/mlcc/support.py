@@ -46,7 +46,6 @@ _LACKING = {
 OPTIONS = {
     "group": Need.WHOLE_ROWS,
     "groups": Need.WHOLE_ROWS,
-    "by": Need.WHOLE_ROWS,
     "sample_weight": Need.WHOLE_ROWS,
     "hierarchy": Need.WHOLE_ROWS,
     "train_labels": Need.WHOLE_ROWS,

@@ -108,8 +108,10 @@ def test_a_calibrator_remembers_logits_and_may_lack_a_threshold(cli, data):
     assert printed["uncalibrated"]["ece"] == approx(mlcc.evaluate(y, p).ece)
     assert printed["ece"] < printed["uncalibrated"]["ece"] / 2
     assert (printed["labels_without_decisions"], printed["per_label"]["dog"]["recall"]) == (["dog"], None)
-    text = " ".join(cli("evaluate", "z.csv", "labels.csv", "--calibrator", "c.json").stdout.split())
-    assert "The goal of 90% recall is met here for 2 of 2 labels." in text
+    assert {check["label"]: check["missed"] for check in printed["goal_checks"]} == {
+        "cat": False,
+        NAMES[2]: False,
+    }
     with pytest.warns(UserWarning, match="No threshold"):
         mlcc.Calibrator(logits=True, recall=0.9).fit(z[:10], y[:10], labels=NAMES).save("few.json")
     text = " ".join(cli("evaluate", "z.csv", "labels.csv", "--calibrator", "few.json").stdout.split())
@@ -118,11 +120,11 @@ def test_a_calibrator_remembers_logits_and_may_lack_a_threshold(cli, data):
 
 def test_compare_names_the_winner(cli, data):
     arguments = "compare", "sharp.csv", "good.csv", "--truth", "labels.csv", "--group", "patient"
-    assert cli(*arguments).stdout.startswith("good gives the best probabilities")
+    assert cli(*arguments).stdout.startswith("good.csv gives the best probabilities")
     printed = strict(cli(*arguments, "--json", "--report", "compare.html").stdout)
     verdicts = {name: found["verdict"] for name, found in printed["differences"]["good"].items()}
     assert (verdicts["ece"], verdicts["log_loss"], verdicts["map"]) == ("better", "better", "within noise")
-    assert "good gives the best" in Path("compare.html").read_text(encoding="utf-8")
+    assert "good.csv gives the best" in Path("compare.html").read_text(encoding="utf-8")
     assert cli("compare", "good.csv", "good.csv", "--truth", "labels.csv").stdout.startswith(
         "No clear winner"
     )
@@ -142,8 +144,8 @@ def test_the_better_ranker_of_music_loses_as_given_and_wins_once_calibrated(cli,
     gates = "--fail-if", "calibrated.worse_labels>0", "--fail-if", "calibrated.log_loss>0.12"
     done = cli("compare", old, new, "--truth", truth, "--group", "artist", *gates)
     headline = " ".join(done.stdout.split())
-    assert (done.returncode, headline.split()[0]) == (0, "scores")
-    assert "calibrated, scores_new is best" in headline and f"mlcc calibrate {new} " in headline
+    assert (done.returncode, headline.split()[0]) == (0, "scores.csv")
+    assert "calibrated, scores_new.csv is best" in headline and f"mlcc calibrate {new} " in headline
 
 
 def test_the_output_fits_a_screen_and_its_next_step_runs(cli, shared, tmp_path, monkeypatch):

@@ -122,7 +122,7 @@ def test_a_figure_that_a_kind_lacks_says_why(result, name, reason):
 
 @pytest.mark.parametrize("need", Need)
 def test_the_docs_table_is_what_the_code_declares(need):
-    page = (Path(__file__).parents[2] / "docs/guides/evaluate.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/support.md").read_text(encoding="utf-8")
     features, *kinds = re.search(
         rf"^\| (.*) \| {need.value} \| (\w+) \| (\w+) \| (\w+) \| (\w+) \|", page, re.M
     ).groups()

@@ -32,7 +32,7 @@ def test_the_changed_labels_are_named_and_the_differences_are_scikit_learns(mode
         known = y[name].notna()
         losses = [log_loss(y[name][known], model[name][known]) for model in (old, new)]
         assert found.low < found.value == pytest.approx(losses[1] - losses[0])
-    assert "new is worse for label 6." in " ".join(str(comparison).split())
+    assert "worse for 1 label (label 6)" in " ".join(str(comparison).split())
     assert (
         mlcc.compare(y, {"old": old, "new": new, "third": old}).per_label["new"]
         == comparison.per_label["new"]

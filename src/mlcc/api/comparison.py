@@ -57,6 +57,7 @@ class ComparisonResult(Comparison, Reportable):
     """
 
     _commands: Mapping[str, PythonCommands] | None = None  # by model
+    _titles: Mapping[str, str] | None = None  # by model, what sentences call it
     _title = "Comparison"
 
     @cached_property
@@ -78,11 +79,11 @@ class ComparisonResult(Comparison, Reportable):
         return super().to_dict() | {"calibrated": self.calibrated.summary(_CHANGED_BY_CALIBRATION)}
 
     def _brief_report(self) -> Report:
-        return ComparisonReport(self, self.calibrated, self._commands).brief()
+        return ComparisonReport(self, self.calibrated, self._commands, self._titles or {}).brief()
 
     def _full_report(self, images: str | Path | None) -> Report:
         thumbnails = Thumbnails.find(images, self.models[self.baseline].scored)
-        return ComparisonReport(self, self.calibrated, self._commands).full(thumbnails)
+        return ComparisonReport(self, self.calibrated, self._commands, self._titles or {}).full(thumbnails)
 
 
 def _calibrated(model: Evaluation) -> Evaluation:

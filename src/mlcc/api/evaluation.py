@@ -255,9 +255,11 @@ def evaluate(
     if are_questions(y_true):
         from mlcc.api.sampling import evaluate_answers
 
-        check_options_supported(Kind.ANSWERS, **per_row, train_labels=train_labels)
+        check_options_supported(
+            Kind.ANSWERS, groups=groups, sample_weight=sample_weight, train_labels=train_labels
+        )
         return evaluate_answers(
-            y_true, y_score, calibration, thresholds, bins, labels=labels, logits=logits, sparse=sparse
+            y_true, y_score, calibration, thresholds, bins, labels=labels, logits=logits, sparse=sparse, by=by
         )
     if calibration is None:
         scored = as_scored(y_true, y_score, labels, logits=logits, sparse=sparse, overlap=overlap, **per_row)

@@ -52,9 +52,7 @@ class Gate:
     calibrated: bool  # whether it tests a comparison once its models are calibrated
 
     @classmethod
-    def parse(
-        cls, condition: str, kind: Kind = Kind.ANSWERS, *, comparing: bool = False, estimating: bool = False
-    ) -> Self:
+    def parse(cls, condition: str, kind: Kind, *, comparing: bool) -> Self:
         if not (match := _CONDITION.fullmatch(condition)):
             raise InputError(
                 f"Cannot read --fail-if {condition!r}. Write a figure, one of > >= < <=, and a number, in "
@@ -75,9 +73,6 @@ class Gate:
                 f"{figure} cannot be {limit:g}. Metrics are plain fractions: write 80% as 0.8"
             )
         return gate
-
-    def of_estimate(self, result: Any) -> str | None:
-        return next(iter(gate_failures([self], result)), None)
 
     def failures(self, result: Any) -> list[str]:
         """What to tell the user, where the condition holds. A comparison tests each model but the first."""

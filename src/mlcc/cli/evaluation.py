@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -103,13 +104,9 @@ def evaluate(
         logits, sparse, hierarchy = fitted.logits, fitted.sparse, fitted.hierarchy
     files = answers.Files(scores, truth, population, bands, reading)
     if files.are_a_sample and not is_run:
-        from mlcc.api.sampling import evaluate_sample
-
-        check_options_supported(
-            Kind.ANSWERS, group=group, by=by, rows=rows, train_labels=train_labels, plots=plots
-        )
+        check_options_supported(Kind.ANSWERS, group=group, rows=rows, train_labels=train_labels, plots=plots)
         calibration = fitted and fitted.calibration_
-        estimate = evaluate_sample(files.checked(logits, sparse, calibration), calibration, bins)
+        estimate = files.estimated(context, logits, sparse, calibration, by, bins=bins, verdicts=True)
         if table is not None:
             write_figures(table, estimate)
         answers.show(
@@ -125,11 +122,11 @@ def evaluate(
     # A calibrator with thresholds for each slice needs each row's slice, whatever --by asks to see.
     asked, stored, own_slices = Slicing.parse(by), fitted and fitted.calibration_.slicing, None
     if not is_run:
-        reading = reading.keeping(asked, stored)
-        scored = read_scored(scores, truth, reading, by=asked or stored, **how)
+        read = partial(read_scored, scores, truth, reading.keeping(asked, stored), **how)
+        scored = read(by=asked or stored)
         if asked and stored:
             with silenced():
-                own_slices = read_scored(scores, truth, reading, by=stored, **how).slices
+                own_slices = read(by=stored).slices
     elif asked and stored:
         raise InputError(f"{calibrator} has slices of its own, which a run is evaluated by. Leave out --by.")
     elif sparse or rows:
@@ -158,7 +155,8 @@ def evaluate(
     )
     failures = gate_failures(gates, result)
     # The next commands read a table of scores, which a run is not.
-    commands = None if is_run else Commands(scores, truth, options.flags_for_reading(context), calibrator)
+    flags = options.flags_for_reading(context)
+    commands = None if is_run else Commands(scores, truth, flags, calibrator, reading=reading)
     result._origin = Origin(lead=caution, commands=commands, texts=texts)
     if plots is not None:
         written = result.save_plots(plots, format=plot_format, overwrite=overwrite)
@@ -244,6 +242,7 @@ def compare(
     failures = gate_failures(gates, result)
     flags = options.flags_for_reading(context)
     result._commands = {name: Commands(path, truth, flags) for name, path in paths.items()}
+    result._titles = {name: path.name if name == path.stem else name for name, path in paths.items()}
     _show(result, as_json, report, images, f"{len(scores)} models against {truth.resolve().name}", failures)
 
 

@@ -124,7 +124,7 @@ class Evaluation(Metrics, Diagrams):
     @needs(Need.WHOLE_ROWS)
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The 95% intervals as (low, high), by metric. NaN with one row or group, or an undefined metric."""
-        return {name: self.uncertainty.interval(name) for name in self.uncertainty.metrics}
+        return self.uncertainty.intervals()
 
     @cached_property
     @needs(Need.WHOLE_ROWS)

@@ -10,10 +10,9 @@ from mlcc.report import charts, label_changes, sections
 from mlcc.report.answer import caveats, scope
 from mlcc.report.commands import PYTHON, PythonCommands
 from mlcc.report.compared import compared
-from mlcc.report.comparison_answer import SAME, Standing, about_aspects, answer, once_calibrated
+from mlcc.report.comparison_answer import SAME, Standing, about_aspects, answer, called, once_calibrated
 from mlcc.report.label_changes import is_same
 from mlcc.report.label_views import Views
-from mlcc.report.names import whole
 from mlcc.report.numbers import number, span
 from mlcc.report.page import Opening, Panel, Section
 from mlcc.report.report import Report
@@ -31,6 +30,7 @@ class ComparisonReport:
     raw: Comparison
     calibrated: Comparison
     commands: Mapping[str, PythonCommands] | None  # for each model's file
+    titles: Mapping[str, str]  # what sentences call a model, where that is not its name
 
     def brief(self) -> Report:
         raw, shown, parts = self.raw, compared(self.raw), []
@@ -45,9 +45,12 @@ class ComparisonReport:
         return Report(self._opening(f"{scope(raw.models[raw.baseline])}."), parts)
 
     def full(self, thumbnails: Thumbnails | None) -> Report:
-        raw, shown, baseline = self.raw, compared(self.raw), whole(self.raw.baseline)
+        raw, shown, baseline = self.raw, compared(self.raw), called([self.raw.baseline], self.titles)
         opening = self._opening(f"{scope(raw.models[raw.baseline])}. {_HOW_TO_READ}")
-        findings = [*(about_aspects(raw, model) for model in raw.later_models), *opening.answer.findings]
+        findings = [
+            *(about_aspects(raw, model, self.titles) for model in raw.later_models),
+            *opening.answer.findings,
+        ]
         opening = replace(opening, answer=replace(opening.answer, findings=findings))
         labels, changes = label_changes.label_table(raw), _label_charts(raw, "as given")
         if changes and len(raw.later_models) == 1:
@@ -97,7 +100,7 @@ class ComparisonReport:
         raw, best = self.raw, Standing.of(self.calibrated).best
         commands, of_the_kind = self.commands[best] if self.commands else PYTHON, compared(raw).note
         return Opening(
-            answer(raw, self.calibrated),
+            answer(raw, self.calibrated, self.titles),
             command=commands.calibrate(raw.models[best].scored, {}),
             notes=[note, *([of_the_kind] if of_the_kind else caveats(raw.models[raw.baseline]))],
         )

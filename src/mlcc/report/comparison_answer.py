@@ -1,5 +1,6 @@
 """The sentences that open a comparison: which model wins as given, and which once all are calibrated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +10,7 @@ from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison
 from mlcc.report.answer import Answer
 from mlcc.report.compared import compared
 from mlcc.report.label_changes import is_same
-from mlcc.report.names import joined, named, whole
+from mlcc.report.names import joined, named
 from mlcc.report.numbers import number
 
 SAME = "the same"
@@ -36,57 +37,58 @@ class Standing:
         )
 
     @property
-    def leaders(self) -> str:
-        return named([self.best, *self.level], 3, labels=False)
+    def leaders(self) -> list[str]:
+        return [self.best, *self.level]
 
 
-def answer(raw: Comparison, calibrated: Comparison) -> Answer:
+def answer(raw: Comparison, calibrated: Comparison, titles: Mapping[str, str]) -> Answer:
     given, repaired = Standing.of(raw), Standing.of(calibrated)
-    title, once = METRICS[compared(raw).decisive].short_title, once_calibrated(raw)
+    metric, once = METRICS[compared(raw).decisive].short_title, once_calibrated(raw)
+    before, after = called(given.leaders, titles), called(repaired.leaders, titles)
     if given.level:
-        sentences = [f"No clear winner as given: {given.leaders} are within noise in {title}."]
+        sentences = [f"No clear winner as given: {before} are within noise in {metric}."]
     else:
-        sentences = [f"{given.leaders} gives the best probabilities as given, by {title}."]
-    if repaired.level:
-        is_unchanged = {given.best, *given.level} == {repaired.best, *repaired.level}
-        sentences.append(f"{once}, {'they still are' if is_unchanged else f'{repaired.leaders} are level'}.")
+        sentences = [f"{before} gives the best probabilities as given, by {metric}."]
+    if set(given.leaders) == set(repaired.leaders):
+        sentences.append(f"{once}, {'they still are' if given.level else 'it still does'}.")
     else:
-        is_unchanged = repaired.best == given.best and not given.level
-        sentences.append(f"{once}, {'it still does' if is_unchanged else f'{repaired.leaders} is best'}.")
-    for standing, view, when in ((repaired, calibrated, "even then"), (given, raw, "as given")):
-        if standing.harmed:
-            labels = named(view.worse_labels[standing.harmed], 2)
-            sentences.append(f"But {when}, {whole(standing.harmed)} is worse for {labels}.")
-            break
+        sentences.append(f"{once}, {after} {'are level' if repaired.level else 'is best'}.")
+    if harmed := repaired.harmed or given.harmed:
+        when = "even then" if repaired.harmed else "as given"
+        sentences.append(f"But {when}, {called([harmed], titles)} is worse for some labels.")
 
     findings = [
-        f"As given, {whole(name)} {_by_label(raw, name)}. {once}, it {_by_label(calibrated, name)}."
+        f"As given, {called([name], titles)} {_by_label(raw, name)}. "
+        f"{once}, it {_by_label(calibrated, name)}."
         for name in raw.later_models
     ]
-    is_harmed = repaired.harmed or given.harmed
-    look = "Look at the labels that got worse. Then calibrate" if is_harmed else "Calibrate"
-    mood = "fault" if is_harmed else "unsure" if repaired.level else "fine"
+    look = "Look at the labels that got worse. Then calibrate" if harmed else "Calibrate"
+    mood = "fault" if harmed else "unsure" if repaired.level else "fine"
     return Answer(
         mood, " ".join(sentences), findings, f"{look} the model that you keep, and choose its thresholds."
     )
+
+
+def called(models: list[str], titles: Mapping[str, str]) -> str:
+    return named([titles.get(model, model) for model in models], 3, labels=False)
 
 
 def once_calibrated(comparison: Comparison) -> str:
     return f"Once {'both' if len(comparison.models) == 2 else 'all'} are calibrated"
 
 
-def about_aspects(comparison: Comparison, model: str) -> str:
+def about_aspects(comparison: Comparison, model: str, titles: Mapping[str, str]) -> str:
     """For a page, whose tables come further down."""
-    titles = compared(comparison).aspects
-    aspects: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], SAME: []}
-    for metric, found in comparison.some_differences(model, comparison.baseline, titles).items():
+    aspects = compared(comparison).aspects
+    by_verdict: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], SAME: []}
+    for metric, found in comparison.some_differences(model, comparison.baseline, aspects).items():
         if is_same(found):
-            aspects[SAME].append(titles[metric])
+            by_verdict[SAME].append(aspects[metric])
         else:
             change = f"{METRICS[metric].short_title} {number(found.value, signed=True)}"
-            aspects[found.verdict].append(f"{titles[metric]} ({change})")
-    clauses = [f"{verdict} in {joined(those)}" for verdict, those in aspects.items() if those]
-    return f"Beside {whole(comparison.baseline)}, {whole(model)} is {'; '.join(clauses)}."
+            by_verdict[found.verdict].append(f"{aspects[metric]} ({change})")
+    clauses = "; ".join(f"{verdict} in {joined(those)}" for verdict, those in by_verdict.items() if those)
+    return f"Beside {called([comparison.baseline], titles)}, {called([model], titles)} is {clauses}."
 
 
 def _by_label(comparison: Comparison, model: str) -> str:

@@ -48,6 +48,8 @@ def misses(checks: Sequence[GoalCheck], evaluation: Evaluation, most: int | None
         ]
         for check in missed[:most]
     ]
+    if all(check.slice is None for check in checks):
+        rows = [[label, *others] for label, _, *others in rows]
     more = len(missed) + 1 - len(rows)
     return Section(table=rows, note=f"… and {more:,} more, which the report lists." if more else "")
 

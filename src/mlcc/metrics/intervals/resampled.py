@@ -1,14 +1,18 @@
 """The losses, the decisions' figures and the rankings, computed again under the bootstrap's weights."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import progress
 from mlcc.data.score_set import UNKNOWN, LabelColumn
-from mlcc.metrics import functions, ranking
+from mlcc.metrics import ranking
 from mlcc.metrics.arithmetic import Floats, ratio
-from mlcc.metrics.catalogue import METRICS, Metric
+from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.decisions import Counts, outcomes
+from mlcc.metrics.functions import RatioOverRows
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors
 from mlcc.metrics.intervals.shares import Shares
@@ -30,15 +34,23 @@ def losses(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]
     }
 
 
-def ratio_over_rows(metric: Metric, statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
-    assert isinstance(metric.function, functions.RatioOverRows)
-    per_unit = np.array(
-        [bootstrap.sum_by_unit(terms) for terms in metric.function.weighted_terms(statistics)]
+def ratios_over_rows(
+    names: Sequence[str], statistics: RowStatistics, bootstrap: Bootstrap
+) -> dict[str, Errors]:
+    """Several at once take far less time than each alone."""
+    terms = (cast(RatioOverRows, METRICS[name].function).weighted_terms(statistics) for name in names)
+    numerators, denominators = np.array([list(map(bootstrap.sum_by_unit, each)) for each in terms]).swapaxes(
+        0, 1
     )
-    estimate, resampled = ratio(*per_unit.sum(1, keepdims=True)), ratio(*bootstrap.resample(per_unit.T))
-    if metric.highest > 1:  # it is no share
-        return {metric.name: Errors.from_resamples(estimate[0], resampled)}
-    return {metric.name: Shares(estimate, resampled[None], per_unit[1][:, None]).errors}
+    estimates = ratio(numerators.sum(1), denominators.sum(1))
+    resampled = ratio(*np.split(bootstrap.resample(np.concatenate([numerators, denominators]).T), 2))
+    as_shares = Shares(estimates, resampled, denominators.T).separate_errors()
+    return {
+        name: as_shares[at]
+        if METRICS[name].highest == 1
+        else Errors.from_resamples(estimates[at], resampled[at])
+        for at, name in enumerate(names)
+    }
 
 
 def micro_averages(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:

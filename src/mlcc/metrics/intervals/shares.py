@@ -36,21 +36,34 @@ class Shares:
 
     @cached_property
     def resampled_mean(self) -> Floats:
-        """Resampling a few entries understates how much they vary. The 2 was set by simulation."""
-        factor = 1 + 2 / np.maximum(1, self.evidence)
-        estimates = self.estimates[:, None]
-        return defined_mean(estimates + (self.resampled - estimates) * factor[:, None])
+        return defined_mean(self._widened())
 
     @cached_property
     def unseen(self) -> tuple[Floats, Floats]:
         """How far one more wrong or right entry moves the mean. With one label this is Clopper–Pearson."""
         # The labels share that one entry, so a label that rests on no entry at all may be anywhere.
-        unseen = _UNSEEN / max(1, np.count_nonzero(~np.isnan(self.estimates)))
-        pull, estimates = unseen / (unseen + self.evidence[:, None]), self.estimates[:, None]
-        below, above = np.maximum(0, estimates - self.least), 1 - estimates
-        return defined_mean(pull * below), defined_mean(pull * above)
+        below, above = self._moved_by(_UNSEEN / max(1, np.count_nonzero(~np.isnan(self.estimates))))
+        return defined_mean(below), defined_mean(above)
 
     @property
     def errors(self) -> Errors:
         """Of the mean over labels."""
         return Errors.from_resamples(self.mean, self.resampled_mean, self.unseen)
+
+    def separate_errors(self) -> list[Errors]:
+        """Of each figure alone, where they are different metrics and not one metric's labels."""
+        figures = zip(self.estimates.tolist(), self._widened(), *self._moved_by(_UNSEEN), strict=True)
+        return [
+            Errors.from_resamples(estimate, draws, (below, above))
+            for estimate, draws, below, above in figures
+        ]
+
+    def _widened(self) -> Floats:
+        """Resampling a few entries understates how much they vary. The 2 was set by simulation."""
+        factor = 1 + 2 / np.maximum(1, self.evidence)
+        estimates = self.estimates[:, None]
+        return estimates + (self.resampled - estimates) * factor[:, None]
+
+    def _moved_by(self, unseen: Floats) -> tuple[Floats, Floats]:
+        pull, estimates = unseen / (unseen + self.evidence[:, None]), self.estimates[:, None]
+        return pull * np.maximum(0, estimates - self.least), pull * (1 - estimates)

@@ -30,13 +30,10 @@ _OVER_LABELS: dict[str, Pass] = {
     **dict.fromkeys(("map", "map_voc", "auroc", "auroc_macro"), resampled.rankings),
     **dict.fromkeys(("macro_precision", "macro_recall", "macro_f1", "cf1"), resampled.macro_averages),
 }
+_RATIOS = [name for name, metric in METRICS.items() if isinstance(metric.function, RatioOverRows)]
 _OVER_ROWS: dict[str, Pass] = {
     **dict.fromkeys(("micro_precision", "micro_recall", "micro_f1"), resampled.micro_averages),
-    **{
-        name: partial(resampled.ratio_over_rows, metric)
-        for name, metric in METRICS.items()
-        if isinstance(metric.function, RatioOverRows)
-    },
+    **{name: partial(resampled.ratios_over_rows, [name]) for name in _RATIOS},
 }
 _PASSES = OVER_ENTRIES | _OVER_LABELS | _OVER_ROWS
 
@@ -59,6 +56,14 @@ class Uncertainty:
     def interval(self, metric: str) -> tuple[float, float]:
         limits = 0, METRICS[metric].highest
         return self._errors(metric).interval(self._estimate(metric), self.bootstrap.widening, limits)
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Of all `metrics`."""
+        names = self.metrics
+        found = {name: self.interval(name) for name in names if name not in _RATIOS}
+        ratios = [name for name in names if name in _RATIOS]
+        self._drawn.update(resampled.ratios_over_rows(ratios, self.statistics, self.bootstrap))
+        return found | {name: self.interval(name) for name in ratios}
 
     def difference(self, other: "Uncertainty", metric: str) -> tuple[float, float, float]:
         """This model's metric minus the other's, and the ends of its interval. They share one bootstrap."""
