@@ -123,13 +123,13 @@ def planted_verdicts(bands: Bands, data_sets: int) -> list[str]:
         y, logits, _ = World(sum(rows), _SOUND_LABELS).draw(rng)
         y = np.column_stack([rng.random(len(y)) < np.repeat(chances, rows), y])
         result = mlcc.evaluate(y, np.column_stack([np.repeat(scores, rows), expit(logits)]))
-        verdicts.append(result.per_label[result.labels[0]]["verdict"])
+        verdicts.append(result.label_results[result.labels[0]]["verdict"])
     return verdicts
 
 
 def all_verdicts(world: World, data_sets: int) -> list[str]:
     rng = np.random.default_rng(_SEED)
-    return [row["verdict"] for _ in range(data_sets) for row in world.evaluation(rng).per_label.values()]
+    return [row["verdict"] for _ in range(data_sets) for row in world.evaluation(rng).label_results.values()]
 
 
 def _found(verdicts: list[str], right: str | None) -> list[str]:

@@ -94,7 +94,7 @@ class Gate:
         if self.figure in _COUNTS:
             return self._count(self._counted(result), result.labels)
         if self.label is None:
-            value = getattr(result, self.figure, None)
+            value = getattr(result, self.figure, math.nan)
             if _is_undefined(value):
                 raise self._undefined()
             return [self._says(self.figure, value)] if self._holds(value) else []

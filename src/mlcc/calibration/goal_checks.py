@@ -96,7 +96,8 @@ def _promises_by_slice(
             }
             for label, goals in first.items()
         }
-        slices = {} if np.array_equal(own_slices, scored.slices) else slices
+        if scored.slices is not None and np.array_equal(own_slices, scored.slices):
+            slices = {}
     yield None, None, everywhere
     yield from ((name, rows, everywhere) for name, rows in slices.items())
 

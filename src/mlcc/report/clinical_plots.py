@@ -128,7 +128,8 @@ def _use_logit_scales(curve: CalibrationCurve, ax: "Axes") -> None:
 
 
 def _draw_histograms(curve: CalibrationCurve, ax: "Axes", tails: bool) -> None:
-    base, style = _HISTOGRAM_HEIGHT + 0.01, {"transform": ax.get_xaxis_transform(), "linewidth": 2}
+    base = _HISTOGRAM_HEIGHT + 0.01
+    style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "linewidth": 2}
     words: dict[str, Any] = {"transform": ax.transAxes, "size": TEXT - 1, "ha": "right"}
     for counts, sign, colour in ((curve.positives, 1, OVER), (curve.negatives, -1, FAINT)):
         places, heights = (curve.claimed, counts) if tails else _in_even_bins(curve.claimed, counts)
@@ -146,5 +147,5 @@ def _in_even_bins(points: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return (edges[1:] + edges[:-1]) / 2, np.diff(np.interp(edges, bounds, np.append(0, counts.cumsum())))
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:.4g}%"

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mlcc.console import progress
 from mlcc.data.outputs import check_output
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("svg", "pdf", "png")
 # Text stays text that can be edited, in the kind of font that journals accept.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mlcc", "pdf.fonttype": 42}
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "mlcc", "pdf.fonttype": 42}
 _LONGEST_STEM, _TITLE_WIDTH = 50, 45
 _IN_WORDS = {"<=": "-to-", ">=": "-from-", "<": "-to-"}  # bands of a number, as in 40<=age<60
 

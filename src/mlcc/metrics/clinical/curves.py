@@ -74,7 +74,8 @@ def _grid(entries: Observations) -> Floats:
     low, high = logits[first], logits[-1 - _ENTRIES_BEYOND_THE_ENDS]
     if low >= high:
         low, high = logits[[0, -1]]
-    return np.linspace(*np.clip([low, high], -_WIDEST_LOGIT, _WIDEST_LOGIT), _POINTS)
+    low, high = np.clip([low, high], -_WIDEST_LOGIT, _WIDEST_LOGIT)
+    return np.linspace(low, high, _POINTS)
 
 
 def _knots(entries: Observations, count: int) -> Floats:

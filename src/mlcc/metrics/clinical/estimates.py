@@ -81,8 +81,9 @@ def _binned(logit: Floats, positives: Floats, weights: Floats) -> tuple[Floats, 
     lowest, extent = logit.min(1, keepdims=True), np.ptp(logit, axis=1, keepdims=True)
     index = ((logit - lowest) * ratio(_BINS - 1, extent, 0)).astype(np.intp)
     index += _BINS * np.arange(len(logit))[:, None]
-    logits, positives, weights = (
-        np.bincount(index.ravel(), terms.ravel(), _BINS * len(logit)).reshape(-1, _BINS)
-        for terms in (weights * logit, positives, weights)
-    )
-    return ratio(logits, weights, 0), positives, weights
+
+    def summed(terms: Floats) -> NDArray:
+        return np.bincount(index.ravel(), terms.ravel(), _BINS * len(logit)).reshape(-1, _BINS)
+
+    totals = summed(weights)
+    return ratio(summed(weights * logit), totals, 0), summed(positives), totals

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlcc.data.score_set import LabelColumn
 from mlcc.metrics.arithmetic import Floats, as_json
@@ -65,7 +66,7 @@ def _auroc(entries: Observations) -> Figure:
     return auroc, _around(logit(auroc), entries.margins(influence[None])[0] / (auroc * (1 - auroc)), expit)
 
 
-def _share_below(others: SortedScores, scores: Floats) -> Floats:
+def _share_below(others: SortedScores, scores: NDArray) -> Floats:
     """A tie counts as half."""
     return (others.weight_below(scores) + others.weight_below(scores, "right")) / 2 / others.total
 

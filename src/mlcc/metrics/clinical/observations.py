@@ -1,6 +1,6 @@
 """One label's known entries, and the cluster-robust variance of estimates from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -26,8 +26,8 @@ class Observations:
         column = column.known()
         if column.scored.logits or (finite := has_logit(column.scores)).all():
             return cls(column)
-        scores, truth, rows = (values[finite] for values in (column.scores, column.truth, column.rows))
-        return cls(LabelColumn(column.scored, column.label, scores, truth, rows, None))
+        scores, truth, rows = column.scores[finite], column.truth[finite], column.rows[finite]
+        return cls(replace(column, scores=scores, truth=truth, rows=rows, index=None))
 
     def __len__(self) -> int:
         return len(self.column.scores)
@@ -66,7 +66,7 @@ class Observations:
     @cached_property
     def groups_with_rarer_outcome(self) -> int:
         """The groups that have a positive, or those that have a negative, whichever are fewer."""
-        return min(np.count_nonzero(np.bincount(self.group[side])) for side in (self.is_true, ~self.is_true))
+        return min(len(np.unique(self.group[side])) for side in (self.is_true, ~self.is_true))
 
     def margins(self, influence: Floats, contrasts: Floats | None = None) -> Floats:
         """Half the 95% interval of K estimates, from each entry's influence on each (K × n).

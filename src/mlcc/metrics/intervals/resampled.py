@@ -43,7 +43,7 @@ def ratios_over_rows(
         0, 1
     )
     estimates = ratio(numerators.sum(1), denominators.sum(1))
-    resampled = ratio(*np.split(bootstrap.resample(np.concatenate([numerators, denominators]).T), 2))
+    resampled = ratio(bootstrap.resample(numerators.T), bootstrap.resample(denominators.T))
     as_shares = Shares(estimates, resampled, denominators.T).separate_errors()
     return {
         name: as_shares[at]

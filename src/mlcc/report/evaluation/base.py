@@ -81,7 +81,9 @@ class RowsReport(EvaluationReport):
     @property
     def _on_referrals(self) -> list[str]:
         refers = self.origin.applied is not None and self.origin.applied.refers
-        return ["Precision, recall and F1 are of the thresholds' own decisions, not of people's."] * refers
+        return [
+            "These rates leave out the entries that go to people. The goal counts those as found."
+        ] * refers
 
     def _missed_goals(self) -> list[Section]:
         return [goal_misses.section(self.origin.goal_checks, self.evaluation)] if self._misses_a_goal else []
