@@ -68,8 +68,9 @@ def test_the_command_takes_texts_as_typed_and_tables_by_the_runs_column(cli, tmp
         assert scores.with_ids().ids == ids
         np.testing.assert_allclose(scores.values, rows["probabilities"], atol=1e-4)
     assert '"an owl//cat/"' in cli("predict", model, "an owl//cat/").stdout
-    mistyped = cli("predict", model, "my rows.csv")
-    assert (mistyped.returncode, mistyped.stdout) == (2, "")
+    for mistyped in ("my rows.csv", "rows/", "./rows"):
+        done = cli("predict", model, mistyped)
+        assert (done.returncode, done.stdout) == (2, "")
 
 
 def test_bad_images_are_named_and_the_rest_scored(cli, tmp_path):

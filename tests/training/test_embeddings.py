@@ -210,6 +210,7 @@ def test_coin_flips_by_patient_are_not_taken_for_skill(here, cli):
     assert cli("calibrate", *grouped, "--out", "again.json").returncode == 0
     assert mlcc.load("again.json").calibration_.grouped
     held_out("leaky", "--resume")  # it keeps its split
+    assert Path(held_out("leaky", "--overwrite")[1]).read_text() == Path(grouped[1]).read_text()
 
 
 def test_goals_for_single_labels_reach_the_decisions_and_outlast_overwrite(here, cli):

@@ -1,5 +1,6 @@
 """The inputs to score, from files, the command line or Python objects."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from mlcc.data.table import ROW_NUMBERS
 from mlcc.data.texts import looks_like_file, read_texts, text_sources
 from mlcc.errors import InputError, quoted
 from mlcc.serving.scorer import Kind, Scorer
+
+_PATH = re.compile(r"\.{0,2}/\S*|[\w./-]+/")  # such as /data/new, ./new or new/
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +109,7 @@ def _images(model: Scorer, inputs: list[Path], folder: str | Path | None, option
 
 
 def _typed_texts(texts: list[str]) -> Unlabelled:
-    if name := next(filter(looks_like_file, texts), None):
+    if name := next((text for text in texts if looks_like_file(text) or _PATH.fullmatch(text)), None):
         raise InputError(
             f"{quoted(name)} does not exist. Check the name. If it is a text to score, put it on a line of "
             "a .txt file."

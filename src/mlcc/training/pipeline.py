@@ -52,9 +52,7 @@ class Job:
     overwrite: bool = False
     earlier: EarlierSplit | None = None  # by default, that of the run in `out`
     picked: bool = False  # the labels answer questions that were picked by score, and so cannot calibrate
-    may_cross_validate: bool = (
-        False  # whether out-of-fold scores stand in where too few rows would be held out
-    )
+    may_cross_validate: bool = False  # where too few rows would be held out
     example: tuple[str, ...] = ()  # arguments with which `mlcc predict` scores some of the user's own inputs
     is_teacher: bool = False
 
@@ -164,8 +162,9 @@ def _completed(job: Job, out: RunFolder, begun: dict[str, Any] | None) -> Job:
     elif out.current.calibrator.exists():
         warn(f"the calibrator of {out.path} and its goal go with the old model. Calibrate the new one again.")
     replacing = job.overwrite or out.replacement.config.exists()
-    earlier = job.earlier or (earlier_split(out, resolve(given)) if replacing else EarlierSplit())
-    return replace(job, given=given, earlier=earlier)
+    if replacing and not job.earlier:
+        job = replace(job, earlier=earlier_split(out, resolve(given), is_grouped=bool(job.data.groups)))
+    return replace(job, given=given)
 
 
 def _given_teacher(job: Job, settings: Settings, devices: Devices) -> Predictor | None:

@@ -11,6 +11,7 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
 from mlcc.errors import InputError, listed
 from mlcc.training.folder import RunFolder
+from mlcc.training.labelled import NO_GROUPS
 from mlcc.training.settings import Settings
 from mlcc.training.splitting import EarlierSplit
 
@@ -79,7 +80,7 @@ def kept_hierarchy(run: RunFolder, labels: list[str]) -> Hierarchy | None:
     return hierarchy
 
 
-def earlier_split(out: RunFolder, settings: Settings) -> EarlierSplit:
+def earlier_split(out: RunFolder, settings: Settings, *, is_grouped: bool) -> EarlierSplit:
     """How the finished run in `out` split its own data, unless another split is asked for."""
     run = out.current
     if not (run.finished and run.held_out_labels.exists()):
@@ -88,6 +89,8 @@ def earlier_split(out: RunFolder, settings: Settings) -> EarlierSplit:
     before = config["settings"]
     if config["inputs"]["validation_rows"] or before["out_of_fold"]:
         return EarlierSplit()
+    if is_grouped and config["inputs"]["training_groups"] == NO_GROUPS:
+        return EarlierSplit()  # its held-out rows lie in most of the groups, which would all be held out
     if (before["holdout"], before["split_seed"]) != (settings.holdout, settings.split_seed):
         return EarlierSplit()
     with silenced():
