@@ -3,6 +3,8 @@ import torch
 
 import mlcc
 from mlcc.benchmark.datasets.digits import compose
+from mlcc.report.evaluation import write_evaluation
+from mlcc.training import summary
 from tests.training.colours import save_siglip, write_pictures
 from tests.training.quick import QUICK
 
@@ -12,6 +14,12 @@ def _on_the_cpu(request, monkeypatch):
     """The bounds are those of a CPU, and macOS runners report a GPU. Wider fixtures name their device."""
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+
+
+@pytest.fixture
+def blank_reports(monkeypatch):
+    """Drawing the report is most of a tiny run's time. Tests that never read one leave it blank."""
+    monkeypatch.setattr(summary, "write_evaluation", lambda path, *_, **__: path.write_text(""))
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +36,11 @@ def trained(digits, tmp_path_factory):
     def run_of(model="ssgrl", method="dclr"):
         if (model, method) not in runs:
             out = tmp_path_factory.mktemp("runs") / model
-            runs[model, method] = mlcc.train(
-                digits / "train.csv", out, model=model, method=method, device="cpu", **QUICK
-            )
+            with pytest.MonkeyPatch.context() as patch:  # a later test may read its report
+                patch.setattr(summary, "write_evaluation", write_evaluation)
+                runs[model, method] = mlcc.train(
+                    digits / "train.csv", out, model=model, method=method, device="cpu", **QUICK
+                )
         return runs[model, method]
 
     return run_of

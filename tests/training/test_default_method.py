@@ -8,6 +8,8 @@ from mlcc.data.reading import read_labels, read_scores
 from mlcc.training.settings import resolve
 from tests.training.quick import QUICK
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 
 def test_the_default_is_the_very_model_of_nll_and_still_teaches(trained, digits, cli, tmp_path):
     run = mlcc.train(digits / "train.csv", tmp_path / "run", model="attention", **QUICK)

@@ -22,6 +22,8 @@ from mlcc.training.devices import choose_device, full_float32
 from mlcc.training.loop import synchronise_batch_norm
 from tests.training.quick import QUICK, config_file
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 HAS_NEWER_PRECISION_API = hasattr(torch.backends, "fp32_precision")
 
 

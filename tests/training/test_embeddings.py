@@ -15,6 +15,8 @@ from mlcc.data.training_rows import trained_ids
 from mlcc.errors import InputError
 from mlcc.training.inputs import InputSource
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 ROWS, NAMES = 300, ["long", "high", "apart"]
 _Z = np.random.default_rng(0).normal(size=(20 * ROWS, 4))
 # The first two labels show only in a vector's length and mean, and the dimensions differ in scale.

@@ -54,7 +54,7 @@ def test_a_linear_layer_keeps_its_precision_beside_huge_channels_and_tokens():
     x[..., 7] = 60
     x[0, 0] *= 1000
     x[1, 1] = 0
-    model = traced(layer, {"pixels": x}, int8_in="")
+    model = traced(layer, {"pixels": x}, int8=True)
     assert max(len(each.raw_data) for each in model.graph.initializer) == layer.weight.numel()
     (result,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"pixels": x.numpy()})
     expected = layer(x).detach().numpy()
@@ -113,9 +113,11 @@ def test_the_exported_file_equals_the_engine(run, cli, tmp_path):
     done = cli("export", run.path, "--out", tmp_path / "model.onnx", "--engine", "int8")
     assert done.returncode == 0, done.stderr
     assert b"MatMulIntegerToFloat" in (tmp_path / "model.onnx").read_bytes()
-    pixels = pictures(3, seed=2)[0]
-    served = mlcc.load(tmp_path / "model.onnx")
+    pixels, served = pictures(30, seed=2)[0], mlcc.load(tmp_path / "model.onnx")
+    expected = mlcc.load(run.path, engine="int8").predict(pixels)
     assert served.engine == "int8"
-    assert served.predict(pixels) == pytest.approx(
-        mlcc.load(run.path, engine="int8").predict(pixels), abs=5e-3
-    )
+    # The file holds the engine's very graph. In a deep backbone, any other would differ by much more.
+    assert served.predict(pixels) == pytest.approx(expected, abs=1e-5)
+    batch = {"pixels": pixels.transpose(0, 3, 1, 2) / np.float32(255)}
+    in_one_batch = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, batch)[0]
+    assert in_one_batch == pytest.approx(expected, abs=1e-5)

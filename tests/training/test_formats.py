@@ -9,6 +9,8 @@ import pytest
 
 import mlcc
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 SAMPLES = Path(__file__).with_name("samples")
 DRAWINGS = SAMPLES / "drawings"  # dark on a transparent ground, and in 16 bits with a hot pixel
 TRAINED_WITH = {"backbone": "vit", "width": 4, "epochs": 10, "learning_rate": 0.05, "holdout": 0.3}

@@ -17,6 +17,8 @@ from mlcc.files import cache_root
 from tests.training.pieces import train_in_pieces
 from tests.training.quick import QUICK, config_file
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 LONGER = {"epochs": 12, "model": "ssgrl"}
 
 

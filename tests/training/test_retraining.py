@@ -13,6 +13,8 @@ from mlcc.training.settings import resolve
 from mlcc.training.splitting import EarlierSplit, split_rows
 from tests.training.quick import QUICK, config_file
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 BRIEF = {"preset": "frozen", "model": "linear", "method": "nll", "epochs": 1, "image_size": 8}
 
 

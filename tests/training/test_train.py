@@ -61,6 +61,7 @@ def test_the_demo_learns_and_may_replace_only_its_own_output(cli, tmp_path):
     assert result.ece < 0.02
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_real_images_on_a_pretrained_backbone_and_the_run_moves(shared, tmp_path, mlcc_process):
     table = read_labels(shared / "data/coco/train.csv").take(np.arange(40))
     write_table(tmp_path / "train.csv", table)
@@ -88,6 +89,7 @@ def test_uc_merced_joins_its_images_as_published(shared):
     assert [path.stem for path in paths if path.is_file()] == text.ids
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_data_frame_trains_as_its_file_does(trained, digits, tmp_path):
     import pandas
 
@@ -100,6 +102,7 @@ def test_a_data_frame_trains_as_its_file_does(trained, digits, tmp_path):
         mlcc.train(frame, tmp_path / "other", **QUICK)
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_groups_stay_whole_and_most_labels_may_be_unknown(digits, tmp_path):
     table, rng = read_labels(digits / "train.csv"), np.random.default_rng(0)
     with (tmp_path / "train.csv").open("w", newline="") as file:
@@ -116,6 +119,7 @@ def test_groups_stay_whole_and_most_labels_may_be_unknown(digits, tmp_path):
     assert set(np.bincount([table.ids.index(key) // 6 for key in held.ids])) == {0, 6}
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_label_that_only_the_validation_rows_list_is_left_out(shared, cli, tmp_path):
     case = shared / "cases/exports/val-only-label"
     flags = ["--out", tmp_path, "--preset", "finetune", "--backbone", "tiny", "--epochs", 1]
@@ -131,6 +135,7 @@ def test_a_label_that_only_the_validation_rows_list_is_left_out(shared, cli, tmp
 
 
 @pytest.mark.parametrize("val", [["--val", "VOC"], []])
+@pytest.mark.usefixtures("blank_reports")
 def test_the_parts_of_one_data_set_train_and_validate(digits, cli, tmp_path, monkeypatch, val):
     monkeypatch.chdir(tmp_path)
     voc, names = tmp_path / "VOC", [f"{row:05d}" for row in range(10)]
@@ -182,6 +187,7 @@ def test_a_benchmarks_test_set_may_list_other_labels_but_not_misspell_one(digits
         load("Hund|Pferd", "Katze")
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_keyword_for_reading_need_fit_only_one_file(digits, tmp_path):
     lists_of_labels(
         tmp_path, train=["cat,dog,checked", "1,0,1", "0,1,0", "1,1,1"], val=["cat,dog", "1,0", "0,1"]
@@ -226,14 +232,14 @@ def test_out_of_fold_scores_cover_every_row_and_did_not_see_it(digits, tmp_path)
         "epochs": 60,
         "batch_size": 40,
     }
-    # So few rows would hold too few out, and are scored out of fold by default.
-    run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, **settings)
+    run = mlcc.train(tmp_path / "noise.csv", tmp_path / "run", images=digits, out_of_fold=True, **settings)
     scores = read_scores(run.path / "out_of_fold_scores.csv")
     assert scores.ids == ids
     assert mlcc.evaluate(y, scores.values).auroc < 0.7
     assert mlcc.evaluate(y, run.predict([digits / key for key in ids], raw=True)).auroc > 0.8
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_student_learns_the_targets_that_soften_writes(trained, digits, cli, tmp_path):
     teacher, table = trained("attention"), read_labels(digits / "train.csv")
     assert cli("soften", teacher.path, digits / "train.csv", "--out", tmp_path / "soft.csv").returncode == 0
@@ -257,6 +263,7 @@ def test_a_student_learns_the_targets_that_soften_writes(trained, digits, cli, t
     assert float(history(run.path)[0]["loss"]) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_tracker_gets_each_epoch(digits, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -273,7 +280,11 @@ def test_the_paper_preset_takes_a_step_at_its_real_size(model):
         Table(["a", "b"], [f"label {i}" for i in range(80)], y.numpy()), ["a", "b"], ["a", "b"]
     )
     method = "dclr" if model == "ssgrl" else "ls"
-    settings = resolve({"preset": "paper", "model": model, "method": method, "pretrained": False})
+    # ResNet-101 is slow, so two of the heads get a shallower network with a feature map of the same shape.
+    shallower = {} if model == "ssgrl" else {"backbone": "resnet26"}
+    settings = resolve(
+        {"preset": "paper", "model": model, "method": method, "pretrained": False, **shallower}
+    )
     recipe = Recipe(settings, images, Devices(torch.device("cpu")), student=False)
     task = recipe.new_task(images, None)[0].train()
     assert (recipe.backbone.num_cells, recipe.backbone.dim) == (14 * 14, 2048)
@@ -337,6 +348,7 @@ class TestSlips:
         assert (done.returncode, "Traceback" in done.stderr) == (2, False)
         assert "could not be loaded" in done.stderr
 
+    @pytest.mark.usefixtures("blank_reports")
     def test_all_bad_images_are_listed_and_a_flag_skips_them(self, refused, digits, tmp_path):
         data = shutil.copytree(digits, tmp_path / "data")
         (data / "train/00003.png").unlink()

@@ -21,6 +21,7 @@ def bert(tmp_path_factory):
     return save_text_model(tmp_path_factory.mktemp("bert"))
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_unlabelled_texts_among_labelled_ones_do_not_become_negatives(bert, cli, tmp_path):
     labelled, test = sentences(130, 0).query("labels != ''"), sentences(60, 1)
     rows = pd.concat([labelled, sentences(300, 2).assign(labels="")]).sample(frac=1, random_state=0)
@@ -55,6 +56,7 @@ def test_blank_cells_stop_where_they_are_many_or_come_together(cells, stops):
 
 
 @pytest.mark.parametrize("layout", ["answers", "list", "wide"])
+@pytest.mark.usefixtures("blank_reports")
 def test_a_name_that_the_data_lacks_is_not_dropped_in_silence(layout, cli, tmp_path):
     x = np.random.default_rng(0).normal(size=(40, 2))
     wide = pd.DataFrame(
@@ -73,6 +75,7 @@ def test_a_name_that_the_data_lacks_is_not_dropped_in_silence(layout, cli, tmp_p
     assert mlcc.load(tmp_path / "run").labels == ["cat", "dog"]
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_names_for_numbers_need_not_all_occur(tmp_path):
     x = np.random.default_rng(0).normal(size=(40, 2))
     rows = pd.DataFrame((x > 0).astype(int), columns=["LABEL_0", "LABEL_2"])
@@ -112,6 +115,7 @@ def test_texts_in_an_unknown_encoding_stop_training_and_prediction(bert, cli, tm
     assert '"cat кошка"' in cli("predict", run.path, lines, "--encoding", "cp1251").stdout
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_text_that_feeds_no_model_needs_no_encoding_and_a_sheet_can_be_chosen(tmp_path):
     x = np.random.default_rng(0).normal(size=(30, 2))
     rows = pd.DataFrame((x > 0).astype(int), columns=["cat", "dog"]).assign(comment="кошка")
@@ -125,6 +129,7 @@ def test_text_that_feeds_no_model_needs_no_encoding_and_a_sheet_can_be_chosen(tm
 
 
 @pytest.mark.parametrize(("split", "rows"), [("train", 30), ("all", 40)])
+@pytest.mark.usefixtures("blank_reports")
 def test_a_test_part_is_learned_only_on_request(split, rows, tmp_path):
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["e0", "e1"])
     x.insert(0, "id", [f"r{at}" for at in range(40)])

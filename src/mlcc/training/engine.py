@@ -48,6 +48,10 @@ class Int8Encoder(ImageReader):
     def fingerprint(self) -> str:
         return self._key
 
+    def graph(self) -> bytes:
+        """The ONNX model that it runs, which takes one image."""
+        return _file_of(self._key).read_bytes()
+
     def forward(self, pixels: Tensor) -> AnyFeatures:
         images = self._sized(pixels).float().cpu().contiguous().numpy()
         outputs = list(self._session.run_each({"pixels": image[None]} for image in images))
@@ -90,7 +94,7 @@ def _checked(spec: BackboneSpec, key: str, exact: Callable[[], Encoder]) -> tupl
     """The encoder, and its speed as a multiple of torch's."""
     if missing := [name for name in ("onnxruntime", "onnx", "onnxscript") if not find_spec(name)]:
         raise _Unusable(f"{', '.join(missing)} cannot be imported")
-    file = cache_root() / "engines" / f"{key}.onnx"
+    file = _file_of(key)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
@@ -109,6 +113,10 @@ def _checked(spec: BackboneSpec, key: str, exact: Callable[[], Encoder]) -> tupl
     return encoder, check["speed"]
 
 
+def _file_of(key: str) -> Path:
+    return cache_root() / "engines" / f"{key}.onnx"
+
+
 def _stored(file: Path) -> tuple[bytes, dict[str, Any]] | None:
     """None where it is missing or damaged."""
     try:
@@ -120,7 +128,7 @@ def _stored(file: Path) -> tuple[bytes, dict[str, Any]] | None:
 
 def _prepared(file: Path, exact: Encoder, size: int) -> tuple[bytes, dict[str, Any]]:
     note("Preparing the int8 engine for this backbone. That is done once.")
-    model = traced(exact, {"pixels": torch.zeros(1, 3, size, size)}, int8_in="").SerializeToString()
+    model = traced(exact, {"pixels": torch.zeros(1, 3, size, size)}, int8=True).SerializeToString()
     with atomic_path(file, durable=False) as partial:
         partial.write_bytes(model)
     return model, {"sha256": hashlib.sha256(model).hexdigest(), "checks": {}}

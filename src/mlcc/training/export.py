@@ -12,13 +12,14 @@ from mlcc.calibration.formula import decision_formula
 from mlcc.console import note
 from mlcc.errors import InputError, check_choice, require_extra
 from mlcc.files import atomic_path
-from mlcc.nn.encoders import Encoder
+from mlcc.nn.encoders import AnyFeatures, Encoder, features_of
 from mlcc.nn.encoders.embeddings import EmbeddingEncoder
 from mlcc.nn.encoders.texts import PADDING, TextEncoder
 from mlcc.serving.exported import FORMAT_VERSION, SUFFIX
 from mlcc.serving.prediction import note_undecided
+from mlcc.training.engine import Int8Encoder
 from mlcc.training.predictor import Predictor, not_calibrated
-from mlcc.training.tracing import traced
+from mlcc.training.tracing import put_in_front, traced
 
 
 class Deployed(nn.Module):
@@ -36,11 +37,19 @@ class Deployed(nn.Module):
         self.to_calibrator = torch.tensor([predictor.labels.index(name) for name in calibration.labels])
         self.to_model = self.to_calibrator.argsort()
 
-    def forward(self, inputs: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        inputs = inputs if mask is None else torch.where(mask > 0, inputs, PADDING)
-        probabilities, yes, no = self.calibrate(self.task.logits(inputs)[:, self.to_calibrator].double())
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.task.logits(self._for_the_model(*inputs))
+        probabilities, yes, no = self.calibrate(logits[:, self.to_calibrator].double())
         decisions = torch.where(yes | no, yes.float(), torch.nan)
         return probabilities.float()[:, self.to_model], decisions[:, self.to_model]
+
+    def _for_the_model(self, *inputs: Tensor) -> Tensor | AnyFeatures:
+        if isinstance(self.task.model.backbone, Int8Encoder):  # whose own graph gives the features
+            return features_of(*inputs)
+        if isinstance(self.task.model.backbone, TextEncoder):
+            ids, mask = inputs
+            return torch.where(mask > 0, ids, PADDING)
+        return inputs[0]
 
 
 def _interface(encoder: Encoder) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -68,23 +77,21 @@ def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
     require_extra("export", "onnx", "onnxscript")
     if out.suffix.lower() != SUFFIX:
         raise InputError(f"--out must end in .onnx, not {out.name!r}.")
-    predictor = Predictor(run, device="cpu", engine="torch")
-    if engine == "int8":
-        Predictor(run, device="cpu", engine="int8")  # which checks this arithmetic on this backbone
+    predictor = Predictor(run, device="cpu", engine=engine)
     encoder = predictor.task.model.backbone
     inputs, preprocessing = _interface(encoder)
+    if isinstance(encoder, Int8Encoder):
+        inputs = encoder(inputs["pixels"])._asdict()
     batch = {0: torch.export.Dim("batch")}
     free = batch | {1: torch.export.Dim.DYNAMIC} if isinstance(encoder, TextEncoder) else batch
     deployed = Deployed(predictor).eval()
     note_undecided(predictor)
-    note("Tracing the model; a large backbone takes a minute.")
+    note("Tracing the model, which may take a minute.")
     model = traced(
-        deployed,
-        inputs,
-        int8_in="task.model.backbone" if engine == "int8" else None,
-        output_names=["probabilities", "decisions"],
-        dynamic_shapes=(free,) * len(inputs),
+        deployed, inputs, output_names=["probabilities", "decisions"], dynamic_shapes=((free,) * len(inputs),)
     )
+    if isinstance(encoder, Int8Encoder):
+        put_in_front(model, encoder.graph())
     reading = {
         key: getattr(predictor, key) for key in ("inputs", "text_column", "dimensions", "ids_in_folder")
     }

@@ -6,7 +6,6 @@
 - The weights use seven bits. With eight, sums of two products overflow on x86 processors without VNNI.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,8 @@ _SIGNS = np.array([1 if 0x9E3779B9 >> bit & 1 else -1 for bit in range(_BLOCK)])
 _ROTATION = (_SIGNS[:, None] * hadamard(_BLOCK) / _BLOCK**0.5).astype(np.float32)
 
 
-def quantise(model: Any, chosen: Callable[[Any], bool]) -> None:
-    """Rewrite, in place, the `chosen` nodes of an `onnx.ModelProto` that multiply by a constant matrix."""
+def quantise(model: Any) -> None:
+    """Rewrite, in place, the nodes of an `onnx.ModelProto` that multiply by a constant matrix."""
     graph, built = model.graph, _Builder()
     weights = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
     # The exporter leaves a matrix that several layers share behind a transposition.
@@ -32,7 +31,7 @@ def quantise(model: Any, chosen: Callable[[Any], bool]) -> None:
         if node.op_type == "Transpose" and node.input[0] in weights
     }
     for node in graph.node:
-        matrix = _matrix_of(node, weights, transposed) if chosen(node) else None
+        matrix = _matrix_of(node, weights, transposed)
         if matrix is None:
             built.nodes[node.output[0]] = type(node).FromString(node.SerializeToString())
         else:

@@ -4,18 +4,17 @@ import logging
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 _OPSET = 20
 
 
-def traced(
-    module: nn.Module, inputs: dict[str, Tensor], *, int8_in: str | None = None, **options: Any
-) -> Any:
+def traced(module: nn.Module, inputs: dict[str, Tensor], *, int8: bool = False, **options: Any) -> Any:
     """An `onnx.ModelProto` with inputs like these examples. `options` are those of `torch.onnx.export`.
 
-    `int8_in` names the submodule whose linear layers are quantised; "" is the whole module.
+    `int8` quantises its linear layers.
     """
     from mlcc.training.quantise import quantise
 
@@ -33,13 +32,38 @@ def traced(
         )
     assert program is not None
     model = program.model_proto
-    if int8_in is not None:
-        quantise(model, lambda node: int8_in in _scopes(node))
+    if int8:
+        quantise(model)
     for node in model.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of this machine
     return model
 
 
-def _scopes(node: Any) -> str:
-    """The names of the modules that a node came from."""
-    return next((each.value for each in node.metadata_props if each.key == "pkg.torch.onnx.name_scopes"), "")
+def put_in_front(head: Any, backbone: bytes) -> None:
+    """Make `head`, a graph over a batch of features, take pixels. `backbone` gives one image's features.
+
+    The backbone's graph stays as it is, and is run for each image in turn. Traced again for a whole batch, it
+    would round its floats otherwise, and 8-bit arithmetic makes such a difference grow from layer to layer.
+    """
+    from onnx import ModelProto, compose, helper, numpy_helper
+
+    model = compose.add_prefix(ModelProto.FromString(backbone), "backbone/", inplace=True)
+    graph, features = head.graph, [each.name for each in head.graph.input]
+    stacked, axis = [f"{name}/stacked" for name in features], "backbone/second_axis"
+    nodes = [
+        helper.make_node("Unsqueeze", ["pixels", axis], ["pixels/stacked"]),
+        helper.make_node("Scan", ["pixels/stacked"], stacked, body=model.graph, num_scan_inputs=1),
+        *(
+            helper.make_node("Squeeze", [each, axis], [name])
+            for each, name in zip(stacked, features, strict=True)
+        ),
+    ]
+    for position, node in enumerate(nodes):
+        graph.node.insert(position, node)
+    graph.initializer.append(numpy_helper.from_array(np.array([1], np.int64), axis))
+    graph.value_info.extend(graph.input)
+    del graph.input[:]
+    pixels = graph.input.add(name="pixels", type=model.graph.input[0].type)
+    pixels.type.tensor_type.shape.dim[0].dim_param = "batch"
+    own_domains = {opset.domain for opset in head.opset_import}
+    head.opset_import.extend(opset for opset in model.opset_import if opset.domain not in own_domains)
