@@ -220,7 +220,7 @@ OWN_CALIBRATORS = {
 
 
 @pytest.mark.onnx
-@pytest.mark.filterwarnings("ignore:No threshold")
+@pytest.mark.filterwarnings("ignore:No threshold", "ignore:every score reaches")
 @pytest.mark.parametrize("model", HEADS)
 def test_an_exported_file_equals_its_run(trained, digits, cli, tmp_path, model):
     """Tracing is slow, so the heads share out the links and the kinds of calibrator among them."""
