@@ -38,6 +38,7 @@ from mlcc.training.trackers import check_trackers, start_trackers
 
 _FOLDS = 5
 _SECONDS_BETWEEN_EPOCH_LINES = 30
+_TEXTS_THAT_OUTWEIGH_NAMES = 1000
 _LEAST_UNLABELLED = 10  # each name is scored against its mean over the images
 
 
@@ -93,7 +94,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
     if unlabelled is not None and not recipe.teaches_itself:
         note(
             f"{counted(len(unlabelled), 'row')} with no known label left out: only the attention head on a "
-            "frozen SigLIP learns from such rows."
+            "frozen SigLIP or text encoder learns from such rows."
         )
         unlabelled = None
     calibrated = held is not None or settings.out_of_fold
@@ -153,7 +154,13 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
 def _completed(job: Job, out: RunFolder, begun: dict[str, Any] | None) -> Job:
     """With what follows from its data, and from the run that it resumes or replaces."""
     has_labels = job.data.labelled.any()
-    implied = {"method": "nll"} if not has_labels else {"method": "dclr"} if job.teacher else {}
+    implied: dict[str, Any] = {"method": "nll"} if not has_labels else {}
+    if has_labels and job.teacher:
+        implied["method"] = "dclr"
+    if job.data.kind == "texts":
+        is_few = len(job.data) < _TEXTS_THAT_OUTWEIGH_NAMES or not job.data.labelled.all()
+        wanted = is_few or bool(job.given.get("descriptions"))
+        implied["head_start"] = begun["settings"]["head_start"] if begun and not job.overwrite else wanted
     given = implied | job.given | {"inputs": job.data.kind}
     if begun and not job.overwrite and begun["calibrated_in_training"]:
         job = replace(job, picked=False)  # it began with held-out rows, and must end with them
@@ -241,14 +248,14 @@ def _split(job: Job, settings: Settings) -> Parts:
 
 def _check_without_labels(job: Job, settings: Settings) -> None:
     lead = f"{job.data.table.source} has no known label"
-    if settings.inputs != "images":
-        raise InputError(f"{lead}. Only images can be learned from the labels' names alone.")
+    if settings.inputs == "embeddings":
+        raise InputError(f"{lead}. Only images and texts can be learned from the labels' names alone.")
     if settings.method != "nll" or settings.out_of_fold:
         raise InputError(f"{lead}, and --method, --teacher and --out-of-fold need some. Leave those out.")
     if not settings.goal.is_default and job.val is None:
         raise InputError(f"{lead}, and a goal needs some. Give labelled rows with --val, or leave it out.")
     if len(job.data) < _LEAST_UNLABELLED:
-        raise InputError(f"{lead}. Learning from the names alone takes at least {_LEAST_UNLABELLED} images.")
+        raise InputError(f"{lead}. Learning from the names alone takes at least {_LEAST_UNLABELLED} rows.")
 
 
 def _inputs(job: Job, recipe: Recipe) -> dict[str, Any]:

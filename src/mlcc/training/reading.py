@@ -1,4 +1,4 @@
-"""What `train` accepts as its data: labels in a file or a data frame, or a folder of images and names."""
+"""What `train` accepts as its data: labels in a file or a data frame, or unlabelled rows and names."""
 
 from dataclasses import replace
 from os import PathLike
@@ -21,21 +21,9 @@ from mlcc.data.reading import read_labels
 from mlcc.data.tables.blanks import look_unlabelled
 from mlcc.data.texts import texts_alone
 from mlcc.errors import InputError, either, listed
+from mlcc.training.unlabelled import ANNOTATION_SUFFIXES, unlabelled_rows
 
 ALL_PARTS = "all"  # as --split
-_ANNOTATION_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".json",
-    ".jsonl",
-    ".xml",
-    ".parquet",
-    ".xlsx",
-    ".npz",
-    ".txt",
-    ".yaml",
-    ".yml",
-}
 
 
 def read_rows(data: Any, options: ReadOptions) -> tuple[Table, Path]:
@@ -89,39 +77,19 @@ def _check_not_blank(table: Table, data: Any, options: ReadOptions) -> None:
 
 
 def _read(data: Any, options: ReadOptions) -> tuple[Table, Path]:
+    if options.names and (found := unlabelled_rows(data, options)):
+        return found
     if not isinstance(data, str | PathLike):
         return _from_frame(data, options), Path(FRAME)
     path = Path(data)
     if options.text is not None and (texts := texts_alone(path, options.text, options.encoding)) is not None:
         raise InputError(
-            f"{path} holds {counted(len(texts), 'text')} and no labels. Add a column of labels, in a table: "
-            "only images can be learned from the labels' names alone."
+            f"{path} holds {counted(len(texts), 'text')} and no labels. Name the labels with --names, or "
+            "add a column of them, in a table."
         )
-    if path.is_dir() and not files_in(path, IMAGE_SUFFIXES | _ANNOTATION_SUFFIXES):
+    if path.is_dir() and not files_in(path, IMAGE_SUFFIXES | ANNOTATION_SUFFIXES):
         check_not_audio(files_in(path, AUDIO_SUFFIXES), path)
-    if not (options.names and path.is_dir() and (images := _bare_images(path, options.names))):
-        return read_labels(path, options), path
-    note(f"{path}: read as {len(images):,} images with no labels.")
-    unknown = np.full((len(images), len(options.names)), np.nan, np.float32)
-    return Table(images, list(options.names), unknown, source=str(path)), path
-
-
-def _bare_images(folder: Path, names: tuple[str, ...]) -> list[str]:
-    """None where annotations lie among them, or where their folders are the classes that `names` names."""
-    others = files_in(folder, _ANNOTATION_SUFFIXES)
-    if not all(_is_aside(folder / name, names) for name in others):
-        return []
-    images = files_in(folder, IMAGE_SUFFIXES)
-    folders = {part for image in images for part in image.split("/")[:-1]}
-    classes = folders & {*names, *map(str, range(len(names)))}
-    return [] if len(classes) > 1 else images
-
-
-def _is_aside(file: Path, names: tuple[str, ...]) -> bool:
-    """A read-me, a licence, or the file of the names."""
-    if file.stem.lower().startswith(("readme", "licen")):
-        return True
-    return file.suffix == ".txt" and file.read_text("utf-8-sig", "replace").split() == " ".join(names).split()
+    return read_labels(path, options), path
 
 
 def _from_frame(frame: Any, options: ReadOptions) -> Table:

@@ -49,7 +49,8 @@ class Recipe:
             else load_encoder(settings, stored)
         )
         # The names of texts are matched with tokens, as only the attention head on a frozen encoder can use.
-        has_start = settings.inputs != "texts" or (settings.frozen and settings.model == "attention")
+        can_match = settings.frozen and settings.pretrained and settings.model == "attention"
+        has_start = settings.inputs != "texts" or can_match
         self.names = (
             embed_names(whole, train.labels, settings.descriptions, remembered)
             if settings.head_start and has_start

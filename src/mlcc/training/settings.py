@@ -136,6 +136,8 @@ class Settings(BaseModel):
         }
         if self.inputs == "texts":
             settled["epochs"] = min(max(round(6 * math.cbrt(4200 / rows)), 4 if self.frozen else 3), 30)
+        if self.inputs == "texts" and np.isnan(y).all():
+            settled["epochs"] = SELF_TEACHING_EPOCHS
         if self.inputs == "texts" and self.frozen and self.model == "attention":
             settled["learning_rate"] = min(rate, 1e-3)
         if self.inputs == "texts" and not self.frozen:
@@ -192,7 +194,7 @@ _FOR_INPUTS: dict[Kind, dict[str, Any]] = {
     "embeddings": {"backbone": "embeddings", "head_start": False},
 }
 _ONLY_FOR: dict[str, Kind] = {
-    **dict.fromkeys(("image_size", "augment", "head_start", "descriptions"), "images"),
+    **dict.fromkeys(("image_size", "augment"), "images"),
     **dict.fromkeys(("max_tokens", "text_prefix"), "texts"),
 }
 _FOR_MODEL: dict[tuple[str, str], dict[str, Any]] = {
@@ -299,6 +301,8 @@ def _check_suits_inputs(settings: Settings) -> None:
     for key, kind in _ONLY_FOR.items():
         if kind != inputs and getattr(settings, key):
             raise InputError(f"The setting {key} is for {kind}, and this run's inputs are {inputs}.")
+    if inputs == "embeddings" and (settings.head_start or settings.descriptions):
+        raise InputError("Embeddings cannot be matched with names. Leave out head_start and descriptions.")
     if inputs != "images" and settings.preset == "paper":
         raise InputError("The paper's preset is for images. Use --preset frozen or finetune.")
     check_engine_suits(settings.engine, inputs)

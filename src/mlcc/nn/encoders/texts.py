@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from mlcc.console import note
+from mlcc.data.texts import note_cut_texts
 from mlcc.nn.encoders.base import Encoder, TokenFeatures, digest_of
 from mlcc.nn.pooling import mean_of_cells, without_padding
 from mlcc.nn.pretrained import inert, quiet_transformers, without_pooler
@@ -92,26 +92,17 @@ class TextEncoder(Encoder):
         return last, max(len(tokens) - 1 - last, 0)
 
     def lengths(self, sources: Sequence[str]) -> np.ndarray:
-        return np.array([max(length, 1) for length, _ in self._measured(sources)], int)
-
-    def check(self, sources: Sequence[str]) -> None:
-        # No token is shorter than a byte, but for the few that the tokenizer adds.
-        long = [text for text in sources if len((self.prefix + text).encode()) + 8 > self.max_tokens]
-        if cut := sum(is_cut for _, is_cut in self._measured(long)):
-            note(
-                f"Long texts are cut to their first {self.max_tokens:,} tokens (the setting max_tokens): "
-                f"{cut:,} of {len(sources):,}."
-            )
-
-    def _measured(self, texts: Sequence[str]) -> list[tuple[int, bool]]:
-        """Each one's tokens, and whether it was cut."""
-        return [
-            (len(tokens), bool(tokens.overflowing))
-            for start in range(0, len(texts), _TEXTS_AT_ONCE)
+        lengths = [
+            max(len(tokens), 1)
+            for start in range(0, len(sources), _TEXTS_AT_ONCE)
             for tokens in self.tokenizer.encode_batch_fast(
-                [self.prefix + text for text in texts[start : start + _TEXTS_AT_ONCE]]
+                [self.prefix + text for text in sources[start : start + _TEXTS_AT_ONCE]]
             )
         ]
+        return np.array(lengths, int)
+
+    def check(self, sources: Sequence[str]) -> None:
+        note_cut_texts(self.tokenizer, self.prefix, sources)
 
     def set_trainable(self, trainable: bool) -> None:
         """The table of tokens stays: it is up to half of the weights, and a step reads few of its rows."""
