@@ -13,13 +13,13 @@ from mlcc.data import Table
 from mlcc.data.editing.text import sheet_columns
 from mlcc.data.folders import files_in
 from mlcc.data.frames import FRAME, frame_file, is_frame
-from mlcc.data.names import IMAGE_SUFFIXES, counted, folded
+from mlcc.data.names import IMAGE_SUFFIXES, counted, folded, heads_label_names
 from mlcc.data.numbered import are_numbered
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_labels, read_without_labels
 from mlcc.data.tables.formats import open_sheet
 from mlcc.data.texts import read_texts, texts_alone
-from mlcc.errors import InputError
+from mlcc.errors import InputError, either
 
 ANNOTATION_SUFFIXES = {
     ".csv",
@@ -37,10 +37,10 @@ ANNOTATION_SUFFIXES = {
 _BETWEEN_NAMES = re.compile(r"""[,;|\[\]"']""")
 
 
-def unlabelled_rows(data: Any, options: ReadOptions) -> tuple[Table, Path] | None:
+def unlabelled_rows(data: Any, options: ReadOptions, aside: Path | None = None) -> tuple[Table, Path] | None:
     """With every label of `options.names` unknown, and the path beside which the images are looked for.
 
-    None where `data` says anything about those labels.
+    None where `data` says anything about those labels. `aside` is a file in a folder that does not count.
     """
     if is_frame(data):
         with frame_file(data) as file:
@@ -48,7 +48,9 @@ def unlabelled_rows(data: Any, options: ReadOptions) -> tuple[Table, Path] | Non
         table, path = None if table is None else replace(table, source=FRAME), Path(FRAME)
     elif isinstance(data, str | PathLike):
         path = Path(data)
-        table = _images_of_folder(path, options.names) if path.is_dir() else _rows_of_file(path, options)
+        table = (
+            _images_of_folder(path, options.names, aside) if path.is_dir() else _rows_of_file(path, options)
+        )
     else:
         return None
     if table is None:
@@ -59,9 +61,10 @@ def unlabelled_rows(data: Any, options: ReadOptions) -> tuple[Table, Path] | Non
     return replace(table, labels=list(options.names), values=unknown, only_present=False), path
 
 
-def _images_of_folder(folder: Path, names: tuple[str, ...]) -> Table | None:
+def _images_of_folder(folder: Path, names: tuple[str, ...], aside: Path | None) -> Table | None:
     """None where annotations lie among them, or where their folders are the classes that `names` names."""
-    if not all(_is_aside(folder / name, names) for name in files_in(folder, ANNOTATION_SUFFIXES)):
+    others = {(folder / name).resolve() for name in files_in(folder, ANNOTATION_SUFFIXES)} - {aside}
+    if not all(_is_aside(file, names) for file in others):
         return None
     images = files_in(folder, IMAGE_SUFFIXES)
     folders = {part for image in images for part in image.split("/")[:-1]}
@@ -71,7 +74,9 @@ def _images_of_folder(folder: Path, names: tuple[str, ...]) -> Table | None:
 
 
 def _is_aside(file: Path, names: tuple[str, ...]) -> bool:
-    """A read-me, a licence, or the file of the names."""
+    """A read-me, a licence, the file of the names, or a file of a run."""
+    if any(file.with_name(name).exists() for name in ("tagging.json", "model.safetensors")):
+        return True
     if file.stem.lower().startswith(("readme", "licen")):
         return True
     return file.suffix == ".txt" and file.read_text("utf-8-sig", "replace").split() == " ".join(names).split()
@@ -91,13 +96,20 @@ def _has_labels(path: Path, options: ReadOptions) -> bool:
         return True
     names = set(map(folded, options.names))
     try:
-        labels = read_labels(path, replace(options, names=())).labels
+        table = read_labels(path, replace(options, names=()))
     except InputError:
         # Labels that cannot be read must not pass for none, so the reader gets to say what is wrong.
         return _mentions(path, names, options)
-    if not names or are_numbered(labels) or options.text is None:
+    is_headed = any(heads_label_names(header) or header.isdigit() for header in table.read_from)
+    if not names or options.text is None or is_headed or not table.read_from:
         return True
-    return not names.isdisjoint(map(folded, labels)) or _mentions(path, names, options)
+    if are_numbered(table.labels):
+        column = table.read_from[:1]
+        raise InputError(
+            f"{path} has numbers in {column[0]!r}. If they are labels, which --names names from 0, pass "
+            f"{either('--label-column', column)}. If not, pass {either('--ignore', column)}."
+        )
+    return not names.isdisjoint(map(folded, table.labels)) or _mentions(path, names, options)
 
 
 def _mentions(path: Path, names: set[str], options: ReadOptions) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from mlcc.console import progress, silenced
-from mlcc.errors import InputError, first_line
+from mlcc.errors import InputError
 from mlcc.nn.encoders import AnyFeatures
 from mlcc.nn.taught import Terms, terms_of
 from mlcc.serving.batches import by_length
@@ -56,9 +56,7 @@ class Extraction:
     def progress(self) -> Progress:
         ready, total = self.ready, len(self._items)
         stage = "Ready" if ready == total else "Extracting features" if ready else "Loading the model"
-        error = self._error and (
-            str(self._error) if isinstance(self._error, InputError) else first_line(self._error)
-        )
+        error = None if self._error is None else str(self._error) or repr(self._error)
         return Progress(stage, ready, total, ready > 0, ready == total, error)
 
     def wait_for(self, count: int) -> None:

@@ -119,8 +119,8 @@ def _write_tables(
             if value is not None:
                 tags[place, label] = value
     places, rows = session.items.places, session.items.rows
-    for path, values in ((session.folder.probabilities, probabilities), (session.folder.tags, tags)):
-        write_table(path, replace(rows.table_of(values[places]), labels=names))
+    write_table(session.folder.probabilities, replace(rows.table_of(probabilities[places]), labels=names))
+    session.folder.write_tags(replace(rows.table_of(tags[places]), labels=names))
     return tags[places]
 
 

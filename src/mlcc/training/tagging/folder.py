@@ -4,15 +4,18 @@ import json
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from mlcc.console import note
+from mlcc.data import Table, write_table
 from mlcc.data.answers.store import create_store, open_store
 from mlcc.data.names import folded
 from mlcc.errors import InputError, check_choice, check_format_version
-from mlcc.files import check_output_folder, write_text
+from mlcc.files import check_output_folder, file_digest, write_text
 from mlcc.nn.head_start import Prompt
 from mlcc.training.settings import describe
 
@@ -50,6 +53,7 @@ class State(BaseModel):
     attempts: dict[str, list[str]] = {}  # for each label, a hash of what each test of its guarantee saw
     encoder: str = ""  # the fingerprint of the encoder to which `usual` and the labels' numbers belong
     usual: list[list[float]] = []
+    tags: str = ""  # the digest of the table of tags as it was written
 
     def label(self, name: str) -> Label:
         check_choice("label", name, self.labels)
@@ -129,6 +133,16 @@ class TagFolder:
             if state != self.state:
                 self._write(state)
                 self.refresh()
+
+    def write_tags(self, table: Table) -> None:
+        """A table that someone has edited is kept under another name."""
+        with self.changing() as state:
+            if self.tags.exists() and file_digest(self.tags) != state.tags:
+                names = (self.tags.with_stem(f"tags-edited-{number}") for number in count(1))
+                kept = self.tags.rename(next(name for name in names if not name.exists()))
+                note(f"{self.tags} was edited, and is kept as {kept.name}. Its edits are not answers.")
+            write_table(self.tags, table)
+            state.tags = file_digest(self.tags)
 
     def _write(self, state: State) -> None:
         write_text(self.file, state.model_dump_json(indent=1) + "\n")

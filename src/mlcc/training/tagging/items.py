@@ -41,6 +41,7 @@ class Items:
         self.places = np.array([self.place_of[digest] for digest in rows.digests])  # of each row's item
         self._place_of_id = dict(zip(all_ids, self.places.tolist(), strict=True))
         self._seeds = _seeds(seeds)
+        self._check_ids(all_ids)
         self._check_enough()
 
     def __len__(self) -> int:
@@ -60,6 +61,15 @@ class Items:
         """The places of the items that check questions are drawn from."""
         kept = np.arange(self.teaching, len(self))
         return np.sort(kept[np.unique(self.groups[kept], return_index=True)[1]]) if one_per_group else kept
+
+    def _check_ids(self, ids: list[str]) -> None:
+        """An answer comes with an id, which must therefore name one item."""
+        for key, place in zip(ids, self.places, strict=True):
+            if self._place_of_id[key] != place:
+                raise InputError(
+                    f"{self.rows.table.source} gives the id {quoted(key)} to different {self.rows.noun}s. "
+                    "Give each its own, or pass more --id."
+                )
 
     def _check_enough(self) -> None:
         source, noun = self.rows.table.source, self.rows.noun

@@ -10,6 +10,7 @@ from mlcc.data.groups import groups_of
 from mlcc.data.names import counted, folded
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import check_options
+from mlcc.data.table import Table
 from mlcc.errors import InputError, check_choice, listed
 from mlcc.training.devices import Devices, choose_device
 from mlcc.training.inputs import InputSource
@@ -65,9 +66,17 @@ def open_session(
     if not asked.frozen:
         raise InputError("A tagger never trains its backbone. Leave --preset out.")
 
+    for file in (each for each in (data, labels) if isinstance(each, str | Path)):
+        if Path(file).name == folder.tags.name and Path(file).with_name(folder.file.name).exists():
+            raise InputError(
+                f"{file} holds a model's guesses, which would pass for answers and void the checks. Give "
+                "only labels that a person has set, in a file of their own."
+            )
     reading = replace(reading, no_group=True) if group is False else reading
     column = group or (None if reading.no_group else stored.group_column)
-    rows, column = _read(data, source, reading, column, skip_bad=asked.skip_bad_images)
+    options = source.reading(reading.keeping(column))
+    table, path = _table(data, options, tuple(stored.labels), labels)
+    rows, column = _with_groups(table, path, source, options, column, skip_bad=asked.skip_bad_images)
     seeds = [rows] if labels is None else [rows, _seeds(labels, data, source, reading)]
     names = list(reading.names or dict.fromkeys(name for each in seeds for name in each.labels))
     _check_seeds_are_used(seeds[1:], [*names, *stored.labels])
@@ -126,20 +135,27 @@ def _given(
     return given, goal and Goal.from_parameters(**goal).parameters()
 
 
-def _read(
-    data: Any, source: InputSource, reading: ReadOptions, group: str | None, *, skip_bad: bool
-) -> tuple[LabelledSet, str | None]:
-    """The rows, and the column of their groups."""
-    split = reading.split
-    options = source.reading(replace(reading.keeping(group), split=None if split == ALL_PARTS else split))
-    table, path = unlabelled_rows(data, options) or read_rows(data, options)
+def _table(data: Any, options: ReadOptions, known: tuple[str, ...], labels: Any) -> tuple[Table, Path]:
+    """`known` has the folder's labels, by which a table is told to be labelled where no names are given."""
+    split = options.split
+    options = replace(options, split=None if split == ALL_PARTS else split)
+    aside = Path(labels).resolve() if isinstance(labels, str | Path) else None
+    found = unlabelled_rows(data, replace(options, names=options.names or known), aside)
+    table, path = found or read_rows(data, options)
     check_options(replace(options, names=()), table)
     if split is None:
         check_no_test_part(table)
+    return table, path
+
+
+def _with_groups(
+    table: Table, path: Path, source: InputSource, options: ReadOptions, group: str | None, *, skip_bad: bool
+) -> tuple[LabelledSet, str | None]:
+    """The rows, and the column of their groups if it is one that can be named again."""
     groups = groups_of(table, options, group)
     if groups is not None:
         table = replace(table, columns=table.columns | {groups.column: list(groups.cells)})
-    column = groups and groups.column
+    column = None if groups is None else groups.column
     rows = source.joined(table, path, options, group=column, skip_bad=skip_bad)
     return rows, column if column in table.header else None
 

@@ -62,6 +62,10 @@ class Starts:
     def of(self, labels: Sequence[Label]) -> NameStart:
         """Its logits are 0 where a label is as likely as not."""
         state, dim = self._folder.state, self.backbone.dim
+        if state.encoder != self._cache.folder.name:
+            raise InputError(
+                f"{self._folder.path} has been opened with another backbone since. Open it again."
+            )
         contexts = {label.context: state.context_of(label) for label in labels}
         everyone = list(dict.fromkeys(prompt for context in contexts.values() for prompt in context))
         vectors, own = self._embedded(everyone), self._embedded([label.prompt for label in labels])
@@ -87,21 +91,23 @@ class Starts:
 
     def settle(self, sample: Sample) -> State:
         """Measure on a sample of the items whatever the folder has no numbers for yet."""
-        while new := [label for label in self._folder.state.labels.values() if label.shift is None]:
-            if not self._folder.state.usual:
-                start = self.of(new)
+        while True:
+            now = self._folder.state
+            labels = list(now.labels.values())
+            if all(label.shift is not None for label in labels):
+                return now
+            if not now.usual:
+                start = self.of(labels)
                 usual = torch.cat([start.means(features) for features in sample()]).mean(0)
                 with self._folder.changing() as state:
                     state.usual = state.usual or usual.double().round(decimals=7).tolist()
-            settled = self._settled(new, sample)
+            settled = self._settled(labels, sample)
             with self._folder.changing() as state:
                 # Another process may have got there first, or changed the label.
                 state.labels = {name: settled.get(label, label) for name, label in state.labels.items()}
-        return self._folder.state
 
-    def _settled(self, new: Sequence[Label], sample: Sample) -> dict[Label, Label]:
+    def _settled(self, labels: Sequence[Label], sample: Sample) -> dict[Label, Label]:
         """All the labels are scored, as the cut that makes a new one as likely as not is common to them."""
-        labels = list(self._folder.state.labels.values())
         start = self.of([_with_scale(label, None, None) for label in labels])
         scores = torch.cat([start(features) for features in sample()])
         spread, mean = torch.ones(len(labels)), torch.zeros(len(labels))
@@ -112,7 +118,7 @@ class Starts:
         return {
             label: _with_scale(label, float(spread[at]), float(shift[at]))
             for at, label in enumerate(labels)
-            if label in new
+            if label.shift is None
         }
 
     def _embedded(self, prompts: Sequence[Prompt]) -> Tensor:
@@ -130,5 +136,5 @@ def _with_scale(label: Label, spread: float | None, shift: float | None) -> Labe
 def _no_names(settings: Settings) -> InputError:
     return InputError(
         f"The backbone {settings.backbone!r} cannot match images with names, as a SigLIP with its tokenizer "
-        f"can. Pass --backbone {Settings().backbone}."
+        f"can. Pass --backbone {resolve({}).backbone}."
     )
