@@ -66,6 +66,34 @@ def test_long_texts_are_counted_and_e5_gets_its_prefix(tmp_path, capsys):
     assert "first 8 tokens (the setting max_tokens): 2 of 4." in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda tokens: tokens[0]),
+        ({"pooling_mode_lasttoken": True}, lambda tokens: tokens[-1]),
+        ({"pooling_mode": "max"}, lambda tokens: tokens.amax(0)),
+    ],
+)
+@torch.no_grad()
+def test_a_sentence_encoder_is_read_as_its_own_files_say(stated, expected, tmp_path):
+    plain = opened(save_text_model(tmp_path), max_tokens=12, prefix="the ")
+    (tmp_path / "1_Pooling").mkdir()
+    for name, content in {
+        "1_Pooling/config.json": stated,
+        "sentence_bert_config.json": {"max_seq_length": 12},
+        "config_sentence_transformers.json": {"prompts": {"q": "the "}, "default_prompt_name": "q"},
+    }.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    encoder = opened(tmp_path)
+    pooled = encoder(encoder.batch([encoder.read(text) for text in TEXTS])).pooled
+    for text, own in zip(TEXTS, pooled, strict=True):
+        torch.testing.assert_close(
+            own, expected(plain(plain.read(text)[None]).cells[0]), atol=1e-5, rtol=1e-4
+        )
+    assert encoder.fingerprint() != plain.fingerprint()
+    assert opened(tmp_path, max_tokens=20).max_tokens == 20
+
+
 def test_what_cannot_be_right_is_refused(tmp_path):
     bert = Path(save_text_model(tmp_path / "bert"))
     quiet_transformers().ViTConfig().save_pretrained(tmp_path / "vit")

@@ -1,7 +1,6 @@
 """Learning from the labels' names, with a tiny SigLIP that knows four colours."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def auroc(run, colours):
     return roc_auc_score(read_labels(colours / "test.csv").values, run.predict(colours / "test", raw=True))
 
 
-def test_a_folder_and_names_train_and_the_advice_calibrates(colours, cli, tmp_path):
+def test_a_folder_and_names_train_and_labelled_rows_calibrate(colours, cli, tmp_path):
     out, photo = tmp_path / "run", colours / "test/000.png"
     train = ["train", colours / "photos", "--names", NAMES, "--out", out, "--backbone", colours / "siglip"]
     done = cli(*train)
@@ -32,12 +31,13 @@ def test_a_folder_and_names_train_and_the_advice_calibrates(colours, cli, tmp_pa
     run, scores = mlcc.load(out), read_scores(out / "unlabelled_scores.csv")
     assert run.calibrator is None and auroc(run, colours) > 0.9
     assert run.predict(colours / "photos", raw=True) == pytest.approx(scores.values, abs=5e-3)
-    assert "not calibrated yet" in cli("predict", out, photo).stderr
+    assert "not calibrated" in cli("predict", out, photo).stderr
     assert cli("predict", out, photo, "--decisions").returncode == 2
 
-    filled_in = {"LABELS": colours / "test.csv", "SCORES.csv": tmp_path / "scores.csv"}
-    for line in re.findall(r"^  mlcc (.*)", done.stderr, re.MULTILINE):
-        assert cli(*(filled_in.get(word, word) for word in line.split())).returncode == 0
+    assert "mlcc tag" in done.stderr
+    labelled, raw = colours / "test.csv", tmp_path / "scores.csv"
+    assert cli("predict", out, labelled, "--raw", "--out", raw).returncode == 0
+    assert cli("calibrate", raw, labelled, "--out", out / "calibrator.json").returncode == 0
     done = cli("predict", out, photo, "--decisions")
     assert (done.returncode, "not calibrated" in done.stderr) == (0, False)
     done = cli(*train, "--overwrite")
@@ -66,7 +66,13 @@ def test_unlabelled_rows_teach_beside_labelled_ones_and_are_never_held_out(colou
     table = read_labels(colours / "photos.csv")
     table.values[20:] = np.nan
     write_table(tmp_path / "some.csv", table)
-    run = mlcc.train(tmp_path / "some.csv", tmp_path / "run", images=colours, backbone=colours / "siglip")
+    run = mlcc.train(
+        tmp_path / "some.csv",
+        tmp_path / "run",
+        images=colours,
+        backbone=colours / "siglip",
+        out_of_fold=False,
+    )
     assert "Taught itself on 60 unlabelled images" in capsys.readouterr().err
     assert read_scores(run.path / "unlabelled_scores.csv").ids == table.ids[20:]
     assert set(read_scores(run.path / "held_out_scores.csv").ids) < set(table.ids[:20])
@@ -76,7 +82,7 @@ def test_unlabelled_rows_teach_beside_labelled_ones_and_are_never_held_out(colou
 def test_misleading_names_give_the_model_that_no_names_give(colours, tmp_path, capsys):
     table = read_labels(colours / "photos.csv")
     write_table(tmp_path / "wrong.csv", Table(table.ids, table.labels, 1 - table.values))
-    given = {"images": colours, "backbone": colours / "siglip", "epochs": 2}
+    given = {"images": colours, "backbone": colours / "siglip", "epochs": 2, "out_of_fold": False}
     runs = [
         mlcc.train(tmp_path / "wrong.csv", tmp_path / str(on), head_start=on, **given) for on in (True, False)
     ]
@@ -87,7 +93,7 @@ def test_misleading_names_give_the_model_that_no_names_give(colours, tmp_path, c
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"backbone": "tiny"}, "pretrained SigLIP"),
+        ({"backbone": "tiny"}, "SigLIP"),
         ({"recall": 0.9}, "a goal needs some"),
         ({"method": "ls"}, "method="),
     ],
@@ -130,6 +136,6 @@ def test_many_known_labels_earn_a_hidden_layer(colours, tmp_path, monkeypatch, k
     table = read_labels(colours / "photos.csv")
     y = np.where(np.random.default_rng(0).random(table.values.shape) < known, table.values, np.nan)
     rows = Table([str(colours / key) for key in table.ids], table.labels, y)
-    mlcc.train(rows, tmp_path, backbone=colours / "siglip")
+    mlcc.train(rows, tmp_path, backbone=colours / "siglip", out_of_fold=False)
     assert json.loads((tmp_path / "config.json").read_text())["settings"]["hidden"] == hidden
     assert auroc(mlcc.load(tmp_path), colours) > 0.9

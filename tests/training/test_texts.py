@@ -23,7 +23,10 @@ from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource
 from mlcc.training.labelled import check_apart
+from mlcc.training.reading import read_rows
 from tests.doc_pages import blocks
+from tests.tagging.people import TOPICS
+from tests.tagging.people import sentences as topics
 from tests.training.words import ANIMALS, save_text_model, sentences, truth
 
 SCRIPT = "<script>window.ran = true</script>"
@@ -52,6 +55,7 @@ def run(bert, tmp_path_factory):
         hidden=16,
         width=8,
         learning_rate=0.02,
+        out_of_fold=False,
         device="cpu",
     )
     shutil.rmtree(backbone)
@@ -103,7 +107,6 @@ def test_the_commands_remember_the_column(run, cli, tmp_path):
         (["--attention", tmp_path / "maps"], "draws on images"),
         (["--engine", "int8"], "is for images"),
         (["--text", "bdy"], "Did you mean 'body'"),
-        (["I saw a cat"], "is no file"),
     ]:
         assert cause in cli("predict", run.path, test, *flags).stderr
 
@@ -238,9 +241,62 @@ def test_the_page_on_texts_runs(bert, cli, tmp_path, monkeypatch):
     assert average_precision_score(truth(TEST), names["run"].predict(TEST)) > 0.9
 
 
+def test_texts_start_from_their_names_or_descriptions(cli, tmp_path):
+    rows, out = topics(), tmp_path / "run"
+    (tmp_path / "texts.txt").write_text("\n".join(rows["body"][::3]))
+    (tmp_path / "x.toml").write_text('[descriptions]\nx = "car or bus"')
+    flags = ["--text", "body", "--names", "food,animal,x", "--config", tmp_path / "x.toml", "--out", out]
+    assert cli("train", tmp_path / "texts.txt", *flags).returncode == 0
+    run, unseen = mlcc.load(out, device="cpu"), rows[1::6]
+    assert run.calibrator is None
+    assert average_precision_score(unseen[list(TOPICS)], run.predict(unseen, raw=True)) > 0.9
+    assert "food" in cli("predict", out, "I would love some noodles").stdout
+
+
+def test_unlabelled_texts_teach_beside_a_few_labelled_ones(tmp_path):
+    rows = topics().sample(100, random_state=0).astype(dict.fromkeys(TOPICS, float))
+    some = rows.copy()
+    some.iloc[12:, 1:] = np.nan
+    run = mlcc.train(some, tmp_path, text="body", blank="unknown", out_of_fold=False, epochs=3)
+    assert len(scores := read_scores(run.path / "unlabelled_scores.csv").values) == 88
+    assert average_precision_score(rows[list(TOPICS)][12:], scores) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("content", "known"),
+    [
+        ("id,body\na,I saw a cat\nb,A dog barked", 0),
+        ("body,channel\nI saw a cat,mail\nA dog barked,phone", 0),
+        ("body,stars\nI saw a cat,4\nA dog barked,5", None),
+        ("body,cat,dog\nI saw a cat,1,0\nA dog barked,0,1", 4),
+        ("body,labels\nI saw a cat,cat\nA dog barked,dog", 4),
+        ('body,labels\nI saw a cat,0\nA dog barked,"0,1"', 4),
+        ("body,cat,dog\nI saw a cat,1,0\nA dog barked,0,7", None),
+    ],
+)
+def test_names_never_hide_the_labels_of_a_table(content, known, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(content)
+    options = ReadOptions(names=("cat", "dog"), text="body")
+    if known is None:
+        with pytest.raises(InputError):
+            read_rows(path, options)
+    else:
+        table, _ = read_rows(path, options)
+        assert (table.labels, np.isfinite(table.values).sum()) == (["cat", "dog"], known)
+
+
 def test_held_out_rows_with_no_ids_stay_when_rows_come_before_them(bert, tmp_path):
     def held_out(rows):
-        mlcc.train(rows, tmp_path, text="body", backbone=bert, method="nll", epochs=1, overwrite=True)
+        mlcc.train(
+            rows,
+            tmp_path,
+            text="body",
+            backbone=bert,
+            method="nll",
+            epochs=1,
+            out_of_fold=False,
+            overwrite=True,
+        )
         return set(rows["body"][list(map(int, read_scores(tmp_path / "held_out_scores.csv").ids))])
 
     assert held_out(TEST) == held_out(pd.concat([sentences(9, 4), TEST], ignore_index=True)) & {*TEST["body"]}
