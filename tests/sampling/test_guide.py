@@ -47,8 +47,9 @@ def test_the_guide_in_python():
     p, chance = rng.random((2, 3000, 2))
     names = {
         "y_score": p,
-        "new_scores": p,
+        "new_score": p**2,
         "look_at": lambda row, label: (chance < p**2)[int(row), int(label)],
     }
     exec(blocks("docs/guides/sampling.md", "python")[0], names)
     assert names["result"].per_label["0"]["count"] == pytest.approx(1000, rel=0.3)
+    assert names["comparison"].differences["new"]["log_loss"].verdict == "better"

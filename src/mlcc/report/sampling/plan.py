@@ -79,7 +79,10 @@ def _add_counts(drawn: Drawn, said: list[str], columns: Columns) -> None:
 
 def _add_precision(drawn: Drawn, said: list[str], columns: Columns) -> None:
     target, tops = drawn.goal.target, [each.strata[-1] for each in drawn.draws]
-    allowed = [wrong_answers_allowed(top.size, target, drawn.risk) for top in tops]
+    allowed = [
+        wrong_answers_allowed(top.size, target, drawn.risk, in_round=len(each.ids))
+        for top, each in zip(tops, drawn.draws, strict=True)
+    ]
     said.append(
         f"A precision of {100 * target:g}% can be promised for a label's top rows if few enough of their "
         "answers are a no, and else for the highest part of them."
