@@ -1,4 +1,4 @@
-"""Whether a three-way promise, and the promises of each slice, hold on real scores. It takes two minutes.
+"""Whether a three-way promise, and the promises of each slice, hold on real scores. It takes 90 seconds.
 
 python -m benchmarks.three_way [--draws N]
 

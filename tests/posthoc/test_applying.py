@@ -10,6 +10,7 @@ from scipy.special import expit
 import mlcc
 from mlcc import Calibrator, InputError
 from mlcc.testing.curves import overconfident
+from tests.doc_pages import blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore:No threshold")
 
@@ -112,7 +113,10 @@ def test_one_row_as_a_dict_gives_a_dict(sparse):
     for method in (calibrator.predict_proba, calibrator.predict):
         expected = method(P[:1]).toarray() if sparse else method(P[:1])
         assert method(row) == dict(zip(NAMES, expected[0].tolist(), strict=True))
-    if not sparse:
+    if sparse:
+        assert calibrator.predict({}) == {}
+        assert np.isnan(calibrator.predict({"unseen": 0.5})["unseen"])
+    else:
         assert calibrator.predict(row | {"id": "r0"}) == calibrator.predict(row)
         with pytest.raises(InputError, match="'bus'"):
             calibrator.predict({"cat": 0.1, "dog": 0.2, "car": 0.3})
@@ -138,3 +142,19 @@ def test_a_retrained_model_is_not_taken_for_calibrated_output(cli, shared, tmp_p
     pd.read_csv(music / fitted)[:3].to_csv(tmp_path / "few.csv", index=False)
     cli("apply", calibrator, tmp_path / "few.csv", "--out", out)
     assert cli("apply", calibrator, out, "--out", tmp_path / "twice.csv").returncode == 2
+
+
+@pytest.mark.parametrize("page", ["docs/guides/calibrate.md", "docs/guides/thresholds.md"])
+def test_the_guides_run(cli, saved, tmp_path, page):
+    SCORES[["id", "cat", "dog"]].to_csv("scores.csv", index=False)
+    SCORES[["id", "cat", "dog"]][::-1].to_csv("new_scores.csv", index=False)
+    pd.read_csv("y.csv")[["id", "site", "cat", "dog"]].to_csv("labels.csv", index=False)
+    ROWS[["id", "site"]].to_csv("sites.csv", index=False)
+    (tmp_path / "prevalence.csv").write_text(f"label,prevalence\ncat,{Y[:, 0].mean()}\n")
+    (tmp_path / "goals.csv").write_text("".join(blocks(page, "csv")))
+    for line in "".join(blocks(page, "sh")).splitlines():
+        done = cli(*shlex.split(line)[1:])
+        assert done.returncode == 0, done.stderr
+    names = {"mlcc": mlcc, "y_score": P[:, :2], "y_true": Y[:, :2], "new_scores": P[::-1, :2]}
+    exec("".join(blocks(page, "python")), names)
+    assert names["calibrator"].f1

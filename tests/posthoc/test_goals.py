@@ -192,6 +192,16 @@ def test_each_slice_gets_the_thresholds_of_its_own_rows(goal):
         calibrator.predict(P)
 
 
+def test_top_k_scores_take_slices_and_two_thresholds():
+    true, listed = world(1500, 12, 6)
+    scores, y, goal = as_dicts(listed), as_names(true), {"precision": 0.3, "recall": 0.4, "sparse": True}
+    assessment = Calibrator(**goal).assess(scores, y, by=SITES)
+    north = Calibrator(**goal).fit(scores[:-10:2], y[:-10:2]).predict(scores[:-10:2])
+    assert any(1 in row.values() for row in north)
+    np.testing.assert_equal(assessment.calibrator.predict(scores, by=SITES)[:-10:2], north)
+    assert "north" in str(assessment) and assessment.to_dict()["slices"]["tiny"]["rows"] == 10
+
+
 def test_an_unseen_slice_gets_the_fallback_of_all_rows():
     said = fit(by=SITES, recall=0.8, fallback="estimate").predict(P, by=["east"] * len(P))
     assert recall_score(Y, said, average=None) == pytest.approx(0.8, abs=0.01)

@@ -158,16 +158,11 @@ class Calibration:
 
     def why_not_promised(self, label: int) -> str | None:
         """Why the label lacks its guarantee, or a half of it. Of slices, the first in which it does."""
-        for name in self.by_slice:
-            if reason := self.for_slice(name).why_not_promised(label):
+        goal = self.goal_of(label)
+        for name, thresholds in self.by_slice.items():
+            if reason := _reason(thresholds, goal, label):
                 return f"in the slice {quoted(name)}, {reason}"
-        if self.by_slice:
-            return None
-        upper, lower = self.thresholds, self.thresholds.lower
-        if lower is None or not self.three_way[label]:
-            return upper.reasons.get(label)
-        reasons = {"precision": upper.reasons.get(label), "recall": lower.reasons.get(label)}
-        return "; ".join(f"for {rate}, {reason}" for rate, reason in reasons.items() if reason) or None
+        return None if self.by_slice else _reason(self.thresholds, goal, label)
 
     @cached_property
     def not_promised(self) -> dict[str, str]:
@@ -178,7 +173,7 @@ class Calibration:
 
     @property
     def undecided(self) -> NDArray[np.bool_]:
-        """Which labels have no threshold, in any slice."""
+        """Which labels have no threshold at all, whatever the slice."""
         return np.logical_and.reduce([each.undecided for each in self.fitted_thresholds])
 
     @property
@@ -191,11 +186,6 @@ class Calibration:
     def refers(self) -> bool:
         """Whether some label has two thresholds, between which a person decides."""
         return any(part.name == THREE_WAY for part in self.goal.parts())
-
-    @cached_property
-    def three_way(self) -> NDArray[np.bool_]:
-        """Which labels do."""
-        return np.array([self.goal.of(label).name == THREE_WAY for label in self.labels])
 
     @property
     def threshold_scale(self) -> str:
@@ -337,3 +327,10 @@ class Calibration:
             if self.kind.has(Need.EVERY_SCORE)
             else sparse_blocks(scores, self.edges)
         )
+
+
+def _reason(thresholds: Thresholds, goal: Goal, label: int) -> str | None:
+    if thresholds.lower is None or goal.name != THREE_WAY:
+        return thresholds.reasons.get(label)
+    reasons = {"precision": thresholds.reasons.get(label), "recall": thresholds.lower.reasons.get(label)}
+    return "; ".join(f"for {rate}, {reason}" for rate, reason in reasons.items() if reason) or None

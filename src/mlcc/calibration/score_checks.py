@@ -67,7 +67,7 @@ def _mismatch(calibration: Calibration, scores: Table) -> str | None:
     if _are_spread_like_the_output(calibration, scores.values):
         return (
             f"The values in {scores.source} are spread unlike the scores that the calibrator was fitted on, "
-            "and like calibrated ones. If they come from a new or retrained model, fit a calibrator on that "
+            "so it does not suit them. If they come from a new or retrained model, fit a calibrator on that "
             "model's scores. If they are calibrated already, give the model's own: `mlcc predict` gives "
             "those with `--raw`."
         )

@@ -671,12 +671,13 @@ class Calibrator(TransformerMixin, BaseEstimator):
         applier.finish()
         if decisions:
             _warn_of_always_yes(applier.calibration.yes_for_any_score, stacklevel=4)
-        if is_one_row(given):
-            return dict(zip(applier.calibration.labels, values.ravel().tolist(), strict=True))
         if fitted.kind.has(Need.EVERY_SCORE):
-            return values
+            return dict(zip(fitted.labels, values[0].tolist(), strict=True)) if is_one_row(given) else values
         output = replace(scores, values=entries_of(scores.values).with_values(values))
-        return like_given(output, given, "decision" if decisions else "probability")
+        header = "decision" if decisions else "probability"
+        return (
+            like_given(output, [given], header)[0] if is_one_row(given) else like_given(output, given, header)
+        )
 
 
 def _warn_of_always_yes(labels: list[str], stacklevel: int = 3) -> None:

@@ -1,14 +1,17 @@
-"""Whether calibrating helps, in words and as a picture."""
+"""Whether calibrating helps, in words, in figures and as a picture."""
 
 from typing import TYPE_CHECKING
 
 from mlcc.calibration.cross_validation import MIXED, CrossValidation
 from mlcc.calibration.curves import DEFAULT_CURVE
+from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
+from mlcc.report.decisions import promises_kept
 from mlcc.report.drawing import ACCENT, OVER, drawn, legend, reliability_curve, styled
 from mlcc.report.names import joined
-from mlcc.report.numbers import number
-from mlcc.report.page import Panel
+from mlcc.report.numbers import number, percent, span
+from mlcc.report.page import Panel, Tile
+from mlcc.report.tables import Rows
 from mlcc.support import Need
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ _HEADLINES = {
     WORSE: "Calibrating does not help here: it makes {worse} worse.",
     WITHIN_NOISE: "Calibrating does not help here by more than noise.",
 }
+_MOODS = {BETTER: "fine", WORSE: "fault", WITHIN_NOISE: "unsure"}
 _CHANGED = {
     "log_loss": "log loss",
     "brier": "the Brier score",
@@ -61,6 +65,42 @@ def verdict_sentences(assessment: CrossValidation) -> list[str]:
         other_curve = "" if calibration.curve_name == DEFAULT_CURVE else f", or with --curve {DEFAULT_CURVE}"
         said.append(f"Keep the scores as they are, or try again with more rows{other_curve}.")
     return said
+
+
+def table_of_changes(assessment: CrossValidation) -> Rows | None:
+    if not assessment.cross_fitted:
+        return None
+    rows = [["Figure", "Before", "After", "95% interval of the change", "Change"]]
+    for metric in assessment.metrics:
+        change = assessment.changes.get(metric)
+        values = [number(getattr(scores, metric)) for scores in (assessment.before, assessment.after)]
+        judged = [span(change.low, change.high, signed=True), change.verdict] if change else ["", ""]
+        rows.append([METRICS[metric].title, *values, *judged])
+    return rows
+
+
+def assessment_tiles(assessment: CrossValidation) -> list[Tile]:
+    calibration, tiles = assessment.calibration, []
+    if not assessment.cross_fitted:
+        return []
+    if calibration.refers:
+        entries, rows = assessment.decided.referred
+        tiles.append(
+            Tile("To people", percent(entries, 1), f"of the entries, in {percent(rows)} of the rows")
+        )
+    if calibration.goal.has_guarantee:
+        kept, asked = promises_kept(assessment)
+        unit = "labels" if calibration.slicing is None else "pairs of label and slice"
+        mood, cue = ("fine", "all") if kept == asked else ("unsure", "not all")
+        tiles.append(Tile("Promised", f"{kept:,}", f"of {asked:,} {unit}", mood, cue))
+    for metric in ("log_loss", "ece", "macro_f1", "micro_f1"):
+        if change := assessment.changes.get(metric):
+            values = [getattr(side, metric) for side in (assessment.before, assessment.after)]
+            before, after = (number(value, 3 if max(values) >= 0.1 else 4) for value in values)
+            tiles.append(
+                Tile(METRICS[metric].title, after, f"from {before}", _MOODS[change.verdict], change.verdict)
+            )
+    return tiles[:4]
 
 
 def before_and_after(assessment: CrossValidation) -> Panel:

@@ -10,18 +10,21 @@ from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.console import is_verbose
 from mlcc.data.names import counted
 from mlcc.metrics.arithmetic import Indices, ratio
-from mlcc.metrics.catalogue import METRICS
-from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
+from mlcc.metrics.comparison import WORSE
 from mlcc.report import charts, sections, top_k_answer
 from mlcc.report.answer import Answer, unfit_for_calibration
-from mlcc.report.before_and_after import before_and_after, verdict_sentences
+from mlcc.report.before_and_after import (
+    assessment_tiles,
+    before_and_after,
+    table_of_changes,
+    verdict_sentences,
+)
 from mlcc.report.commands import PythonCommands
 from mlcc.report.decisions import (
     describe_rates,
     label_table,
     labels_over_slices,
     lead_sentences,
-    promises_kept,
     slice_table,
 )
 from mlcc.report.goals import (
@@ -34,10 +37,9 @@ from mlcc.report.goals import (
 from mlcc.report.label_table import shown_of
 from mlcc.report.label_views import Views
 from mlcc.report.names import named, slice_title
-from mlcc.report.numbers import number, percent, span
-from mlcc.report.page import Opening, Section, Tile, Widget
+from mlcc.report.numbers import number, percent
+from mlcc.report.page import Opening, Section, Widget
 from mlcc.report.report import Report, more_labels
-from mlcc.report.tables import Rows
 from mlcc.report.threshold_widget import ThresholdWidget
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.support import Kind
@@ -45,7 +47,6 @@ from mlcc.support import Kind
 _LABELS_IN_BRIEF, _LABELS_IN_DETAIL = 8, 100
 _OUT_OF_SAMPLE = "All of this holds only if the model was not trained on these rows."
 _NEXT = "If the model was not trained on these rows, apply the calibrator, here to the same scores:"
-_MOODS = {BETTER: "fine", WORSE: "fault", WITHIN_NOISE: "unsure"}
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,16 @@ class AssessmentReport(ABC):
         """One screen."""
         assessment, calibration, verbose = self.assessment, self.assessment.calibration, is_verbose()
         asked, promised, not_promised = describe_goal(calibration)
-        goal = [f"Goal: {asked}"] * (
-            verbose or bool(calibration.goal.own) or not calibration.goal.has_guarantee
-        )
-        goal += [f"Promised: {promised}"] * (verbose or calibration.goal.has_guarantee)
-        goal += [f"Not promised: {not_promised}", self._measured()]
+        goal, wording = calibration.goal, []
+        if verbose or goal.own or not goal.has_guarantee:  # otherwise the promise says the same
+            wording.append(f"Goal: {asked}")
+        if verbose or goal.has_guarantee:
+            wording.append(f"Promised: {promised}")
+        wording += [f"Not promised: {not_promised}", self._measured(), *self.caveats()]
         details = [self._method(), *self._about_flattered(), *self.about_input()]
         parts = [
-            Section(table=self._figures(), detail=True),
-            Section(text="\n\n".join([*goal, *self.caveats()])),
+            Section(table=table_of_changes(assessment), detail=True),
+            Section(text="\n\n".join(wording)),
             Section(text="\n\n".join(details), detail=True),
             *self._tables(_LABELS_IN_DETAIL if verbose else _LABELS_IN_BRIEF, in_full=verbose),
         ]
@@ -95,17 +97,13 @@ class AssessmentReport(ABC):
         return Report(Opening(self._answer(verbose), command=commands.apply(calibration), notes=notes), parts)
 
     def full(self, commands: PythonCommands, thumbnails: Thumbnails | None) -> Report:
-        assessment, calibration, answer = (
-            self.assessment,
-            self.assessment.calibration,
-            self._answer(in_detail=True),
-        )
+        assessment, calibration = self.assessment, self.assessment.calibration
         opening = Opening(
-            answer,
+            self._answer(in_detail=True),
             lead=self._method(),
             command=commands.apply(calibration),
             beside=before_and_after(assessment),
-            tiles=self._tiles(),
+            tiles=assessment_tiles(assessment),
         )
         labels = shown_of(self._order().tolist(), calibration.kind)
         sides = [assessment.before, assessment.after] if assessment.cross_fitted else [assessment.before]
@@ -114,7 +112,7 @@ class AssessmentReport(ABC):
         diagrams += [charts.tails(side, f"{title}: the ends stretched") for title, side in titled]
         parts = [
             self._thresholds_section(commands, labels),
-            replace(sections.reliability(diagrams), table=self._figures()),
+            replace(sections.reliability(diagrams), table=table_of_changes(assessment)),
         ]
         in_views = dict(zip(("Before", "After"), sides, strict=False))
         return Report(
@@ -185,16 +183,11 @@ class AssessmentReport(ABC):
             unit = "group" if assessment.calibration.grouped else "row"
             why = f"With one {unit}, none can be held out."
             return Answer("unsure", "Whether calibrating helps cannot be told.", [why], _NEXT)
-        unfit, lead, (verdict, *evidence) = (
-            self.unfit(),
-            lead_sentences(assessment),
-            verdict_sentences(assessment),
-        )
-        said = [*unfit, *lead, verdict]
-        # Where the verdict is not the headline, it opens the paragraph of its evidence.
-        headline, *findings = (
-            [*said[:-1], " ".join([verdict, *evidence])] if len(said) > 1 else [verdict, *evidence]
-        )
+        unfit, (verdict, *evidence) = self.unfit(), verdict_sentences(assessment)
+        if ahead := [*unfit, *lead_sentences(assessment)]:
+            headline, *findings = *ahead, " ".join([verdict, *evidence])
+        else:
+            headline, findings = verdict, evidence
         findings += self.own_findings(in_detail)
         if unfit or (assessment.verdict == WORSE and not assessment.calibration.goal.has_guarantee):
             return Answer("fault", headline, findings, "")
@@ -210,31 +203,6 @@ class AssessmentReport(ABC):
         unit = group_name(calibration) if calibration.grouped else "row"
         judged = f" Every figure is cross-fitted: each {unit} is judged by a fit that did not see it."
         return fitted + judged * assessment.cross_fitted
-
-    def _tiles(self) -> list[Tile]:
-        assessment, calibration, tiles = self.assessment, self.assessment.calibration, []
-        if not assessment.cross_fitted:
-            return []
-        if calibration.refers:
-            entries, rows = assessment.decided.referred
-            tiles.append(
-                Tile("To people", percent(entries, 1), f"of the entries, in {percent(rows)} of the rows")
-            )
-        if calibration.goal.has_guarantee:
-            kept, asked = promises_kept(assessment)
-            unit = "labels" if calibration.slicing is None else "pairs of label and slice"
-            mood, cue = ("fine", "all") if kept == asked else ("unsure", "not all")
-            tiles.append(Tile("Promised", f"{kept:,}", f"of {asked:,} {unit}", mood, cue))
-        for metric in ("log_loss", "ece", "macro_f1", "micro_f1"):
-            if change := assessment.changes.get(metric):
-                values = [getattr(side, metric) for side in (assessment.before, assessment.after)]
-                before, after = (number(value, 3 if max(values) >= 0.1 else 4) for value in values)
-                tiles.append(
-                    Tile(
-                        METRICS[metric].title, after, f"from {before}", _MOODS[change.verdict], change.verdict
-                    )
-                )
-        return tiles[:4]
 
     def _about_flags(self) -> list[str]:
         before, after = self.assessment.before.flagged, self.assessment.after.flagged
@@ -261,18 +229,6 @@ class AssessmentReport(ABC):
             return []
         return [f"Measured recall per row: {percent(assessment.row_recall)}."]
 
-    def _figures(self) -> Rows | None:
-        assessment = self.assessment
-        if not assessment.cross_fitted:
-            return None
-        rows = [["Figure", "Before", "After", "95% interval of the change", "Change"]]
-        for metric in assessment.metrics:
-            change = assessment.changes.get(metric)
-            values = [number(getattr(scores, metric)) for scores in (assessment.before, assessment.after)]
-            judged = [span(change.low, change.high, signed=True), change.verdict] if change else ["", ""]
-            rows.append([METRICS[metric].title, *values, *judged])
-        return rows
-
 
 class DenseAssessmentReport(AssessmentReport):
     def unfit(self) -> list[str]:
@@ -282,10 +238,9 @@ class DenseAssessmentReport(AssessmentReport):
         return self._about_flags()
 
     def about_input(self) -> list[str]:
-        keeps_map = self.assessment.calibration.keeps_ranking and not math.isnan(self.assessment.before.map)
-        return [
-            f"Each label's ranking is kept, so mAP stays {number(self.assessment.before.map)}."
-        ] * keeps_map
+        if not self.assessment.calibration.keeps_ranking or math.isnan(self.assessment.before.map):
+            return []
+        return [f"Each label's ranking is kept, so mAP stays {number(self.assessment.before.map)}."]
 
     def beside_the_rates(self) -> str:
         before, after = self.assessment.before, self.assessment.after
@@ -317,18 +272,14 @@ class TopKAssessmentReport(AssessmentReport):
         return [f"Bands of frequency at fault: {at_fault} after.", *self._about_flags()]
 
     def beside_the_rates(self) -> str:
-        calibration, before, after = (
-            self.assessment.calibration,
-            self.assessment.before,
-            self.assessment.after,
-        )
-        if calibration.goal.has_guarantee:
+        calibration, before = self.assessment.calibration, self.assessment.before
+        if calibration.undecided.any():
             positives = before.scored.positives()
-            share = ratio(positives[~calibration.undecided].sum(), positives.sum())
-            return (
-                f"The labels with a threshold are {percent(float(share))} of the true ones."
-                * calibration.undecided.any().item()
-            )
+            share = float(ratio(positives[~calibration.undecided].sum(), positives.sum()))
+            return f"Of all true labels, {percent(share)} belong to one with a threshold."
+        if calibration.goal.has_guarantee:
+            return ""
+        after = self.assessment.after
         said = (
             f"F1 is {number(after.micro_f1, 3)}. The scores as they were give {number(before.micro_f1, 3)} "
             f"cut at 0.5, and {number(before.best_micro_f1, 3)} at best."

@@ -10,7 +10,7 @@ from mlcc.calibration.ordering import Edges, raised_to_ancestors
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds
 from mlcc.calibration.thresholds.estimates import Tally, estimated_threshold
-from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
 from mlcc.calibration.thresholds.placing import all_placed, threshold_range
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.errors import InputError, quoted
@@ -139,7 +139,8 @@ def reconciled(calibration: "Calibration", thresholds: Thresholds) -> Thresholds
     if (lower := thresholds.lower) is None:
         return thresholds
     # Where a label's two thresholds cross, that of its precision meets its recall too.
-    only_one = ~calibration.three_way | (lower.values > thresholds.values)
+    has_one = np.array([calibration.goal.of(label).name != THREE_WAY for label in calibration.labels])
+    only_one = has_one | (lower.values > thresholds.values)
     values = np.where(only_one, thresholds.values, lower.values)
     return replace(thresholds, lower=replace(lower, values=values))
 

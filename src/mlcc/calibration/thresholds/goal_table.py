@@ -26,6 +26,7 @@ def read_goals(path: str | PathLike[str], encoding: str | None = None) -> dict[s
             f"{path} should have one column 'label' and one for each goal, such as 'recall'. "
             f"It has {listed(sheet.header)}."
         )
+    columns = {name: cells for name, cells in columns.items() if name == "label" or any(cells)}
     if unknown := next((name for name in columns if name not in _COLUMNS), None):
         raise InputError(
             f"{path} has a column {quoted(unknown)}, which is no goal.{did_you_mean(unknown, _COLUMNS)} "

@@ -1,4 +1,4 @@
-"""The guarantee of precision: learn then test, from several starts. See docs/guides/thresholds.md."""
+"""The guarantee of precision: learn then test, from several starts. See docs/method/guarantees.md."""
 
 import math
 from collections import defaultdict
