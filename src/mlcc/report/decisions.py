@@ -102,7 +102,7 @@ def slice_table(assessment: CrossValidation) -> Rows:
                 f"{promised:,} of {len(calibration.labels):,}"
                 if calibration.goal.has_guarantee
                 else UNDEFINED,
-                *(percent(float(defined_mean(rates[rate]))) for rate in shown),
+                *(percent(float(defined_mean(rates[rate].astype(np.float64)))) for rate in shown),
                 *[percent(decided.referred[0], 1)] * calibration.refers,
             ]
         )

@@ -70,7 +70,7 @@ class _Entries:
             runs.append((part, label[starts], starts, np.diff(starts, append=len(label))))
         return runs
 
-    def derivatives(self, theta: Floats, dtype: type = np.float64) -> Derivatives:
+    def derivatives(self, theta: Floats, dtype: type[np.floating] = np.float64) -> Derivatives:
         n_labels, k = theta.shape
         upper = np.triu_indices(k)
         value, sums = 0.0, np.zeros((n_labels, k + len(upper[0])))
