@@ -129,7 +129,7 @@ def figures_of(result):
 
     for key in ("format_version", "models", "sketches", "moments"):
         content.pop(key, None)
-    content["slices"] = {name: part["ece"] for name, part in content.get("slices", {}).items()}
+    content["slices"] = {name: part["ece"] for name, part in (content.get("slices") or {}).items()}
     content["flagged"] = len(content.get("flagged", ()))
     add("", content)
     return {path: float(f"{value:.7g}") for path, value in figures.items()}

@@ -101,7 +101,7 @@ def _label_reliability(model: str, by_method: dict[str, StoredCell], named: list
                     partial(
                         plots.reliability_diagram,
                         result.label_reliability(label),
-                        result.per_label[label]["ece"] or 0.0,
+                        result.label_results[label]["ece"] or 0.0,
                     ),
                 )
                 for label, short in zip(labels, told_apart(labels, 16), strict=True)

@@ -19,9 +19,11 @@ from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_
 from mlcc.report.names import label_url, named, slice_title
 from mlcc.report.numbers import percent, probability
 from mlcc.report.thumbnails import Thumbnails
+from mlcc.support import Need
 
 _MISTAKES_OF_EACH_KIND = 10
 _MOST_SLICE_ROWS = 15_000  # of all views together, to keep the page light
+_MOST_SMOOTH_CURVES = 100  # each takes a regression, and a kilobyte of the page
 _TRUE_LABELS_NAMED = 6
 _CHARACTERS_SHOWN = 300
 
@@ -93,10 +95,11 @@ class Views:
                 for row, _, p in entries
             ]
 
-        def drawn(side: str, profile: Profile) -> dict[str, Any]:
+        def drawn(side: str, name: str, profile: Profile) -> dict[str, Any]:
             bins = profile.reliability
             return {
                 "bins": np.round([bins.claimed, bins.observed, bins.low, bins.high], 3).tolist(),
+                "smooth": self._smooth_curve(self.sides[side], name),
                 "counts": bins.count.tolist(),
                 "curve": [profile.cuts.tolist(), profile.predicted.tolist(), profile.true_positives.tolist()],
                 "positives": profile.positives,
@@ -119,7 +122,7 @@ class Views:
                 label_url(name): {
                     "name": printable(name),
                     "sides": [
-                        drawn(side, of[name]) if name in of else None for side, of in self._profiles.items()
+                        drawn(side, name, of[name]) if name in of else None for side, of in self._profiles.items()
                     ],
                     "slices": slices.get(name, []),
                 }
@@ -135,6 +138,13 @@ class Views:
             names, labels = self._among(side)
             found[title] = dict(zip(names, profiles(side.statistics, labels), strict=True))
         return found
+
+    def _smooth_curve(self, side: Evaluation, name: str) -> list[list[float]] | None:
+        if len(self._names) > _MOST_SMOOTH_CURVES or not side.kind.has(Need.EVERY_SCORE):
+            return None
+        curve = side.calibration_curve(name)
+        points = np.round([curve.claimed, curve.observed, curve.low, curve.high], 4)
+        return points.tolist() if points.size else None
 
     def _others(self) -> list[tuple[str, int, int, int]]:
         """For the search, each label that has no row, with its positives, yeses and right yeses."""

@@ -98,7 +98,7 @@ class Opening:
     scope: str = ""
     lead: str = ""
     command: str = ""  # for the answer's next step
-    tiles: Sequence[Tile | tuple[str, str, str]] = ()
+    tiles: Sequence[Tile] = ()
     beside: Panel | None = None
     table: Sequence[Sequence[str]] | None = None
     panels: Sequence[Panel] = ()

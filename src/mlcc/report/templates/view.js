@@ -3,6 +3,7 @@ const dialog = document.getElementById("view");
 const SVG = "http://www.w3.org/2000/svg";
 const [LEFT, TOP, SIDE] = [54, 34, 232]; // of a plot's square, within a picture of 304 × 312
 const SLICE_HEADINGS = ["Slice", "Verdict", "Claims", "Delivers", "Positives", "Precision", "Recall"];
+const AXIS_ENDS = [0.04, 0.08, 0.2, 0.4, 1]; // whose quarters are whole percentages
 let views;
 
 const thousands = (number) => number.toLocaleString("en");
@@ -20,11 +21,11 @@ function filled(node, attributes, children) {
 const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) => filled(document.createElementNS(SVG, tag), attributes, children);
 
-function plot(title, across, up, tick, ...marks) {
+function plot(title, across, up, tick, tickUp, ...marks) {
   const grid = [0, 0.25, 0.5, 0.75, 1].flatMap((at) => [
     svg("path", { class: "grid", d: `M${x(0)} ${y(at)}H${x(1)}M${x(at)} ${y(0)}V${y(1)}` }),
     svg("text", { x: x(at), y: y(0) + 17, "text-anchor": "middle" }, tick(at)),
-    svg("text", { x: LEFT - 5, y: y(at) + 4, "text-anchor": "end" }, percent(at)),
+    svg("text", { x: LEFT - 5, y: y(at) + 4, "text-anchor": "end" }, tickUp(at)),
   ]);
   return svg(
     "svg",
@@ -36,29 +37,38 @@ function plot(title, across, up, tick, ...marks) {
   );
 }
 
-function diagram({ bins: [claimed, observed, low, high], counts, estimated }) {
+function diagram({ bins, smooth, counts, estimated }) {
+  // A rare label's scores are all low, so the axes end just above the last of them.
+  const line = smooth ?? bins;
+  const highest = Math.max(...line[0], ...line[1]);
+  const top = (smooth && AXIS_ENDS.find((end) => end >= highest)) || 1;
+  const [claimed, observed, low, high] = line.map((values) => values.map((value) => Math.min(value / top, 1)));
+  const shown = bins[0].map((_, bin) => bin).filter((bin) => Math.max(bins[0][bin], bins[1][bin]) <= top);
   let last = -Infinity;
-  const count = (at, bin) => {
-    if (x(at) - last < 11) return null; // no room; the dot's tooltip has it
-    last = x(at);
+  const count = (bin) => {
+    if (x(bins[0][bin] / top) - last < 11) return null; // no room; the dot's tooltip has it
+    last = x(bins[0][bin] / top);
     return svg("text", { transform: `translate(${last + 4} ${TOP - 4}) rotate(-90)` }, compact(counts[bin]));
   };
-  const dot = (at, bin) => {
-    const words = `${thousands(counts[bin])} ${estimated ? "answers: scores" : "entries"} claim ${percent(at)} and deliver ${percent(observed[bin])}`;
-    return svg("circle", { cx: x(at), cy: y(observed[bin]), r: 3.2 }, svg("title", {}, words));
+  const dot = (bin) => {
+    const [claim, delivery] = [bins[0][bin], bins[1][bin]];
+    const words = `${thousands(counts[bin])} ${estimated ? "answers: scores" : "entries"} claim ${percent(claim)} and deliver ${percent(delivery)}`;
+    return svg("circle", { cx: x(claim / top), cy: y(delivery / top), r: 3.2 }, svg("title", {}, words));
   };
+  const tick = (at) => percent(at * top);
   const picture = plot(
     "Reliability diagram",
     "Claimed probability",
     "Share that is true",
-    percent,
+    tick,
+    tick,
     svg("path", { d: `M${x(0)} ${y(0)}L${x(1)} ${y(1)}` }),
     svg("polygon", { points: [...points(claimed, high), ...points(claimed, low).reverse()].join(" ") }),
     svg("polyline", { points: points(claimed, observed).join(" ") }),
-    claimed.map(dot),
-    claimed.map(count),
+    shown.map(dot),
+    shown.map(count),
   );
-  const caption = `Honest scores lie on the dashed line. The band is a 95% interval, and counts${estimated ? " of answers" : ""} are on top.`;
+  const caption = `Honest scores lie on the dashed line. The band is a 95% interval. The dots are bins, with their counts${estimated ? " of answers" : ""} on top.`;
   return html("figure", {}, picture, html("figcaption", {}, caption));
 }
 
@@ -72,6 +82,7 @@ function tradeOff({ curve: [cuts, predicted, hits], positives, cut, estimated })
     "Threshold, as a probability",
     "",
     (at) => `${Number((at * top).toPrecision(3))}`,
+    percent,
     marker,
     Object.entries(lines).flatMap(([name, values], place) => [
       svg("polyline", { class: name, points: points(across, values).join(" ") }),
