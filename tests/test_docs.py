@@ -73,9 +73,7 @@ def test_the_readme_trains_and_exports_and_the_file_is_served(cli, photos):
 def test_the_example_files_are_valid_and_every_setting_is_documented():
     Grid(**tomllib.loads(blocks("docs/reference/grid.md", "toml")[0])).check()
     assert resolve(tomllib.loads(blocks("docs/method/dclr.md", "toml")[0])).options
-    page = "".join(
-        file.read_text() for name in ("training.md", "settings.md") for file in ROOT.glob(f"docs/*/{name}")
-    )
+    page = (ROOT / "docs/reference/settings.md").read_text()
     assert [key for key in Settings.model_fields if not re.search(rf"`\[?{key}\]?`", page)] == []
 
 

@@ -142,7 +142,9 @@ def test_a_faulty_slice_opens_the_answer_though_all_rows_pass():
     assert (printed["flagged"], len(printed["slices"]["night"]["flagged"])) == ([], 4)
     assert (printed["worst_slice"], printed["slices_at_fault"]) == ("night", ["night"])
     assert printed["headline"] == "Do not take these scores at face value in 1 of 2 slices: night."
-    assert printed["findings"][0].startswith("The worst slice, night (100 rows), has 4 of 4 labels flagged")
+    assert printed["findings"][0].startswith(
+        "The slice with the largest errors, night (100 rows), has 4 of 4"
+    )
 
 
 def test_a_calibrated_slice_without_skill_is_at_fault():

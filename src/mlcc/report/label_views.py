@@ -122,7 +122,8 @@ class Views:
                 label_url(name): {
                     "name": printable(name),
                     "sides": [
-                        drawn(side, name, of[name]) if name in of else None for side, of in self._profiles.items()
+                        drawn(side, name, of[name]) if name in of else None
+                        for side, of in self._profiles.items()
                     ],
                     "slices": slices.get(name, []),
                 }

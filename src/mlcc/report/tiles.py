@@ -64,7 +64,7 @@ def _log_loss(evaluation: Evaluation) -> Tile:
     low, high = evaluation.uncertainty.interval("log_loss")
     mood, cue = "unsure", "near guessing"
     if high < guessing:
-        mood, cue = "fine", f"{percent(1 - evaluation.log_loss / guessing)} below guessing"
+        mood, cue = "fine", f"{percent(1 - evaluation.log_loss / guessing)} better than guessing"
     elif low > guessing:
         mood, cue = "fault", "worse than guessing"
     return _tile(evaluation, "log_loss", "Log loss", mood, cue)
