@@ -157,9 +157,9 @@ class Tagger:
         Returns
         -------
         list of LabelStatus
-            Each has the label's `name` and `description`; its counts of `yes`, `no` and `unsure` in teaching;
-            how many answers have `checked` it, and how many more are `to_check`; the `next` step, which is
-            "teach", "check" or "done"; and that as a sentence of `advice`.
+            Each has the label's `name` and `description`; its counts of `yes`, `no` and `unsure` in teaching,
+            and how many more are `to_teach`; how many have `checked` it, and how many more are `to_check`;
+            the `next` step, which is "teach", "check" or "done"; and that as a sentence of `advice`.
         """
         with self._current() as session:
             return [session.status(name) for name in self.labels]

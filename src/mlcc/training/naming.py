@@ -32,10 +32,10 @@ def note_useful(count: int, train: LabelledSet) -> None:
     note(f"The names of {count} of the {len(train.labels)} labels give the model a head start.")
 
 
-def cut_for(scores: np.ndarray, settings: Settings) -> float:
-    """The score above which lie as many labels as a row is taken to have."""
+def cut_for(scores: np.ndarray, settings: Settings, usual_share: float = 1 / 4) -> float:
+    """The score above which lie as many labels as a row is taken to have: by default, at most this share."""
     labels = scores.shape[1]
-    per_row = settings.labels_per_image or min(_LABELS_PER_ROW[settings.inputs], labels / 4)
+    per_row = settings.labels_per_image or min(_LABELS_PER_ROW[settings.inputs], labels * usual_share)
     return float(np.quantile(scores, 1 - min(per_row / labels, 1)))
 
 

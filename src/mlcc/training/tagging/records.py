@@ -22,9 +22,10 @@ class LabelStatus:
 
     name: str
     description: str
-    yes: int  # of the answers that teach, as are the next two
+    yes: int  # of the answers that teach, as are the next three
     no: int
     unsure: int
+    to_teach: int
     checked: int
     to_check: int
     next: Literal["teach", "check", "done"]

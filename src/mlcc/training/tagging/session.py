@@ -95,10 +95,20 @@ class Session:
         taught = [value for place, value in known.items() if place < self.items.teaching]
         checked, yes = len(known) - len(taught), taught.count(True)
         to_check = self._open_checks(name, known, checked)
-        to_teach = min(ENOUGH_TO_TEACH, self.items.teaching) - len(taught)
+        enough = 0 if self._was_checked(name) else min(ENOUGH_TO_TEACH, self.items.teaching)
+        to_teach = max(enough - len(taught), 0)
         description = self.folder.state.label(name).description
-        counts = (name, description, yes, taught.count(False), taught.count(None), checked, to_check)
-        if to_teach > 0 and not self._was_checked(name):
+        counts = (
+            name,
+            description,
+            yes,
+            taught.count(False),
+            taught.count(None),
+            to_teach,
+            checked,
+            to_check,
+        )
+        if to_teach:
             advice = f"Teach it with {counted(to_teach, 'more answer')}."
             if len(taught) >= ENOUGH_TO_TEACH / 2 and not yes:
                 advice = "Nothing has had it yet. A description may help to find some."

@@ -20,6 +20,8 @@ from mlcc.training.recipe import fast_encoder, load_encoder
 from mlcc.training.settings import Settings, resolve
 from mlcc.training.tagging.folder import Label, State, TagFolder
 
+# A few labels are each taken to be this rare. A higher guess fills the first grid with items that lack them.
+_USUAL_SHARE = 1 / 12
 Sample = Callable[[], Iterable[AnyFeatures]]
 
 
@@ -114,7 +116,7 @@ class Starts:
         if isinstance(start, TokenStart):
             spread = spread_of(scores)
             mean = (scores / spread).mean(0)
-        shift = mean + cut_for((scores / spread - mean).numpy(), self.settings)
+        shift = mean + cut_for((scores / spread - mean).numpy(), self.settings, _USUAL_SHARE)
         return {
             label: _with_scale(label, float(spread[at]), float(shift[at]))
             for at, label in enumerate(labels)
