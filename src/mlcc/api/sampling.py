@@ -285,10 +285,6 @@ def estimate_sample(
     return result
 
 
-def evaluate_sample(checked: AnsweredSample, calibration: Calibration | None, bins: int) -> EstimateResult:
-    return estimate_sample(checked, calibration, bins=bins, verdicts=True)
-
-
 def calibrate_sample(
     checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False
 ) -> EstimateResult:

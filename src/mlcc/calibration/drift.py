@@ -80,7 +80,7 @@ def groups_shown(
     with silenced():
         first = next(iter(scores.chunks()))
     found = groups_of(first, reading, group, logits=scores.logits, ask=False)
-    return found and group_sizes(first, found.numbers())
+    return None if found is None else group_sizes(first, found.numbers())
 
 
 def group_sizes(scores: Table, groups: Rows) -> GroupSizes:

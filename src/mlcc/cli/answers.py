@@ -94,11 +94,6 @@ class Files:
         result = calibrate_sample(checked, curve, goal, by_slice=bool(by))
         return self._with_commands(result, context, logits, sparse)
 
-    def checked(
-        self, logits: bool, sparse: bool, calibration: "Calibration | None" = None
-    ) -> "AnsweredSample":
-        return self._answered(self._all_scores(logits, sparse, calibration, None), logits, calibration)
-
     def _all_scores(
         self, logits: bool, sparse: bool, calibration: "Calibration | None", by: list[str] | None
     ) -> "Scores":

@@ -68,7 +68,8 @@ def through_calibrator(
         if next(is_first, False):
             (check_scores_suit if check else warn_unless_scores_suit)(calibration, chunk)
         own = for_listed_labels(calibration, chunk)
-        p, slices = own.probabilities(chunk.values), own.slicing and np.array(scores.slices_of(chunk))
+        p = own.probabilities(chunk.values)
+        slices = None if own.slicing is None else np.array(scores.slices_of(chunk))
         return Claims.of_decisions(p, own.decisions(chunk.values, p, slices))
 
     # Top-k scores are held in memory, so they are prepared once.

@@ -63,8 +63,8 @@ def _cautious_step(sample: LabelSample, raw: Floats, move: Floats, positives: Po
     make the curve harmful.
     """
     count, is_sampled = sample.bins.count, sample.inclusion > 0
-    gain = np.quantile(by_reading(positives.total(move * is_sampled)), _CAUTION)
-    gain += count @ np.where(is_sampled, 0, expit(raw) * move - _DOUBT_OF_UNCHECKED * np.abs(move))
+    unchecked = np.where(is_sampled, 0, expit(raw) * move - _DOUBT_OF_UNCHECKED * np.abs(move))
+    gain = np.quantile(by_reading(positives.total(move * is_sampled)), _CAUTION) + count @ unchecked
     return float(_STEPS[np.argmin(np.logaddexp(0, raw + _STEPS[:, None] * move) @ count - _STEPS * gain)])
 
 

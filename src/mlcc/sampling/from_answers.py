@@ -136,7 +136,7 @@ class SampledStatistics(PopulationStatistics):
 
     def _add_high_scores(self, sample: LabelSample, p: Floats, positives: Positives) -> Row:
         is_high = p >= 0.5
-        is_high &= sample.covers(positives.count * is_high, positives.count @ is_high)
+        is_high &= sample.covers(positives.count * is_high, positives.count[is_high].sum())
         entries, true = positives.count * is_high, positives.total(is_high)
         self._high = self._high + np.broadcast_arrays(entries.sum(), entries @ p, true)
         claimed = float(ratio(entries @ p, entries.sum()))

@@ -16,7 +16,8 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit, logit, softmax
 
 from mlcc.calibration.newton import Derivatives, Prior, minimise
-from mlcc.data.population import Floats, Places
+from mlcc.calibration.scales import Floats
+from mlcc.data.population import Places
 from mlcc.sampling.sample import LabelSample
 
 _KNOTS = np.arange(-2.5, 2.1, 0.5)  # in standard deviations of the answered entries' logits
@@ -147,7 +148,7 @@ class _Answers:
 
     def due_to_floor(self, theta: Floats, floor: float) -> Floats:
         odds = np.exp(self._logits(theta)[self.yes].clip(-100, 100))
-        return np.bincount(self.label[self.yes], floor / (floor + odds), len(self.spans))
+        return np.bincount(self.label[self.yes], floor / (floor + odds), len(self.spans)).astype(np.float64)
 
     def _logits(self, theta: Floats) -> Floats:
         return np.einsum("nk,kn->n", theta[self.label], self.x)

@@ -125,6 +125,6 @@ def decision_counts(entries: Floats, claims: Claims) -> Row:
     """What is known exactly of a label, from the entries in each of its bins."""
     return {
         "entries": int(entries.sum()),
-        "predicted": round(entries @ claims.yes) if claims.has_threshold else None,
-        "referred": round(entries @ claims.referred),
+        "predicted": round(float(entries @ claims.yes)) if claims.has_threshold else None,
+        "referred": round(float(entries @ claims.referred)),
     }
