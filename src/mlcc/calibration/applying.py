@@ -21,7 +21,6 @@ from mlcc.data.names import counted
 from mlcc.data.objects import as_scores
 from mlcc.data.sparse.objects import as_sparse_scores
 from mlcc.errors import InputError, listed
-from mlcc.support import Need
 
 _UNSEEN_WORTH_A_NOTE = 50  # entries
 
@@ -74,7 +73,7 @@ class Applier:
 
 def table_of_object(calibration: Calibration, scores: Any, not_labels: Collection[Any] = ()) -> Table:
     """Any finite number passes as a logit here. `as_fitted` checks the range, in the columns that count."""
-    if not calibration.kind.has(Need.EVERY_SCORE):
+    if not calibration.has_every_score:
         return as_sparse_scores(scores, logits=True, not_labels=not_labels)
     inputs = calibration.inputs
     is_array = type(scores) is np.ndarray and scores.dtype in (np.float32, np.float64)
@@ -95,7 +94,7 @@ def checked_scores(calibration: Calibration, scores: Any) -> Floats:
 def as_fitted(calibration: Calibration, scores: Table, first_row: int = 0) -> Table:
     """Checked, and then chosen, gathered and passed up the hierarchy as the fitted scores were."""
     checks.check_gaps(scores, calibration.logits)
-    with_its_labels = calibrated_columns if calibration.kind.has(Need.EVERY_SCORE) else with_fitted_names
+    with_its_labels = calibrated_columns if calibration.has_every_score else with_fitted_names
     scores = _on_fitted_scale(calibration, with_its_labels(calibration, scores), first_row)
     if calibration.per_file:
         scores = per_file(scores)
@@ -133,7 +132,7 @@ def with_fitted_names(calibration: Calibration, scores: Table) -> Table:
 
 def for_listed_labels(calibration: Calibration, scores: Table) -> Calibration:
     """Top-k scores may list any labels."""
-    if calibration.kind.has(Need.EVERY_SCORE) or scores.labels == calibration.labels:
+    if calibration.has_every_score or scores.labels == calibration.labels:
         return calibration
     places = calibration.places_of(scores.labels)
     if np.count_nonzero(entries_of(scores.values).from_labels(places < 0)) >= _UNSEEN_WORTH_A_NOTE:

@@ -22,7 +22,6 @@ from mlcc.data.reading import check_options, iter_scores, read_scores, read_with
 from mlcc.data.slices import Slicing
 from mlcc.data.sparse import matrix
 from mlcc.errors import InputError, listed, quoted
-from mlcc.support import Need
 
 _ENTRIES_BETWEEN_NOTES = 20_000_000
 
@@ -113,7 +112,7 @@ class AppliedFile:
         """Any finite number passes as a logit here. `as_fitted` checks the range of those that count."""
         fitted = self._fitted
         options = replace(self._options, sparse=fitted.sparse, keep=self._columns_to_keep())
-        if not fitted.kind.has(Need.EVERY_SCORE):  # they come whole
+        if not fitted.has_every_score:  # they come whole
             scores = read_scores(self._path, options, logits=True)
             check_options(self._options, scores)
             yield scores
@@ -132,7 +131,7 @@ class AppliedFile:
         """A column of numbers would otherwise be read as the scores of a label that was not fitted."""
         fitted = self._fitted
         options = self._options.keeping(fitted.slicing)
-        if not (self._request.keep_columns and fitted.kind.has(Need.EVERY_SCORE)):
+        if not (self._request.keep_columns and fitted.has_every_score):
             return options.keep
         with silenced():
             first = next(iter_scores(self._path, options, logits=True))

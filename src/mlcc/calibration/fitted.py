@@ -71,6 +71,11 @@ class Calibration:
         return Kind.of_scores(sparse=self.sparse)
 
     @cached_property
+    def has_every_score(self) -> bool:
+        """Whether it takes a score for every label of a row."""
+        return self.kind.has(Need.EVERY_SCORE)
+
+    @cached_property
     def inputs(self) -> list[str]:
         """The labels that the model scores."""
         return self.labels[: len(self.labels) - self.added]
@@ -206,7 +211,7 @@ class Calibration:
 
         Those for which the fallback asks just that are left out.
         """
-        if not self.kind.has(Need.EVERY_SCORE):
+        if not self.has_every_score:
             return []  # an unlisted pair never is
         if scores is None:
             lowest = threshold_range(self.logits)[0]
@@ -324,7 +329,7 @@ class Calibration:
         assert self.edges is not None
         return (
             dense_blocks(scores.shape, self.edges)
-            if self.kind.has(Need.EVERY_SCORE)
+            if self.has_every_score
             else sparse_blocks(scores, self.edges)
         )
 

@@ -15,7 +15,6 @@ from mlcc.data import Table, checks
 from mlcc.data.entries import entries_of
 from mlcc.errors import InputError, listed
 from mlcc.files import is_unedited_output
-from mlcc.support import Need
 
 GO_ON_ANYWAY = "To go on all the same, pass --no-check."
 
@@ -46,9 +45,12 @@ def warn_unless_scores_suit(calibration: Calibration, scores: Table) -> None:
 
 def remember_output(calibration: Calibration, scores: Floats, probabilities: Floats) -> None:
     """Arrays in this process are known again by their first values, as files are by a checksum."""
-    start, given = _first_values(probabilities), _first_values(scores)
-    if len(set(start.tolist())) >= _MIN_DISTINCT_VALUES and start.tobytes() != given.tobytes():
-        _outputs.setdefault(calibration, deque(maxlen=_OUTPUTS_REMEMBERED)).append(start.tobytes())
+    start = _first_values(probabilities)
+    if len(set(start.tolist())) < _MIN_DISTINCT_VALUES or start.tobytes() == _first_values(scores).tobytes():
+        return
+    if (outputs := _outputs.get(calibration)) is None:
+        outputs = _outputs[calibration] = deque(maxlen=_OUTPUTS_REMEMBERED)
+    outputs.append(start.tobytes())
 
 
 def _mismatch(calibration: Calibration, scores: Table) -> str | None:
@@ -62,7 +64,7 @@ def _mismatch(calibration: Calibration, scores: Table) -> str | None:
             f"The calibrator was fitted on logits, and every value in {scores.source} lies between 0 and 1, "
             "as probabilities do. Give the model's logits, or fit a calibrator on its probabilities."
         )
-    if not calibration.kind.has(Need.EVERY_SCORE):
+    if not calibration.has_every_score:
         return _about_unseen_labels(calibration, scores)
     if _are_spread_like_the_output(calibration, scores.values):
         return (

@@ -150,7 +150,7 @@ def apply(
     from mlcc.calibration.prevalence import declared_prevalence
     from mlcc.data.questions import Questions
     from mlcc.data.writing import check_table_path, write_entries, write_tables
-    from mlcc.support import Need, check_options_supported
+    from mlcc.support import check_options_supported
 
     check_table_path(out)
     calibration = load_calibration(calibrator)
@@ -170,7 +170,7 @@ def apply(
         check=check,
     )
     applied = AppliedFile(calibration, scores, reading, request, refer=questions is not None)
-    if accepted or not calibration.kind.has(Need.EVERY_SCORE):
+    if accepted or not calibration.has_every_score:
         header = "decision" if request.decisions and not accepted else "probability"
         write_entries(out, applied, header, "calibrated scores", keep_columns=keep_columns)
     else:

@@ -34,7 +34,7 @@ from mlcc.posthoc.assessment import Assessment
 from mlcc.posthoc.inputs import checked_goal, is_one_row, new_rows, scored_rows
 from mlcc.report.thresholds import calibrator_cell
 from mlcc.sampling.fitting import fit_to_answers
-from mlcc.support import Kind, Need, check_options_supported
+from mlcc.support import Kind, check_options_supported
 
 register_pickled_classes()  # in time for an old pickle, which names `Calibrator` first
 
@@ -671,7 +671,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         applier.finish()
         if decisions:
             _warn_of_always_yes(applier.calibration.yes_for_any_score, stacklevel=4)
-        if fitted.kind.has(Need.EVERY_SCORE):
+        if fitted.has_every_score:
             return dict(zip(fitted.labels, values[0].tolist(), strict=True)) if is_one_row(given) else values
         output = replace(scores, values=entries_of(scores.values).with_values(values))
         header = "decision" if decisions else "probability"

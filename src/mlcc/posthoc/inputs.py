@@ -22,7 +22,7 @@ from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import check_not_picked
 from mlcc.data.slices import slicing_of
 from mlcc.errors import InputError, listed, quoted
-from mlcc.support import Kind, Need
+from mlcc.support import Kind
 
 if TYPE_CHECKING:
     from mlcc.posthoc.calibrator import Calibrator
@@ -92,7 +92,7 @@ def new_rows(
 
 
 def _table_of_row(calibration: Calibration, row: dict[str, Any], not_labels: tuple[str, ...]) -> Table:
-    if not calibration.kind.has(Need.EVERY_SCORE):
+    if not calibration.has_every_score:
         return table_of_object(calibration, [{key: row[key] for key in row if key not in not_labels}])
     try:
         values = [row[label] for label in calibration.inputs]

@@ -15,7 +15,6 @@ from mlcc.report.label_table import LabelRow, LabelTable, count, from_text
 from mlcc.report.names import Labels, slice_title
 from mlcc.report.numbers import UNDEFINED, percent
 from mlcc.report.tables import Rows
-from mlcc.support import Need
 
 
 def lead_sentences(assessment: CrossValidation) -> list[str]:
@@ -47,7 +46,7 @@ def promises_kept(assessment: CrossValidation) -> tuple[int, int]:
 
 def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
     """Over those of these labels that have their promise, or if none has, a threshold."""
-    is_mean = calibration.kind.has(Need.EVERY_SCORE)  # top-k scores have too many rare labels for a mean
+    is_mean = calibration.has_every_score  # top-k scores have too many rare labels for a mean
     labels = labels[(~calibration.undecided & (rates["referred"].value != 1))[labels]]
     which = " with a threshold" if calibration.undecided.any() else ""
     lacking = calibration.not_promised

@@ -12,7 +12,6 @@ from mlcc.data.names import counted
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
 from mlcc.report.names import named, whole
-from mlcc.support import Need
 
 NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
 _MOST_REASONS = 8
@@ -132,7 +131,7 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     if not (lacking := len(calibration.not_promised)):
         return ""
     goal, picked = calibration.goal, sum(found.matters for found in scored.selections.values())
-    if picked and (goal.rule.shared_guarantee or not calibration.kind.has(Need.EVERY_SCORE)):
+    if picked and (goal.rule.shared_guarantee or not calibration.has_every_score):
         picked = lacking
     if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
         said = [f"Where there is no promise, a label gets {_FALLBACKS[goal.fallback]}."]

@@ -17,7 +17,6 @@ from mlcc.report.evidence import precision_of
 from mlcc.report.goals import NO_THRESHOLD, describe_goal, promise_text, reason_sentence
 from mlcc.report.label_table import LabelRow, LabelTable, count, from_text, share
 from mlcc.report.numbers import percent
-from mlcc.support import Need
 
 
 class ThresholdWidget:
@@ -92,7 +91,7 @@ class ThresholdWidget:
             columns["To people"] = [percent(each, 1) for each in rates["referred"].tolist()]
         for rate in ("precision", "recall"):
             columns[f"Measured {rate}"] = list(map(percent, rates[rate].tolist()))
-        if calibration.kind.has(Need.EVERY_SCORE):
+        if calibration.has_every_score:
             columns["Measured specificity"] = [percent(each, 1) for each in rates["specificity"].tolist()]
         return columns
 

@@ -14,7 +14,6 @@ from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
 from mlcc.calibration.thresholds.placing import all_placed, threshold_range
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.errors import InputError, quoted
-from mlcc.support import Need
 
 if TYPE_CHECKING:
     from mlcc.calibration.fitted import Calibration
@@ -78,7 +77,7 @@ class _Chooser:
         calibration, cuts, unseen = self.calibration, np.full(self.n_labels, np.nan), np.nan
         if all(part.rule.cuts is None for part in self.parts):
             return Thresholds(cuts)
-        are_many = not calibration.kind.has(Need.EVERY_SCORE)  # too many to invert each label's curve
+        are_many = not calibration.has_every_score  # too many to invert each label's curve
         for part, labels in self.parts.items():
             if part.rule.cuts is not None:
                 wanted = part.rule.cuts(part, self.basis)
