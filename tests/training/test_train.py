@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import shutil
 
 import numpy as np
@@ -211,6 +212,18 @@ def test_a_keyword_for_reading_need_fit_only_one_file(digits, tmp_path):
 def test_a_misspelt_keyword_gets_the_right_one(tmp_path, slip, meant):
     with pytest.raises(mlcc.InputError, match=f"Did you mean '{meant}'"):
         mlcc.train("train.csv", tmp_path, **{slip: 1})
+
+
+def test_after_names_alone_the_next_step_is_a_tag_command_that_runs(colours, cli, tmp_path):
+    flags = ["--names", "red,blue", "--backbone", colours / "siglip", "--out", tmp_path / "my run"]
+    command = shlex.split(
+        cli("train", colours / "photos", *flags).stderr.splitlines()[-1].partition(": mlcc ")[2]
+    )
+    done = cli(*command, "--finish")
+    assert (command[0], done.returncode) == ("tag", 0), done.stderr
+    own_ids = read_scores(tmp_path / "my run/unlabelled_scores.csv").ids
+    for run in ("my run", "my run-tagged"):
+        assert mlcc.load(tmp_path / run).predict(colours / "photos", raw=True, return_ids=True)[0] == own_ids
 
 
 def test_groups_that_share_an_image_count_as_one():

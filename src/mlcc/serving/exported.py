@@ -167,7 +167,7 @@ class _TextReader(_Reader):
         from tokenizers import Tokenizer
 
         self.prefix, self.tokenizer = preprocessing["prefix"], Tokenizer.from_str(tokenizer)
-        self.filler = self.tokenizer.padding["pad_id"]
+        self.filler = json.loads(tokenizer)["padding"]["pad_id"]
         self.tokenizer.no_padding()
 
     def check(self, sources: Sequence[str]) -> None:
