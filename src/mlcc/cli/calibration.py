@@ -11,6 +11,7 @@ from typer import Argument, Option
 from mlcc.cli import answers, goals, options
 from mlcc.console import note
 from mlcc.errors import InputError
+from mlcc.flags import typed
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -178,7 +179,10 @@ def apply(
     said = f"Wrote {out}. {applied.about_empty_decisions()}"
     if questions is not None and applied.empty:
         Questions(applied.referred, str(questions)).write(questions)
-        said += f"\nNext: {shlex.join(['mlcc', 'review', str(questions)])}"
+        said += (
+            f"\nNext: answer them, and then run this command with {typed('--answers', str(questions))} in "
+            f"place of --questions.\n  {shlex.join(['mlcc', 'review', str(questions)])}"
+        )
     elif questions is not None:
         said += f"Every entry has a decision, so {questions} was not written."
     elif applied.empty:
