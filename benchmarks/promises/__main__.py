@@ -2,8 +2,8 @@
 
 python -m benchmarks.promises [PART ...] [--draws 200] [--sets ecg music] [--keep DIR] [--release SRC]
 
-The parts are answers, release, bands, drift, groups and reuse. `--keep` stores each set's results of
-`answers`, so that a run that was stopped goes on. `release` needs the folder `src` of an earlier release.
+The parts are answers, release, bands, drift, groups and reuse. `--keep` stores each draw of `answers`
+in that folder, so that a later run goes on from there. `release` needs the folder `src` of an earlier release.
 """
 
 import argparse

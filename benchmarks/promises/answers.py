@@ -12,6 +12,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from mlcc.data import Table
 from mlcc.data.population import Scores
 from mlcc.data.questions import Questions
 from mlcc.data.scored import ScoredLabels
+from mlcc.files import write_text
 from mlcc.metrics.arithmetic import log_losses
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.evaluation import Evaluation
@@ -54,19 +56,19 @@ def run(draws: int, sets: list[str], most_labels: int, keep: Path | None) -> Non
 
 
 def _of_set(name: str, draws: int, most_labels: int, keep: Path | None) -> dict[str, float]:
-    stored = keep and keep / f"{name}-{draws}-{most_labels}.json"
-    if stored and stored.exists():
-        return json.loads(stored.read_text())
-    scored, found = read_set(name), defaultdict(list)
-    for seed in range(draws):
+    stored = keep and keep / f"{name}-{most_labels}-labels.jsonl"
+    lines = stored.read_text().splitlines()[:draws] if stored and stored.exists() else []
+    scored = read_set(name)
+    for seed in range(len(lines), draws):
         rng = np.random.default_rng(seed)
-        for key, value in _one_draw(*some_labels(scored, most_labels, rng), PRECISIONS[name], seed, rng):
-            found[key].append(value)
-    means = {key: float(np.mean(values)) for key, values in found.items()}
-    if stored:
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_text(json.dumps(means))
-    return means
+        findings = _one_draw(*some_labels(scored, most_labels, rng), PRECISIONS[name], seed, rng)
+        lines.append(json.dumps([(key, float(value)) for key, value in findings]))
+        if stored:
+            write_text(stored, "\n".join(lines), "results")
+    found = defaultdict(list)
+    for key, value in chain.from_iterable(map(json.loads, lines)):
+        found[key].append(value)
+    return {key: float(np.mean(values)) for key, values in found.items()}
 
 
 def _one_draw(

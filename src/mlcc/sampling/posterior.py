@@ -25,9 +25,9 @@ _SHARED_NOISE = np.random.default_rng([0, 1]).standard_normal((DRAWS, N_COEFFICI
 class Posterior:
     samples: Sequence[LabelSample]
     logits: bool
-    _features: list[Floats]  # for each label, K × bins
+    _features: list[NDArray]  # for each label, K × bins
     _fits: list[FloorFit]
-    _chances: Floats  # of each fit
+    _chances: NDArray  # of each fit
 
     @classmethod
     def fit(cls, samples: Sequence[LabelSample], logits: bool) -> Self:
