@@ -79,7 +79,7 @@ def test_rows_that_check_never_teach_and_are_never_shown(pictures, person, tmp_p
     assert np.array_equal(tagger.finish().predict(pictures / "test", raw=True), before)
 
 
-def test_groups_and_copies_stay_on_one_side_and_a_guarantee_counts_each_once(pictures, tmp_path):
+def test_groups_stay_on_one_side_and_a_guarantee_counts_each_once(pictures, tmp_path):
     rows = pd.read_csv(pictures / "photos.csv")[["id"]].assign(patient=np.arange(600) // 5)
     tagger = mlcc.tag(rows, tmp_path, ["red"], images=pictures, group="patient", backbone=pictures / "siglip")
     patient = rows.set_index("id")["patient"]
@@ -221,6 +221,7 @@ def test_texts_go_from_names_to_a_run(tmp_path):
 def test_slips_are_refused_and_change_nothing(pictures, tmp_path):
     tagger = opened(pictures, tmp_path / "run")
     key, stored = tagger.ids[0], (tmp_path / "run/tagging.json").read_bytes()
+    strangers = pd.DataFrame({"id": [str(pictures / f"test/00{row}.png") for row in (0, 1)], "red": [1, 0]})
     for slip in (
         lambda: tagger.ask("rde"),
         lambda: tagger.item("../photos.csv"),
@@ -234,6 +235,7 @@ def test_slips_are_refused_and_change_nothing(pictures, tmp_path):
         lambda: opened(pictures, tmp_path / "new", epochs=3),
         lambda: opened(pictures, tmp_path / "new", descriptions={"teal": "blue-green"}),
         lambda: opened(pictures, pictures),
+        lambda: opened(pictures, tmp_path / "new", labels=strangers),
         lambda: mlcc.tag(sentences()[["body"]][:9], tmp_path / "new", ["food"], "body"),
         lambda: mlcc.tag(sentences()[["body"]].assign(id="a"), tmp_path / "new", ["food"], "body", id="id"),
         lambda: mlcc.tag(pictures / "photos", tmp_path / "run", backbone="tiny"),

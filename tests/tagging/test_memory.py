@@ -110,10 +110,14 @@ def test_existing_labels_teach_or_check_but_never_both(pictures, person, tmp_pat
     assert len(np.load(tmp_path / "run/trained_on.npy")) == status.yes + status.no
 
 
-def test_a_labelled_table_finishes_with_no_question(pictures, tmp_path):
-    tagger = mlcc.tag(pictures / "photos.csv", tmp_path, backbone=pictures / "siglip", device="cpu")
-    assert {each.next for each in tagger.status()} == {"done"}
-    assert not np.isnan(tagger.finish(precision=0.8).predict(pictures / "test", decisions=True)).any()
+@pytest.mark.parametrize("goal", [{"precision": 0.8}, {"recall": 0.8}, {"precision": 0.8, "recall": 0.8}])
+def test_a_labelled_table_finishes_with_no_question(goal, pictures, tmp_path):
+    tagger = mlcc.tag(pictures / "photos.csv", tmp_path, ["red"], backbone=pictures / "siglip", **goal)
+    assert status_of(tagger, "red").next == "done"
+    decisions = tagger.finish().predict(pictures / "test", decisions=True)[:, 0]
+    truth = pd.read_csv(pictures / "test.csv")["red"]
+    rates = {"precision": truth[decisions == 1].mean(), "recall": (decisions[truth == 1] != 0).mean()}
+    assert tagger.outcome[0].needs == "" and all(rates[rate] > 0.75 for rate in goal)
 
 
 def test_a_saved_folder_opens_whole(tmp_path):

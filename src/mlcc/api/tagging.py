@@ -301,7 +301,7 @@ def tag(
         The folder for the answers and the finished run. If it is one already, the work carries on, with
         whatever rows `data` has now.
     names : list of str, or the path of a file of them, optional
-        The labels. By default those of `out` and of the existing labels. Leaving one out does not remove it.
+        The labels. By default those of `out`, or else the existing ones. Leaving one out does not remove it.
     text : str, optional
         The column of `data` that holds texts, to tag those.
     descriptions : dict of str to str, optional

@@ -93,7 +93,9 @@ class Check:
             return max(samples, key=_answered)
         if finished := [each for each in samples if not _open(each)]:
             return finished[-1]
-        # The questions may have been answered before the goal was chosen.
+        if self.goal.targets.keys() != {"precision"}:
+            return samples[-1]
+        # Questions that were answered before there was a goal suit a precision too.
         earlier = [each for each in self._begun(Goal(), attempt) if _answered(each) >= _LEAST_TO_TEST]
         return max(samples + earlier, key=_answered)
 

@@ -20,6 +20,7 @@ from mlcc.nn.head_start import Prompt
 from mlcc.training.settings import describe
 
 FORMAT_VERSION = 1
+STATE, TAGS = "tagging.json", "tags.csv"
 
 
 class Label(BaseModel):
@@ -104,8 +105,8 @@ class TagFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.file = self.path.absolute() / "tagging.json"
-        self.tags = self.path / "tags.csv"
+        self.file = self.path.absolute() / STATE
+        self.tags = self.path / TAGS
         self.probabilities = self.path / "probabilities.csv"
         self.state, self._content, self._lock = State(), b"", threading.RLock()
         check_output_folder(self.path, "folder of mlcc tag", self.file.exists)

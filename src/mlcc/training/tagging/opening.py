@@ -1,6 +1,7 @@
 """From a user's files and keywords to a session."""
 
 from dataclasses import replace
+from os.path import isfile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from mlcc.training.reading import ALL_PARTS, check_no_test_part, read_rows
 from mlcc.training.settings import read_toml
 from mlcc.training.tagging.answers import TEACH, Answers
 from mlcc.training.tagging.extraction import Extraction
-from mlcc.training.tagging.folder import State, TagFolder
+from mlcc.training.tagging.folder import STATE, TAGS, State, TagFolder
 from mlcc.training.tagging.items import Items
 from mlcc.training.tagging.session import Session
 from mlcc.training.tagging.starts import settings_of
@@ -66,20 +67,17 @@ def open_session(
     if not asked.frozen:
         raise InputError("A tagger never trains its backbone. Leave --preset out.")
 
-    for file in (each for each in (data, labels) if isinstance(each, str | Path)):
-        if Path(file).name == folder.tags.name and Path(file).with_name(folder.file.name).exists():
-            raise InputError(
-                f"{file} holds a model's guesses, which would pass for answers and void the checks. Give "
-                "only labels that a person has set, in a file of their own."
-            )
+    _check_not_own_tags(data, labels)
     reading = replace(reading, no_group=True) if group is False else reading
     column = group or (None if reading.no_group else stored.group_column)
     options = source.reading(reading.keeping(column))
     table, path = _table(data, options, tuple(stored.labels), labels)
     rows, column = _with_groups(table, path, source, options, column, skip_bad=asked.skip_bad_images)
     seeds = [rows] if labels is None else [rows, _seeds(labels, data, source, reading)]
-    names = list(reading.names or dict.fromkeys(name for each in seeds for name in each.labels))
-    _check_seeds_are_used(seeds[1:], [*names, *stored.labels])
+    of_seeds = [] if stored.labels else [name for each in seeds for name in each.labels]
+    names = list(dict.fromkeys(reading.names or of_seeds))
+    if labels is not None:
+        _check_seeds_are_used(seeds[1], rows, [*names, *stored.labels])
 
     def update(state: State) -> None:
         state.text_column, state.group_column = source.text, column
@@ -162,21 +160,32 @@ def _with_groups(
 
 def _seeds(labels: Any, data: Any, source: InputSource, reading: ReadOptions) -> LabelledSet:
     """They meet the rows by content, so their ids may differ."""
-    if (
-        source.kind == "images"
-        and source.images is None
-        and isinstance(data, str | Path)
-        and Path(data).is_dir()
-    ):
-        source = replace(source, images=data)
     options = source.reading(reading)
-    return source.joined(*read_rows(labels, options), options, group=None)
+    table, path = read_rows(labels, options)
+    is_folder = isinstance(data, str | Path) and Path(data).is_dir()
+    # An id that names a file as it stands must not be matched with another file of that name in the folder.
+    if is_folder and not any(isfile(path.parent / key) for key in table.ids or []):  # noqa: PTH113
+        source = replace(source, images=source.images or data)
+    return source.joined(table, path, options, group=None)
 
 
-def _check_seeds_are_used(seeds: list[LabelledSet], names: list[str]) -> None:
-    for each in seeds:
-        if set(map(folded, names)).isdisjoint(map(folded, each.labels)):
+def _check_seeds_are_used(seeds: LabelledSet, rows: LabelledSet, names: list[str]) -> None:
+    if set(map(folded, names)).isdisjoint(map(folded, seeds.labels)):
+        raise InputError(
+            f"{seeds.table.source} has the labels {listed(seeds.labels)}, and none of {listed(names)}. "
+            "Spell them alike, or add the file's to --names."
+        )
+    if set(seeds.digests).isdisjoint(rows.digests):
+        raise InputError(
+            f"No {rows.noun} of {seeds.table.source} is in {rows.table.source}. Add them there, "
+            "or leave --labels out."
+        )
+
+
+def _check_not_own_tags(*given: Any) -> None:
+    for file in (Path(each) for each in given if isinstance(each, str | Path)):
+        if file.name == TAGS and file.with_name(STATE).exists():
             raise InputError(
-                f"{each.table.source} has the labels {listed(each.labels)}, and none of {listed(names)}. "
-                "Spell them alike, or leave --names out to take the file's."
+                f"{file} holds a model's guesses, which would pass for answers and void the checks. Give "
+                "only labels that a person has set, in a file of their own."
             )
