@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +37,6 @@ class Tagging:
         self._questions: list[Asked] = []  # all that were asked or shown, which alone may be served
         self._numbers: dict[tuple[str, str], int] = {}
         self._labels: list[dict[str, Any]] = []
-        self._goal: dict[str, Any] = {}
         self._finds: dict[str, list[int]] = {}
         self._finds_basis: dict[str, object] = {}
         self._is_finishing = False
@@ -46,8 +46,8 @@ class Tagging:
     def state(self) -> dict[str, Any]:
         progress = self._tagger.progress
         if not self._is_finishing:  # the tagger would keep the page waiting
-            self._labels, self._goal = list(map(self._label, self._tagger.status())), self._tagger.goal
-            if self._work_done() != self._work_at_finish:
+            self._labels = list(map(self._label, self._tagger.status()))
+            if self._outcome and self._work_done() != self._work_at_finish:
                 self._outcome = None
         is_reading = not progress.can_check and not progress.error
         return {
@@ -56,7 +56,7 @@ class Tagging:
             "kind": {"images": "image", "texts": "text"}[self._tagger.kind],
             "who": self.who,
             "labels": self._labels,
-            "goal": self._goal,
+            "goal": self._tagger.goal,
             "reading": {"stage": progress.stage, "done": progress.done, "total": progress.total}
             if is_reading
             else None,
@@ -76,13 +76,12 @@ class Tagging:
             return status.name in wanted.busy_labels, status.next == "check", answers // ANSWERS_IN_A_TURN
 
         for status in sorted(self._tagger.status(), key=turn):
-            is_chosen = status.name == wanted.label
-            checks = status.next == "check" if wanted.checks is None else wanted.checks
-            if wanted.label is not None and not is_chosen:
+            if wanted.label not in (None, status.name):
                 continue
+            checks = status.next == "check" if wanted.checks is None else wanted.checks
             if (status.next == "done" and wanted.checks is None) or (checks and not progress.can_check):
                 continue
-            others = map(self._questions.__getitem__, wanted.excluded)
+            others = (self._questions[number] for number in wanted.excluded)
             excluded = [question.id for question in others if question.label == status.name]
             if ids := self._tagger.ask(status.name, wanted.size, check=checks, exclude=excluded):
                 return [self._question(key, status.name, checks) for key in ids]
@@ -128,13 +127,13 @@ class Tagging:
         return asdict(status) | {"finds": self._finds.get(status.name, [])}
 
     def _work_done(self) -> object:
-        keys = ("name", "description", "yes", "no", "unsure", "checked")
-        return self._goal, [[label[key] for key in keys] for label in self._labels]
+        answers = attrgetter("name", "description", "yes", "no", "unsure", "checked")
+        return self._tagger.goal, list(map(answers, self._tagger.status()))
 
     def _start_finishing(self) -> None:
         if not self._is_finishing:
-            self.state()
-            self._is_finishing, self._outcome, self._work_at_finish = True, None, self._work_done()
+            self._work_at_finish = self._work_done()
+            self._is_finishing, self._outcome = True, None
             threading.Thread(target=self._finish, daemon=True).start()
 
     def _finish(self) -> None:

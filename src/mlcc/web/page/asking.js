@@ -113,7 +113,7 @@ async function show(questions, isGrid) {
   }
   if (mine !== turn) return;
   updateControls();
-  if (!document.querySelector("dialog[open], input:focus")) grid ? grid.focus() : part("question").focus();
+  if (!document.querySelector("dialog[open], input:focus")) grid ? grid.focus() : part("stage").firstChild.focus();
   await new Promise((done) => setTimeout(done, isNewLabel ? PAUSE_FOR_A_NEW_LABEL : PAUSE));
   if (mine === turn) setStatus("ready");
 }
@@ -126,7 +126,7 @@ async function showSingle(question, mine) {
   part("stage").replaceChildren(
     make(
       "div",
-      { className: "single" },
+      { className: "single", tabIndex: -1 }, // a screen reader reads it when it gets the focus
       question.conflict.length > 0 && make("p", { className: "notice conflict", role: "alert" }, conflict),
       hasFailed ? make("p", { className: "failure" }, `${item.message} Mark it unsure, or skip it.`) : item,
       make("p", { className: "id", dir: "auto" }, question.id),
@@ -153,6 +153,7 @@ function showHeading(isNewLabel) {
 
 function updateControls() {
   part("back").disabled = stepsBack >= earlier.length;
+  part("skip").disabled = Boolean(screen[0]?.checks) && !stepsBack; // no check after a gap would count
   part("view-grid").ariaPressed = choice.isGrid;
   part("view-single").ariaPressed = !choice.isGrid;
   for (const button of part("choices").children) {
@@ -229,7 +230,7 @@ export function back() {
 }
 
 export function skip() {
-  if (grid || status() !== "ready") return;
+  if (grid || status() !== "ready" || part("skip").disabled) return;
   if (stepsBack > 1) return showEarlier(stepsBack - 1);
   if (!stepsBack) skipped.add(screen[0].number);
   remember(screen);

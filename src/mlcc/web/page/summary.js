@@ -42,13 +42,15 @@ function endOfReview({ skipped, goOn }) {
 function finishedTagger({ error, labels, rows, tags, nextCommand }, goOn) {
   const again = button("Go on answering", goOn, "");
   if (error) return { title: "The tagger is not finished", content: [paragraph(error), again] };
-  const hasNeeds = labels.some(({ needs }) => needs);
+  const lacking = labels.filter(({ needs }) => needs).length;
+  const hasNeeds = lacking > 0;
+  const undecided = labels.some((label) => !label.has_threshold) ? "A label that lacks a threshold is tagged by your answers alone." : "";
   const cells = labels.map(({ name, tagged, needs }) => [name, tagged, ...(hasNeeds ? [needs] : [])]);
   return {
-    title: "Your tagger is ready",
-    isDone: true,
+    title: hasNeeds ? `Saved, with more to do for ${lacking} of ${counted(labels.length, "label")}` : "Your tagger is ready",
+    isDone: !hasNeeds,
     content: [
-      paragraph(`${tags} has the tags of all ${counted(rows, NOUNS[state.kind])}. Your answers overrule the model there.`),
+      paragraph(`${tags} has the tags of all ${counted(rows, NOUNS[state.kind])}. Your answers overrule the model there. ${undecided}`),
       commandToRun(nextCommand),
       table(["Label", "Tagged", ...(hasNeeds ? ["What it still needs"] : [])], cells),
       again,
@@ -67,13 +69,13 @@ function restOfTagging({ skipped, goOn }) {
   if (state.reading) {
     const { stage, done, total } = state.reading;
     const bar = make("progress", done ? { max: total, value: done } : {});
-    return { title: stage, content: [paragraph("The questions come as soon as they can."), bar] };
+    return { title: stage, content: [paragraph("The questions appear by themselves. Meanwhile you can add labels, and set the goal."), bar] };
   }
   if (state.problem) return { title: "The model cannot go on", content: [] };
   return {
     title: "Ready to finish",
     content: [
-      paragraph("No label needs more answers. Finish now, or choose a label to teach it further."),
+      paragraph("No more questions are open. Finish now, or choose a label to teach it further."),
       button("Finish and tag everything", press("finish")),
       skipped > 0 && button(`Go through ${thousands(skipped)} skipped`, goOn, ""),
       tally(["yes", "no", "unsure", "checked"]),
