@@ -75,8 +75,7 @@ function tagRow(label) {
 
 function showTotal() {
   const done = state.labels.reduce((total, label) => total + answered(label) + (label.checked ?? 0), 0);
-  let words = counted(done, "answer");
-  let progress = { max: state.labels.length || 1, value: state.labels.filter(({ next }) => next === "done").length };
+  let words, progress;
   if (state.command === "review") {
     const conflicts = sum(state.labels, "conflicts");
     progress = { max: done + conflicts + sum(state.labels, "open"), value: done };
@@ -85,7 +84,9 @@ function showTotal() {
     progress = { max: state.reading.total || 1, value: state.reading.done };
     words = `Read ${thousands(progress.value)} of ${counted(state.reading.total, NOUNS[state.kind])}`;
   } else {
-    words += ` · ${thousands(progress.value)} of ${counted(state.labels.length, "label")} done`;
+    const left = sum(state.labels, "to_teach") + sum(state.labels, "to_check");
+    progress = { max: done + left || 1, value: done };
+    words = counted(done, "answer") + (left ? `, about ${thousands(left)} to go` : "");
   }
   part("total").textContent = words;
   Object.assign(part("progress"), progress);

@@ -44,7 +44,8 @@ function finishedTagger({ error, labels, rows, tags, nextCommand }, goOn) {
   if (error) return { title: "The tagger is not finished", content: [paragraph(error), again] };
   const lacking = labels.filter(({ needs }) => needs).length;
   const hasNeeds = lacking > 0;
-  const undecided = labels.some((label) => !label.has_threshold) ? "A label that lacks a threshold is tagged by your answers alone." : "";
+  const isUndecided = Object.keys(state.goal).length > 0 && labels.some((label) => !label.has_threshold);
+  const undecided = isUndecided ? "A label with no threshold for the goal is tagged by your answers alone." : "";
   const cells = labels.map(({ name, tagged, needs }) => [name, tagged, ...(hasNeeds ? [needs] : [])]);
   return {
     title: hasNeeds ? `Saved, with more to do for ${lacking} of ${counted(labels.length, "label")}` : "Your tagger is ready",
