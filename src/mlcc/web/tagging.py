@@ -83,7 +83,8 @@ class Tagging:
                 continue
             others = (self._questions[number] for number in wanted.excluded)
             excluded = [question.id for question in others if question.label == status.name]
-            if ids := self._tagger.ask(status.name, wanted.size, check=checks, exclude=excluded):
+            size = min(wanted.size, status.to_check) if checks and status.to_check else wanted.size
+            if ids := self._tagger.ask(status.name, size, check=checks, exclude=excluded):
                 return [self._question(key, status.name, checks) for key in ids]
         return []
 
