@@ -61,14 +61,14 @@ def test_no_accepted_entry_gives_a_table_with_no_rows(cli, saved):
 
 def test_referred_entries_become_questions_and_their_answers_decisions(cli, saved):
     decisions = saved(precision=0.8, recall=0.9).predict(P)
-    cli("apply", "c.json", "s.csv", "--questions", "q.csv", "--out", "o.csv")
+    asked = cli("apply", "c.json", "s.csv", "--questions", "q.csv", "--out", "o.csv")
     questions, (rows, labels) = pd.read_csv("q.csv"), np.isnan(decisions).nonzero()
     assert (questions.id + questions.label).tolist() == (ROWS.id[rows] + np.array(NAMES)[labels]).tolist()
 
     questions["answer"] = np.where(Y[rows, labels], "yes", "no")
     questions.loc[0, "answer"] = "unsure"
     questions.to_csv("q.csv", index=False)
-    cli("apply", "c.json", "s.csv", "--answers", "q.csv", "--out", "o.csv")
+    cli(*asked.stderr.splitlines()[-1].split()[1:])
     decisions[rows[1:], labels[1:]] = Y[rows[1:], labels[1:]]
     np.testing.assert_array_equal(pd.read_csv("o.csv")[NAMES], decisions)
 

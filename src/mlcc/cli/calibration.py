@@ -11,7 +11,6 @@ from typer import Argument, Option
 from mlcc.cli import answers, goals, options
 from mlcc.console import note
 from mlcc.errors import InputError
-from mlcc.flags import typed
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -110,6 +109,7 @@ def calibrate(
 @options.writes(out="calibrated scores", questions="questions")
 @options.reads(scores=True)
 def apply(
+    context: typer.Context,
     calibrator: Annotated[Path, Argument(metavar="FILE.json", help="A file from mlcc calibrate.")],
     scores: options.Scores,
     out: Annotated[Path, Option("--out", metavar="TABLE", help="Where to write it, as .csv or .parquet.")],
@@ -149,6 +149,7 @@ def apply(
     from mlcc.calibration.applying_files import AppliedFile, Request
     from mlcc.calibration.file import load_calibration
     from mlcc.calibration.prevalence import declared_prevalence
+    from mlcc.data.answers.store import set_next_command
     from mlcc.data.questions import Questions
     from mlcc.data.writing import check_table_path, write_entries, write_tables
     from mlcc.support import check_options_supported
@@ -179,10 +180,15 @@ def apply(
     said = f"Wrote {out}. {applied.about_empty_decisions()}"
     if questions is not None and applied.empty:
         Questions(applied.referred, str(questions)).write(questions)
-        said += (
-            f"\nNext: answer them, and then run this command with {typed('--answers', str(questions))} in "
-            f"place of --questions.\n  {shlex.join(['mlcc', 'review', str(questions)])}"
+        same = options.given_flags(
+            context, context.params.keys() - {"calibrator", "scores", "questions", "answered"}
         )
+        fill_in = shlex.join(
+            ["mlcc", "apply", str(calibrator), str(scores), *same, "--answers", str(questions)]
+        )
+        set_next_command(questions, fill_in)
+        review = shlex.join(["mlcc", "review", str(questions)])
+        said += f"\nNext: answer them, and fill the answers in.\n  {review}\n  {fill_in}"
     elif questions is not None:
         said += f"Every entry has a decision, so {questions} was not written."
     elif applied.empty:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -168,6 +168,21 @@ def check_thumbnails(images: Path | None, report: Path | None) -> None:
         raise InputError(f"{images} is not a folder. Give --images the folder that holds the images.")
 
 
+def given_flags(context: Context, names: Collection[str]) -> list[str]:
+    """The words of those options, among the parameters with these names, that differ from their defaults."""
+    flags = []
+    for parameter in context.command.params:
+        given = context.params.get(str(parameter.name))
+        if parameter.name not in names or given in (None, parameter.default):
+            continue
+        if isinstance(given, bool):
+            flags += (parameter.opts if given else parameter.secondary_opts)[:1]
+        else:
+            values = given if isinstance(given, list | tuple) else [given]
+            flags += [word for value in values for word in (parameter.opts[0], str(value))]
+    return flags
+
+
 def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only: bool = False) -> list[str]:
     """Those that were given, for another command on the same two files.
 
@@ -180,16 +195,7 @@ def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only
         *_TRUTH,
         *(() if truth_only else (*_GROUPS, *_PAIR, *_SCORES, *_ALSO_FOR_READING)),
     )
-    flags = []
-    for parameter in context.command.params:
-        given = context.params.get(str(parameter.name))
-        if parameter.name not in passed_on or given is None:
-            continue
-        if isinstance(given, bool):
-            flags += (parameter.opts if given else parameter.secondary_opts)[:1]
-        else:
-            values = given if isinstance(given, list | tuple) else [given]
-            flags += [word for value in values for word in (parameter.opts[0], str(value))]
+    flags = given_flags(context, passed_on)
     # Without its flag, a column of slices might be read as a label.
     if slicing := Slicing.parse(context.params.get("by")):
         columns = [column for column in slicing.columns if column != context.params.get("group")]
