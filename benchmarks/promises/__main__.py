@@ -3,7 +3,8 @@
 python -m benchmarks.promises [PART ...] [--draws 200] [--sets ecg music] [--keep DIR] [--release SRC]
 
 The parts are answers, release, bands, drift, groups and reuse. `--keep` stores each draw of `answers`
-in that folder, so that a later run goes on from there. `release` needs the folder `src` of an earlier release.
+in that folder, so that a later run goes on from there.
+`release` needs the folder `src` of an earlier release.
 """
 
 import argparse
