@@ -9,6 +9,7 @@ QUICK = {
     "batch_size": 16,
     "out_of_fold": False,
 }
+WITHOUT_CHANCE = {"preset": "frozen", "model": "linear", "method": "nll", "dropout": 0.0, "epochs": 12}
 
 
 def config_file(folder, **settings):

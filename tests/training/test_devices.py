@@ -20,7 +20,7 @@ from mlcc.nn.heads import HEADS
 from mlcc.nn.pooling import on_grid
 from mlcc.training.devices import choose_device, full_float32
 from mlcc.training.loop import synchronise_batch_norm
-from tests.training.quick import QUICK, config_file
+from tests.training.quick import QUICK, WITHOUT_CHANCE, config_file
 
 pytestmark = pytest.mark.usefixtures("blank_reports")
 
@@ -29,18 +29,8 @@ HAS_NEWER_PRECISION_API = hasattr(torch.backends, "fp32_precision")
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs torchrun, and a GPU that can be hidden")
 def test_two_processes_match_one_and_give_each_row_once(tmp_path):
-    train, test = compose(tmp_path, 701, 203)
-    # Long enough to level off: while the models still learn fast, any two runs differ widely.
-    config = config_file(
-        tmp_path,
-        image_size=32,
-        epochs=14,
-        batch_size=32,
-        width=32,
-        learning_rate=0.02,
-        augment=False,
-        dropout=0.1,
-    )
+    train, test = compose(tmp_path, 101, 23)
+    config = config_file(tmp_path, batch_size=32, learning_rate=0.02, augment=False, dropout=0.1)
     command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command += ["--nproc-per-node=2", "-m", "tests.training.two_processes", tmp_path]
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "MLCC_CACHE": str(tmp_path / "cache")}
@@ -57,16 +47,14 @@ def test_two_processes_match_one_and_give_each_row_once(tmp_path):
     truth, scores = read_labels(test), read_scores(tmp_path / "two.csv")
     assert scores.ids == truth.ids
     assert scores.values == pytest.approx(mlcc.load(tmp_path / "two").predict(test), abs=1e-5)
-    one = mlcc.train(train, tmp_path / "one", config=config)
-    # The first label is rare, and its average precision would be mostly noise.
-    alone, together = (
-        mlcc.evaluate(truth.values[:, 1:], p[:, 1:]).map for p in (one.predict(test), scores.values)
-    )
-    # Over six seeds, one process gave 0.90 to 0.94, and guessing gives 0.24.
-    assert alone > 0.8
-    assert together > alone - 0.1
+    # With no batch statistics and no random draws, two halves of each batch must give the very same model.
+    one = mlcc.train(train, tmp_path / "one", config=config, **WITHOUT_CHANCE)
+    together = mlcc.load(tmp_path / "two-plain").predict(test, raw=True)
+    assert together == pytest.approx(one.predict(test, raw=True), abs=1e-5)
+    untrained = mlcc.train(train, tmp_path / "none", config=config, learning_rate=1e-9, **WITHOUT_CHANCE)
+    assert together != pytest.approx(untrained.predict(test, raw=True), abs=1e-3)
 
-    assert len(list((tmp_path / "cache").rglob("*.f16"))) == 701
+    assert len(list((tmp_path / "cache").rglob("*.f16"))) == 101
     for name in ("two", "two-frozen"):
         held = read_scores(tmp_path / name / "held_out_scores.csv")
         assert held.ids == read_scores(one.path / "held_out_scores.csv").ids

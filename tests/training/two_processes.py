@@ -10,6 +10,7 @@ import mlcc
 from mlcc.cli import app
 from mlcc.nn import DCLRLoss
 from tests.training.pieces import train_in_pieces
+from tests.training.quick import WITHOUT_CHANCE
 
 folder = Path(sys.argv[1])
 train, test, config = folder / "train.csv", folder / "test.csv", folder / "settings.toml"
@@ -18,6 +19,7 @@ mlcc.train(train, folder / "two", config=config)
 assert torch.distributed.get_world_size() == 2
 app(["predict", str(folder / "two"), str(test), "--out", str(folder / "two.csv")], standalone_mode=False)
 mlcc.train(train, folder / "two-frozen", config=config, preset="frozen", model="linear", epochs=1)
+mlcc.train(train, folder / "two-plain", config=config, **WITHOUT_CHANCE)
 mlcc.train(train, folder / "unbroken", config=config, epochs=1)
 train_in_pieces(train, folder / "pieces", config=config, epochs=1, checkpoints=1)
 
