@@ -23,7 +23,8 @@ def run(sets: list[str], release: Path) -> None:
             old, new = (_measured(source, path) for source in (release, Path(mlcc.__file__).parents[1]))
         if not at:
             print(f"| scores | {' | '.join(new)} |\n{'|---' * (1 + len(new))}|")
-        print(f"| `{name}` | {' | '.join(f'{new[key] / old[key]:.2f}' for key in new)} |", flush=True)
+        cells = (f"{new[key] / old[key]:.2f}" if old[key] else f"{new[key]:.2g}, from 0" for key in new)
+        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
 
 def _measured(source: Path, arrays: Path) -> dict[str, float]:

@@ -32,7 +32,8 @@ class Positives:
         """The sum over the positives of a value for each bin. Several values may come as rows."""
         means = np.add.reduceat(values * self._shares, self._starts, axis=-1)
         changes = means @ (self._by_run - self._by_run[0]).T
-        return (values * self.expected).sum(-1)[..., None] + changes
+        # Rounded, so that a draw with no positive has exactly none, and leaves its label out of the means.
+        return ((values * self.expected).sum(-1)[..., None] + changes).round(9)
 
     def rankings(self) -> tuple[Floats, Floats]:
         """Average precision and AUROC. The draws are of whole runs, and so give only the change in each."""
