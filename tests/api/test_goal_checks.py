@@ -1,6 +1,7 @@
 """`evaluate` with a calibrator names the labels and slices that miss its goal beyond noise."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -127,3 +128,16 @@ def test_fibrosis_misses_its_recall_on_ap_films(shared):
         y[new], p[new], labels=scores.columns, groups=patient[new], by=view[new], calibrator=calibrator
     )
     assert missed(result) == [("Fibrosis", "AP", "recall")]
+
+
+@pytest.mark.parametrize("fallback", [None, "no", "estimate"])
+def test_a_gate_on_the_goal_of_a_label_with_no_promise_cannot_pass(cli, tmp_path, monkeypatch, fallback):
+    monkeypatch.chdir(tmp_path)
+    y, p, _ = draw(0, 600)
+    pd.DataFrame(p, columns=NAMES).to_csv("s.csv", index=False)
+    pd.DataFrame(y, columns=NAMES).to_csv("y.csv", index=False)
+    goals = {"dog": {"recall": 0.9999}, "fox": {"f1": True}}
+    with warnings.catch_warnings(action="ignore"):
+        mlcc.Calibrator(recall=0.8, goals=goals, fallback=fallback).fit(p, y, labels=NAMES).save("c.json")
+    command = "evaluate", "s.csv", "y.csv", "--calibrator", "c.json", "--fail-if"
+    assert [cli(*command, f"missed_goals[{name}]>0").returncode for name in NAMES] == [0, 2, 2]

@@ -1,6 +1,8 @@
 """What `mlcc apply` writes, and the scores that it refuses."""
 
+import re
 import shlex
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -158,3 +160,17 @@ def test_the_guides_run(cli, saved, tmp_path, page):
     names = {"mlcc": mlcc, "y_score": P[:, :2], "y_true": Y[:, :2], "new_scores": P[::-1, :2]}
     exec("".join(blocks(page, "python")), names)
     assert names["calibrator"].f1
+
+
+def test_with_no_threshold_at_all_the_next_step_is_a_fallback(cli, saved):
+    lines = cli(
+        "calibrate", "s.csv", "y.csv", "--ignore", "age", "--recall", 0.9999, "--out", "c.json"
+    ).stdout
+    assert cli(*shlex.split(lines.splitlines()[-1])[1:]).returncode == 0
+    assert np.isin(mlcc.load("c.json").predict(P), [0, 1]).all()
+
+
+def test_the_table_of_slices_counts_only_whole_promises():
+    with warnings.catch_warnings(action="ignore"):
+        assessment = Calibrator(precision=0.6, recall=0.9999).assess(P, Y, labels=NAMES, by=ROWS.site)
+    assert re.findall(r"^[ab] +300 +(\d) of 4", str(assessment), re.M) == ["0", "0"]

@@ -143,7 +143,7 @@ def test_a_faulty_slice_opens_the_answer_though_all_rows_pass():
     assert (printed["worst_slice"], printed["slices_at_fault"]) == ("night", ["night"])
     assert printed["headline"] == "Do not take these scores at face value in 1 of 2 slices: night."
     assert printed["findings"][0].startswith(
-        "The slice with the largest errors, night (100 rows), has 4 of 4"
+        "The slice whose labels are furthest off, night (100 rows), has 4 of 4"
     )
 
 

@@ -159,7 +159,7 @@ def test_the_commands(tmp_path, cli):
             table, expected = read(out), convert(as_dicts(listed))
             assert table.iloc[:, :2].values.tolist() == pd.read_csv(files[0]).iloc[:, :2].values.tolist()
             assert table.iloc[:, 2].tolist() == pytest.approx([p for row in expected for p in row.values()])
-    assert "fitted on, which flatter it" in " ".join(
+    assert "fitted on, so it may do worse" in " ".join(
         cli("evaluate", *files, "--calibrator", saved).stdout.split()
     )
     cli("apply", saved, files[0], "--out", tmp_path / "p.csv")

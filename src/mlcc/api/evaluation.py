@@ -86,6 +86,11 @@ class EvaluationResult(Evaluation, Reportable):
         """Those of `goal_checks` that fall short beyond noise, allowing for their number."""
         return [check for check in self.goal_checks if check.missed]
 
+    @property
+    def unpromised_goals(self) -> list[str]:
+        """The labels whose guarantee the calibrator could not give, if only in some slice."""
+        return [] if self._effect is None else list(self._effect.calibration.not_promised)
+
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc evaluate --json` prints them.
 

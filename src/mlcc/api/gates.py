@@ -124,6 +124,15 @@ class Gate:
                 raise self._refusal(
                     "it needs a --calibrator that promises a precision, recall or specificity"
                 )
+            if self.label not in (None, _ANY_LABEL):
+                label = self._named_label(result.labels)
+                if label in result.unpromised_goals or all(
+                    each.label != label for each in result.goal_checks
+                ):
+                    raise self._refusal(
+                        f"the calibrator has no promise for {label!r} that all these rows can test. Test a "
+                        f"measured rate instead, as in 'recall[{label}]<0.9'"
+                    )
             return [check.label for check in result.missed_goals]
         if getattr(result, "basis", "") == "calibrator":
             raise self._refusal("only answers can show that a label is at fault")

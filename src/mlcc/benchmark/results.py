@@ -5,7 +5,7 @@ import io
 
 from matplotlib.figure import Figure
 
-from mlcc.benchmark import plots, table_files, tables
+from mlcc.benchmark import answer, plots, table_files, tables
 from mlcc.benchmark.cells import StoredCell
 from mlcc.benchmark.examples import Subjects
 from mlcc.benchmark.figures import paper_figures
@@ -45,7 +45,8 @@ class Results:
             for row in csv.DictReader(lines)
         }
 
-    def write_all(self, failures: dict[Cell, str], subjects: dict[str, Subjects], devices: Devices) -> None:
+    def write_all(self, failures: dict[Cell, str], subjects: dict[str, Subjects], devices: Devices) -> str:
+        """Returns what the first table says, in words."""
         self.write_csv()
         grid, pages = self.plan.grid, self.plan.pages
         for folder in (pages, pages / "figures"):
@@ -76,6 +77,7 @@ class Results:
                     )
                     advance(1)
         write_page(pages / "report.html", grid.title, ranked, all_tables, sheets, failures)
+        return f"{answer.answer(ranked, len(failures)).headline} {answer.by_other_measures(ranked)}".strip()
 
     def _tables(self, done: dict[Cell, StoredCell]) -> dict[tuple[int, str], tables.ResultTable]:
         """By the table's index in the grid and the data set, those that have a finished run."""

@@ -31,7 +31,8 @@ def run_benchmark(options: Options, out: Path) -> int:
     if 0 < len(waiting) < len(plan.to_run):
         note(f"Carrying on with {len(waiting)} of the {len(plan.to_run)} runs.")
     failures = _work_through(waiting, results, devices)
-    results.write_all(failures, subjects, devices)
+    verdict = results.write_all(failures, subjects, devices)
+    note(f"\n{verdict}")
     total = len(plan.to_run)
     note(f"{total - len(failures)} of {total} runs are done. Results: {plan.pages / 'report.html'}")
     return len(failures)

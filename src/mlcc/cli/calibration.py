@@ -192,5 +192,5 @@ def apply(
     elif questions is not None:
         said += f"Every entry has a decision, so {questions} was not written."
     elif applied.empty:
-        said += " --questions FILE.csv lists them."
+        said += " To list those entries, add --questions FILE.csv."
     note(said.strip())

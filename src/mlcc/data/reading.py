@@ -97,7 +97,7 @@ def check_options(options: ReadOptions, *tables: Table) -> None:
 
 def _note_left_out(scores: Table) -> None:
     if scores.left_out:
-        note(f"{scores.source}: left out {listed(scores.left_out)}, not being scores.")
+        note(f"{scores.source}: left out {listed(scores.left_out)} when reading the scores.")
 
 
 def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = False) -> Iterator[Table]:

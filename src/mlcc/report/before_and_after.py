@@ -89,7 +89,7 @@ def assessment_tiles(assessment: CrossValidation) -> list[Tile]:
             Tile("To people", percent(entries, 1), f"of the entries, in {percent(rows)} of the rows")
         )
     if calibration.goal.has_guarantee:
-        kept, asked = promises_kept(assessment)
+        kept, asked = promises_kept(assessment.calibration)
         unit = "labels" if calibration.slicing is None else "pairs of label and slice"
         mood, cue = ("fine", "all") if kept == asked else ("unsure", "not all")
         tiles.append(Tile("Promised", f"{kept:,}", f"of {asked:,} {unit}", mood, cue))

@@ -19,7 +19,7 @@ from mlcc.report.before_and_after import (
     table_of_changes,
     verdict_sentences,
 )
-from mlcc.report.commands import PythonCommands
+from mlcc.report.commands import PythonCommands, settings_of
 from mlcc.report.decisions import (
     describe_rates,
     label_table,
@@ -47,6 +47,7 @@ from mlcc.support import Kind
 _LABELS_IN_BRIEF, _LABELS_IN_DETAIL = 8, 100
 _OUT_OF_SAMPLE = "All of this holds only if the model was not trained on these rows."
 _NEXT = "If the model was not trained on these rows, apply the calibrator, here to the same scores:"
+_WITH_A_FALLBACK = "To decide the labels that lack a threshold, though with no promise, add a fallback:"
 
 
 @dataclass(frozen=True)
@@ -94,14 +95,16 @@ class AssessmentReport(ABC):
         ]
         notes = reasons_for_none(calibration) if verbose else reasons_for_none(calibration, 1)
         notes += filter(None, [advice_on_missing(calibration, assessment.before.scored)])
-        return Report(Opening(self._answer(verbose), command=commands.apply(calibration), notes=notes), parts)
+        return Report(
+            Opening(self._answer(verbose), command=self._next_command(commands), notes=notes), parts
+        )
 
     def full(self, commands: PythonCommands, thumbnails: Thumbnails | None) -> Report:
         assessment, calibration = self.assessment, self.assessment.calibration
         opening = Opening(
             self._answer(in_detail=True),
             lead=self._method(),
-            command=commands.apply(calibration),
+            command=self._next_command(commands),
             beside=before_and_after(assessment),
             tiles=assessment_tiles(assessment),
         )
@@ -191,8 +194,24 @@ class AssessmentReport(ABC):
         findings += self.own_findings(in_detail)
         if unfit or (assessment.verdict == WORSE and not assessment.calibration.goal.has_guarantee):
             return Answer("fault", headline, findings, "")
+        if self._needs_a_fallback:
+            return Answer("unsure", headline, findings, _WITH_A_FALLBACK)
         is_fine = assessment.helps and not assessment.calibration.not_promised
         return Answer("fine" if is_fine else "unsure", headline, findings, _NEXT)
+
+    @property
+    def _needs_a_fallback(self) -> bool:
+        """Applying the calibrator would decide nothing, or send every row to a person."""
+        calibration = self.assessment.calibration
+        is_useless = calibration.undecided.all() or (calibration.refers and calibration.undecided.any())
+        return bool(is_useless and calibration.goal.fallback is None and self.assessment.cross_fitted)
+
+    def _next_command(self, commands: PythonCommands) -> str:
+        calibration = self.assessment.calibration
+        if not self._needs_a_fallback:
+            return commands.apply(calibration)
+        settings = settings_of(calibration) | calibration.goal.parameters() | {"fallback": "estimate"}
+        return commands.calibrate(self.assessment.before.scored, settings)
 
     def _method(self) -> str:
         assessment, calibration = self.assessment, self.assessment.calibration

@@ -12,7 +12,7 @@ from mlcc.metrics.arithmetic import Indices, defined_mean, ratio
 from mlcc.report import thresholds
 from mlcc.report.goals import NOT_PROMISED, promise_text, rates_in, reason_sentence
 from mlcc.report.label_table import LabelRow, LabelTable, count, from_text
-from mlcc.report.names import Labels, slice_title
+from mlcc.report.names import Labels, named, slice_title
 from mlcc.report.numbers import UNDEFINED, percent
 from mlcc.report.tables import Rows
 
@@ -22,11 +22,15 @@ def lead_sentences(assessment: CrossValidation) -> list[str]:
     calibration, said = assessment.calibration, []
     if calibration.refers:
         said.append(describe_referred(*assessment.decided.referred))
+        if lacking := [calibration.labels[label] for label in np.flatnonzero(calibration.undecided)]:
+            said.append(f"That includes every entry of {named(lacking, 3)}, for want of a threshold.")
     if calibration.not_promised:
-        kept, asked = promises_kept(assessment)
+        kept, asked = promises_kept(calibration)
         unit = (
             counted(asked, "label") if calibration.slicing is None else f"{asked:,} pairs of label and slice"
         )
+        if asked < len(calibration.labels) * len(calibration.fitted_thresholds):
+            unit += " whose goal is a guarantee"
         said.append(f"The rows support the {'whole ' * calibration.refers}promise for {kept:,} of {unit}.")
     return said
 
@@ -35,9 +39,8 @@ def describe_referred(entries: float, rows: float) -> str:
     return f"People must look at {percent(entries, 1)} of the entries, in {percent(rows)} of the rows."
 
 
-def promises_kept(assessment: CrossValidation) -> tuple[int, int]:
+def promises_kept(calibration: Calibration) -> tuple[int, int]:
     """How many labels, counted once for each slice, have their whole guarantee, and how many ask for one."""
-    calibration = assessment.calibration
     by_part = calibration.goal.labels_by_part(calibration.labels)
     asking = sum(len(labels) for part, labels in by_part.items() if part.rule.cuts is None)
     lacking = [(each.lacking | (each.lower or each).lacking).sum() for each in calibration.fitted_thresholds]
@@ -92,15 +95,13 @@ def slice_table(assessment: CrossValidation) -> Rows:
     rows[0] += ["To people"] * calibration.refers
     for name, decided in assessment.decided.slices.items():
         labels = np.flatnonzero(~decided.calibration.undecided)
-        promised = sum(bool(decided.calibration.promises(label)) for label in labels.tolist())
+        kept, asked = promises_kept(decided.calibration)
         rates = rate_values(decided.calibration, decided.rates, labels)
         rows.append(
             [
                 slice_title(name),
                 f"{len(decided.scored):,}",
-                f"{promised:,} of {len(calibration.labels):,}"
-                if calibration.goal.has_guarantee
-                else UNDEFINED,
+                f"{kept:,} of {asked:,}" if asked else UNDEFINED,
                 *(percent(float(defined_mean(rates[rate].astype(np.float64)))) for rate in shown),
                 *[percent(decided.referred[0], 1)] * calibration.refers,
             ]
@@ -114,7 +115,7 @@ def labels_over_slices(assessment: CrossValidation, labels: list[int]) -> LabelT
     shown, slices = rates_in(calibration), [each.calibration for each in assessment.decided.slices.values()]
     rates, rows = rate_values(calibration, assessment.decided.rates, np.array(labels)), []
     for at, label in enumerate(labels):
-        kept = sum(bool(each.promises(label)) for each in slices)
+        kept = sum(bool(each.promises(label)) and not each.why_not_promised(label) for each in slices)
         verdict = f"in {kept} of {counted(len(slices), 'slice')}" if kept else NOT_PROMISED
         cells = [*(from_text(percent(rates[rate][at])) for rate in shown), count(int(positives[label]))]
         tone = "fine" if kept == len(slices) else "unsure"

@@ -26,5 +26,5 @@ def describe_effect(effect: CalibratorEffect, after: Evaluation) -> str:
     if goal.name == "row_recall" and not (lacking or math.isnan(after.row_recall)):
         sentences.append(f"Recall per row is {after.row_recall:.1%}, for a goal of {goal.target_text}.")
     if effect.same_rows:
-        sentences.append("These look like the rows that it was fitted on, which flatter it: use others.")
+        sentences.append("These look like the rows that it was fitted on, so it may do worse on others.")
     return " ".join(sentences)

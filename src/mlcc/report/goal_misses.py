@@ -3,21 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.goal_checks import GoalCheck
 from mlcc.data.names import counted
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.answer import FOR_EACH_SLICE, REFIT, Answer
-from mlcc.report.names import Labels, joined, mention, slice_title, whole
+from mlcc.report.names import Labels, joined, mention, named, slice_title, whole
 from mlcc.report.numbers import percent
 from mlcc.report.page import Section
 
 _NAMED = 3
 
 
-def with_goal_checks(answer: Answer, checks: Sequence[GoalCheck], *, is_sliced: bool) -> Answer:
-    """A miss opens the answer, since the thresholds are what acts. `is_sliced` is said of the calibrator."""
-    if not checks:
+def with_goal_checks(answer: Answer, checks: Sequence[GoalCheck], calibration: Calibration | None) -> Answer:
+    """A miss opens the answer, since the thresholds are what acts."""
+    if not checks or calibration is None:
         return answer
+    is_sliced = calibration.slicing is not None
+    if lacking := list(calibration.not_promised):
+        where = " in some slices" if is_sliced else ""
+        untested = f"No promise was given{where}, and so none is tested, for {named(lacking, 3)}."
+        answer = replace(answer, findings=[untested, *answer.findings])
     if not (missed := [check for check in checks if check.missed]):
         where = "label or slice" if any(check.slice is not None for check in checks) else "label"
         sentence, nearest = f"No {where} misses its goal beyond noise.", checks[0]

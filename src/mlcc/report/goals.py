@@ -8,7 +8,6 @@ import numpy as np
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.data.names import counted
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
 from mlcc.report.names import named, whole
@@ -16,8 +15,8 @@ from mlcc.report.names import named, whole
 NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
 _MOST_REASONS = 8
 _FALLBACKS = {
-    "no": "always no",
-    "yes": "always yes",
+    "no": "a no every time",
+    "yes": "a yes every time",
     "estimate": "the threshold that meets the goal on the rows fitted",
 }
 
@@ -39,7 +38,7 @@ def describe_goal(calibration: Calibration) -> GoalWording:
         confidences = sorted({part.confidence for part in parts if part.targets})
         promised = (
             f"For {_each(calibration)}, with {' or '.join(map(_share, confidences))} confidence: the rates "
-            f"that its row names, on {_population(calibration)}."
+            f"of its own goal, on {_population(calibration)}."
         )
         not_promised = "Any other rate; or that every label holds at once."
     if guaranteed and calibration.grouped:
@@ -92,6 +91,8 @@ def promise_text(calibration: Calibration, label: int) -> str:
         return NO_THRESHOLD
     if goal.rule.shared_guarantee and label not in thresholds.reasons:
         return f"{goal.name.replace('_', ' ')} ≥ {goal.target_text}"
+    if goal.rule.cuts is not None and calibration.goal.has_guarantee:
+        return "none asked"
     promises = calibration.promises(label).items()
     return ", ".join(f"{rate} ≥ {_share(target)}" for rate, target in promises) or NOT_PROMISED
 
@@ -134,7 +135,7 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     if picked and (goal.rule.shared_guarantee or not calibration.has_every_score):
         picked = lacking
     if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
-        said = [f"Where there is no promise, a label gets {_FALLBACKS[goal.fallback]}."]
+        said = [f"A label with no promise gets {_FALLBACKS[goal.fallback]}."]
     else:
         said = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
     if picked:
@@ -156,9 +157,10 @@ def reasons_for_none(calibration: Calibration, most: int = _MOST_REASONS) -> lis
         f"No promise for {named(names, 3)}: {reason}." for reason, names in islice(by_reason.items(), most)
     ]
     if any("could be promised" in each for each in said):
-        said.append("Such a lower precision is exact only if you fit it on other rows, since these chose it.")
-    if most > 1 and (others := sum(map(len, list(by_reason.values())[most:]))):
-        said.append(f"--json and --report give the reasons for {counted(others, 'more label')}.")
+        said.append("These rows suggested the lower precision, so fit it on other rows for an exact promise.")
+    if others := [name for names in list(by_reason.values())[most:] for name in names]:
+        where = "" if calibration.slicing is None else " in some slices"
+        said.append(f"The promise is also lacking{where} for {named(others)}. --json and --report say why.")
     return said
 
 

@@ -70,9 +70,7 @@ class RowsReport(EvaluationReport):
 
     @cached_property
     def answer(self) -> Answer:
-        applied = self.origin.applied
-        is_sliced = applied is not None and applied.slicing is not None
-        return goal_misses.with_goal_checks(self._about_scores, self.origin.goal_checks, is_sliced=is_sliced)
+        return goal_misses.with_goal_checks(self._about_scores, self.origin.goal_checks, self.origin.applied)
 
     @property
     def _misses_a_goal(self) -> bool:
