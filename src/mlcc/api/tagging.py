@@ -51,7 +51,8 @@ class Tagger:
     ...         tagger.answer(key, "cat", input(f"Is there a cat in {tagger.item(key)}? ") == "y")
     """
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: "Session", *, notes_needs: bool) -> None:
+        self._notes_needs = notes_needs
         self._session, self._lock = session, threading.RLock()
         self._items, self._folder, self._extraction = session.items, session.folder, session.extraction
         self.path, self.kind, self.ids = self._folder.path, self._items.rows.kind, self._items.ids
@@ -221,7 +222,7 @@ class Tagger:
             if not self.labels:
                 raise InputError("There is no label to finish. Give some with --names.")
             self.outcome = finish(session, self._calibrate)
-        if lacking := [each for each in self.outcome if each.needs]:
+        if self._notes_needs and (lacking := [each for each in self.outcome if each.needs]):
             others = f" {len(lacking) - 1:,} other labels need more too." * (len(lacking) > 1)
             note(f"{quoted(lacking[0].name)} needs {lacking[0].needs}.{others}")
         return Run(self.path, device=str(self._extraction.starts.loader.devices.device))
@@ -260,12 +261,21 @@ def _checked(value: Any) -> bool | None:
 
 
 def open_tagger(
-    data: Any, out: str | Path, reading: ReadOptions, *, wait: bool = True, **options: Any
+    data: Any,
+    out: str | Path,
+    reading: ReadOptions,
+    *,
+    wait: bool = True,
+    notes_needs: bool = False,
+    **options: Any,
 ) -> Tagger:
-    """What `mlcc tag` and `mlcc.tag` share. `options` are those of `open_session`."""
+    """What `mlcc tag` and `mlcc.tag` share. `options` are those of `open_session`.
+
+    `notes_needs` has `finish` note what labels lack, for a caller that prints no summary.
+    """
     from mlcc.training.tagging.opening import open_session
 
-    tagger = Tagger(open_session(data, out, reading, **options))
+    tagger = Tagger(open_session(data, out, reading, **options), notes_needs=notes_needs)
     try:
         if wait:
             tagger.wait()
@@ -350,6 +360,7 @@ def tag(
         out,
         reading,
         wait=wait,
+        notes_needs=True,
         text=text,
         descriptions=None if descriptions is None else dict(descriptions),
         labels=labels,

@@ -60,9 +60,9 @@ class Extraction:
         return Progress(stage, ready, total, ready > 0, ready == total, error)
 
     def wait_for(self, count: int) -> None:
-        """Until so many items are ready."""
-        seen = self.ready
-        with progress("Extracting features", count, seen, quiet=seen >= count) as advance, self._advanced:
+        """Until so many items are ready. The progress is that of all of them."""
+        seen, total = self.ready, len(self._items)
+        with progress("Extracting features", total, seen, quiet=seen >= count) as advance, self._advanced:
             while self.ready < count and self._error is None:
                 self._advanced.wait(1)  # without a timeout, Windows would ignore Ctrl-C
                 advance(self.ready - seen)
