@@ -11,7 +11,7 @@ from mlcc.data.questions import Questions, are_questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
 from mlcc.metrics.arithmetic import as_json
-from mlcc.metrics.comparison import BETTER, WORSE, Difference
+from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference
 from mlcc.metrics.evaluation import FORMAT_VERSION
 from mlcc.metrics.verdicts import RISK
 from mlcc.report.answer import Answer
@@ -21,7 +21,17 @@ from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report, Reportable
 from mlcc.sampling.two_models import LOG_LOSS, TOP_PRECISION, Model, ModelContrasts
 
-_TITLES = {TOP_PRECISION: "Precision of the top rows", LOG_LOSS: "Log loss"}
+_TITLES = {TOP_PRECISION: "Precision of the top rows", LOG_LOSS: "Log loss, uncalibrated"}
+# By the verdict on the ranking, which calibration leaves as it is: the mood, the headline and the next step.
+_ANSWERS = {
+    BETTER: ("fine", "If you will calibrate, {new} is better than {old}.", "Calibrate {new}."),
+    WORSE: ("fault", "If you will calibrate, {new} is worse than {old}.", "Keep {old}."),
+    WITHIN_NOISE: (
+        "unsure",
+        "If you will calibrate, these answers cannot tell {new} from {old}.",
+        "A further round of answers may tell them apart.",
+    ),
+}
 
 
 class AnswerComparison(Reportable):
@@ -57,6 +67,7 @@ class AnswerComparison(Reportable):
         (self.baseline, self._other), self._contrasts = names, contrasts
         self.labels, self.rows, self.top_rows = contrasts.labels, contrasts.rows, contrasts.top_rows
         self.models = dict.fromkeys(names, contrasts)  # a gate reads their names and their labels
+        self._commands: dict[str, str] = {}  # for the next step, by the verdict on the ranking
         self._means = {measure: mean for measure in measures if (mean := contrasts.mean(measure))}
         self.differences = {self._other: {name: mean.difference(name) for name, mean in self._means.items()}}
         risk = RISK / max(1, sum(map(len, contrasts.per_label.values())))
@@ -101,36 +112,39 @@ class AnswerComparison(Reportable):
         ]
 
     def _brief_report(self) -> Report:
-        differences, other = self.differences[self._other], self._other
-        verdicts = (f"{_TITLES[measure].lower()} is {each.verdict}" for measure, each in differences.items())
-        findings = [
-            f"{_TITLES[measure]} is {verdict} for {counted(len(labels), 'label')}: {named(labels)}."
-            for measure in differences
-            for verdict in (WORSE, BETTER)
-            if (labels := self._labels_with(verdict, measure))
-        ]
-        findings.append(
-            f"This rests on {counted(self._contrasts.answers, 'answer')}, and is about "
-            f"{counted(self.rows, 'row')}. A label's top rows are as many as its positives. Calibration "
-            "changes log loss, and not their precision."
+        table = [["", self.baseline, self._other, "Difference", "95% interval"]]
+        for measure, mean in self._means.items():
+            each = self.differences[self._other][measure]
+            values = number(mean.baseline), number(mean.baseline + mean.change)
+            change = number(each.value, signed=True), span(each.low, each.high, signed=True)
+            table.append([_TITLES[measure], *values, *change])
+        verdict = self.differences[self._other][TOP_PRECISION].verdict
+        mood, headline, next_step = (
+            text.format(old=self.baseline, new=self._other) for text in _ANSWERS[verdict]
         )
+        answer = Answer(mood, headline, self._findings(), next_step)
+        opening = Opening(answer, command=self._commands.get(verdict, ""))
+        return Report(opening, [Section(table=table), self._label_section()])
+
+    def _findings(self) -> list[str]:
+        findings = [
+            f"{self._other} ranks {verdict} for {counted(len(labels), 'label')}: {named(labels)}."
+            for verdict in (WORSE, BETTER)
+            if (labels := self._labels_with(verdict, TOP_PRECISION))
+        ]
+        if log_loss := self.differences[self._other].get(LOG_LOSS):
+            worse = self._labels_with(WORSE, LOG_LOSS)
+            findings.append(
+                f"If you will not calibrate, the log loss of {self._other} is {log_loss.verdict}."
+                + (f" It is worse for {counted(len(worse), 'label')}: {named(worse)}." if worse else "")
+            )
         if without := [name for name in self.labels if name not in self._contrasts.per_label[LOG_LOSS]]:
             findings.append(f"Log loss is unknown for {named(without)}, whose scores were not all sampled.")
-        table = [["", self.baseline, other, "Difference", "95% interval"]]
-        for measure, mean in self._means.items():
-            each = differences[measure]
-            values = (
-                number(mean.baseline),
-                number(mean.baseline + mean.change),
-                number(each.value, signed=True),
-            )
-            table.append([_TITLES[measure], *values, span(each.low, each.high, signed=True)])
-        found = {each.verdict for each in differences.values()}
-        mood = "fault" if WORSE in found else "fine" if BETTER in found else "unsure"
-        answer = Answer(
-            mood, f"For {other} against {self.baseline}, {', and '.join(verdicts)}.", findings, ""
-        )
-        return Report(Opening(answer), [Section(table=table), self._label_section()])
+        return [
+            *findings,
+            f"This rests on {counted(self._contrasts.answers, 'answer')}, and is about "
+            f"{counted(self.rows, 'row')}. A label's top rows are as many as its positives.",
+        ]
 
     def _label_section(self) -> Section:
         table = [["Label", *(f"{_TITLES[measure]}: difference" for measure in self._means)]]

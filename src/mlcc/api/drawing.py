@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mlcc.api import options
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.console import note
+from mlcc.console import detail, note
 from mlcc.data.questions import Questions
 from mlcc.data.streams import scores_of_object
 from mlcc.errors import InputError
@@ -89,7 +89,9 @@ def sample(
     )
     goal, learning = Goal.from_parameters(precision=precision), Learning(seen, group=groups)
     drawn = draw(given, int(per_label), goal, seed, earlier, counts=counts, learning=learning)
-    note(plan_text(drawn, counts=counts))
+    sentences, table = plan_text(drawn, counts=counts)
+    note(sentences)
+    detail(table)
     return options.as_frame_if(scores, drawn.questions.columns)
 
 

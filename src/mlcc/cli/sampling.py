@@ -105,7 +105,7 @@ def sample(
     if precision is not None:
         words += ["--precision", str(precision), "--out", str(out.with_suffix(".calibrator.json"))]
     set_next_command(out, shlex.join(words))
-    print(plan_text(drawn, counts=counts), flush=True)
+    print(*plan_text(drawn, counts=counts), sep="\n\n", flush=True)
     for header in ("id", "label"):
         if text := next(filter(lost_in_a_spreadsheet, drawn.questions.columns[header]), None):
             note(f"A spreadsheet must import the column {header!r} as text, or it will spoil {text!r}.")

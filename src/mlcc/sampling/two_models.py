@@ -131,6 +131,8 @@ class ModelContrasts:
                     for side in (True, False)
                 )
                 self.per_label[LOG_LOSS][name] = _contrast(entries, if_true / self.rows, if_false / self.rows)
+        if not self.answers:
+            raise InputError("No answer is about a row and a label that both models score.")
 
     def mean(self, measure: str) -> Contrast | None:
         """Over the labels that have it. Their samples are independent."""

@@ -16,10 +16,10 @@ _QUESTIONS_A_MINUTE = 30
 Columns = dict[str, list[str]]
 
 
-def plan_text(drawn: Drawn, *, counts: bool = False) -> str:
-    """`counts` says that a sample for a precision was drawn for counts too."""
+def plan_text(drawn: Drawn, *, counts: bool) -> tuple[str, str]:
+    """The sentences, and the table. `counts` says that a sample for a precision was drawn for counts too."""
     if not drawn.draws:
-        return "There is nothing more to ask: the earlier rounds have every entry."
+        return "There is nothing more to ask: the earlier rounds have every entry.", ""
     to_answer = drawn.open_questions()
     said, columns = _summary(drawn, sum(to_answer)), {"Label": [each.label for each in drawn.draws]}
     if drawn.start.population.slices:
@@ -40,7 +40,7 @@ def plan_text(drawn: Drawn, *, counts: bool = False) -> str:
     table = terminal.table([list(columns), *shown])
     if len(shown) < len(rows):
         table += f"\n… and {len(rows) - len(shown):,} more."
-    return f"{terminal.paragraphs(said)}\n\n{table}"
+    return terminal.paragraphs(said), table
 
 
 def _summary(drawn: Drawn, to_answer: int) -> list[str]:
