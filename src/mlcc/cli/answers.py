@@ -132,10 +132,10 @@ class Files:
     ) -> "EstimateResult":
         from mlcc.report.sampling.next_steps import AnswerFiles
 
-        flags = options.flags_for_reading(context, with_slices=True)
-        result._files = AnswerFiles(
-            self.scores, self.truth, flags + ["--logits"] * logits + ["--sparse"] * sparse
-        )
+        reading = options.flags_for_reading(context, with_slices=True)
+        kind = ["--logits"] * logits + ["--sparse"] * sparse
+        out = context.params.get("out")
+        result._files = AnswerFiles(self.scores, self.truth, reading, kind, out and Path(out))
         return result
 
     @cached_property

@@ -67,7 +67,7 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
     raise NoThreshold(
         f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes"
         f"{f' and {unsure:,} unsure or skipped' * bool(unsure)}, which "
-        f"does not show it{' at their uneven weights' * bool(uneven)}"
+        f"does not show that precision{' at their uneven weights' * bool(uneven)}"
     )
 
 
@@ -158,5 +158,5 @@ def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: floa
         kept = max(kept, int(np.argmin(np.append(passes, False))))
     if not kept:
         hidden = "misses hide among its many low scores" if value else "highest scores are too often a no"
-        raise NoThreshold(f"its answers are too few to show it, as its {hidden}")
+        raise NoThreshold(f"its answers are too few to show that {rate}, as its {hidden}")
     return kept if value else len(sample.inclusion) - kept

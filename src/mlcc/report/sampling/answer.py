@@ -134,8 +134,7 @@ def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
     asked, promised, not_promised = describe_goal(calibration)
     mood = "fault" if verdict == WORSE else "unsure" if calibration.not_promised else "fine"
     if not calibration.goal.has_guarantee:
-        keep = "Keep the scores as they are, or try again with more answers." * (verdict == WORSE)
-        return Conclusion(mood, effect, [*measured, f"Goal: {asked}"], Step(keep))
+        return Conclusion(mood, effect, [*measured, f"Goal: {asked}"], _after_fit(fit, verdict, files))
 
     guaranteed = [name for name in calibration.labels if calibration.goal.of(name).has_guarantee]
     given = len(guaranteed) - len(calibration.not_promised)
@@ -145,8 +144,20 @@ def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
     )
     findings = [f"Promised: {promised}", f"Not promised: {not_promised}", " ".join([effect, *measured])]
     if not calibration.not_promised:
-        return Conclusion(mood, headline, findings)
+        return Conclusion(mood, headline, findings, next_steps.apply(fit.checked, files))
     return Conclusion(mood, headline, findings, next_steps.more_answers(fit.checked, files, calibration.goal))
+
+
+def _after_fit(fit: SampleFit, verdict: str, files: AnswerFiles | None) -> Step:
+    if verdict == WORSE:
+        return Step("Keep the scores as they are, or try again with more answers.")
+    never = sum(row["predicted"] == 0 and row["count"] >= 1 for row in fit.statistics.results)
+    if never and fit.calibration.goal.is_default:
+        sentence = (
+            f"No row gets a yes for {counted(never, 'label')}. Aim at the best F1 to find rare labels too."
+        )
+        return next_steps.calibrate(sentence, files, "--f1")
+    return next_steps.apply(fit.checked, files)
 
 
 def _commonest(rows: dict[str, Row]) -> str | None:

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,13 @@ _MANY_UNSURE = 0.03  # a share of the answers
 class AnswerFiles:
     scores: Path
     answers: Path | None
-    flags: list[str]  # that say how to read them, with --logits and --sparse
+    reading: list[str]  # the flags that say how to read them
+    kind: list[str]  # --logits and --sparse, which a calibrator remembers
+    calibrator: Path | None = None  # that was just written
+
+    @property
+    def flags(self) -> list[str]:
+        return [*self.reading, *self.kind]
 
 
 class Step(NamedTuple):
@@ -56,13 +63,22 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
     return Step(sentence, _line("sample", files.scores, *in_place, *flags, *files.flags))
 
 
-def calibrate(sentence: str, files: AnswerFiles | None) -> Step:
+def calibrate(sentence: str, files: AnswerFiles | None, *goal: str) -> Step:
     if files is None:
         return Step(sentence)
-    out = (files.answers or files.scores).with_suffix(".calibrator.json")
+    out = files.calibrator or (files.answers or files.scores).with_suffix(".calibrator.json")
     return Step(
-        sentence, _line("calibrate", files.scores, *filter(None, [files.answers]), "--out", out, *files.flags)
+        sentence,
+        _line("calibrate", files.scores, *filter(None, [files.answers]), "--out", out, *goal, *files.flags),
     )
+
+
+def apply(checked: AnsweredSample, files: AnswerFiles | None) -> Step:
+    if files is None or not checked.is_own:
+        return Step("Apply the calibrator to the scores.")
+    out = f"{files.scores.stem}-calibrated.csv"
+    reading = takewhile(lambda word: word != "--by", files.reading)  # the slices come last, and it knows them
+    return Step("Apply it.", _line("apply", files.calibrator, files.scores, "--out", out, *reading))
 
 
 def _line(*words: object) -> str:

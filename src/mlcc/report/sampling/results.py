@@ -14,7 +14,7 @@ from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import charts, label_table, sections, thresholds
 from mlcc.report.answer import Answer
-from mlcc.report.goals import promise_text, reason_sentence, reasons_for_none
+from mlcc.report.goals import NO_THRESHOLD, promise_text, reason_sentence, reasons_for_none
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
 from mlcc.report.names import slice_title
 from mlcc.report.numbers import UNDEFINED, percent
@@ -27,6 +27,7 @@ from mlcc.sampling.fitting import SampleFit, bin_scores
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
 _ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
+_TELLS_NOTHING = 0.99  # the width of a rate's interval
 _TILES = ("map", "auroc", "ece", "log_loss")
 
 
@@ -59,7 +60,9 @@ class EstimateReport:
         slices = self.statistics.slices
         most = None if is_verbose() else _LABELS_BESIDE_SLICES if slices else _ROWS_IN_BRIEF
         rows, parts = _as_text(self._table(self.statistics, self._calibration())), []
-        if not (self.fit and slices):  # its thresholds are in the table of the slices
+        if self.fit and not is_verbose():  # the reasons below name the labels that have no threshold
+            rows = [row for row in rows if row[1] != NO_THRESHOLD]
+        if len(rows) > 1 and not (self.fit and slices):  # whose thresholds are in the table of the slices
             shown = rows[: most and 1 + most]
             parts.append(Section(table=shown, note=more_labels(len(rows) - len(shown), "--verbose lists")))
         if slices:
@@ -205,4 +208,6 @@ def _count(row: Row) -> str:
 
 def _rate(row: Row, name: str) -> Cell:
     ends = None if row[name] is None else row.get(f"{name}_interval")
+    if ends and ends[1] - ends[0] > _TELLS_NOTHING:
+        return None, UNDEFINED
     return row[name], percent(row[name]) + (f" ({100 * ends[0]:.0f}–{100 * ends[1]:.0f})" if ends else "")
