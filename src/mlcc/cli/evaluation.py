@@ -228,6 +228,7 @@ def compare(
             fail_if=fail_if,
             as_json=as_json,
             report=report,
+            flags=options.flags_for_reading(context),
         )
         return
     if len(truths) > 1:
