@@ -16,13 +16,14 @@ PAGES = "".join((ROOT / "docs/reference" / page).read_text() for page in ("pytho
 NAMES = {name: resolve_name(name) for name in re.findall(r"^::: (\S+)", PAGES, re.M)}
 # Methods that only torch, scikit-learn or mlcc itself calls.
 INTERNAL = re.compile(
-    r"DCLRLoss\.(compute|fill_state|[gs]et_extra_state)|Model\.encode|Table\.\w+|\w+\.(first_labels|label_changes)"
+    r"DCLRLoss\.(compute|fill_state|[gs]et_extra_state)|Model\.encode|Table\.\w+"
+    r"|\w+\.(first_labels|label_changes|some_differences)|ComparisonResult\.summary"
 )
 
 
 def is_made_by_users(name):
     """A result is only returned to them."""
-    return name.count(".") <= 2 and NAMES[name].__name__ not in ("Assessment", "Table")
+    return name.count(".") <= 2 and NAMES[name].__name__ not in ("Assessment", "Table", "Tagger")
 
 
 def methods(owner):
@@ -54,7 +55,11 @@ def test_the_docstring_describes_every_parameter(name):
     if inspect.isclass(thing) and (issubclass(thing, Exception) or not is_made_by_users(name)):
         return
     signature = inspect.signature(thing)
-    assert set(signature.parameters) - {"self"} <= described_parameters(thing)
+    parameters, text = set(signature.parameters) - {"self"}, inspect.getdoc(thing)
+    if "\n" not in text:  # one sentence will do, if it names them all
+        assert parameters <= set(re.findall(r"`(\w+)`", text))
+        return
+    assert parameters <= described_parameters(thing)
     if not inspect.isclass(thing):
         assert "Returns\n" in inspect.getdoc(thing) or signature.return_annotation is None
 

@@ -81,8 +81,8 @@ def test_a_calibrator_is_matched_by_name_and_its_own_rows_are_noticed(data):
     result = mlcc.evaluate(frame(y[300:]), shuffled(frame(p[300:])), calibrator=calibrator)
     assert result.ece == approx(mlcc.evaluate(y[300:], calibrator.predict_proba(p[300:])).ece)
     assert result.micro_recall == approx(calibrator.predict(p[300:])[y[300:] == 1].mean())
-    assert "flatter" not in str(result)
-    assert "flatter" in str(mlcc.evaluate(y[:300], p[:300], calibrator=calibrator))
+    assert "worse on others" not in " ".join(str(result).split())
+    assert "worse on others" in " ".join(str(mlcc.evaluate(y[:300], p[:300], calibrator=calibrator)).split())
 
 
 def test_models_are_matched_by_index_and_name(data):

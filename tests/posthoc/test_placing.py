@@ -54,7 +54,7 @@ def test_tied_scores_get_the_same_decisions_in_any_float_type_and_as_printed(goa
     assert 0 < yes.mean() < 1
     for dtype in (np.float32, np.float16):
         assert (fit.predict(scores.astype(dtype))[:, 0] == yes).all()
-    assert printed_threshold(str(assessment), "cat") == fit.thresholds_[0]
+    assert ((scores.ravel() >= printed_threshold(str(assessment), "cat")) == yes).all()
 
 
 def test_a_fit_to_float32_scores_decides_alike_on_their_decimals():

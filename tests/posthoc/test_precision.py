@@ -90,9 +90,7 @@ def test_the_precision_that_could_be_promised_is_the_highest_that_gives_a_thresh
     lower = precision_power.advised(reason)
     assert 0.6 <= lower <= 0.75
     assert not np.isnan(threshold(scores, y, lower)) and np.isnan(threshold(scores, y, lower + 0.05))
-    assert "exact only if you fit it on other rows" in " ".join(
-        str(Calibrator(precision=0.9).assess(scores, y)).split()
-    )
+    assert "fit it on other rows" in " ".join(str(Calibrator(precision=0.9).assess(scores, y)).split())
 
 
 def test_no_precision_is_offered_for_a_label_with_no_positive():

@@ -35,7 +35,7 @@ def test_search_a_view_and_the_narrow_layout(firefox, pages, kind):
     firefox.navigate((pages / f"{kind}.html").as_uri())
     find("#filter").send_keys("CREME")
     assert find("#count").text == "1 of 14 labels"
-    find("#labels tbody tr:not([hidden]) a").send_keys("\ue007")
+    find("#labels tbody tr:not(.unmatched) a").send_keys("\ue007")
     Wait(firefox).until(lambda _: find("dialog").is_displayed())
     assert find("dialog h2").text == "Crème brûlée"
     assert find("dialog output").text.startswith("Measured from")

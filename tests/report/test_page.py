@@ -203,7 +203,8 @@ def test_print_has_all_rows_and_the_headings_on_each_sheet(visit, tmp_path, pape
     of_table = [text for text in sheets if text.count("too few positives to tell") > 3]
     assert len(of_table) >= 3
     assert all("Claims Delivers Positives AP AUROC" in text for text in of_table)
-    assert all(f"{name} " in " ".join(of_table) for name in world.names)
+    verdicts = mlcc.evaluate(y, logits, logits=True, labels=world.names).label_results
+    assert all(f"{name} {row['verdict']}" in " ".join(sheets) for name, row in verdicts.items())
 
 
 def test_without_scripts_every_row_shows(browser, thousand):

@@ -163,6 +163,10 @@ def test_only_a_new_test_of_a_guarantee_spends_risk(pictures, person, tmp_path):
     assert attempts(tagger) == {"red": 1, "blue": 1}
 
     person.teach(tagger, "red", 10)
+    tags = tagger.tags_path.read_bytes()
+    with pytest.raises(mlcc.InputError, match="'red'"):  # it would lose its promise
+        tagger.finish()
+    assert tagger.tags_path.read_bytes() == tags
     assert len(person.check(tagger, "red")) < 50  # most of the earlier answers serve again
     tagger.finish()
     assert attempts(tagger) == {"red": 2, "blue": 1}

@@ -142,7 +142,7 @@ class Tagger:
         self.answer_many(label, {key: value}, who=who)
 
     def answer_many(self, label: str, values: Mapping[str, bool | None], *, who: str = "") -> None:
-        """As `answer`, for a mapping from ids to `values`. Either all of them are stored, or none is."""
+        """As `answer` for `label` and `who`, with a mapping from ids to `values`. All or none are stored."""
         by_place = {self._items.place(key): _checked(value) for key, value in values.items()}
         with self._current() as session:
             session.record(label, by_place, who)
@@ -212,6 +212,11 @@ class Tagger:
         Run
             As `mlcc.load` gives it. With no answers for checking it has no calibrator. `outcome` says what
             any label lacks.
+
+        Raises
+        ------
+        InputError
+            Where a label had its promise, and now has open check questions. The last run then stays.
         """
         from mlcc.training.tagging.finishing import finish
 
@@ -231,13 +236,15 @@ class Tagger:
         """What the last `finish` gave each label, as a short text."""
         from mlcc.training.tagging.summary import summary
 
-        return summary(self._session, self.outcome)
+        with self._current() as session:
+            return summary(session, self.outcome)
 
     def next_command(self) -> str:
         """A command that tries the finished run on one of the items."""
         from mlcc.training.tagging.summary import next_command
 
-        return next_command(self._session)
+        with self._current() as session:
+            return next_command(session)
 
     def _calibrate(self, checked: AnsweredSample, report: Path) -> Calibration:
         result = calibrate_sample(checked, DEFAULT_CURVE, self._session.goal)

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from mlcc.calibration.file import save_calibration
+from mlcc.calibration.file import load_calibration, save_calibration
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.guarantees import fewest_draws
 from mlcc.data import Table, write_table
 from mlcc.data.names import counted
 from mlcc.data.population import Population, Scores
+from mlcc.errors import InputError, listed
 from mlcc.nn.name_start import FixedRivalsStart
 from mlcc.nn.taught import TaughtLabels
 from mlcc.sampling.answered import AnsweredSample
@@ -37,6 +38,7 @@ def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
     raw = expit(np.stack([session.fit(name).logits for name in names], 1))
     with locked(out.path):
         tested = [session.check(name).tested() for name in names]
+        _check_no_promise_lapses(session, out, dict(zip(names, tested, strict=True)))
         checked = _answered_sample(session, names, raw, tested)
         task, wiring = _task(session, names)
         # The run is written beside the last one, which stays usable until this one is whole.
@@ -65,6 +67,25 @@ def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
         )
         for label, name in enumerate(names)
     ]
+
+
+def _check_no_promise_lapses(session: Session, out: RunFolder, tested: dict[str, Tested]) -> None:
+    """New rows or more teaching call for a few more checks. Finishing without them would empty the tags."""
+    if not out.calibrator.exists():
+        return
+    earlier = load_calibration(out.calibrator)
+    promised = {name for label, name in enumerate(earlier.labels) if earlier.promises(label)}
+    waiting = {
+        name: each.still_open
+        for name, each in tested.items()
+        if each.still_open and name in promised and session.goal.of(name).targets
+    }
+    if waiting:
+        raise InputError(
+            f"Since the last finish, the checks of {listed(waiting, 3)} have become incomplete. Finishing "
+            f"now would lose their promise. Answer {counted(sum(waiting.values()), 'more question')} first: "
+            "run mlcc tag without --finish. Until then, the last run and its tags stay as they are."
+        )
 
 
 def _answered_sample(

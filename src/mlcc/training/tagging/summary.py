@@ -6,6 +6,7 @@ from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
 from mlcc.report import terminal
 from mlcc.report.report import more_labels
+from mlcc.training.folder import RunFolder
 from mlcc.training.tagging.records import LabelOutcome
 from mlcc.training.tagging.session import Session
 
@@ -17,11 +18,15 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
     if not outcome:
         return f"{session.folder.path} has not been finished since it was opened."
     rows, lacking = session.items.rows, sum(bool(each.needs) for each in outcome)
-    goal = "the goal" if session.goal.has_guarantee else "calibration"
-    sentences = [
-        f"The tags of {counted(len(rows), rows.noun)} are in {session.folder.tags}.",
-        f"{len(outcome) - lacking:,} of {counted(len(outcome), 'label')} have what {goal} takes.",
-    ]
+    ready = f"{len(outcome) - lacking:,} of {counted(len(outcome), 'label')}"
+    sentences = [f"The tags of {counted(len(rows), rows.noun)} are in {session.folder.tags}."]
+    if targets := session.goal.targets:
+        rates = " and ".join(f"a {rate} of {100 * target:g}%" for rate, target in targets.items())
+        sentences.append(f"For {ready}, {rates} is promised, with {session.goal.confidence:.0%} confidence.")
+    else:
+        sentences.append(f"{ready} have been checked enough.")
+    if (report := RunFolder(session.folder.path).report).exists():
+        sentences.append(f"{report} has the figures.")
     shown = sorted(outcome, key=lambda each: not each.needs)[: None if is_verbose() else _LABELS_SHOWN]
     cells = [
         ["label", "tagged", "still needs"],
@@ -37,7 +42,9 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
 
 
 def next_command(session: Session) -> str:
-    sources = session.items.sources[:_TEXTS_TO_CHOOSE_FROM]
+    """On one of the first label's best finds, so that it shows the tagger at work."""
+    first = next(iter(session.folder.state.labels))
+    sources = [session.items.sources[place] for place in session.best(first, _TEXTS_TO_CHOOSE_FROM)]
     if session.items.rows.kind == "texts":  # one that a command line takes for neither a flag nor a file
         sources = [text for text in sources if " " in text and text[0].isalpha() and text.isprintable()]
     example = min(map(str, sources), key=len, default="Some text")

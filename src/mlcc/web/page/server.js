@@ -7,7 +7,7 @@ export class ServerStopped extends Error {}
 
 async function request(address, options) {
   const response = await fetch(address, options).catch(() => {
-    throw new ServerStopped("mlcc has stopped. Your earlier answers are saved: run the same command again to go on.");
+    throw new ServerStopped("mlcc has stopped. Your earlier answers are saved: run the same command again, and open its new address.");
   });
   if (response.ok) return response;
   if (response.status === 409) throw new Error(await response.text());
