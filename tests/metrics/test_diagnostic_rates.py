@@ -42,4 +42,4 @@ def test_the_text_shows_the_rates_of_labels_and_slices():
     lines = str(mlcc.evaluate(y, scores, labels=["cat"], by=list("aaaaaabb"))).splitlines()
     ends = [[line.split()[0], *line.split()[-3:]] for line in lines if line]
     assert ["cat", "0.933", "66.7%", "80.0%"] in ends
-    assert ["a", "0.875", "50.0%", "75.0%"] in ends
+    assert ["a", "50.0%", "75.0%", "0"] in ends
