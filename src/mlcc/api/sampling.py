@@ -286,9 +286,9 @@ def estimate_sample(
 
 
 def calibrate_sample(
-    checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False
+    checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False, likely_only: bool = False
 ) -> EstimateResult:
-    fit = SampleFit(checked, curve, goal, by_slice=by_slice)
+    fit = SampleFit(checked, curve, goal, by_slice=by_slice, likely_only=likely_only)
     result = EstimateResult(fit.statistics)
     result._fit = fit
     return result

@@ -31,6 +31,8 @@ from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.sample import LabelSample
 from mlcc.support import Kind, Need
 
+_LEAST_SHARE_OF_PRECISION = 0.25  # that the probability of a likely entry reaches
+
 
 def fit_to_answers(
     scores: Scores, answers: Any, curve: str, goal: Goal, *, by_slice: bool = False
@@ -42,10 +44,19 @@ def fit_to_answers(
 class SampleFit:
     """The curve and the thresholds, and their figures over all the scored rows.
 
-    `by_slice` gives each of the sample's slices its own thresholds.
+    `by_slice` gives each of the sample's slices its own thresholds. With `likely_only`, a precision that has
+    room to spare is not spent on entries that are almost surely false.
     """
 
-    def __init__(self, checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False) -> None:
+    def __init__(
+        self,
+        checked: AnsweredSample,
+        curve: str,
+        goal: Goal,
+        *,
+        by_slice: bool = False,
+        likely_only: bool = False,
+    ) -> None:
         self.checked, population, samples = checked, checked.population, checked.samples
         checked.check_has_answers()
         check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
@@ -79,7 +90,7 @@ class SampleFit:
             slicing=population.slicing if by_slice else None,
             from_answers=True,
         )
-        self._cut = uncut.with_goal(goal, CheckedRows(checked, uncut))
+        self._cut = uncut.with_goal(goal, CheckedRows(checked, uncut, likely_only))
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -125,6 +136,7 @@ class CheckedRows:
 
     checked: AnsweredSample
     uncut: Calibration
+    likely_only: bool
     scores = None  # thresholds lie between the bins of the scores, and so clear of their ties
 
     def micro_f1_cut(self) -> Cuts:
@@ -134,7 +146,12 @@ class CheckedRows:
         return Cuts(self.micro_f1_cut().common, dict(enumerate(map(f1_cut, self._p, self._counts))))
 
     def guaranteed(self, goal: Goal, labels: Rows | None = None) -> Thresholds:
-        return guaranteed(self.checked, goal, labels)
+        found = guaranteed(self.checked, goal, labels)
+        if not (self.likely_only and goal.name == "precision"):
+            return found
+        # The guarantee already assumes that precision does not fall as the threshold rises.
+        least = np.full(len(found.values), _LEAST_SHARE_OF_PRECISION * goal.target)
+        return replace(found, values=np.maximum(found.values, self.uncut.scores_reaching(least, None)))
 
     def tallies(self, labels: Rows) -> Iterator[Tally]:
         """Where nothing was checked, the calibrated probabilities stand in for answers."""
