@@ -127,7 +127,7 @@ class Mixing(Loss):
 
 def test_a_run_keeps_the_link_of_a_loss_that_is_gone(tmp_path, unregister):
     register_loss("adjusted")(Adjusted)
-    train(tmp_path, method="adjusted")
+    train(tmp_path, method="adjusted", out_of_fold=False)
     unregister()
     held = read_scores(tmp_path / "held_out_scores.csv")
     scores = mlcc.load(tmp_path).predict(X[list(map(int, held.ids))], raw=True)

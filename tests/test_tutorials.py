@@ -51,8 +51,8 @@ def test_building_a_tagger(run):
         run(f"{command.strip()} --finish")
         with mlcc.tag("messages.csv", "runs/support") as tagger:
             for label in tagger.labels:
-                for check in [False] * 3 * (not tagger.answers(label)) + [True] * 8:
-                    keys = tagger.ask(label, 16, check=check)
+                while (status := next(each for each in tagger.status() if each.name == label)).next != "done":
+                    keys = tagger.ask(label, 16, check=status.next == "check")
                     tagger.answer_many(label, {key: label in topics_of[tagger.item(key)] for key in keys})
         run(finish)
         return pd.read_csv("runs/support/tags.csv", index_col=0)

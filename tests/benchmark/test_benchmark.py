@@ -145,7 +145,7 @@ def test_overwrite_trains_again_what_the_grid_changed_and_keeps_the_old_runs(cli
 def test_two_commands_share_one_grid_and_one_cache(tmp_path):
     grid = write_grid(tmp_path, '[[tables]]\nmodels = ["linear"]\nmethods = ["nll", "dclr"]\nseeds = [0, 1]')
     command = [sys.executable, "-m", "mlcc", "benchmark", grid, "--out", tmp_path / "out", "--device", "cpu"]
-    processes = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    processes = [subprocess.Popen([*command, "-v"], stderr=subprocess.PIPE, text=True) for _ in range(2)]
     logs = "".join(process.communicate()[1] for process in processes)
     assert [process.returncode for process in processes] == [0, 0], logs
     assert logs.count("Epoch 1 of") == len(results(tmp_path / "out")) == 6

@@ -104,13 +104,17 @@ def test_what_needs_labels_is_refused_without_them(colours, tmp_path, given, mes
     assert not (tmp_path / "run").exists()
 
 
-def test_the_guide_from_photos_to_a_tagger(cli, colours, tmp_path, monkeypatch):
+def test_names_then_a_sample_give_a_calibrated_run(cli, colours, tmp_path, monkeypatch):
     """With colours for pets, and a tiny backbone that knows them."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(colours / "photos", "photos")
     shutil.copy(colours / "test/000.png", "photo.jpg")
     truth = pd.read_csv(colours / "photos.csv", index_col=0).rename(index=lambda key: Path(key).name)
-    commands = blocks("docs/guides/sampling.md", "sh")[1].replace("cat,dog", "red,blue")
+    commands = """mlcc train photos/ --names red,blue --out runs/pets
+mlcc sample runs/pets/unlabelled_scores.csv --per-label 20 --out questions.csv
+mlcc review questions.csv --images photos/
+mlcc calibrate runs/pets/unlabelled_scores.csv questions.csv --out runs/pets/calibrator.json
+mlcc predict runs/pets photo.jpg"""
     done = run_a_story(
         cli, commands, lambda key, name: truth.at[Path(key).name, name], "--backbone", colours / "siglip"
     )

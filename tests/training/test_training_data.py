@@ -87,7 +87,7 @@ def test_a_file_of_texts_alone_is_read_whole_and_said_to_have_no_labels(name, he
     texts = ["the cat sat down", "a dog ran far", "an owl flew by"]
     (path := tmp_path / name).write_text(header + "\n".join(texts))
     assert read_texts(path, "text")[1] == texts
-    with pytest.raises(mlcc.InputError, match="holds 3 texts and no labels"):
+    with pytest.raises(mlcc.InputError, match="no known label"):
         mlcc.train(path, tmp_path / "run", text="text", names=ANIMALS)
 
 
