@@ -12,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 import mlcc
 from mlcc.data import Table, write_table
 from mlcc.data.reading import read_labels, read_scores
-from tests.doc_pages import blocks
 from tests.sampling.test_guide import run_a_story
 from tests.training.colours import COLOURS
 

@@ -17,7 +17,7 @@ from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
 from mlcc.calibration.thresholds.estimates import Tally
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
-from mlcc.calibration.thresholds.placing import threshold_range
+from mlcc.calibration.thresholds.placing import between, threshold_range
 from mlcc.data.population import Floats, Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.errors import InputError, listed
@@ -31,8 +31,6 @@ from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.sample import LabelSample
 from mlcc.support import Kind, Need
 
-_LEAST_SHARE_OF_PRECISION = 0.25  # that the probability of a likely entry reaches
-
 
 def fit_to_answers(
     scores: Scores, answers: Any, curve: str, goal: Goal, *, by_slice: bool = False
@@ -45,7 +43,7 @@ class SampleFit:
     """The curve and the thresholds, and their figures over all the scored rows.
 
     `by_slice` gives each of the sample's slices its own thresholds. With `likely_only`, a precision that has
-    room to spare is not spent on entries that are almost surely false.
+    room to spare is not spent on scores so low that every answer there was a no.
     """
 
     def __init__(
@@ -149,9 +147,9 @@ class CheckedRows:
         found = guaranteed(self.checked, goal, labels)
         if not (self.likely_only and goal.name == "precision"):
             return found
-        # The guarantee already assumes that precision does not fall as the threshold rises.
-        least = np.full(len(found.values), _LEAST_SHARE_OF_PRECISION * goal.target)
-        return replace(found, values=np.maximum(found.values, self.uncut.scores_reaching(least, None)))
+        return replace(
+            found, values=np.array(list(map(_above_last_noes, found.values, self.checked.samples)))
+        )
 
     def tallies(self, labels: Rows) -> Iterator[Tally]:
         """Where nothing was checked, the calibrated probabilities stand in for answers."""
@@ -222,3 +220,13 @@ def bin_scores(checked: AnsweredSample) -> Floats:
 def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
     """The inverse of `bin_scores`."""
     return [values[: len(sample.bins.count), label] for label, sample in enumerate(checked.samples)]
+
+
+def _above_last_noes(threshold: float, sample: LabelSample) -> float:
+    """A higher threshold keeps the guarantee, which assumes that precision does not fall as it rises."""
+    reached = sample.scores >= threshold
+    lowest_yes = sample.scores[reached & (sample.y != 0)].min(initial=np.inf)
+    noes = sample.scores[reached & (sample.scores < lowest_yes)]
+    return (
+        between(float(noes.max()), float(lowest_yes)) if len(noes) and np.isfinite(lowest_yes) else threshold
+    )
