@@ -53,7 +53,8 @@ def answer(raw: Comparison, calibrated: Comparison, titles: Mapping[str, str]) -
         sentences.append(f"{once}, {'they still are' if given.level else 'it still does'}.")
     else:
         sentences.append(f"{once}, {after} {'are level' if repaired.level else 'is best'}.")
-    if harmed := repaired.harmed or given.harmed:
+    # Where calibrating changes the winner, the headline has already spoken against the other model.
+    if harmed := repaired.harmed or (set(given.leaders) == set(repaired.leaders) and given.harmed):
         when = "even then" if repaired.harmed else "as given"
         sentences.append(f"But {when}, {called([harmed], titles)} is worse for some labels.")
 
