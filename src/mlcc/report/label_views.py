@@ -152,8 +152,8 @@ class Views:
         counts = self._last.statistics.micro_counts
         figures = np.rint([counts.positives, counts.predicted, counts.true_positives]).astype(int).T.tolist()
         return [
-            (printable(name), *of_label)
-            for name, of_label in zip(self._last.labels, figures, strict=True)
+            (printable(name), positives, yeses, right)
+            for name, (positives, yeses, right) in zip(self._last.labels, figures, strict=True)
             if name not in self._in_table
         ]
 
