@@ -49,6 +49,8 @@ def verdict_sentences(assessment: CrossValidation) -> list[str]:
         verb = ("rises" if after > before else "falls") if clear else "goes"
         return f"{_CHANGED[metric]} {verb} from {number(before)} to {number(after)}"
 
+    if len(calibration.labels) == 1 and "macro_f1" in worse:  # the two are then one figure
+        worse = [metric for metric in worse if metric != "micro_f1"]
     harmed = ["the scores"] if "log_loss" in worse or not worse else [_CHANGED[name] for name in worse]
     headline = _HEADLINES[str(verdict)].format(worse=joined(harmed))
     said = [headline, f"L{change('log_loss')[1:]}, and {change('ece')}."]

@@ -26,7 +26,8 @@ FORMATS = ("svg", "pdf", "png")
 # Text stays text that can be edited, in the kind of font that journals accept.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "mlcc", "pdf.fonttype": 42}
 _LONGEST_STEM, _TITLE_WIDTH = 50, 45
-_IN_WORDS = {"<=": "-to-", ">=": "-from-", "<": "-to-"}  # bands of a number, as in 40<=age<60
+# Patterns for the bands of a number, as in 40<=age<60.
+_IN_WORDS = {r"(\S+)<=([^<]+)<": r"\2-\1-to-", ">=": "-from-", "<": "-under-"}
 
 
 def save_plots(evaluation: Evaluation, folder: Path, format: str, *, overwrite: bool) -> list[Path]:
@@ -85,7 +86,7 @@ def _file_stems(names: Iterable[str]) -> list[str]:
     stems: dict[str, str] = {}
     for name in names:
         for sign, word in _IN_WORDS.items():
-            name = name.replace(sign, word)
+            name = re.sub(sign, word, name)
         stem = base = re.sub(r"[^\w.]+", "-", name)[:_LONGEST_STEM].strip("-.") or "unnamed"
         copy = 1
         while stem.casefold() in stems:
