@@ -158,7 +158,7 @@ def main() -> None:
         "250 groups of 8": (grouped, 250, True),
         "250 groups of 8, without `--group`": (grouped, 250, False),
     }
-    print("| fitted on | recall | precision | specificity | mean recall per row |\n|---|---|---|---|---|")
+    print(f"| fitted on | {' | '.join(GUARANTEES)} |\n|---|{'---|' * len(GUARANTEES)}")
     for name, (world, size, told) in designs.items():
         cells = " | ".join(str(trials(world, goal, size, 500, told=told)) for goal in GUARANTEES)
         print(f"| {name} | {cells} |", flush=True)
