@@ -76,8 +76,8 @@ class Commands(PythonCommands):
     reading: ReadOptions = DEFAULTS  # what those flags say
 
     def evaluate(self, scored: ScoreSet) -> str:
-        flags = _as_flags(_all_settings(scored, {"logits": False, "known_only": False}))
-        return _line("evaluate", self.scores, self.truth, *self.flags, *flags)
+        flags = as_flags(_all_settings(scored, {"logits": False, "known_only": False}))
+        return mlcc_command("evaluate", self.scores, self.truth, *self.flags, *flags)
 
     def calibrate(self, scored: ScoreSet, settings: dict[str, Any]) -> str:
         """Empty where it would need a file that only the user knows."""
@@ -87,11 +87,11 @@ class Commands(PythonCommands):
         flags = list(self.flags)
         for column in (each.rpartition(":")[0] or each for each in settings.get("by", ())):
             flags = _without(flags, "--ignore", column)
-        flags += _as_flags(_all_settings(scored, settings | {"goals": False}))
+        flags += as_flags(_all_settings(scored, settings | {"goals": False}))
         if self.replaces:
-            return _line("calibrate", self.scores, self.truth, "--out", self.calibrator, *flags)
+            return mlcc_command("calibrate", self.scores, self.truth, "--out", self.calibrator, *flags)
         out, report = (_unused(f"{self.scores.stem}-calibration", suffix) for suffix in (".json", ".html"))
-        return _line("calibrate", self.scores, self.truth, "--out", out, "--report", report, *flags)
+        return mlcc_command("calibrate", self.scores, self.truth, "--out", out, "--report", report, *flags)
 
     def apply(self, calibration: "Calibration") -> str:
         assert self.calibrator is not None
@@ -101,7 +101,7 @@ class Commands(PythonCommands):
         elif not calibration.goal.is_default:
             flags.append("--decisions")
         out = _unused(f"{stem}-{'probabilities' if calibration.goal.is_default else 'decisions'}", ".csv")
-        return _line("apply", self.calibrator, self.scores, *flags, "--out", out)
+        return mlcc_command("apply", self.calibrator, self.scores, *flags, "--out", out)
 
     def _flags_for_scores(self, calibration: "Calibration") -> list[str]:
         """`apply` refuses a flag that names a column of the true labels alone."""
@@ -120,7 +120,7 @@ class Commands(PythonCommands):
             settings["split"] = given["split"]
         if slicing is not None and not set(slicing.columns) <= set(source.header):
             settings["slices"] = [str(self.truth)]
-        return _as_flags(settings)
+        return as_flags(settings)
 
 
 def settings_of(calibration: "Calibration") -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value != defaults.get(name, False)}
 
 
-def _as_flags(settings: dict[str, Any]) -> list[str]:
+def as_flags(settings: dict[str, Any]) -> list[str]:
     words = []
     for name, given in settings.items():
         flag = name.replace("_", "-")
@@ -161,5 +161,5 @@ def _unused(stem: str, suffix: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _line(*words: object) -> str:
+def mlcc_command(*words: object) -> str:
     return shlex.join(["mlcc", *map(str, words)])

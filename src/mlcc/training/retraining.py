@@ -10,6 +10,7 @@ from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
 from mlcc.errors import InputError, listed
+from mlcc.report.commands import as_flags
 from mlcc.training.folder import RunFolder
 from mlcc.training.labelled import NO_GROUPS
 from mlcc.training.settings import Settings
@@ -52,17 +53,16 @@ def _calibrators_choices(run: RunFolder, given: dict[str, Any]) -> dict[str, Any
         ) from error
     goal = calibration.goal
     if not goal.is_default and not given.keys() & set(GOAL_PARAMETERS):
-        note(f"Keeping the run's goal, {_as_flags(goal)}. For cuts at 0.5, add --miss-cost 1.")
+        note(f"Keeping the run's goal, {_goal_in_words(goal)}. For cuts at 0.5, add --miss-cost 1.")
     if calibration.slicing is not None:
         warn("the thresholds for each slice go with the old model. Run `mlcc calibrate --by` on the new one.")
     return {"curve": calibration.curve_name, **goal.parameters()}
 
 
-def _as_flags(goal: Goal) -> str:
+def _goal_in_words(goal: Goal) -> str:
     given = goal.parameters()
     own = [f"with goals of their own for {listed(given.pop('goals'), 3)}"] if goal.own else []
-    flags = [f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in given.items()]
-    return " ".join(flags + own)
+    return " ".join(as_flags(given) + own)
 
 
 def kept_hierarchy(run: RunFolder, labels: list[str]) -> Hierarchy | None:

@@ -1,6 +1,5 @@
 """What to do after an estimate: a sentence, and the command that does it where the input was files."""
 
-import shlex
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import Goal
+from mlcc.report.commands import mlcc_command
 from mlcc.sampling.answered import AnsweredSample
 
 _MANY_UNSURE = 0.03  # a share of the answers
@@ -33,7 +33,7 @@ class Step(NamedTuple):
 
 
 def check_a_sample(files: AnswerFiles | None) -> Step:
-    command = files and _line(
+    command = files and mlcc_command(
         "sample", files.scores, "--out", f"{files.scores.stem}-questions.csv", *files.flags
     )
     return Step("Check a sample of these rows.", command or "")
@@ -45,7 +45,7 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
         return Step("Check more entries, drawn with mlcc sample.")
     if checked.unanswered or checked.skipped:
         which = "remaining" if checked.unanswered else "skipped"
-        return Step(f"Answer the {which} questions.", _line("review", files.answers) if files else "")
+        return Step(f"Answer the {which} questions.", mlcc_command("review", files.answers) if files else "")
     if checked.answers >= checked.population.entries().sum():
         return Step("Every entry has an answer, so only more rows can tell.")
     sentence = "Draw a further round of questions."
@@ -60,7 +60,7 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
     if precisions := [target for rate, target in targets if rate == "precision"]:
         flags = ["--precision", max(precisions), *["--counts"] * (len(precisions) < len(targets))]
     in_place = "--after", files.answers, "--out", files.answers
-    return Step(sentence, _line("sample", files.scores, *in_place, *flags, *files.flags))
+    return Step(sentence, mlcc_command("sample", files.scores, *in_place, *flags, *files.flags))
 
 
 def calibrate(sentence: str, files: AnswerFiles | None, *goal: str) -> Step:
@@ -69,7 +69,9 @@ def calibrate(sentence: str, files: AnswerFiles | None, *goal: str) -> Step:
     out = files.calibrator or (files.answers or files.scores).with_suffix(".calibrator.json")
     return Step(
         sentence,
-        _line("calibrate", files.scores, *filter(None, [files.answers]), "--out", out, *goal, *files.flags),
+        mlcc_command(
+            "calibrate", files.scores, *filter(None, [files.answers]), "--out", out, *goal, *files.flags
+        ),
     )
 
 
@@ -78,8 +80,4 @@ def apply(checked: AnsweredSample, files: AnswerFiles | None) -> Step:
         return Step("Apply the calibrator to the scores.")
     out = f"{files.scores.stem}-calibrated.csv"
     reading = takewhile(lambda word: word != "--by", files.reading)  # the slices come last, and it knows them
-    return Step("Apply it.", _line("apply", files.calibrator, files.scores, "--out", out, *reading))
-
-
-def _line(*words: object) -> str:
-    return shlex.join(["mlcc", *map(str, words)])
+    return Step("Apply it.", mlcc_command("apply", files.calibrator, files.scores, "--out", out, *reading))
