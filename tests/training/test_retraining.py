@@ -89,3 +89,15 @@ def test_a_hierarchy_outlasts_overwrite_and_a_lost_goal_stops_it(tmp_path):
     with pytest.raises(mlcc.InputError, match="miss_cost=1"):
         mlcc.train(y, tmp_path, **given)
     assert mlcc.train(y, tmp_path, miss_cost=1, **given).calibrator.miss_cost == 1
+
+
+def test_overwrite_stops_before_it_drops_the_thresholds_of_slices(tmp_path):
+    x = np.random.default_rng(0).normal(size=(400, 2))
+    y, given = (x > 0).astype(int), {"embeddings": x, "model": "linear", "epochs": 1, "overwrite": True}
+    run = mlcc.train(y, tmp_path, **given)
+    sliced = mlcc.Calibrator(recall=0.5).fit(run.predict(x, raw=True), y, by=["a", "b"] * 200)
+    sliced.save(tmp_path / "calibrator.json", overwrite=True)
+    with pytest.raises(mlcc.InputError, match="each slice"):
+        mlcc.train(y, tmp_path, **given)
+    assert mlcc.load(tmp_path / "calibrator.json").to_dict() == sliced.to_dict()
+    assert mlcc.train(y, tmp_path, recall=0.5, **given).calibrator.to_dict()["slices"] is None

@@ -5,7 +5,7 @@ from typing import Any
 
 from mlcc.calibration.file import load_calibration
 from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
-from mlcc.console import note, silenced, warn
+from mlcc.console import note, silenced
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
@@ -52,10 +52,15 @@ def _calibrators_choices(run: RunFolder, given: dict[str, Any]) -> dict[str, Any
             "for cuts at 0.5 is --miss-cost 1."
         ) from error
     goal = calibration.goal
-    if not goal.is_default and not given.keys() & set(GOAL_PARAMETERS):
-        note(f"Keeping the run's goal, {_goal_in_words(goal)}. For cuts at 0.5, add --miss-cost 1.")
-    if calibration.slicing is not None:
-        warn("the thresholds for each slice go with the old model. Run `mlcc calibrate --by` on the new one.")
+    if not given.keys() & set(GOAL_PARAMETERS):
+        if calibration.slicing is not None:
+            raise InputError(
+                f"The run in {run.path} has thresholds for each slice, which training cannot fit. Name a "
+                f"goal for all rows, such as {_goal_in_words(goal.common) or '--miss-cost 1'}, and then run "
+                "mlcc calibrate --by on the new run. Or train into another --out."
+            )
+        if not goal.is_default:
+            note(f"Keeping the run's goal, {_goal_in_words(goal)}. For cuts at 0.5, add --miss-cost 1.")
     return {"curve": calibration.curve_name, **goal.parameters()}
 
 
