@@ -33,6 +33,7 @@ from mlcc.data import Table
 from mlcc.data.options import ReadOptions
 from mlcc.data.population import grid
 from mlcc.sampling.bounds import lowest_bin_for_precision
+from mlcc.sampling.fitting import above_last_noes
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource
 from mlcc.training.labelled import LabelledSet
@@ -205,7 +206,8 @@ def repeated_draws(scores: np.ndarray, y: np.ndarray, rows: int, target: float) 
             except NoThreshold:
                 continue
             promised += 1
-            short += y[scores[:, label] >= grid(False)[answered.bins.number[lowest]], label].mean() < target
+            threshold = above_last_noes(grid(False)[answered.bins.number[lowest]], answered)
+            short += y[scores[:, label] >= threshold, label].mean() < target
     return {"promised in a draw": promised / DRAWS, "share of labels short": short / DRAWS / y.shape[1]}
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 import mlcc
-from mlcc.errors import InputError
+from mlcc import InputError
 from mlcc.nn.taught import Terms
 from mlcc.training.tagging.learner import fit
 from tests.doc_pages import blocks
@@ -170,6 +170,21 @@ def test_only_a_new_test_of_a_guarantee_spends_risk(pictures, person, tmp_path):
     assert len(person.check(tagger, "red")) < 50  # most of the earlier answers serve again
     tagger.finish()
     assert attempts(tagger) == {"red": 2, "blue": 1}
+
+
+@pytest.mark.parametrize("at_first", [70, 100])
+def test_more_checks_never_take_a_promise_away(at_first, pictures, person, tmp_path):
+    tagger = opened(pictures, tmp_path, ["red"], precision=0.8)
+    person.teach(tagger, "red", 30)
+    checked = person.answer(tagger, "red", at_first, check=True)
+    (promised,) = tagger.finish().calibrator.thresholds_
+    # Unsure answers count against the larger sample, whose test also has a fifth of the risk.
+    tagger.answer_many("red", dict.fromkeys(tagger.ask("red", 1000, check=True)))
+    (later,) = tagger.finish().calibrator.thresholds_
+    assert attempts(tagger) == {"red": 2} and later <= promised
+
+    tagger.answer_many("red", dict.fromkeys(checked, False))  # but a correction undoes the first test
+    assert np.isnan(tagger.finish().calibrator.thresholds_).all()
 
 
 def test_a_goal_may_be_chosen_after_the_checking(pictures, person, tmp_path):

@@ -147,9 +147,7 @@ class CheckedRows:
         found = guaranteed(self.checked, goal, labels)
         if not (self.likely_only and goal.name == "precision"):
             return found
-        return replace(
-            found, values=np.array(list(map(_above_last_noes, found.values, self.checked.samples)))
-        )
+        return replace(found, values=np.array(list(map(above_last_noes, found.values, self.checked.samples))))
 
     def tallies(self, labels: Rows) -> Iterator[Tally]:
         """Where nothing was checked, the calibrated probabilities stand in for answers."""
@@ -177,10 +175,23 @@ def guaranteed(checked: AnsweredSample, goal: Goal, labels: Rows | None = None) 
     values, reasons = np.full(len(checked.samples), np.nan), {}
     for label in range(len(values)) if labels is None else labels.tolist():
         try:
-            values[label] = _guaranteed_threshold(checked.samples[label], checked.population, goal)
+            values[label] = _best_of_all_tests(checked.samples[label], checked.population, goal)
         except NoThreshold as reason:
             reasons[label] = str(reason)
     return Thresholds(values, reasons=reasons)
+
+
+def _best_of_all_tests(sample: LabelSample, population: Population, goal: Goal) -> float:
+    """Each test has its own share of the risk, so what any one of them shows holds."""
+    found, reasons = [], []
+    for each in (sample, *sample.tested_before):
+        try:
+            found.append(_guaranteed_threshold(each, population, goal))
+        except NoThreshold as reason:
+            reasons.append(reason)
+    if not found:
+        raise reasons[0]
+    return min(found) if goal.rule.limits_false_alarms else max(found)
 
 
 def _guaranteed_threshold(sample: LabelSample, population: Population, goal: Goal) -> float:
@@ -222,7 +233,7 @@ def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
     return [values[: len(sample.bins.count), label] for label, sample in enumerate(checked.samples)]
 
 
-def _above_last_noes(threshold: float, sample: LabelSample) -> float:
+def above_last_noes(threshold: float, sample: LabelSample) -> float:
     """A higher threshold keeps the guarantee, which assumes that precision does not fall as it rises."""
     reached = sample.scores >= threshold
     lowest_yes = sample.scores[reached & (sample.y != 0)].min(initial=np.inf)

@@ -51,6 +51,7 @@ class LabelSample:
     y: Floats  # 1, 0, or NaN for unsure
     rounds: list[Round]
     guessed: bool = False  # whether its strata had to be guessed
+    tested_before: Sequence["LabelSample"] = ()  # smaller samples of these scores, each with its own risk
 
     @classmethod
     def drawn(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from mlcc.training.tagging.answers import Value
 
 _TO_CALIBRATE, _TO_GUARANTEE = 20, 100
 _LEAST_TO_TEST = 60  # a sample that was stopped before this is not worth a share of the risk
+_AS_TEXT = {True: "1.0", False: "0.0", None: "nan"}  # in the hash that a folder stores
 _USUAL_PRECISION = 0.9  # what further questions prepare for, while there is no goal
 
 
@@ -77,18 +78,34 @@ class Check:
         """The sample to fit to. A test that repeats an earlier one has its share, and spends nothing."""
         for attempt, evidence in enumerate(self.attempts, 1):
             sample = (drawn := self._furthest(attempt)).answered.samples[0]
-            if self._evidence(sample) == evidence:
+            if self._evidence(sample.ids) == evidence:
                 return Tested(sample, len(_open(drawn)), None)
         sample = (drawn := self._furthest(len(self.attempts) + 1)).answered.samples[0]
         still_open = len(_open(drawn))
         if self.goal.targets and (not still_open or len(sample.y) >= _LEAST_TO_TEST):
-            return Tested(sample, still_open, self._evidence(sample))
+            return Tested(sample, still_open, self._evidence(sample.ids))
         untested = replace(sample, rounds=[each._replace(share=0.0) for each in sample.rounds])
         return Tested(untested, still_open, None)
 
+    def with_earlier_tests(self, tested: Tested) -> Tested:
+        """More answers start a stricter test, which must not take away what this model has shown already."""
+        earlier = [self._repeated(attempt, evidence) for attempt, evidence in enumerate(self.attempts, 1)]
+        return tested._replace(sample=replace(tested.sample, tested_before=list(filter(None, earlier))))
+
+    def _repeated(self, attempt: int, evidence: str) -> LabelSample | None:
+        """The start of a sample that this test saw. None if the model, the goal or an answer has changed."""
+        for goal in (self.goal, Goal()):
+            for size, drawn in self._begun(goal, attempt).items():
+                asked = drawn.questions.columns["id"][: _answered(drawn)]
+                for end in range(len(asked), min(_LEAST_TO_TEST, len(asked)) - 1, -1):
+                    if self._evidence(asked[:end]) == evidence:
+                        then = replace(self, known={digest: self.known[digest] for digest in asked[:end]})
+                        return then._drawn(size, attempt).answered.samples[0]
+        return None
+
     def _furthest(self, attempt: int) -> CheckSample:
         """The sample to use. The choice goes by which questions have answers, and never by what those say."""
-        samples = self._begun(self.goal, attempt)
+        samples = list(self._begun(self.goal, attempt).values())
         if not self.goal.targets:
             return max(samples, key=_answered)
         if finished := [each for each in samples if not _open(each)]:
@@ -96,15 +113,15 @@ class Check:
         if self.goal.targets.keys() != {"precision"}:
             return samples[-1]
         # Questions that were answered before there was a goal suit a precision too.
-        earlier = [each for each in self._begun(Goal(), attempt) if _answered(each) >= _LEAST_TO_TEST]
-        return max(samples + earlier, key=_answered)
+        earlier = self._begun(Goal(), attempt).values()
+        return max(samples + [each for each in earlier if _answered(each) >= _LEAST_TO_TEST], key=_answered)
 
-    def _begun(self, goal: Goal, attempt: int) -> list[CheckSample]:
+    def _begun(self, goal: Goal, attempt: int) -> dict[Size, CheckSample]:
         """The finished samples, and the first that is not."""
-        samples = []
+        samples = {}
         for size in sizes_for(goal, len(self.scores)):
-            samples.append(self._drawn(size, attempt))
-            if _open(samples[-1]):
+            samples[size] = self._drawn(size, attempt)
+            if _open(samples[size]):
                 break
         return samples
 
@@ -112,8 +129,8 @@ class Check:
         known = {(digest, self.scores.labels[0]): value for digest, value in self.known.items()}
         return CheckSample.draw(self.scores, known, logits=False, attempt=attempt, **size._asdict())
 
-    def _evidence(self, sample: LabelSample) -> str:
-        answers = sorted(zip(sample.ids, map(str, sample.y.tolist()), strict=True))
+    def _evidence(self, digests: Sequence[str]) -> str:
+        answers = sorted((digest, _AS_TEXT[self.known[digest]]) for digest in digests)
         content = json.dumps([self.model, self.goal.targets, self.goal.confidence, len(self.scores), answers])
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 

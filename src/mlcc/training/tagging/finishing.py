@@ -37,7 +37,7 @@ def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
     out, names = RunFolder(session.folder.path), list(session.folder.state.labels)
     raw = expit(np.stack([session.fit(name).logits for name in names], 1))
     with locked(out.path):
-        tested = [session.check(name).tested() for name in names]
+        tested = [check.with_earlier_tests(check.tested()) for check in map(session.check, names)]
         _check_no_promise_lapses(session, out, dict(zip(names, tested, strict=True)))
         checked = _answered_sample(session, names, raw, tested)
         task, wiring = _task(session, names)
