@@ -81,18 +81,20 @@ def bounded_step(gradient: Floats, hessian: Floats, prior: Prior, room: Floats) 
     coupling = np.diag(prior.pooling)
     block = hessian + coupling
     held = (room >= 0) & (gradient > 0)
+    # Each label's step is own + response @ shared_step. Those two change only with what the label holds.
+    solved, changed = np.empty((n_labels, k, 1 + k)), np.arange(n_labels)
+    own, response = solved[:, :, 0], solved[:, :, 1:]
     for _ in range(_MOST_ACTIVE_SETS):
-        # Each label's step is own + response @ shared_step.
-        rows = held[:, :, None]
-        right = np.concatenate([np.where(held, room, -gradient)[:, :, None], ~rows * coupling], axis=2)
-        solved = np.linalg.solve(np.where(rows, np.eye(k), block), right)
-        own, response = solved[:, :, 0], solved[:, :, 1:]
+        rows = held[changed, :, None]
+        targets = np.where(rows, room[changed, :, None], -gradient[changed, :, None])
+        right = np.concatenate([targets, ~rows * coupling], axis=2)
+        solved[changed] = np.linalg.solve(np.where(rows, np.eye(k), block[changed]), right)
         border = n_labels * coupling + np.diag(prior.anchor) - coupling @ response.sum(axis=0)
         shared_step = np.linalg.solve(border, prior.pooling * own.sum(axis=0))
-        step = np.where(held, room, own + response @ shared_step)
-        pressure = gradient + (block @ step[:, :, None])[:, :, 0] - prior.pooling * shared_step
+        step = np.where(held, room, own + np.einsum("cjk,k->cj", response, shared_step))
+        pressure = gradient + np.einsum("cjk,ck->cj", block, step) - prior.pooling * shared_step
         held, before = np.where(held, pressure > 0, step < room), held
-        if np.array_equal(held, before):
+        if not len(changed := np.unique(np.flatnonzero(held != before) // k)):
             break
     return np.maximum(step, room)
 
