@@ -170,10 +170,27 @@ class Calibration:
         return None if self.by_slice else _reason(self.thresholds, goal, label)
 
     @cached_property
+    def asks_guarantee(self) -> NDArray[np.bool_]:
+        """Which labels have a guarantee for their goal."""
+        asks = np.zeros(len(self.labels), bool)
+        for part, labels in self.goal.labels_by_part(self.labels).items():
+            asks[labels] = part.has_guarantee
+        return asks
+
+    @cached_property
+    def lacks_promise(self) -> NDArray[np.bool_]:
+        """Which labels lack the guarantee that they ask for, or a half of it, if only in some slice."""
+        sides = (side for each in self.fitted_thresholds for side in (each, each.lower) if side)
+        return np.logical_or.reduce([side.lacking for side in sides])
+
+    @property
+    def fully_promised(self) -> NDArray[np.bool_]:
+        return self.asks_guarantee & ~self.lacks_promise
+
+    @cached_property
     def not_promised(self) -> dict[str, str]:
         """`why_not_promised`, by name, for the labels that have a reason."""
-        sides = (side for each in self.fitted_thresholds for side in (each, each.lower) if side)
-        labels = sorted({label for side in sides for label in side.reasons})
+        labels = np.flatnonzero(self.lacks_promise).tolist()
         return {self.labels[label]: str(self.why_not_promised(label)) for label in labels}
 
     @property

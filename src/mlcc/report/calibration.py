@@ -44,7 +44,7 @@ from mlcc.report.threshold_widget import ThresholdWidget
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.support import Kind
 
-_LABELS_IN_BRIEF, _LABELS_IN_DETAIL = 8, 100
+_LABELS_IN_BRIEF, _LABELS_BESIDE_REASONS, _LABELS_IN_DETAIL = 8, 4, 100
 _OUT_OF_SAMPLE = "All of this holds only if the model was not trained on these rows."
 _NEXT = "If the model was not trained on these rows, apply the calibrator, here to the same scores:"
 _WITH_A_FALLBACK = "To decide the labels that lack a threshold, though with no promise, add a fallback:"
@@ -91,7 +91,7 @@ class AssessmentReport(ABC):
             Section(table=table_of_changes(assessment), detail=True),
             Section(text="\n\n".join(wording)),
             Section(text="\n\n".join(details), detail=True),
-            *self._tables(_LABELS_IN_DETAIL if verbose else _LABELS_IN_BRIEF, in_full=verbose),
+            *self._tables(_LABELS_IN_DETAIL if verbose else self._labels_in_brief(), in_full=verbose),
         ]
         notes = reasons_for_none(calibration) if verbose else reasons_for_none(calibration, 1)
         notes += filter(None, [advice_on_missing(calibration, assessment.before.scored)])
@@ -157,6 +157,12 @@ class AssessmentReport(ABC):
             anchor="thresholds",
             link="Thresholds",
         )
+
+    def _labels_in_brief(self) -> int:
+        """Rows of dashes would say nothing: the notes name the labels that have no threshold."""
+        calibration = self.assessment.calibration
+        most = _LABELS_BESIDE_REASONS if calibration.not_promised else _LABELS_IN_BRIEF
+        return min(most, int((~calibration.undecided).sum()) or most)
 
     def _tables(self, most: int, *, in_full: bool) -> list[Section]:
         """The first `most` labels; or the slices, and then in detail each one's labels."""
@@ -272,9 +278,9 @@ class DenseAssessmentReport(AssessmentReport):
         return [*self._about_row_recall(), *of_thresholds]
 
     def label_order(self) -> Indices:
-        """The labels with a threshold come first, from the lowest F1."""
-        f1 = np.nan_to_num(self.assessment.after.statistics.counts.f1, nan=2)
-        return np.lexsort((f1, self.assessment.calibration.undecided))
+        """First the labels with their promise, then those with some threshold; each from the lowest F1."""
+        calibration, f1 = self.assessment.calibration, self.assessment.after.statistics.counts.f1
+        return np.lexsort((np.nan_to_num(f1, nan=2), calibration.lacks_promise, calibration.undecided))
 
 
 class TopKAssessmentReport(AssessmentReport):

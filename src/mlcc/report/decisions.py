@@ -41,10 +41,9 @@ def describe_referred(entries: float, rows: float) -> str:
 
 def promises_kept(calibration: Calibration) -> tuple[int, int]:
     """How many labels, counted once for each slice, have their whole guarantee, and how many ask for one."""
-    by_part = calibration.goal.labels_by_part(calibration.labels)
-    asking = sum(len(labels) for part, labels in by_part.items() if part.rule.cuts is None)
-    lacking = [(each.lacking | (each.lower or each).lacking).sum() for each in calibration.fitted_thresholds]
-    return asking * len(lacking) - int(sum(lacking)), asking * len(lacking)
+    slices = [calibration.for_slice(name) for name in calibration.by_slice] or [calibration]
+    kept = sum(int(each.fully_promised.sum()) for each in slices)
+    return kept, int(calibration.asks_guarantee.sum()) * len(slices)
 
 
 def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
@@ -52,10 +51,8 @@ def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Ind
     is_mean = calibration.has_every_score  # top-k scores have too many rare labels for a mean
     labels = labels[(~calibration.undecided & (rates["referred"].value != 1))[labels]]
     which = " with a threshold" if calibration.undecided.any() else ""
-    lacking = calibration.not_promised
-    promised = [label for label in labels.tolist() if calibration.labels[label] not in lacking]
-    if promised and len(promised) < len(labels):
-        labels, which = np.array(promised), " with the promise"
+    if 0 < len(promised := labels[~calibration.lacks_promise[labels]]) < len(labels):
+        labels, which = promised, " with the promise"
     if is_mean:
         labels = labels[rates["recall"].trials[labels] > 0]
     if not rates["recall"].trials[labels].any():
@@ -115,7 +112,7 @@ def labels_over_slices(assessment: CrossValidation, labels: list[int]) -> LabelT
     shown, slices = rates_in(calibration), [each.calibration for each in assessment.decided.slices.values()]
     rates, rows = rate_values(calibration, assessment.decided.rates, np.array(labels)), []
     for at, label in enumerate(labels):
-        kept = sum(bool(each.promises(label)) and not each.why_not_promised(label) for each in slices)
+        kept = sum(bool(each.fully_promised[label]) for each in slices)
         verdict = f"in {kept} of {counted(len(slices), 'slice')}" if kept else NOT_PROMISED
         cells = [*(from_text(percent(rates[rate][at])) for rate in shown), count(int(positives[label]))]
         tone = "fine" if kept == len(slices) else "unsure"

@@ -17,7 +17,7 @@ from mlcc.report.report import Report, more_labels
 from mlcc.report.thumbnails import Thumbnails
 
 _LABELS_IN_BRIEF = 8
-_LINES_IN_BRIEF = 5  # of the slices, and of the missed goals
+_LINES_IN_BRIEF = 4  # of the slices, and of the missed goals
 RARITY = "Rare labels beside common ones"
 ON_SLICES = (
     "Each slice is judged on its own rows. Chance gives a small slice a larger ECE, so read it beside its "

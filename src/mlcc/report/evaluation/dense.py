@@ -22,7 +22,7 @@ from mlcc.report.page import Section
 from mlcc.report.report import Report
 from mlcc.report.thumbnails import Thumbnails
 
-_LABELS_BESIDE_SLICES = 4
+_LABELS_BESIDE_SLICES = 3
 # The regressions are slow, so a page has them for its first labels only.
 _MOST_CLINICAL_LABELS, _MOST_CLINICAL_ENTRIES = 30, 400_000
 _FEWEST_FOR_THIRDS = 6
@@ -38,7 +38,7 @@ class DenseReport(RowsReport):
         evaluation = self.evaluation
         if evaluation.slices:
             parts = [
-                worst_labels(evaluation, _LABELS_BESIDE_SLICES),
+                replace(worst_labels(evaluation, _LABELS_BESIDE_SLICES), detail=not evaluation.flagged),
                 first_slices(tables.slices_in_brief(evaluation), evaluation.slices_worst_first, evaluation),
             ]
         else:
