@@ -13,7 +13,7 @@ import numpy as np
 
 import mlcc
 from benchmarks.timing import median_seconds, timed
-from mlcc.api.training import Run
+from mlcc.api.run import Run
 from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
 from mlcc.training.inputs import InputSource

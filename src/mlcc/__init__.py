@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from mlcc.api.evaluation import evaluate as evaluate
     from mlcc.api.reading import read_labels as read_labels
     from mlcc.api.reading import read_scores as read_scores
+    from mlcc.api.run import load as load
     from mlcc.api.sampling import estimate as estimate
     from mlcc.api.suggestions import suggest as suggest
     from mlcc.api.tagging import Tagger as Tagger
     from mlcc.api.tagging import tag as tag
-    from mlcc.api.training import load as load
     from mlcc.api.training import train as train
     from mlcc.posthoc import Calibrator as Calibrator
 
@@ -30,7 +30,7 @@ _HOMES = {
     "compare": "mlcc.api.comparison",
     "estimate": "mlcc.api.sampling",
     "evaluate": "mlcc.api.evaluation",
-    "load": "mlcc.api.training",
+    "load": "mlcc.api.run",
     "read_labels": "mlcc.api.reading",
     "read_scores": "mlcc.api.reading",
     "sample": "mlcc.api.drawing",

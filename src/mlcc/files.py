@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal
 
@@ -52,6 +53,13 @@ RUN_FILES = (
 def cache_root() -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("MLCC_CACHE") or user_cache / "mlcc")
+
+
+def unused_name(wanted: str | Path) -> Path:
+    """That name, or else with a number, so that a command which mlcc offers replaces nothing."""
+    wanted = Path(wanted)
+    numbered = (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2))
+    return next(name for name in chain([wanted], numbered) if not name.exists())
 
 
 def file_digest(path: Path) -> str:

@@ -1,9 +1,10 @@
-"""Messages are written with the command's flags. For a caller in Python, those become keywords."""
+"""Flags and commands in messages. For a caller in Python, the flags become keywords."""
 
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 # The flags that have a keyword of the same name. Any other is left as it is.
 _SWITCHES = (
@@ -43,6 +44,23 @@ def command_line() -> Iterator[None]:
         yield
     finally:
         _on_command_line = before
+
+
+def mlcc_command(*words: object) -> str:
+    """Quoted for the shell."""
+    return shlex.join(["mlcc", *map(str, words)])
+
+
+def as_flags(keywords: dict[str, Any]) -> list[str]:
+    words = []
+    for name, given in keywords.items():
+        flag = name.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", value if isinstance(value, str) else str(value).removesuffix(".0")]
+    return words
 
 
 def typed(flag: str, *values: str) -> str:

@@ -1,5 +1,9 @@
 """`--fail-if`, whose grammar is the same for every command."""
 
+import shlex
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +49,26 @@ def test_a_condition_may_name_one_label_or_any(cli, command, condition, status):
 
 def test_a_failure_names_the_label_and_its_value(cli):
     assert "recall of cat is 0.5," in cli("evaluate", "s.csv", "y.csv", "--fail-if", "recall<0.6").stderr
+
+
+def test_a_failed_gate_does_not_advise_applying_the_calibrator(cli):
+    cli("calibrate", "old.csv", "y.csv", "--out", "c.json")
+    command = "evaluate", "old.csv", "y.csv", "--calibrator", "c.json", "--fail-if"
+    passed, failed = (cli(*command, condition) for condition in ("auroc<0.5", "auroc>0.5"))
+    assert (passed.returncode, "mlcc apply" in passed.stdout) == (0, True)
+    assert (failed.returncode, "mlcc apply" in failed.stdout) == (3, False)
+
+
+def test_the_next_commands_for_two_files_of_scores_write_to_different_files(cli):
+    cli("calibrate", "old.csv", "y.csv", "--out", "c.json")
+    shutil.copy("old.csv", "june.csv")
+    printed = [
+        cli("evaluate", name, "y.csv", "--calibrator", "c.json").stdout for name in ("old.csv", "june.csv")
+    ]
+    before = set(Path().iterdir())
+    for text in printed:
+        assert cli(*shlex.split(text.splitlines()[-1])[1:]).returncode == 0
+    assert len(set(Path().iterdir()) - before) == 2
 
 
 def test_estimate_takes_the_same_conditions(cli):

@@ -12,6 +12,7 @@ from mlcc.benchmark.answer import answer, by_other_measures
 from mlcc.benchmark.tables import ALL_COLUMNS, Entry, ResultTable, Row
 from tests.report.pages import CELLS_OUT_OF_SIGHT, SMALLEST_TEXT
 
+LINES_OF = "(name, text) => { name.textContent = text; return name.getClientRects().length }"
 SAMPLE = Path(__file__).parents[1] / "benchmark/samples/version-1"
 
 
@@ -38,6 +39,8 @@ def test_it_opens_with_a_ranking_that_links_to_the_runs_and_fits_a_phone(visit, 
     assert f"has {len(pd.read_csv(folder / 'data/test.csv'))} rows, and each method ran with 1 seed." in said
     assert "Do not rely on the calibrator" in said
     assert page.locator(".results .n i").all_text_contents() == ["84.0", "3.69", "4.11", "154.07"]
+    assert rows[0].locator("b").evaluate(LINES_OF, "penalty") == 1
+    assert done.stderr.count("Do not rely on the calibrator") == 1
     assert page.evaluate(SMALLEST_TEXT) >= 10
     assert page.evaluate(CELLS_OUT_OF_SIGHT) == []
 

@@ -13,7 +13,7 @@ from distributed import Client
 from pytest import approx
 
 import mlcc
-from mlcc.api import training
+from mlcc.api.run import _opened
 from mlcc.metrics.catalogue import metrics_for
 from mlcc.support import Kind
 
@@ -85,7 +85,7 @@ def test_two_workers_give_the_results_of_one_process(run, images, tmp_path):
         listed = dd.from_pandas(pd.DataFrame({"image": images}), npartitions=7)
         # On one of the two, since importing torch is most of this test's time.
         predicted = example["predict"](listed, run).compute(workers=[min(client.nthreads())])
-        opened = client.run(lambda: training._opened.cache_info().misses)
+        opened = client.run(lambda: _opened.cache_info().misses)
 
     for result, scores in ((before, p), (after, calibrator.predict_proba(p))):
         exact = mlcc.evaluate(y, scores, labels=labels)

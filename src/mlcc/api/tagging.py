@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
+from mlcc.api.run import Run
 from mlcc.api.sampling import calibrate_sample
-from mlcc.api.training import Run
 from mlcc.calibration.curves import DEFAULT_CURVE
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS

@@ -10,7 +10,7 @@ Contest = dict[str, Row]  # the methods of one model on one data set
 def answer(first: list[ResultTable], failed: int) -> Answer:
     """`first` is the grid's first table, on each of its data sets."""
     contests = _contests(first)
-    doubts = [warning for table in first for warning in table.warnings][:1]
+    doubts = warning(first)
     if failed:
         doubts.append(f"{counted(failed, 'run')} failed.")
     winners, mood = {_winner(rows, LOG_LOSS) for rows in contests}, "unsure"
@@ -25,6 +25,11 @@ def answer(first: list[ResultTable], failed: int) -> Answer:
         headline = f"{winners.pop()} has the lowest log loss, beyond noise{scope}."
         mood = "unsure" if doubts else "fine"
     return Answer(mood, headline, [*map(_size, first), *doubts], "")
+
+
+def warning(first: list[ResultTable]) -> list[str]:
+    """At most one, since every run of a data set would give the same."""
+    return [each for table in first for each in table.warnings][:1]
 
 
 def by_other_measures(first: list[ResultTable]) -> str:

@@ -24,7 +24,8 @@ from mlcc.posthoc import Calibrator
 from mlcc.report.training import calibrator_warning
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder, locked
-from mlcc.training.pipeline import Job, train_run
+from mlcc.training.job import Job
+from mlcc.training.pipeline import train_run
 from mlcc.training.predictor import Predictor, probabilities
 from mlcc.training.settings import RUNTIME_SETTINGS
 
@@ -120,7 +121,9 @@ class StoredCell:
         )
         teacher, test = self.teacher.run if self.teacher else None, self.split.test
         jobs = {
-            name: Job(self.split.train, self.folder / name, given, teacher=teacher, resume=True)
+            name: Job(
+                self.split.train, self.folder / name, given, teacher=teacher, resume=True, gives_advice=False
+            )
             for name, given in zip(names, self.settings, strict=True)
         }
         # One at a time, so that only the best so far stays in memory.

@@ -77,7 +77,8 @@ class Results:
                     )
                     advance(1)
         write_page(pages / "report.html", grid.title, ranked, all_tables, sheets, failures)
-        return f"{answer.answer(ranked, len(failures)).headline} {answer.by_other_measures(ranked)}".strip()
+        headline = answer.answer(ranked, len(failures)).headline
+        return " ".join(filter(None, [headline, answer.by_other_measures(ranked), *answer.warning(ranked)]))
 
     def _tables(self, done: dict[Cell, StoredCell]) -> dict[tuple[int, str], tables.ResultTable]:
         """By the table's index in the grid and the data set, those that have a finished run."""

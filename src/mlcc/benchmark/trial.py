@@ -12,10 +12,11 @@ import torch
 from mlcc.benchmark.datasets import Split
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
+from mlcc.training.job import Job
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
 from mlcc.training.loop import Trainer
-from mlcc.training.pipeline import Job, Trained, train_run
+from mlcc.training.pipeline import Trained, train_run
 from mlcc.training.settings import resolve
 
 _LEAST_ROWS = 8

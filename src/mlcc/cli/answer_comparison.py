@@ -1,12 +1,12 @@
 """What `mlcc compare` does where the true labels are answered questions."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlcc.cli import answers
+from mlcc.cli.results import show
 from mlcc.errors import InputError
+from mlcc.flags import mlcc_command
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -30,6 +30,7 @@ def compare_on_questions(
     from mlcc.data.questions import Questions
     from mlcc.data.streams import scores_of_file
     from mlcc.metrics.comparison import BETTER, WITHIN_NOISE
+    from mlcc.report.sampling.next_steps import calibrator_beside
     from mlcc.support import Kind
 
     gates = parse_gates(fail_if, Kind.ANSWERS, comparing=True)
@@ -45,15 +46,10 @@ def compare_on_questions(
         for (name, path), table in zip(scores.items(), tables, strict=True)
     }
     result = compare_on_answers(opened, tables)
-    new, table = str(list(scores.values())[-1]), str(questions[-1])
-    steps = {
-        BETTER: ["calibrate", new, table, "--out", str(questions[-1].with_suffix(".calibrator.json"))],
-        WITHIN_NOISE: ["sample", new, "--after", table, "--out", str(questions[-1].with_suffix(".csv"))],
-    }
+    new, table, flags = list(scores.values())[-1], questions[-1], [*flags, *["--logits"] * logits]
+    further_round = "--after", table, "--out", table.with_suffix(".csv")
     result._commands = {
-        verdict: shlex.join(["mlcc", *words, *flags, *["--logits"] * logits])
-        for verdict, words in steps.items()
+        BETTER: mlcc_command("calibrate", new, table, "--out", calibrator_beside(table), *flags),
+        WITHIN_NOISE: mlcc_command("sample", new, *further_round, *flags),
     }
-    if report is not None:
-        result.to_html(report, overwrite=True)  # checked before the work
-    answers.finish(result, as_json, report, gate_failures(gates, result))
+    show(result, gate_failures(gates, result), as_json=as_json, report=report)

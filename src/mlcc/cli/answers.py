@@ -1,6 +1,5 @@
 """What `evaluate`, `calibrate` and `estimate` do where the true labels are answers about a sample."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from mlcc.cli import options
-from mlcc.console import note, silenced
+from mlcc.console import silenced
 from mlcc.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from mlcc.data.population import Scores
     from mlcc.data.questions import Questions
     from mlcc.sampling.answered import AnsweredSample
-
-GATE_FAILED = 3
 
 
 @dataclass(frozen=True)
@@ -145,31 +142,6 @@ class Files:
         if self.truth is None or not are_questions(self.truth, self.reading.sheet):
             return None
         return Questions.read(self.truth, self.reading)
-
-
-def show(
-    result: "EstimateResult",
-    conditions: list[str] | None,
-    as_json: bool,
-    report: Path | None,
-    title: str,
-    images: Path | None = None,
-) -> None:
-    from mlcc.api.gates import gate_failures, parse_gates
-
-    failures = gate_failures(parse_gates(conditions, result.kind), result)
-    if report is not None:
-        result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
-    finish(result, as_json, report, failures)
-
-
-def finish(result: object, as_json: bool, report: Path | None, failures: list[str]) -> None:
-    print(json.dumps(result.to_dict(), indent=1, allow_nan=False) if as_json else result, flush=True)  # type: ignore[attr-defined]
-    if report is not None:
-        note(f"Report: {report}")
-    if failures:
-        note("\n".join(failures))
-        raise typer.Exit(GATE_FAILED)
 
 
 def _band_ends(text: str | None, logits: bool) -> list[float]:

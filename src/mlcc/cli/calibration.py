@@ -1,7 +1,6 @@
 """`mlcc calibrate` and `mlcc apply`."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +10,7 @@ from typer import Argument, Option
 from mlcc.cli import answers, goals, options
 from mlcc.console import note
 from mlcc.errors import InputError
+from mlcc.flags import mlcc_command
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -183,11 +183,9 @@ def apply(
         same = options.given_flags(
             context, context.params.keys() - {"calibrator", "scores", "questions", "answered"}
         )
-        fill_in = shlex.join(
-            ["mlcc", "apply", str(calibrator), str(scores), *same, "--answers", str(questions)]
-        )
+        fill_in = mlcc_command("apply", calibrator, scores, *same, "--answers", questions)
         set_next_command(questions, fill_in)
-        review = shlex.join(["mlcc", "review", str(questions)])
+        review = mlcc_command("review", questions)
         said += f"\nNext: answer them, and fill the answers in.\n  {review}\n  {fill_in}"
     elif questions is not None:
         said += f"Every entry has a decision, so {questions} was not written."

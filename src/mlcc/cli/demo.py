@@ -1,6 +1,5 @@
 """`mlcc demo`: the ordinary commands, on data that it composes itself."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import mlcc.training  # noqa: F401  (without the extra, this stops the demo befo
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.console import note, printable
 from mlcc.files import check_output_folder, write_text
+from mlcc.flags import mlcc_command
 
 _SETTINGS = """\
 preset = "finetune"
@@ -36,7 +36,7 @@ def run_demo(out: Path, commands: Callable[..., Any]) -> None:
         ["evaluate", scores, test, "--report", report, "--images", test.parent],
     ):
         arguments = [str(argument) for argument in command]
-        note(f"\n$ mlcc {shlex.join(arguments)}")
+        note(f"\n$ {mlcc_command(*arguments)}")
         if status := commands(arguments, standalone_mode=False):
             raise SystemExit(status)
     print(

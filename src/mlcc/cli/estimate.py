@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import answers, options
-from mlcc.cli.gates import FailIf
+from mlcc.cli.results import FailIf, show
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -60,16 +60,17 @@ def estimate(
     --fail-if takes `drifted`, and each label's `count`, `precision` and `recall`. Answers add `flagged`,
     `ap`, `auroc` and the metrics over all labels.
     """
-    from mlcc.api.gates import parse_gates
+    from mlcc.api.gates import gate_failures, parse_gates
     from mlcc.api.options import check_said_of_scores
     from mlcc.calibration.file import load_calibration
     from mlcc.support import Kind
 
-    parse_gates(fail_if, Kind.ANSWERS)
+    gates = parse_gates(fail_if, Kind.ANSWERS)
     files, calibration = answers.Files(scores, truth, population, bands, reading.keeping(group)), None
     if calibrator is not None:
         calibration = load_calibration(calibrator)
         check_said_of_scores(calibration, logits=logits, sparse=sparse)
         logits, sparse = calibration.logits, calibration.sparse
     result = files.estimated(context, logits, sparse, calibration, by, group=group, check=check)
-    answers.show(result, fail_if, as_json, report, f"Estimates for {(population or scores).name}")
+    title = f"Estimates for {(population or scores).name}"
+    show(result, gate_failures(gates, result), as_json=as_json, report=report, title=title)

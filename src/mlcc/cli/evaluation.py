@@ -10,13 +10,11 @@ import typer
 from typer import Argument, Option
 
 from mlcc.cli import answers, options
-from mlcc.cli.gates import FailIf
+from mlcc.cli.results import FailIf, show
 from mlcc.console import note, silenced
 from mlcc.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from mlcc.api.comparison import ComparisonResult
-    from mlcc.api.evaluation import EvaluationResult
     from mlcc.data import Table
     from mlcc.data.options import ReadOptions
 
@@ -105,13 +103,12 @@ def evaluate(
     files = answers.Files(scores, truth, population, bands, reading)
     if files.are_a_sample and not is_run:
         check_options_supported(Kind.ANSWERS, group=group, rows=rows, train_labels=train_labels, plots=plots)
-        calibration = fitted and fitted.calibration_
+        gates, calibration = parse_gates(fail_if, Kind.ANSWERS), fitted and fitted.calibration_
         estimate = files.estimated(context, logits, sparse, calibration, by, bins=bins, verdicts=True)
         if table is not None:
             write_figures(table, estimate)
-        answers.show(
-            estimate, fail_if or [], as_json, report, f"{(population or scores).name}, from answers", images
-        )
+        failures, title = gate_failures(gates, estimate), f"{(population or scores).name}, from answers"
+        show(estimate, failures, as_json=as_json, report=report, title=title, images=images)
         return
     if files.are_a_sample:
         raise InputError(f"Answers go with the scores that they were drawn from, and {scores} is a run.")
@@ -164,7 +161,8 @@ def evaluate(
     if table is not None:
         write_figures(table, result)
         note(f"Wrote {table}.")
-    _show(result, as_json, report, images, f"{scores.name} against {truth.resolve().name}", failures)
+    title = f"{scores.name} against {truth.resolve().name}"
+    show(result, failures, as_json=as_json, report=report, title=title, images=images)
 
 
 @app.command()
@@ -244,7 +242,8 @@ def compare(
     flags = options.flags_for_reading(context)
     result._commands = {name: Commands(path, truth, flags) for name, path in paths.items()}
     result._titles = {name: path.name if name == path.stem else name for name, path in paths.items()}
-    _show(result, as_json, report, images, f"{len(scores)} models against {truth.resolve().name}", failures)
+    title = f"{len(scores)} models against {truth.resolve().name}"
+    show(result, failures, as_json=as_json, report=report, title=title, images=images)
 
 
 def _training_labels(path: Path | None, reading: "ReadOptions") -> "Table | None":
@@ -259,16 +258,3 @@ def _model_names(paths: list[Path]) -> list[str]:
         return [path.stem for path in paths]
     given = Counter(paths)
     return [f"{path} ({place})" if given[path] > 1 else str(path) for place, path in enumerate(paths, 1)]
-
-
-def _show(
-    result: "EvaluationResult | ComparisonResult",
-    as_json: bool,
-    report: Path | None,
-    images: Path | None,
-    title: str,
-    failures: list[str],
-) -> None:
-    if report is not None:
-        result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
-    answers.finish(result, as_json, report, failures)

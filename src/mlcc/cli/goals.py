@@ -8,7 +8,6 @@ from typer import Option
 
 from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS, Goal
 from mlcc.cli import options
-from mlcc.errors import InputError
 
 
 def _flag_of(name: str) -> Any:
@@ -53,17 +52,7 @@ def takes_goal(command: options.Command) -> options.Command:
             from mlcc.calibration.thresholds.goal_table import read_goals
 
             goal["goals"] = read_goals(goal["goals"], getattr(given.get("reading"), "encoding", None))
-        _check_flags_are_used(goal)
+        Goal.from_parameters(**goal).check_uses(goal)
         command(**given, goal=goal)
 
     return options.with_signature(with_flags, command, _FLAGS, without="goal")
-
-
-def _check_flags_are_used(given: dict[str, Any]) -> None:
-    goal = Goal.from_parameters(**given)
-    is_used = {"confidence": any(part.targets for part in goal.parts()), "fallback": goal.has_guarantee}
-    for name in given:
-        if not is_used.get(name, True):
-            raise InputError(
-                f"--{name} belongs to --recall, --precision or --specificity. Add one, or leave it out."
-            )

@@ -1,6 +1,5 @@
 """`mlcc sample`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ from typer import Option
 from mlcc.cli import options
 from mlcc.console import note
 from mlcc.errors import InputError, either
+from mlcc.flags import mlcc_command
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -74,6 +74,7 @@ def sample(
     from mlcc.data.spellings import lost_in_a_spreadsheet
     from mlcc.data.streams import scores_of_file
     from mlcc.data.training_rows import trained_ids
+    from mlcc.report.sampling.next_steps import calibrator_beside
     from mlcc.report.sampling.plan import plan_text
     from mlcc.sampling.drawing import draw
     from mlcc.sampling.reuse import Learning
@@ -101,10 +102,11 @@ def sample(
         *["--logits"] * logits,
         *["--sparse"] * sparse,
     ]
-    words = ["mlcc", "estimate" if precision is None else "calibrate", str(scores), str(out), *flags]
+    next_command = mlcc_command("estimate", scores, out, *flags)
     if precision is not None:
-        words += ["--precision", str(precision), "--out", str(out.with_suffix(".calibrator.json"))]
-    set_next_command(out, shlex.join(words))
+        flags += ["--precision", str(precision), "--out", str(calibrator_beside(out))]
+        next_command = mlcc_command("calibrate", scores, out, *flags)
+    set_next_command(out, next_command)
     print(*plan_text(drawn, counts=counts), sep="\n\n", flush=True)
     for header in ("id", "label"):
         if text := next(filter(lost_in_a_spreadsheet, drawn.questions.columns[header]), None):
@@ -112,10 +114,10 @@ def sample(
     if any(drawn.open_questions()):
         note(
             f"\nNext: fill in the column 'answer' from the top, with 1, 0 or ?. Or answer on a page, which\n"
-            f"shows each item with --images, --audio or --texts:\n  mlcc review {shlex.quote(str(out))}"
+            f"shows each item with --images, --audio or --texts:\n  {mlcc_command('review', out)}"
         )
     else:
-        note(f"\nNext: {out} has all its answers, so run\n  {shlex.join(words)}")
+        note(f"\nNext: {out} has all its answers, so run\n  {next_command}")
 
 
 def _check_output(out: Path, scores: Path, is_in_place: bool, overwrite: bool) -> None:

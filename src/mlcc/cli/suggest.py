@@ -1,6 +1,5 @@
 """`mlcc suggest`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,8 @@ from typer import Argument, Option
 
 from mlcc.cli import options
 from mlcc.console import note, printable
+from mlcc.files import unused_name
+from mlcc.flags import mlcc_command
 
 if TYPE_CHECKING:
     from mlcc.data.options import ReadOptions
@@ -56,10 +57,9 @@ def suggest(
     write_suggestions(out, found, given)
     print(describe_suggestions(found, given), flush=True)
     if len(found) and out.suffix.lower() == ".csv":  # review saves its answers into a CSV file
-        corrected = (
-            f"{truth.resolve().stem}-corrected{truth.suffix if truth.suffix in _KEPT_FORMATS else '.csv'}"
-        )
+        suffix = truth.suffix if truth.suffix in _KEPT_FORMATS else ".csv"
+        corrected = unused_name(f"{truth.resolve().stem}-corrected{suffix}")
         flags = options.flags_for_reading(context, truth_only=True)
-        review = shlex.join(["mlcc", "review", str(out), "--truth", str(truth), "--out", corrected, *flags])
+        review = mlcc_command("review", out, "--truth", truth, "--out", corrected, *flags)
         print(f"\nNext: check them, and write the corrected labels.\n  {printable(review)}", flush=True)
     note(f"Wrote {out}.")

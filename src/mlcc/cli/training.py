@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from mlcc.cli import goals
 from mlcc.cli.options import Device, Embeddings, Engine, Group, Images, Text, flags_for_reading, reads, writes
 from mlcc.console import note, printable
 from mlcc.errors import InputError, listed
+from mlcc.flags import mlcc_command
 
 if TYPE_CHECKING:
     from mlcc.data import Table
@@ -124,12 +124,18 @@ def train(
     if (report := out / "report.html").exists():
         note(f"Report: {report}")
     if finished.has_labels:
-        note(f"Next, score new inputs, as in: {shlex.join(['mlcc', 'predict', str(out), *finished.example])}")
+        note(f"Next, score new inputs, as in: {mlcc_command('predict', out, *finished.example)}")
         return
-    given = {"--images": images, "--text": text, "--backbone": backbone, "--config": config}
+    given = {
+        "--images": images,
+        "--text": text,
+        "--preset": preset,
+        "--backbone": backbone,
+        "--config": config,
+    }
     flags = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
-    tag = ["mlcc", "tag", str(data), *flags_for_reading(context), *flags, "--out", f"{out}-tagged"]
-    note(f"Next, teach and calibrate it with a few answers: {shlex.join(tag)}")
+    tag = mlcc_command("tag", data, *flags_for_reading(context), *flags, "--out", f"{out}-tagged")
+    note(f"Next, teach and calibrate it with a few answers: {tag}")
 
 
 def _file_or_text(argument: str) -> Path | str:
@@ -174,6 +180,7 @@ def predict(
     """Score images, texts or embeddings with a trained run, or with an exported file and no PyTorch."""
     from mlcc.data.names import counted
     from mlcc.data.reading import read_labels
+    from mlcc.data.table import ROW_NUMBERS
     from mlcc.data.writing import check_table_path, write_tables
     from mlcc.serving.inputs import InputOptions, from_arguments
     from mlcc.serving.prediction import Prediction, known_values
@@ -194,7 +201,7 @@ def predict(
             texts = dict(zip(found.ids, found.sources, strict=True)) if scorer.inputs == "texts" else {}
             for table in prediction:
                 if is_main:
-                    _print_top_labels(table, decisions, texts)
+                    _print_top_labels(table, decisions, texts, has_ids=found.id_column != ROW_NUMBERS)
     if prediction.failures:
         causes = "".join(f"\n  {failure}" for failure in prediction.failures)
         raise InputError(
@@ -221,7 +228,7 @@ def _scorer(path: Path, device: str | None, engine: str | None) -> Iterator[tupl
     devices.wait()
 
 
-def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) -> None:
+def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str], *, has_ids: bool) -> None:
     for key, row in zip(table.ids or [], table.values.tolist(), strict=True):
         if decisions:
             text = _decisions_text(dict(zip(table.labels, row, strict=True)))
@@ -230,8 +237,10 @@ def _print_top_labels(table: "Table", decisions: bool, texts: dict[str, str]) ->
             text = ", ".join(
                 f"{label} {p:.2f}" for rank, (p, label) in enumerate(ranked) if rank < 3 or p >= 0.1
             )
-        said = f' "{_start_of(texts[key])}"' if texts.get(key, key) != key else ""
-        print(printable(f"{key}{said}: {text}"))
+        name = key if has_ids else f"row {key}"
+        if texts.get(key, key) != key:
+            name = f"{key} " * has_ids + f'"{_start_of(texts[key])}"'
+        print(printable(f"{name}: {text}"))
 
 
 def _start_of(text: str) -> str:

@@ -1,6 +1,5 @@
 """The user's true labels with the answers put in, as a new file."""
 
-import shlex
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +27,7 @@ from mlcc.data.tables.infer import infer
 from mlcc.data.tables.read import read_rows
 from mlcc.data.writing import check_table_path, write_table
 from mlcc.errors import InputError, either
-from mlcc.files import atomic_path
+from mlcc.files import atomic_path, unused_name
 
 _EDITABLE: dict[str, type[EditableTable]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], TextTable),
@@ -100,10 +99,10 @@ class Corrections:
             if any(answer.value == f"{earlier[place]:g}" for answer in history.answers):
                 is_lost[place] = False
         if is_lost.any():
-            further = self.out.with_stem(f"{self.out.stem}-2")
+            further = unused_name(self.out)
             raise InputError(
                 f"{self.out} has {counted(int(is_lost.sum()), 'correction')} that {self.answers.path} lacks, "
-                f"which would be lost. To keep them, pass {shlex.join(['--truth', str(self.out)])} "
+                f"which would be lost. To keep them, pass {either('--truth', [str(self.out)])} "
                 f"{either('--out', [str(further)])}. To drop them, add --overwrite."
             )
 

@@ -1,6 +1,5 @@
 """The commands that a result offers: for the shell where the scores came from files, else for Python."""
 
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,8 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.sources import open_source, origin_of
+from mlcc.files import unused_name
+from mlcc.flags import as_flags, mlcc_command
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.score_format import PROBABILITIES_AS_LOGITS, SOFTMAX
 from mlcc.report.answer import FOR_EACH_SLICE, Answer
@@ -90,17 +91,19 @@ class Commands(PythonCommands):
         flags += as_flags(_all_settings(scored, settings | {"goals": False}))
         if self.replaces:
             return mlcc_command("calibrate", self.scores, self.truth, "--out", self.calibrator, *flags)
-        out, report = (_unused(f"{self.scores.stem}-calibration", suffix) for suffix in (".json", ".html"))
+        out, report = (unused_name(f"{self.scores.stem}-calibration.{kind}") for kind in ("json", "html"))
         return mlcc_command("calibrate", self.scores, self.truth, "--out", out, "--report", report, *flags)
 
     def apply(self, calibration: "Calibration") -> str:
         assert self.calibrator is not None
-        stem, flags = str(self.calibrator.with_suffix("")), self._flags_for_scores(calibration)
+        flags, stem = self._flags_for_scores(calibration), str(self.calibrator.with_suffix(""))
+        if not self.replaces:  # one calibrator meets many files of scores, and each needs its own output
+            stem += f"-{self.scores.stem}"
         if calibration.refers:
-            flags += ["--questions", str(_unused(f"{stem}-questions", ".csv"))]
+            flags += ["--questions", str(unused_name(f"{stem}-questions.csv"))]
         elif not calibration.goal.is_default:
             flags.append("--decisions")
-        out = _unused(f"{stem}-{'probabilities' if calibration.goal.is_default else 'decisions'}", ".csv")
+        out = unused_name(f"{stem}-{'probabilities' if calibration.goal.is_default else 'decisions'}.csv")
         return mlcc_command("apply", self.calibrator, self.scores, *flags, "--out", out)
 
     def _flags_for_scores(self, calibration: "Calibration") -> list[str]:
@@ -138,28 +141,6 @@ def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value != defaults.get(name, False)}
 
 
-def as_flags(settings: dict[str, Any]) -> list[str]:
-    words = []
-    for name, given in settings.items():
-        flag = name.replace("_", "-")
-        for value in given if isinstance(given, list) else [given]:
-            if isinstance(value, bool):
-                words.append(f"--{flag}" if value else f"--no-{flag}")
-            else:
-                words += [f"--{flag}", value if isinstance(value, str) else str(value).removesuffix(".0")]
-    return words
-
-
 def _without(flags: list[str], *pair: str) -> list[str]:
     at = next((at for at in range(len(flags)) if tuple(flags[at : at + 2]) == pair), len(flags))
     return flags[:at] + flags[at + 2 :]
-
-
-def _unused(stem: str, suffix: str) -> Path:
-    """So that a pasted command replaces nothing that was there when it was printed."""
-    names = (Path(f"{stem}{f'-{n}' * (n > 1)}{suffix}") for n in range(1, 10_000))
-    return next(name for name in names if not name.exists())
-
-
-def mlcc_command(*words: object) -> str:
-    return shlex.join(["mlcc", *map(str, words)])

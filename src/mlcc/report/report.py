@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -35,6 +35,13 @@ class Report:
         ]
         return "\n\n".join(filter(None, parts))
 
+    def without_go_ahead(self) -> "Report":
+        """For a result that failed a gate: its next step stays only where that repairs a fault."""
+        answer = self.opening.answer
+        if answer.mood == "fault":
+            return self
+        return replace(self, opening=replace(self.opening, answer=replace(answer, next_step="")))
+
     def cell(self) -> str:
         return render("cell.html", opening=self.opening, sections=self.sections)
 
@@ -48,6 +55,9 @@ class Reportable(ABC):
     """A result that shows itself: in brief when it is printed, and in full as a page."""
 
     _title: ClassVar[str]
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def _brief_report(self) -> Report: ...

@@ -18,8 +18,9 @@ from mlcc.errors import InputError
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.inputs import InputSource
+from mlcc.training.job import Job
 from mlcc.training.labelled import NO_GROUPS, LabelledSet
-from mlcc.training.pipeline import Job, train_run
+from mlcc.training.pipeline import train_run
 from mlcc.training.reading import ALL_PARTS, check_names_used, check_no_test_part, read_rows
 from mlcc.training.settings import read_toml, resolve
 

@@ -1,6 +1,5 @@
 """A finished run, ready to score new inputs."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import cache
@@ -20,6 +19,7 @@ from mlcc.data import Table
 from mlcc.data.matching import select_labels
 from mlcc.data.names import folded
 from mlcc.errors import InputError, check_choice, is_out_of_memory, listed
+from mlcc.flags import mlcc_command
 from mlcc.nn.encoders import Encoder, rebuild_encoder
 from mlcc.nn.heads import HEADS
 from mlcc.nn.losses.stored_link import StoredLink
@@ -303,7 +303,7 @@ def _own_calibrator(folder: RunFolder, labels: list[str]) -> Calibrator:
         files = folder.held_out_scores, folder.held_out_labels, "--out", folder.calibrator
         raise NotRegisteredError(
             f"{error} Or replace the calibrator and its thresholds, adding any goal to:\n"
-            f"  mlcc calibrate {shlex.join(map(str, files))}"
+            f"  {mlcc_command('calibrate', *files)}"
         ) from error
     if calibrator.sparse:
         raise InputError(f"{folder.calibrator} was fitted on top-k scores, and its run scores every label.")

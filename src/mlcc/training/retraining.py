@@ -10,7 +10,7 @@ from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import read_ids
 from mlcc.errors import InputError, listed
-from mlcc.report.commands import as_flags
+from mlcc.flags import as_flags
 from mlcc.training.folder import RunFolder
 from mlcc.training.labelled import NO_GROUPS
 from mlcc.training.settings import Settings

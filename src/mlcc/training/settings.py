@@ -51,9 +51,7 @@ class Settings(BaseModel):
     dropout: float = Field(0.2, ge=0, lt=1)
     label_vectors: str = SENTENCE_ENCODER
     head_start: bool = True
-    regions: bool = (
-        True  # whether a frozen SigLIP meets the names in each region, or in the whole image alone
-    )
+    regions: bool = True  # whether a frozen SigLIP meets the names in each region, or only in the whole image
     descriptions: dict[str, str] = {}
     labels_per_image: float | None = Field(None, gt=0)
 
@@ -256,13 +254,7 @@ def resolve(given: dict[str, Any]) -> Settings:
         raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
     check_choice("engine", settings.engine, ENGINES)
     check_choice("curve", settings.curve, CURVES)
-    is_used = {
-        "confidence": any(part.targets for part in settings.goal.parts()),
-        "fallback": settings.goal.fallback,
-    }
-    for key in is_used:
-        if getattr(settings, key) is not None and not is_used[key]:
-            raise InputError(f"--{key} belongs to --recall, --precision or --specificity. Add one of those.")
+    settings.goal.check_uses([key for key in GOAL_PARAMETERS if getattr(settings, key) is not None])
     if settings.engine == "int8" and not settings.frozen:
         raise InputError(
             "The int8 engine cannot train a backbone. Use it with --preset frozen, or in predict."

@@ -1,7 +1,6 @@
 """What a run leaves beside its weights: the held-out rows, the calibrator and the report."""
 
 import csv
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,12 +13,13 @@ from mlcc.data import Table, write_table
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.writing import write_tables
+from mlcc.flags import mlcc_command
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.mistakes import Entry
 from mlcc.posthoc import Calibrator
 from mlcc.report.answer import unfit_for_calibration
-from mlcc.report.calibration import verdict_sentences
+from mlcc.report.before_and_after import verdict_sentences
 from mlcc.report.evaluation import write_evaluation
 from mlcc.report.names import for_a_page
 from mlcc.report.page import Opening, Section
@@ -32,6 +32,7 @@ from mlcc.report.training import (
     training_answer,
 )
 from mlcc.training.folder import RunFolder
+from mlcc.training.job import Job
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
 from mlcc.training.predictor import Predictor
@@ -49,12 +50,9 @@ def write(
     recipe: Recipe,
     teacher: Predictor | None,
     hierarchy: Hierarchy | None,
-    example: Sequence[str],
+    job: Job,
 ) -> None:
-    """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows.
-
-    `example` holds the inputs for the command that the report offers as the next step.
-    """
+    """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows."""
     settings, groups = recipe.settings, held.split_groups
     how = "cross-fitted" if len(held) > 1 else "not applied, as one row cannot assess it"
     if groups and len(set(groups)) == 1 and len(held) > 1:
@@ -93,8 +91,8 @@ def write(
     training = Opening(
         said,
         scope=f"{settings.model} on {settings.backbone}, with {settings.method}",
-        command=shlex.join(["mlcc", "predict", str(folder.destination), *example])
-        if example and said.mood != "fault"
+        command=mlcc_command("predict", folder.destination, *job.example)
+        if job.example and said.mood != "fault"
         else "",
         panels=history_panels(history),
     )
@@ -116,7 +114,7 @@ def write(
         f"{before.map_chance:.3f}; ECE {before.ece:.4f} raw and {after.ece:.4f} calibrated ({how}), where "
         f"chance alone gives {after.ece_floor:.4f}."
     )
-    if found := findings():
+    if found := findings() if job.gives_advice else unfit_for_calibration(before):
         note(" ".join(found))
 
 

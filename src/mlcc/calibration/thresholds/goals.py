@@ -4,7 +4,7 @@ The commands make their flags from that table, so this module imports nothing th
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -267,6 +267,15 @@ class Goal:
         if not isinstance(parameters, Mapping):
             raise InputError(f'It is {parameters!r}. Name the goal, as in {{"recall": 0.95}}.')
         return cls._plain({"confidence": confidence, **parameters})
+
+    def check_uses(self, given: Collection[str]) -> None:
+        """Refuse a parameter that was given and that this goal has no use for."""
+        is_used = {"confidence": any(part.targets for part in self.parts()), "fallback": self.has_guarantee}
+        for name, used in is_used.items():
+            if name in given and not used:
+                raise InputError(
+                    f"--{name} belongs to --recall, --precision or --specificity. Add one, or leave it out."
+                )
 
     def parameters(self) -> dict[str, Any]:
         """The inverse of `from_parameters`."""

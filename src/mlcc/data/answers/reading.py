@@ -1,6 +1,5 @@
 """A table of questions with the answers of its store merged in. Reading changes neither file."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from mlcc.data.names import counted
 from mlcc.data.tables.formats import open_sheet
 from mlcc.data.tables.formats.sheet import Sheet
 from mlcc.errors import InputError
+from mlcc.flags import mlcc_command
 
 _CONFLICTS_SHOWN = 5
 
@@ -64,8 +64,8 @@ def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list
     if lost := lost_rounds(columns, histories, store.histories(table)):
         raise InputError(
             f"{path} lacks {counted(len(lost.rows), 'question')} of a later round, whose answers are in "
-            f"{store_path(path).name}: an older copy was saved over it. To put them back, run: mlcc review "
-            f"{shlex.quote(str(path))}"
+            f"{store_path(path).name}: an older copy was saved over it. To put them back, run: "
+            f"{mlcc_command('review', path)}"
         )
     rows = list(map(Row, histories, answers_in(columns, questions, path)))
     for history, answer in list(typed_answers(rows, timestamp(path.stat().st_mtime))):
@@ -81,7 +81,7 @@ def check_no_conflict(path: Path, histories: Sequence[History], encoding: str | 
         + ", then ".join(answer.describe() for answer in history.standing)
         for history in conflicts[:_CONFLICTS_SHOWN]
     ]
-    command = shlex.join(["mlcc", "review", str(path), *(["--encoding", encoding] if encoding else [])])
+    command = mlcc_command("review", path, *(["--encoding", encoding] if encoding else []))
     raise InputError(
         f"{path} has {counted(len(conflicts), 'question')} with answers that contradict each other:\n"
         + "\n".join([*lines, *["  …"] * (len(conflicts) > _CONFLICTS_SHOWN)])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import Goal
-from mlcc.report.commands import mlcc_command
+from mlcc.files import unused_name
+from mlcc.flags import mlcc_command
 from mlcc.sampling.answered import AnsweredSample
 
 _MANY_UNSURE = 0.03  # a share of the answers
@@ -32,11 +33,16 @@ class Step(NamedTuple):
     command: str = ""
 
 
+def calibrator_beside(table: Path) -> Path:
+    return unused_name(table.with_suffix(".calibrator.json"))
+
+
 def check_a_sample(files: AnswerFiles | None) -> Step:
-    command = files and mlcc_command(
-        "sample", files.scores, "--out", f"{files.scores.stem}-questions.csv", *files.flags
-    )
-    return Step("Check a sample of these rows.", command or "")
+    sentence = "Check a sample of these rows."
+    if files is None:
+        return Step(sentence)
+    out = unused_name(f"{files.scores.stem}-questions.csv")
+    return Step(sentence, mlcc_command("sample", files.scores, "--out", out, *files.flags))
 
 
 def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal | None = None) -> Step:
@@ -66,7 +72,7 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
 def calibrate(sentence: str, files: AnswerFiles | None, *goal: str) -> Step:
     if files is None:
         return Step(sentence)
-    out = files.calibrator or (files.answers or files.scores).with_suffix(".calibrator.json")
+    out = files.calibrator or calibrator_beside(files.answers or files.scores)
     return Step(
         sentence,
         mlcc_command(
@@ -78,6 +84,6 @@ def calibrate(sentence: str, files: AnswerFiles | None, *goal: str) -> Step:
 def apply(checked: AnsweredSample, files: AnswerFiles | None) -> Step:
     if files is None or not checked.is_own:
         return Step("Apply the calibrator to the scores.")
-    out = f"{files.scores.stem}-calibrated.csv"
+    out = unused_name(f"{files.scores.stem}-calibrated.csv")
     reading = takewhile(lambda word: word != "--by", files.reading)  # the slices come last, and it knows them
     return Step("Apply it.", mlcc_command("apply", files.calibrator, files.scores, "--out", out, *reading))

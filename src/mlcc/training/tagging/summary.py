@@ -1,9 +1,8 @@
 """What a finished tagger says: the outcome for each label, and a command that tries the run."""
 
-import shlex
-
 from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
+from mlcc.flags import mlcc_command
 from mlcc.report import terminal
 from mlcc.report.report import more_labels
 from mlcc.training.folder import RunFolder
@@ -48,4 +47,4 @@ def next_command(session: Session) -> str:
     if session.items.rows.kind == "texts":  # one that a command line takes for neither a flag nor a file
         sources = [text for text in sources if " " in text and text[0].isalpha() and text.isprintable()]
     example = min(map(str, sources), key=len, default="Some text")
-    return shlex.join(["mlcc", "predict", str(session.folder.path), example])
+    return mlcc_command("predict", session.folder.path, example)
