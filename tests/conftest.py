@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import subprocess
@@ -14,6 +15,8 @@ HAS_SHARED = (SHARED / "cases").is_dir()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Text is wrapped to the terminal, whose width must not decide a test.
 os.environ["COLUMNS"] = "100"
+# With torch and transformers loaded, each full collection takes about half a second.
+gc.set_threshold(20_000)
 
 
 def pytest_configure(config):
@@ -64,6 +67,12 @@ def cli(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def blank_reports(monkeypatch):
+    """Drawing the report is most of a tiny run's time. Tests that never read one leave it blank."""
+    monkeypatch.setattr("mlcc.training.summary.write_evaluation", lambda path, *_, **__: path.write_text(""))
 
 
 @pytest.fixture

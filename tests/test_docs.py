@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import mlcc
+from mlcc import read_scores
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.benchmark.grid import Grid
 from mlcc.data import Table, write_table
-from mlcc.data.reading import read_scores
 from mlcc.training.settings import Settings, resolve
 from tests.doc_pages import ROOT, blocks
 from tests.sparse.simulated import world, write_pair

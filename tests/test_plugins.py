@@ -12,8 +12,7 @@ import torch
 from scipy.special import expit, logit
 
 import mlcc
-from mlcc import InputError
-from mlcc.data.reading import read_scores
+from mlcc import InputError, read_scores
 from mlcc.nn import DCLRLoss, Loss, create_loss, register_head, register_loss
 from mlcc.nn.encoders.timm_trunk import TimmTrunk
 from mlcc.nn.heads.linear import LinearHead
@@ -22,6 +21,7 @@ from mlcc.plugins import import_plugins
 from mlcc.testing import CurveSuite, HeadSuite, LossSuite
 from tests.doc_pages import blocks
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 TESTS = Path(__file__).parent
 SAVED_RUN = TESTS / "training/samples/outside-loss-2"  # trained with `Adjusted`
 X = np.random.default_rng(0).normal(size=(80, 3)).astype(np.float32)

@@ -10,15 +10,15 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, log_loss
 
 import mlcc
+from mlcc import InputError, read_labels, read_scores
 from mlcc.benchmark.grid import Cell, read_grid
 from mlcc.benchmark.tables import seed_margin
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import read_labels, read_scores
-from mlcc.errors import InputError
 from mlcc.nn.heads import HEADS
 from mlcc.nn.methods import METHODS
 from mlcc.training.folder import RunFolder
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 GRIDS = Path(__file__).parents[2] / "benchmarks"
 START = """
 [settings]

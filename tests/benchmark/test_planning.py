@@ -12,16 +12,17 @@ import torch
 from PIL import Image
 from rich.filesize import decimal
 
+from mlcc import InputError
 from mlcc.benchmark import trial
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.datasets.visual_genome import read_visual_genome
 from mlcc.benchmark.grid import read_grid
 from mlcc.benchmark.selection import Selection, table_number
-from mlcc.errors import InputError
 from mlcc.training.loop import Trainer, rate_factor
 from mlcc.training.settings import resolve
 from tests.benchmark.test_benchmark import GRIDS, results, write_grid
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 PAPER = GRIDS / "paper.toml"
 SAMPLE = Path(__file__).parent / "samples/version-2"
 

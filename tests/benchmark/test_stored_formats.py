@@ -10,6 +10,7 @@ import pytest
 
 import mlcc
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 

@@ -10,14 +10,14 @@ import pytest
 from PIL import Image
 
 import mlcc
+from mlcc import InputError, read_labels, read_scores
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.examples import find_subjects, telling_confusions
 from mlcc.benchmark.grid import Dataset, read_grid
 from mlcc.benchmark.published import published_figures
-from mlcc.data.reading import read_labels, read_scores
-from mlcc.errors import InputError
 from tests.benchmark.test_benchmark import GRIDS, results, write_grid
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 TABLES = """paper = "coco"
 [variants]
 dclr = { method = "dclr", teacher = true, options = { tau = 1000 } }  # so that the targets differ much

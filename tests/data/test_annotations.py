@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from mlcc import InputError
+from mlcc import InputError, read_labels
 from mlcc.data.images.locate import list_images, locate_images
 from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import read_labels
 from tests.data.samples import ANNOTATIONS, IDS, LABELS, TRUTH, as_cells, cells, class_folders, marks
 
 BOX = " 0.5 0.5 0.1 0.1\n"
@@ -37,7 +36,7 @@ def test_both_uc_merced_files_agree_and_find_their_images(shared):
 
 def test_coco_orders_labels_by_id_and_offers_its_image_ids(tmp_path):
     path = ANNOTATIONS["coco"](tmp_path, IDS, LABELS, TRUTH)
-    table = read_labels(path, ReadOptions(id=("image_id",), ignore=("dog",)))
+    table = read_labels(path, id="image_id", ignore="dog")
     assert (table.ids, table.labels) == (["10", "11", "12", "13"], ["cat", "potted plant"])
 
 
@@ -101,7 +100,7 @@ def test_yolo_folders_below_a_split_keep_their_images_and_names(tmp_path, write)
         ("labels", None, 3),
         ("labels/train/site1", None, 2),
     ):
-        table = read_labels(tmp_path / place, ReadOptions(split=split))
+        table = read_labels(tmp_path / place, split=split)
         assert (table.labels, list(marks(table).values())) == (["cat", "dog"], ["10", "00", "01"][:rows])
         assert [file.resolve() for file in locate_images(table, tmp_path / place)] == images[:rows]
 
@@ -115,7 +114,7 @@ def test_yolo_lists_of_images_are_splits(tmp_path, write, prefix):
     )
     assert cells(read_labels(tmp_path)) == as_cells(IDS, LABELS, TRUTH)
     split = f"{prefix}train".removeprefix("autosplit_")
-    assert read_labels(tmp_path, ReadOptions(split=split)).ids == ["a.jpg", "c.jpg"]
+    assert read_labels(tmp_path, split=split).ids == ["a.jpg", "c.jpg"]
 
 
 @pytest.mark.parametrize("points", ["0.5 0.5 0.1 0.1", "0.1 0.1 0.2 0.1 0.2 0.2"])
@@ -169,22 +168,22 @@ def test_voc_image_sets(tmp_path, write, cli):
         write(text, f"ImageSets/Main/{name}.txt")
     assert "--split" in cli("labels", tmp_path).stderr
     for path in (tmp_path, tmp_path / "Annotations"):
-        assert marks(read_labels(path, ReadOptions(split="train"))) == {"a.jpg": "100", "c.jpg": "000"}
+        assert marks(read_labels(path, split="train")) == {"a.jpg": "100", "c.jpg": "000"}
     assert list_images(tmp_path, options=ReadOptions(split="trainval"))[0] == IDS[:3]
     with pytest.raises(InputError, match=r"no split 'test'.* It has 'train', 'trainval', 'val'\."):
-        read_labels(tmp_path, ReadOptions(split="test"))
+        read_labels(tmp_path, split="test")
 
 
 def test_a_split_of_a_file_that_has_none_is_refused(tmp_path):
     with pytest.raises(InputError, match="not divided"):
-        read_labels(ANNOTATIONS["coco"](tmp_path, IDS, LABELS, TRUTH), ReadOptions(split="val"))
+        read_labels(ANNOTATIONS["coco"](tmp_path, IDS, LABELS, TRUTH), split="val")
 
 
 @pytest.mark.parametrize("kind", ["coco", "cvat", "label studio", "prodigy binary", "fiftyone"])
 @pytest.mark.parametrize("flag", ["label_column", "truth_column"])
 def test_a_column_that_annotations_lack_is_refused(tmp_path, kind, flag):
     with pytest.raises(InputError, match=f"{flag}="):
-        read_labels(ANNOTATIONS[kind](tmp_path, IDS, LABELS, TRUTH), ReadOptions(**{flag: ("other",)}))
+        read_labels(ANNOTATIONS[kind](tmp_path, IDS, LABELS, TRUTH), **{flag: "other"})
 
 
 def test_only_voc_annotations_decide_which_images_are_scored(tmp_path, write):
@@ -206,9 +205,9 @@ def test_cvat_subsets_and_checkboxes(write, cli):
         f"<annotations><meta><project><labels>{labels}</labels></project></meta>{images}</annotations>",
         "t.xml",
     )
-    assert marks(read_labels(path, ReadOptions(split="test"))) == {"b.jpg": "10"}
+    assert marks(read_labels(path, split="test")) == {"b.jpg": "10"}
     assert "--label-column cat" in cli("labels", path).stderr
-    assert cells(read_labels(path, ReadOptions(label_column=("cat",)))) == {
+    assert cells(read_labels(path, label_column="cat")) == {
         ("a.jpg", "wet"): 1,
         ("b.jpg", "wet"): 0,
     }
@@ -234,7 +233,7 @@ def test_class_folders_below_splits(tmp_path, write, train, test):
     for name in names:
         write("same", name)
     assert marks(read_labels(tmp_path)) == dict(zip(names, ["10", "01", "10", "??"], strict=True))
-    assert read_labels(tmp_path, ReadOptions(split=train.rpartition("/")[2])).ids == names[:2]
+    assert read_labels(tmp_path, split=train.rpartition("/")[2]).ids == names[:2]
     assert read_labels(tmp_path / train).labels == ["bus", "train"]
 
 
@@ -262,7 +261,7 @@ def test_scores_meet_one_split_of_class_folders(tmp_path, write):
 
 def test_real_splits_and_class_folders(shared):
     aquarium = shared / "data/aquarium"
-    test = read_labels(aquarium, ReadOptions(split="test"))
+    test = read_labels(aquarium, split="test")
     assert len(test) == 63 and np.array_equal(test.values, read_labels(aquarium / "test").values)
     scenes = read_labels(shared / "data/ucmerced/images")
     assert len(scenes) == 2100 and scenes.values.sum(axis=0).tolist() == [100] * 21

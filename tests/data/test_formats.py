@@ -8,10 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from mlcc import InputError
+from mlcc import InputError, read_labels, read_scores
 from mlcc.data import Table, write_table
-from mlcc.data.options import ReadOptions
-from mlcc.data.reading import read_labels, read_scores
 from tests.data import samples
 from tests.data.samples import ANNOTATIONS, PRESENCE_LAYOUTS, SHEETS, VALUE_LAYOUTS, as_cells, cells
 
@@ -109,7 +107,7 @@ edits = st.lists(
 @pytest.mark.parametrize("kind", EVERY_FILE)
 def test_damaged_bytes_give_our_error_and_no_other(tmp_path, kind):
     path = EVERY_FILE[kind](tmp_path, samples.IDS, samples.LABELS, samples.TRUTH)
-    assert read_labels(path, ReadOptions(blank="absent")).values.sum() == samples.TRUTH.sum()
+    assert read_labels(path, blank="absent").values.sum() == samples.TRUTH.sum()
     files = {file: file.read_bytes() for file in sorted(tmp_path.rglob("*.*")) if file.stat().st_size}
 
     @settings(max_examples=30)

@@ -9,9 +9,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from mlcc import InputError
+from mlcc import InputError, read_labels
 from mlcc.data import limits
-from mlcc.data.reading import read_labels
 
 
 def _npy_header(shape):

@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlcc import InputError
-from mlcc.data.reading import read_labels
+from mlcc import InputError, read_labels
 from mlcc.data.splits import folds, holdout
 
 

@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
-from mlcc import InputError
-from mlcc.data import Table
+from mlcc import InputError, read_labels, read_scores
+from mlcc.data import Table, reading
 from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import iter_scores, read_labels, read_scores
+from mlcc.data.reading import iter_scores
 from mlcc.data.tables.formats import text as text_reader
 from tests.data.samples import IDS, LABELS, TRUTH, as_cells, cells
 
@@ -123,15 +123,15 @@ def test_an_unclear_file_is_refused_with_its_cause(write, content, message):
 
 def test_flags_settle_what_a_file_leaves_open(write):
     path = write("image,cat,dog\na,1,0\nb,-1,\n")
-    np.testing.assert_equal(read_labels(path, ReadOptions(unknown="-1")).values, [[1, 0], [np.nan, np.nan]])
-    np.testing.assert_equal(read_labels(path, ReadOptions(unknown="0")).values, [[1, np.nan], [0, np.nan]])
+    np.testing.assert_equal(read_labels(path, unknown="-1").values, [[1, 0], [np.nan, np.nan]])
+    np.testing.assert_equal(read_labels(path, unknown="0").values, [[1, np.nan], [0, np.nan]])
     path = write("image,cat\na,u\nb,U\nc,1")
-    np.testing.assert_equal(read_labels(path, ReadOptions(unknown="u")).values[:, 0], [np.nan, np.nan, 1])
+    np.testing.assert_equal(read_labels(path, unknown="u").values[:, 0], [np.nan, np.nan, 1])
     path = write("image,labels\na,cat|dog\nb,?\nc,\nd,No Finding")
-    table = read_labels(path, ReadOptions(unknown="?", ignore=("no finding",)))
+    table = read_labels(path, unknown="?", ignore="no finding")
     np.testing.assert_equal(table.values, [[1, 1], [np.nan, np.nan], [0, 0], [0, 0]])
     path = write("cat,Site,title,author\n1,0,p,q\n0,1,r,s")
-    table = read_labels(path, ReadOptions(id=("author",), keep=("site",)))
+    table = reading.read_labels(path, ReadOptions(id=("author",), keep=("site",)))  # as for --by site
     assert (table.ids, table.labels, table.columns["site"]) == (["q", "s"], ["cat"], ["0", "1"])
 
 
@@ -272,9 +272,7 @@ def test_numpy_files(tmp_path):
     np.savez(tmp_path / "two.npz", first=TRUTH, second=1 - TRUTH)
     with pytest.raises(InputError, match="truth_column='first' or truth_column='second'"):
         read_labels(tmp_path / "two.npz")
-    assert (
-        read_labels(tmp_path / "two.npz", ReadOptions(ignore=("second",))).values.tolist() == TRUTH.tolist()
-    )
+    assert read_labels(tmp_path / "two.npz", ignore="second").values.tolist() == TRUTH.tolist()
 
 
 def test_a_missing_file_gets_a_suggestion(write):

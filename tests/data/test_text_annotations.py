@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from mlcc import InputError
-from mlcc.data.options import ReadOptions
+from mlcc import InputError, read_labels
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import read_labels
 from tests.data import samples
 from tests.data.samples import as_cells, cells
 from tests.data.test_formats import presence
@@ -19,7 +17,7 @@ from tests.data.test_formats import presence
 @given(data=presence())
 def test_what_is_saved_reads_back_equal(tmp_path_factory, data):
     path = samples.fasttext(tmp_path_factory.mktemp("t"), *data)
-    assert cells(read_labels(path, ReadOptions(id=("text",), blank="absent"))) == as_cells(*data)
+    assert cells(read_labels(path, id="text", blank="absent")) == as_cells(*data)
     assert read_labels(samples.libsvm(path.parent, *data)).values.tolist() == data[2].tolist()
 
 
@@ -81,7 +79,7 @@ WORDS = """@relation {relation}
 
 def test_arff_needs_to_be_told_labels_from_binary_features(write):
     def check(path, **keywords):
-        table = read_labels(path, ReadOptions.from_keywords(**keywords))
+        table = read_labels(path, **keywords)
         assert table.labels == ["tag_a", "tag_b, c"]
         np.testing.assert_array_equal(table.values, [[1, 0], [np.nan, 1], [0, 1]])
 
@@ -110,4 +108,4 @@ def test_arff_with_nominal_features_offers_the_flags_for_its_last_attributes(wri
     path = write(header + "@data\n1,am,0,1\n0,pm,1,1\n", "t.arff")
     with pytest.raises(InputError, match=r"For the last 2, pass truth_column=\['a', 'b'\]"):
         read_labels(path)
-    assert read_labels(path, ReadOptions(truth_column=("a", "b"))).values.tolist() == [[0, 1], [1, 1]]
+    assert read_labels(path, truth_column=("a", "b")).values.tolist() == [[0, 1], [1, 1]]

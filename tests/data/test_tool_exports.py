@@ -5,16 +5,14 @@ import json
 import pandas as pd
 import pytest
 
-from mlcc import InputError
+from mlcc import InputError, read_labels, read_scores
 from mlcc.data.images.locate import locate_images
-from mlcc.data.options import ReadOptions
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import read_labels, read_scores
 from tests.data.samples import ANNOTATIONS, IDS, LABELS, TRUTH, as_cells, cells, marks
 
 
 def read(path, **keywords):
-    return read_labels(path, ReadOptions.from_keywords(**keywords))
+    return read_labels(path, **keywords)
 
 
 @pytest.fixture

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlcc import InputError
+from mlcc import InputError, read_scores
 from mlcc.data import Table, write_table
 from mlcc.data.objects import as_labels, as_scores
 from mlcc.data.pairs import read_scored
-from mlcc.data.reading import read_scores
 from mlcc.data.writing import check_table_path, write_tables
 
 both = pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

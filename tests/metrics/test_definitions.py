@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn import metrics as reference
 
 import mlcc
-from mlcc.data.reading import read_labels, read_scores
+from mlcc import read_labels, read_scores
 from mlcc.metrics.catalogue import metrics_for
 from mlcc.support import Kind
 from tests.metrics import naive

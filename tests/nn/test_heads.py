@@ -2,8 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mlcc import InputError
-from mlcc.data.reading import read_labels
+from mlcc import InputError, read_labels
 from mlcc.nn.dropout import Dropout
 from mlcc.nn.encoders import Features
 from mlcc.nn.head_start import HeadStart, NameEmbeddings

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load, load_file, save, save_file
 
-from mlcc.errors import InputError
+from mlcc import InputError
 from mlcc.nn.encoders import rebuild_encoder
 from mlcc.nn.encoders.hub_texts import load_text_encoder
 from mlcc.nn.encoders.images import create_backbone

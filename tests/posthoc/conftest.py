@@ -1,7 +1,7 @@
 import pytest
 
+from mlcc import read_labels, read_scores
 from mlcc.data.matching import match
-from mlcc.data.reading import read_labels, read_scores
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logit
 
-from mlcc import Calibrator
+from mlcc import Calibrator, read_scores
 from mlcc.calibration.thresholds.placing import between, placed
-from mlcc.data.reading import read_scores
 
 GOALS = [{}, {"f1": True}, {"recall": 0.5}, {"precision": 0.6}, {"specificity": 0.8}, {"row_recall": 0.5}]
 finite = st.floats(allow_nan=False, allow_infinity=False)

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 import mlcc
 from mlcc.calibration.ordering import Edges, dense_blocks, put_in_order, sparse_blocks
+from mlcc.data import Table
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy, read_hierarchy
-from mlcc.data.table import Table
 from tests.doc_pages import blocks
 from tests.sparse.simulated import as_dicts, top
 

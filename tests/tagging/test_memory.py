@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mlcc
-from mlcc.errors import InputError
+from mlcc import InputError
 from tests.tagging.people import sentences, status_of
 from tests.tagging.test_loop import DISTINCT, opened
 

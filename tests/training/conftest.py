@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 
@@ -16,12 +18,6 @@ def _on_the_cpu(request, monkeypatch):
         monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
 
 
-@pytest.fixture
-def blank_reports(monkeypatch):
-    """Drawing the report is most of a tiny run's time. Tests that never read one leave it blank."""
-    monkeypatch.setattr(summary, "write_evaluation", lambda path, *_, **__: path.write_text(""))
-
-
 @pytest.fixture(scope="session")
 def digits(tmp_path_factory):
     """A folder with train.csv and test.csv."""
@@ -29,14 +25,15 @@ def digits(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(digits, tmp_path_factory):
+def trained(digits, tmp_path_factory, _own_feature_cache):
     """A small run of any head, trained once for all tests. Copy it before changing it."""
-    runs = {}
+    runs, cache = {}, os.environ["MLCC_CACHE"]
 
     def run_of(model="ssgrl", method="dclr"):
         if (model, method) not in runs:
             out = tmp_path_factory.mktemp("runs") / model
-            with pytest.MonkeyPatch.context() as patch:  # a later test may read its report
+            with pytest.MonkeyPatch.context() as patch:  # undo what the test that asks first has patched
+                patch.setenv("MLCC_CACHE", cache)
                 patch.setattr(summary, "write_evaluation", write_evaluation)
                 runs[model, method] = mlcc.train(
                     digits / "train.csv", out, model=model, method=method, device="cpu", **QUICK

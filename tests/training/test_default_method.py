@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mlcc
-from mlcc.data.reading import read_labels, read_scores
+from mlcc import read_labels, read_scores
 from mlcc.training.settings import resolve
 from tests.training.quick import QUICK
 

@@ -13,8 +13,8 @@ from sklearn.datasets import load_sample_image
 
 import mlcc
 from benchmarks.gpu import pillow_view
+from mlcc import read_labels, read_scores
 from mlcc.benchmark.datasets.digits import compose
-from mlcc.data.reading import read_labels, read_scores
 from mlcc.nn.encoders.views import augmented_view
 from mlcc.nn.heads import HEADS
 from mlcc.nn.pooling import on_grid

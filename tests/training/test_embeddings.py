@@ -10,9 +10,8 @@ import pytest
 from sklearn.metrics import average_precision_score, log_loss
 
 import mlcc
-from mlcc.data.reading import read_scores
+from mlcc import InputError, read_scores
 from mlcc.data.training_rows import trained_ids
-from mlcc.errors import InputError
 from mlcc.training.inputs import InputSource
 
 pytestmark = pytest.mark.usefixtures("blank_reports")

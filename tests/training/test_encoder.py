@@ -20,6 +20,8 @@ from mlcc.training.predictor import Predictor, run_config
 from mlcc.training.settings import Settings
 from mlcc.training.task import Wiring, build_task
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
 
 class Letters(Encoder):
     """A cell for each letter of a word. Five of them make no square."""

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import mlcc
-from mlcc.data.reading import read_scores
+from mlcc import read_scores
 from mlcc.files import cache_root
 from mlcc.training.predictor import Predictor
 from mlcc.training.tracing import traced

@@ -10,11 +10,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import mlcc
+from mlcc import read_labels, read_scores
 from mlcc.data import Table, write_table
-from mlcc.data.reading import read_labels, read_scores
 from tests.sampling.test_guide import run_a_story
 from tests.training.colours import COLOURS
 
+pytestmark = pytest.mark.usefixtures("blank_reports")
 NAMES = ",".join(COLOURS)
 
 

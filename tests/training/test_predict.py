@@ -10,13 +10,15 @@ import pytest
 from PIL import Image
 
 import mlcc
+from mlcc import read_labels, read_scores
 from mlcc.data import Table, write_table
-from mlcc.data.reading import read_labels, read_scores
 from mlcc.data.training_rows import trained_ids
 from mlcc.files import is_unedited_output
 from mlcc.nn import create_loss
 from mlcc.nn.heads import HEADS
 from tests.training.quick import QUICK
+
+pytestmark = pytest.mark.usefixtures("blank_reports")
 
 
 def test_predict_is_the_calibrator_on_the_raw_scores(trained, digits, cli, tmp_path):

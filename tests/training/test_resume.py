@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import mlcc
-from mlcc.data.reading import read_scores
+from mlcc import read_scores
 from mlcc.files import cache_root
 from tests.training.pieces import train_in_pieces
 from tests.training.quick import QUICK, config_file

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mlcc
+from mlcc import read_labels
 from mlcc.data import Table, write_table
-from mlcc.data.reading import read_labels
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.settings import resolve
 from mlcc.training.splitting import EarlierSplit, split_rows

@@ -14,10 +14,9 @@ import torch
 from sklearn.metrics import average_precision_score
 
 import mlcc
+from mlcc import InputError, read_scores
 from mlcc.data.options import ReadOptions
-from mlcc.data.reading import read_scores
 from mlcc.data.texts import read_texts
-from mlcc.errors import InputError
 from mlcc.nn.encoders.hub_texts import load_text_encoder
 from mlcc.training.cache import FeatureCache
 from mlcc.training.devices import Devices
@@ -111,6 +110,7 @@ def test_the_commands_remember_the_column(run, cli, tmp_path):
         assert cause in cli("predict", run.path, test, *flags).stderr
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_fine_tuning_on_a_file_with_no_header(bert, cli, tmp_path):
     rows, out = sentences(160, 2).query("labels != ''"), tmp_path / "run"
     lines = [
@@ -133,6 +133,7 @@ def test_fine_tuning_on_a_file_with_no_header(bert, cli, tmp_path):
     assert "--text COLUMN" in cli("train", data, "--out", tmp_path / "other", "--label-column", 1).stderr
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_cached_features_do_not_depend_on_the_other_texts(bert, tmp_path, monkeypatch):
     encoder, texts = (
         load_text_encoder(bert, pretrained=True, max_tokens=None, prefix=None),
@@ -223,6 +224,7 @@ def test_the_exported_file_is_served_as_the_docs_say(run, cli, tmp_path, monkeyp
         np.testing.assert_allclose(names["probabilities"], run.predict(texts), atol=1e-4)
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_the_page_on_texts_runs(bert, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = sentences(40, 3)
@@ -241,6 +243,7 @@ def test_the_page_on_texts_runs(bert, cli, tmp_path, monkeypatch):
     assert average_precision_score(truth(TEST), names["run"].predict(TEST)) > 0.9
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_texts_start_from_their_names_or_descriptions(cli, tmp_path):
     rows, out = topics(), tmp_path / "run"
     (tmp_path / "texts.txt").write_text("\n".join(rows["body"][::3]))
@@ -253,6 +256,7 @@ def test_texts_start_from_their_names_or_descriptions(cli, tmp_path):
     assert "food" in cli("predict", out, "I would love some noodles").stdout
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_unlabelled_texts_teach_beside_a_few_labelled_ones(tmp_path):
     rows = topics().sample(100, random_state=0).astype(dict.fromkeys(TOPICS, float))
     some = rows.copy()
@@ -285,6 +289,7 @@ def test_names_never_hide_the_labels_of_a_table(content, known, tmp_path):
         assert (table.labels, np.isfinite(table.values).sum()) == (["cat", "dog"], known)
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_held_out_rows_with_no_ids_stay_when_rows_come_before_them(bert, tmp_path):
     def held_out(rows):
         mlcc.train(
@@ -302,6 +307,7 @@ def test_held_out_rows_with_no_ids_stay_when_rows_come_before_them(bert, tmp_pat
     assert held_out(TEST) == held_out(pd.concat([sentences(9, 4), TEST], ignore_index=True)) & {*TEST["body"]}
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_a_grid_of_texts_and_of_embeddings(bert, cli, tmp_path):
     for name, rows in {"train": sentences(60, 0), "test": TEST}.items():
         numbers = ["|".join(map(str, np.flatnonzero(y))) for y in truth(rows)]

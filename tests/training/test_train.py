@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 
 import mlcc
+from mlcc import read_labels, read_scores
 from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.grid import Dataset
 from mlcc.data import Table, write_table
 from mlcc.data.images.locate import locate_images
-from mlcc.data.reading import read_labels, read_scores
 from mlcc.nn.heads import HEADS
 from mlcc.training.devices import Devices
 from mlcc.training.labelled import LabelledSet
