@@ -37,11 +37,13 @@ def strict(text):
 
 
 def test_the_text_answers_first_and_holds_no_control_code(cli, data):
-    sharp, good = cli("evaluate", "sharp.csv", "labels.csv"), cli("evaluate", "good.csv", "labels.csv")
-    assert sharp.stdout.startswith("Do not take these scores at face value for 3 of 3 labels.")
-    assert good.stdout.startswith("These scores can be read as probabilities")
-    assert "[red]\\x1b[2J" in sharp.stdout
-    assert "\x1b" not in sharp.stdout + sharp.stderr
+    for name, mood, n_flagged in (("good.csv", "fine", 0), ("sharp.csv", "fault", 3)):
+        done = cli("evaluate", name, "labels.csv")
+        printed = strict(cli("evaluate", name, "labels.csv", "--json").stdout)
+        assert (printed["answer"]["mood"], len(printed["flagged"])) == (mood, n_flagged)
+        assert done.stdout.startswith(printed["answer"]["headline"])
+    assert "[red]\\x1b[2J" in done.stdout
+    assert "\x1b" not in done.stdout + done.stderr
 
 
 def test_json_holds_what_python_gives(mlcc_process, data):
@@ -120,11 +122,11 @@ def test_a_calibrator_remembers_logits_and_may_lack_a_threshold(cli, data):
 
 def test_compare_names_the_winner(cli, data):
     arguments = "compare", "sharp.csv", "good.csv", "--truth", "labels.csv", "--group", "patient"
-    assert cli(*arguments).stdout.startswith("good.csv gives the best probabilities")
+    assert cli(*arguments).stdout.split()[0] == "good.csv"
     printed = strict(cli(*arguments, "--json", "--report", "compare.html").stdout)
     verdicts = {name: found["verdict"] for name, found in printed["differences"]["good"].items()}
     assert (verdicts["ece"], verdicts["log_loss"], verdicts["map"]) == ("better", "better", "within noise")
-    assert "good.csv gives the best" in Path("compare.html").read_text(encoding="utf-8")
+    assert "<h1>good.csv " in Path("compare.html").read_text(encoding="utf-8")
     assert cli("compare", "good.csv", "good.csv", "--truth", "labels.csv").stdout.startswith(
         "No clear winner"
     )
@@ -145,7 +147,7 @@ def test_the_better_ranker_of_music_loses_as_given_and_wins_once_calibrated(cli,
     done = cli("compare", old, new, "--truth", truth, "--group", "artist", *gates)
     headline = " ".join(done.stdout.split())
     assert (done.returncode, headline.split()[0]) == (0, "scores.csv")
-    assert "calibrated, scores_new.csv is best" in headline and f"mlcc calibrate {new} " in headline
+    assert f"mlcc calibrate {new} " in headline
 
 
 def test_the_output_fits_a_screen_and_its_next_step_runs(cli, shared, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Calibrated is not the same as useful: skill, slices, and numbers that are no probabilities."""
 
+import re
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -18,6 +20,10 @@ CONSTANT = np.tile(Y.mean(0), (len(Y), 1))
 pytestmark = pytest.mark.filterwarnings("ignore:.*read as logits")
 
 
+def numbers_in(sentence):
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", sentence)]
+
+
 def said(y, scores, **options):
     """The JSON, once the text and the notebook's cell are seen to open with its answer."""
     result = mlcc.evaluate(y, scores, labels=NAMES, **options)
@@ -33,7 +39,7 @@ def test_skill_stands_beside_chance():
     printed = said(Y, P)
     assert (printed["mood"], printed["skill"], printed["mixup"]) == ("fine", "clear", None)
     assert printed["map_chance"] == approx(average_precision_score(Y, CONSTANT))
-    assert f"where guessing gives 0.5 and {Y.mean():.3f}." in printed["findings"][-1]
+    assert numbers_in(printed["findings"][-1])[-2:] == approx([0.5, Y.mean()], abs=5e-4)
 
 
 @pytest.mark.parametrize(
@@ -87,16 +93,16 @@ def test_calibrating_opens_with_what_it_cannot_mend(scores, opening):
 def test_one_dead_or_inverted_label_is_named():
     dead = said(Y, np.column_stack([P[:, :3], CONSTANT[:, 3]]))
     assert (dead["mood"], dead["labels_without_skill"], dead["inverted_labels"]) == ("unsure", ["fish"], [])
-    assert "other than fish" in dead["next_step"]
+    assert "fish" in dead["next_step"]
     turned = said(Y, np.column_stack([1 - P[:, 0], P[:, 1:]]))
     assert (turned["mood"], turned["inverted_labels"]) == ("fault", ["cat"])
-    assert turned["findings"][0].startswith("cat looks inverted")
+    assert turned["findings"][0].split()[0] == "cat"
 
 
 def test_a_mean_near_chance_does_not_hide_the_labels_that_are_far_from_it():
     half = said(Y, np.column_stack([1 - P[:, :2], P[:, 2:]]))
     assert (half["skill"], sorted(half["inverted_labels"])) == ("uneven", ["cat", "dog"])
-    assert half["headline"] == "Do not take these scores at face value for 2 of 4 labels."
+    assert (half["mood"], numbers_in(half["headline"])) == ("fault", [2, 4])
     assert "swapped" in half["next_step"]
     y, logits, _ = World(2000, 8, rarest=-3).draw(np.random.default_rng(0))
     one = mlcc.evaluate(y, np.where(np.arange(8) == 0, expit(logits), y.mean(0))).to_dict()
@@ -110,8 +116,8 @@ def test_a_label_in_doubt_is_left_out_of_the_advice():
     y[:, 3] = np.random.default_rng(0).random(len(y)) < p[:, 3]
     p[:10, 3], y[:10, 3] = 0.58, np.arange(10) < 2
     printed = said(y, p)
-    assert "It claims 58% and delivers 20%, but on 10 scores that could be chance." in printed["findings"][0]
-    assert printed["next_step"].startswith("Use them on rows like these, but check fish on more rows.")
+    assert (printed["mood"], printed["per_label"]["fish"]["verdict"]) == ("fine", "possible fault")
+    assert numbers_in(printed["findings"][0])[-3:] == [58, 20, 10] and "fish" in printed["next_step"]
 
 
 def test_a_rounded_softmax_over_many_labels_is_recognised():
@@ -141,10 +147,8 @@ def test_a_faulty_slice_opens_the_answer_though_all_rows_pass():
     printed = said(y, p, by=np.where(night, "night", "day"))
     assert (printed["flagged"], len(printed["slices"]["night"]["flagged"])) == ([], 4)
     assert (printed["worst_slice"], printed["slices_at_fault"]) == ("night", ["night"])
-    assert printed["headline"] == "Do not take these scores at face value in 1 of 2 slices: night."
-    assert printed["findings"][0].startswith(
-        "The slice whose labels are furthest off, night (100 rows), has 4 of 4"
-    )
+    assert (printed["mood"], numbers_in(printed["headline"])) == ("fault", [1, 2])
+    assert "night" in printed["headline"] and numbers_in(printed["findings"][0])[:3] == [100, 4, 4]
 
 
 def test_a_calibrated_slice_without_skill_is_at_fault():
@@ -157,7 +161,7 @@ def test_an_inverted_slice_opens_the_answer_though_all_rows_are_flagged():
     night = np.arange(len(Y)) < 400
     printed = said(Y, np.where(night[:, None], 1 - P, P), by=np.where(night, "night", "day"))
     assert len(printed["flagged"]) == 4
-    assert printed["headline"] == "Do not rely on these scores in 1 of 2 slices: night."
+    assert printed["slices"]["night"]["skill"] == "inverted" and "night" in printed["headline"]
     assert "swapped" in printed["next_step"]
 
 
@@ -174,7 +178,7 @@ def test_a_chance_flag_among_many_slices_is_not_a_fault():
     printed = said(rng.random(p.shape) < p, p, by=np.arange(len(p)) % 40)
     assert any(part["flagged"] for part in printed["slices"].values())
     assert (printed["mood"], printed["slices_at_fault"]) == ("fine", [])
-    assert printed["findings"][-1].endswith("Among 40 slices, that may be chance.")
+    assert numbers_in(printed["findings"][-1])[-1] == 40
 
 
 @pytest.mark.parametrize("name", SCORE_SETS)

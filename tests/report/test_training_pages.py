@@ -5,10 +5,12 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import mlcc
 from benchmarks.simulated_scores import World
 from mlcc.benchmark.datasets.digits import compose
+from mlcc.report.thumbnails import attention_over, has_outline
 from mlcc.report.training import training_answer
 from tests.report.pages import CELLS_OUT_OF_SIGHT, SMALLEST_TEXT, open_view
 from tests.training.quick import QUICK
@@ -57,3 +59,9 @@ def test_a_run_opens_with_its_training_and_shows_its_mistakes(visit, tmp_path, s
 def test_the_answer_fits_the_history(world, maps, headline):
     history = [{"epoch": at, "loss": 1 / at, "map": value} for at, value in enumerate(maps, 1)]
     assert headline in training_answer(history, world.evaluation(np.random.default_rng(0)), []).headline
+
+
+@pytest.mark.parametrize(("attended_cells", "is_outlined"), [(3, True), (30, False)])
+def test_attention_that_is_spread_over_the_image_gets_no_outline(attended_cells, is_outlined):
+    attention = np.random.default_rng(0).permutation(np.where(np.arange(49) < attended_cells, 1.0, 0.1))
+    assert has_outline(attention_over(Image.new("RGB", (70, 70)), attention)) == is_outlined

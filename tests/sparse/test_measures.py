@@ -91,7 +91,7 @@ def test_a_fault_of_the_rare_labels_is_found_in_their_band():
     listed.data[times < np.quantile(times, 0.2)] **= 0.3
     result = mlcc.evaluate(y, listed, sparse=True)
     assert [band["verdict"] for band in result.bands] == ["overconfident", *["no fault found"] * 4]
-    assert "Do not take these scores at face value" in str(result)
+    assert result.to_dict()["answer"]["mood"] == "fault"
 
 
 def test_one_common_label_gets_its_own_verdict():
@@ -114,7 +114,7 @@ def test_gross_mix_ups_are_named():
     y, listed = world(labels=400)
     assert "Hardly any true label is listed" in str(mlcc.evaluate(np.roll(y, 1, axis=1), listed, sparse=True))
     listed.data = 1 - listed.data
-    assert "look inverted" in str(mlcc.evaluate(y, listed, sparse=True))
+    assert mlcc.evaluate(y, listed, sparse=True).mixup == "inverted"
 
 
 def test_compare_models_that_list_different_pairs(tmp_path, cli):
@@ -134,7 +134,7 @@ def test_compare_models_that_list_different_pairs(tmp_path, cli):
     sharper = [{name: p**3 for name, p in row.items()} for row in as_dicts(listed)]
     same_lists = mlcc.compare(as_names(y), {"old": as_dicts(listed), "new": sharper}, sparse=True)
     assert same_lists.differences["new"]["log_loss"].verdict == "worse"
-    assert "old gives the best probabilities" in str(same_lists)
+    assert str(same_lists).split()[0] == "old"
 
 
 def test_a_gate(tmp_path, cli):

@@ -103,7 +103,7 @@ def reason_sentence(calibration: Calibration, label: int) -> str:
         return ""
     fallback, has_a_half = calibration.goal.fallback, bool(calibration.promises(label))
     if calibration.slicing is None and calibration.thresholds.undecided[label]:
-        return f"No threshold: {reason}."
+        return f"{reason[0].upper()}{reason[1:]}."
     if fallback is None or (has_a_half and fallback != "estimate"):
         return f"Not promised: {reason}. A person decides there."
     return f"Not promised: {reason}. It gets {_FALLBACKS[fallback]}."

@@ -35,7 +35,7 @@ def labels(
 
 
 def mistakes(thumbnails: Thumbnails | None) -> Section:
-    outline = " The outline shows where the model looked." if thumbnails and thumbnails.attention else ""
+    outline = " The outline shows where the model looked most." if thumbnails and thumbnails.attention else ""
     return Section(
         "The most confident mistakes",
         "These rows are worth a look: where a good model is this sure, the true label may be what is wrong. "

@@ -142,7 +142,7 @@ def by_rarity(evaluation: Evaluation) -> Rows:
         rows.append(
             [
                 title,
-                f"{part[0]['positives']:,}–{part[-1]['positives']:,}",
+                "–".join(dict.fromkeys(f"{row['positives']:,}" for row in (part[0], part[-1]))),
                 number(sum(precisions) / len(precisions), 3) if precisions else UNDEFINED,
                 percent(sum(row["confident"] * (row["claimed"] or 0) for row in part) / confident),
                 percent(sum(row["confident"] * (row["observed"] or 0) for row in part) / confident),

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _LARGE, _SMALL = 256, 144
 _BYTES_FOR_LABELS = 2_000_000
+_MAX_OUTLINED_SHARE = 1 / 3
 _OUTLINE_COLOUR = (255, 210, 63)
 OUTLINE = 0.5**0.5  # around the cells with half of the largest attention, or more
 
@@ -89,9 +90,16 @@ def attention_over(image: "Image.Image", attention: np.ndarray) -> np.ndarray:
     return np.asarray(Image.fromarray(cells).resize(image.size, Image.Resampling.BICUBIC)).clip(0, 1)
 
 
+def has_outline(light: np.ndarray) -> bool:
+    """Attention that is spread over much of an image points at nothing, and its outline would be noise."""
+    return bool(0 < np.mean(light >= OUTLINE) <= _MAX_OUTLINED_SHARE)
+
+
 def _outlined(image: "Image.Image", attention: np.ndarray) -> "Image.Image":
     from PIL import Image, ImageChops, ImageFilter
 
-    inside = Image.fromarray(np.uint8(255) * (attention_over(image, attention) >= OUTLINE))
-    image.paste(_OUTLINE_COLOUR, mask=ImageChops.difference(inside.filter(ImageFilter.MaxFilter(5)), inside))
+    if has_outline(light := attention_over(image, attention)):
+        inside = Image.fromarray(np.uint8(255) * (light >= OUTLINE))
+        edge = ImageChops.difference(inside.filter(ImageFilter.MaxFilter(5)), inside)
+        image.paste(_OUTLINE_COLOUR, mask=edge)
     return image

@@ -11,6 +11,7 @@ from mlcc.metrics.verdicts import NO_FAULT
 from mlcc.report import findings
 from mlcc.report.numbers import number, percent, span
 from mlcc.report.page import Tile
+from mlcc.support import Need
 
 _F1_WORTH_A_NEW_CUT = 0.02
 
@@ -31,6 +32,18 @@ def of_top_k_scores(evaluation: Evaluation) -> list[Tile]:
         _tile(evaluation, "ndcg_at_5", "Ranking (nDCG@5)", cue="1 is perfect"),
         _calibration(evaluation),
         f1,
+    ]
+
+
+def of_answers(evaluation: Evaluation) -> list[Tile]:
+    """Only the verdicts are tested on answers, so only they get a cue of good or bad."""
+    titles = {"ece": "Calibration error (ECE)", "map": "Ranking (mAP)", "log_loss": "Log loss"}
+    cues = {"ece": "0 is perfect", "map": "1 is perfect", "log_loss": "lower is better"}
+    flagged = Tile("Labels flagged", f"{len(evaluation.flagged):,}", f"of {len(evaluation.labels):,}")
+    return [flagged._replace(mood="fault", cue="to repair") if evaluation.flagged else flagged] + [
+        _tile(evaluation, metric, title, cue=cues[metric])
+        for metric, title in titles.items()
+        if not math.isnan(getattr(evaluation, metric))
     ]
 
 
@@ -74,6 +87,6 @@ def _tile(evaluation: Evaluation, metric: str, title: str, mood: str = "", cue: 
     """With two significant digits. The page's last section has more."""
     value = getattr(evaluation, metric)
     digits = min(4, max(2, 1 - math.floor(math.log10(value)))) if value > 0 else 2
-    return Tile(
-        title, number(value, digits), span(*evaluation.uncertainty.interval(metric), digits), mood, cue
-    )
+    has_rows = evaluation.kind.has(Need.WHOLE_ROWS)  # whose intervals are slow, and so drawn one at a time
+    interval = evaluation.uncertainty.interval(metric) if has_rows else evaluation.intervals[metric]
+    return Tile(title, number(value, digits), span(*interval, digits), mood, cue)

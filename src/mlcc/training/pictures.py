@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from mlcc.data.outputs import check_nothing_lost
 from mlcc.files import atomic_path, check_output_folder
 from mlcc.report.svg import save_figure
-from mlcc.report.thumbnails import OUTLINE, attention_over, thumbnail
+from mlcc.report.thumbnails import OUTLINE, attention_over, has_outline, thumbnail
 
 _LABELS_DRAWN = 4
 
@@ -58,7 +58,7 @@ def attention(panels: Sequence[Panel], columns: int = 4) -> Figure:
         light = attention_over(image, panel.attention)
         ax = figure.add_subplot(rows, columns, index + 1)
         ax.imshow(np.asarray(image) / 255 * (0.45 + 0.55 * light[..., None]))
-        if light.min() < OUTLINE < light.max() and min(light.shape) > 1:
+        if has_outline(light) and min(light.shape) > 1:
             ax.contour(light, [OUTLINE], colors="#ffd23f", linewidths=1.2)
         ax.set_title(panel.title, fontsize=10, parse_math=False)
         ax.set_axis_off()

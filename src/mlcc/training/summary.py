@@ -82,7 +82,8 @@ def write(
 
     history = _history(folder)
     with for_a_page():
-        verdict = " ".join(verdict_sentences(assessment)) if assessment.cross_fitted else ""
+        is_news = assessment.cross_fitted and not assessment.worse  # or else it is among the warnings
+        verdict = " ".join(verdict_sentences(assessment)) if is_news else ""
         warnings = list(filter(None, [" ".join(findings()), calibrator_warning(held.y)]))
         said = training_answer(history, before, warnings, held.noun)
     sections = [_calibration(before, after, verdict)]
@@ -119,7 +120,7 @@ def write(
 
 
 def _calibration(before: Evaluation, after: Evaluation, verdict: str) -> Section:
-    names = ("map", "ece", "ece_floor", "log_loss", "brier", "macro_f1")
+    names = ("map", "ece", "ece_floor", "log_loss", "brier")
     rows = [
         [title, *(f"{getattr(result, name):.4f}" for name in names)]
         for title, result in (("Raw", before), ("Calibrated", after))

@@ -9,6 +9,7 @@ from mlcc.report.evaluation.base import EvaluationReport, Origin
 from mlcc.report.evaluation.bounded import BoundedReport
 from mlcc.report.evaluation.dense import DenseReport
 from mlcc.report.evaluation.top_k import TopKReport
+from mlcc.report.names import for_a_page
 from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report
 from mlcc.report.thumbnails import Thumbnails
@@ -39,9 +40,9 @@ def write_evaluation(
     training: Opening,
 ) -> None:
     """A run's page: how `training` went, the evaluation of its held-out rows, and its own `sections`."""
-    report = DenseReport(evaluation, Origin(lead, calibrated, commands=commands, texts=texts)).full(
-        thumbnails
-    )
+    with for_a_page():
+        origin = Origin(lead, calibrated, commands=commands, texts=texts)
+        report = DenseReport(evaluation, origin).full(thumbnails)
     *body, glossary = report.sections
     scores = Section(report.opening.answer.headline, opening=report.opening, anchor="scores", link="Scores")
     Report(training, [scores, *body, *sections, glossary], report.views).write_page(path, title)

@@ -1,7 +1,6 @@
 """The report of estimates."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,13 @@ from mlcc.data.names import counted
 from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.report import charts, label_table, sections, thresholds
+from mlcc.report import charts, label_table, sections, thresholds, tiles
 from mlcc.report.answer import Answer
 from mlcc.report.goals import NO_THRESHOLD, promise_text, reason_sentence, reasons_for_none
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
 from mlcc.report.names import slice_title
 from mlcc.report.numbers import UNDEFINED, percent
-from mlcc.report.page import Opening, Section, Tile
+from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report, more_labels
 from mlcc.report.sampling import answer, notes
 from mlcc.report.sampling.next_steps import AnswerFiles
@@ -28,7 +27,12 @@ from mlcc.sampling.statistics import PopulationStatistics, Row
 
 _ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
 _TELLS_NOTHING = 0.99  # the width of a rate's interval
-_TILES = ("map", "auroc", "ece", "log_loss")
+_METRICS = ("map", "auroc", "ece", "log_loss", "brier", "micro_f1", "macro_f1")
+_ABOUT_COLUMNS = {
+    "Predicted": "“Predicted” counts the scored rows for which the model says yes.",
+    "True rows": "“True rows” counts the scored rows that have the label.",
+    "Answers": "“Answers” counts the questions that people answered.",
+}
 
 
 class EstimateReport:
@@ -81,10 +85,8 @@ class EstimateReport:
         table = table._replace(
             verdict_heading=table.verdict_heading or "Basis", rows=table.rows[: label_table.MOST_TOP_K_LABELS]
         )
-        about = (
-            "“Predicted” counts the scored rows for which the model says yes, and “True rows” those that "
-            "have the label. “Answers” counts the questions that people answered."
-        )
+        shown = [heading.partition(",")[0] for heading in table.headings]
+        about = " ".join(sentence for heading, sentence in _ABOUT_COLUMNS.items() if heading in shown)
         parts = [sections.labels("Every label", about, table)]
         if self.statistics.slices:
             about = "Each slice rests on its own answers alone, so their counts need not add up to the whole."
@@ -96,9 +98,7 @@ class EstimateReport:
             self.answer,
             scope=f"{counted(evaluation.rows, 'row')}, {counted(len(evaluation.labels), 'label')}",
             command=self.command,
-            tiles=[Tile(title, value, ends) for title, value, ends in self._metrics(_TILES)[1:]]
-            if has_metrics
-            else (),
+            tiles=tiles.of_answers(evaluation) if has_metrics else (),
             beside=charts.reliability(evaluation, "All labels, with counts of answers")
             if has_metrics
             else None,
@@ -183,8 +183,8 @@ class EstimateReport:
             for name, part in self.statistics.slices.items()
         ]
 
-    def _metrics(self, names: Sequence[str] = (*_TILES, "brier", "micro_f1", "macro_f1")) -> list[list[str]]:
-        values = {name: getattr(self.evaluation, name) for name in names}
+    def _metrics(self) -> list[list[str]]:
+        values = {name: getattr(self.evaluation, name) for name in _METRICS}
         return [["Metric", "Estimate", "95% interval"]] + [
             [METRICS[name].title, f"{value:.3g}", "{:.3g} to {:.3g}".format(*self.evaluation.intervals[name])]
             for name, value in values.items()
