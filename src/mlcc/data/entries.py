@@ -61,6 +61,10 @@ class Entries(ABC):
         """The rows and the labels of these entries."""
 
     @abstractmethod
+    def score_of(self, row: int, label: int) -> float:
+        """NaN for a pair that is not listed."""
+
+    @abstractmethod
     def ranks(self) -> NDArray:
         """For each entry, how many of its row's scores are higher."""
 
@@ -101,6 +105,9 @@ class DenseEntries(Entries):
 
     def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
         return np.divmod(np.flatnonzero(mask), self.matrix.shape[1])
+
+    def score_of(self, row: int, label: int) -> float:
+        return float(self.matrix[row, label])
 
     def ranks(self) -> NDArray:
         every = matrix.from_dense(self.matrix, np.ones(self.matrix.shape, bool))
@@ -156,6 +163,11 @@ class ListedEntries(Entries):
 
     def locate(self, mask: NDArray[np.bool_]) -> tuple[Places, Places]:
         return self.row.compress(mask), self.matrix.indices.compress(mask)
+
+    def score_of(self, row: int, label: int) -> float:
+        of_row = slice(*self.matrix.indptr[row : row + 2])
+        found = self.matrix.data[of_row][self.matrix.indices[of_row] == label]
+        return float(found[0]) if len(found) else np.nan
 
     def ranks(self) -> NDArray:
         return matrix.ranks(self.matrix, ties_share=True)

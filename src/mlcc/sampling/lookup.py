@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mlcc.console import note
 from mlcc.data.design import Draw, Stratum
+from mlcc.data.entries import entries_of
 from mlcc.data.names import counted
 from mlcc.data.population import Extras, Floats, Population, Scores, ids_of
 from mlcc.data.questions import Questions
@@ -197,7 +198,4 @@ def _looking_up(
 
 
 def _score_of(chunk: Table, row: int, label: int | None) -> float:
-    if label is None or not chunk.is_sparse:
-        return np.nan if label is None else float(chunk.values[row, label])
-    own = slice(*chunk.values.indptr[row : row + 2])
-    return float(np.append(chunk.values.data[own][chunk.values.indices[own] == label], np.nan)[0])
+    return np.nan if label is None else entries_of(chunk.values).score_of(row, label)
