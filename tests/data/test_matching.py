@@ -202,6 +202,29 @@ def test_a_shuffled_index_beside_bare_scores_is_matched_as_the_scores_show(
         assert mlcc.evaluate(scored.truth, scored.scores).map == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("scores_are_shuffled_too", [False, True])
+def test_a_shuffled_index_counts_beside_a_column_of_ids_too(skilled, scores_are_shuffled_too):
+    truth, scores = skilled
+    shuffled = truth.assign(id=[f"x{row}" for row in truth.index]).sample(frac=1, random_state=0)
+    bare = (scores.loc[shuffled.index] if scores_are_shuffled_too else scores).to_numpy()
+    assert mlcc.evaluate(shuffled, bare).map == pytest.approx(mlcc.evaluate(truth, scores).map)
+
+
+def test_a_shuffled_index_beside_a_weak_model_stops():
+    rng = np.random.default_rng(1)
+    truth = pd.DataFrame(rng.random((100, 3)) < 0.3)
+    logits = 0.5 * truth.to_numpy() + rng.normal(size=truth.shape)
+    with pytest.raises(InputError, match="shuffled"):
+        mlcc.evaluate(truth.sample(frac=1, random_state=0), logits, logits=True)
+
+
+def test_a_further_model_with_a_shuffled_index_finds_its_rows(skilled):
+    truth, scores = skilled
+    models = {"first": scores.to_numpy(), "second": scores.sample(frac=1, random_state=0)}
+    found = mlcc.compare(truth.to_numpy(), models).models
+    assert found["second"].map == pytest.approx(found["first"].map)
+
+
 def test_shuffled_scores_find_their_rows_and_too_few_rows_stop(skilled):
     truth, scores = skilled
     shuffled = scores.sample(frac=1, random_state=0)

@@ -14,6 +14,7 @@ from mlcc.data.entries import Entries, ListedEntries
 from mlcc.data.groups import UNNAMED_GROUPS, Groups
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import match
+from mlcc.data.matching.order import has_shuffled_row_numbers
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
 from mlcc.data.selection import announce_selections, find_selections
 from mlcc.data.sparse import matrix
@@ -197,10 +198,26 @@ def with_scores(scored: ScoredLabels, other: Table, *, overlap: bool = False) ->
             "the true labels, which differ. Give it the same ids."
         )
     checks.check_gaps(other, scored.logits)
+    if (scored.ids is None or other.ids is None) and has_shuffled_row_numbers(other):
+        other = _in_order_of_true_labels(scored, other)
     rows, columns = _places(scored, other)
     scores = np.empty(scored.scores.shape, np.promote_types(other.values.dtype, np.float32))
     scores[np.ix_(rows, columns)] = other.values
     return _with_selections(_reviewed(replace(scored, scores=scores, source=other.source)))
+
+
+def _in_order_of_true_labels(scored: ScoredLabels, other: Table) -> Table:
+    """Return a further model's scores in the row order of `scored`, without their shuffled row numbers.
+
+    Only the true labels can show whether those numbers or the positions are right, and `_places` has none.
+    """
+    values = np.where(scored.truth == UNKNOWN, np.float32(np.nan), scored.truth)
+    columns = {"position=": unnamed_labels(len(scored))}
+    truth = Table(None, scored.labels, values, columns, source="the true labels", named=scored.named)
+    positions = np.array(match(other, truth)[1].columns["position="], np.intp)
+    return Table(
+        None, other.labels, other.values[positions.argsort()], source=other.source, named=other.named
+    )
 
 
 def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], NDArray[np.integer]]:

@@ -13,9 +13,11 @@ from mlcc.data.table import ROW_NUMBERS, Table, unnamed_labels
 from mlcc.errors import InputError
 from mlcc.flags import typed
 
-# By how much the correlation of scores and true labels must rise if the rows are matched by their numbers.
-_CLEAR_GAIN = 4  # in standard errors
-_DOUBTFUL_GAIN = 0.3
+# The "gain" is how much the correlation of scores and true labels rises when the rows are matched by their
+# numbers instead of by position. A clear gain reorders the rows, and a doubtful one stops.
+_CLEAR_GAIN_IN_ERRORS, _DOUBTFUL_GAIN_IN_ERRORS = 4, 2  # in standard errors
+# A smaller gain than the first changes no verdict. A larger one than the second stops even on very few rows.
+_DOUBTFUL_GAIN_RANGE = 0.1, 0.3
 
 
 def rows_match_by_id(scores: Table, truth: Table) -> bool:
@@ -90,10 +92,10 @@ def in_matching_order(scores: Table, truth: Table) -> Table:
         predicted, true = (each.projected() for each in (scores, truth))
         gain = _correlation(predicted, true[order]) - _correlation(predicted, true)
         error = np.sqrt(2 / (len(table) * min(len(table.labels), predicted.shape[1])))
-        if gain > _CLEAR_GAIN * error:
+        if gain > _CLEAR_GAIN_IN_ERRORS * error:
             note(f"{table.source}: the rows are shuffled, and are matched in the order of {name!r}.")
             return replace(truth.take(order), reordered=True)
-        if gain > _DOUBTFUL_GAIN:
+        if gain > np.clip(_DOUBTFUL_GAIN_IN_ERRORS * error, *_DOUBTFUL_GAIN_RANGE):
             raise InputError(
                 f"The rows of {table.source} are shuffled, as {name!r} shows, and the scores fit the true "
                 "labels better in the order of those numbers than by position. Give both the same ids. For "
@@ -102,9 +104,16 @@ def in_matching_order(scores: Table, truth: Table) -> Table:
     return truth
 
 
+def has_shuffled_row_numbers(table: Table) -> bool:
+    return _shuffled_numbers(table)[1] is not None
+
+
 def _shuffled_numbers(table: Table) -> tuple[str, NDArray[np.intp] | None]:
-    """A column of distinct whole numbers that do not rise, and each row's rank by them."""
+    """Find a column of distinct whole numbers that are out of order. Return its name and each row's rank."""
     columns = {name: cells for name, cells in table.columns.items() if heads_row_numbers(name)}
+    # A `FrameTable` keeps its pandas index apart, also where a column gives the ids.
+    if index := getattr(table, "row_numbers", None):
+        columns.setdefault(ROW_NUMBERS, index)
     for name, cells in ({table.id_column: table.ids or []} | columns).items():
         if cells and all(cell.isdecimal() and len(cell) < 19 for cell in cells):
             numbers, ranks = np.unique(list(map(int, cells)), return_inverse=True)
