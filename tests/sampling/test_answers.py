@@ -26,7 +26,7 @@ TABLE, STORE = Path("q.csv"), Path("q.csv.answers.sqlite")
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # No test here saves a file in pieces.
-    monkeypatch.setattr("mlcc.data.answers.table._SECONDS_OF_QUIET", 0)
+    monkeypatch.setattr("mlcc.data.answers.table._SETTLE_SECONDS", 0)
 
 
 def opened(who="Ana"):

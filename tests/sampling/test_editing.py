@@ -21,7 +21,7 @@ from mlcc.web.session import Session
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mlcc.data.answers.table._SECONDS_OF_QUIET", 0)
+    monkeypatch.setattr("mlcc.data.answers.table._SETTLE_SECONDS", 0)
 
 
 @given(

@@ -1,4 +1,4 @@
-"""numpy's .npy and .npz. Nothing is unpickled."""
+"""Read numpy's .npy and .npz files, without ever unpickling."""
 
 import math
 import zipfile
@@ -105,7 +105,7 @@ def _sparse(path: Path, shape: np.ndarray, options: ReadOptions, truth: bool) ->
 
 
 def table_of_matrix(given: Any, source: str, *, sparse: bool) -> Table:
-    """From a scipy matrix: its entries, or else all its cells."""
+    """Make a table from a scipy matrix: of its stored entries with `sparse`, and otherwise of all cells."""
     values = from_scipy(given)
     table = Table(None, unnamed_labels(values.shape[1]), values, source=source, named=False)
     if sparse:
@@ -114,6 +114,7 @@ def table_of_matrix(given: Any, source: str, *, sparse: bool) -> Table:
 
 
 def _matrix_key(path: Path, arrays: dict[str, np.ndarray], chosen: tuple[str, ...], truth: bool) -> str:
+    """Return the name of the array that holds the scores, or with `truth` the true labels."""
     numeric = [key for key, array in arrays.items() if array.dtype.kind in "biuf" and array.ndim in (1, 2)]
     for key in chosen:
         check_choice(f"array of {path}", key, numeric)
@@ -132,6 +133,7 @@ def _matrix_key(path: Path, arrays: dict[str, np.ndarray], chosen: tuple[str, ..
 
 
 def _with_names(table: Table, vectors: dict[str, np.ndarray], options: ReadOptions) -> Table:
+    """Take the label names, the ids and any other columns from an archive's one-dimensional arrays."""
     texts = {key: [cell.strip() for cell in vector.astype(str).tolist()] for key, vector in vectors.items()}
     label_key = next((key for key in texts if heads_label_names(key) or key in ("names", "columns")), None)
     id_key = next((key for key in options.id if key in texts), None) or next(filter(heads_ids, texts), None)

@@ -13,7 +13,7 @@ from mlcc.errors import InputError, listed, quoted
 
 
 def per_file(scores: Table) -> Table:
-    """Detections in clips, as each recording's highest score for each label."""
+    """Reduce the scores of clips to one row per recording, with the highest score of each label."""
     if not scores.id_parts:
         return scores
     if re.fullmatch("(start|begin)(time)?s?", header_key(scores.id_parts[0])):
@@ -23,22 +23,22 @@ def per_file(scores: Table) -> Table:
         )
     files, rows = by_id(scores.keyed_by(scores.id_parts[:1]))
     note(f"{scores.source}: each {files.id_column!r} gets the highest score of its rows for each label.")
-    values, _ = matrix.highest_of_repeats(matrix.with_rows(scores.values, rows, len(files)))
+    values, _ = matrix.max_of_duplicates(matrix.with_rows(scores.values, rows, len(files)))
     return replace(files, values=values, per_file=True)
 
 
 def check_same_times(scores: Table, truth: Table) -> None:
-    """The clip that starts at 3 seconds is not the one that ends there."""
-    for mine, theirs in zip(scores.id_parts[1:], truth.id_parts[1:], strict=False):
-        if _ends(mine) != _ends(theirs):
+    """Refuse tables of which one names its clips by their start times and the other by their end times."""
+    for score_part, truth_part in zip(scores.id_parts[1:], truth.id_parts[1:], strict=False):
+        if _is_end_time(score_part) != _is_end_time(truth_part):
             raise InputError(
-                f"{scores.source} names its rows by {mine!r}, and {truth.source} by {theirs!r}. "
+                f"{scores.source} names its rows by {score_part!r}, and {truth.source} by {truth_part!r}. "
                 "Give both the same columns of times."
             )
 
 
 def with_shared_parts(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """Ids of file and time meet ids of the file alone, where each file has one row."""
+    """Shorten ids of file and time to the parts that both tables have, if the rows stay distinct."""
     fewer, more = sorted((scores, truth), key=lambda table: len(table.id_parts))
     if len(fewer.id_parts) == len(more.id_parts):
         return scores, truth
@@ -52,8 +52,11 @@ def with_shared_parts(scores: Table, truth: Table) -> tuple[Table, Table]:
 
 
 def check_same_windows(scores: Table, truth: Table, unscored: list[str]) -> None:
-    """An annotated span of another length would count as a miss, and the detections in it as false alarms."""
-    if not (unscored and scores.id_parts and _ends(scores.id_parts[-1])):
+    """Refuse an annotated span whose length differs from that of the scored windows.
+
+    It would match no window, so it would count as a miss, and the detections inside it as false alarms.
+    """
+    if not (unscored and scores.id_parts and _is_end_time(scores.id_parts[-1])):
         return
     windows = {span for key in scores.ids or [] if (span := _span(key))}
     starts, lengths = {start for start, _ in windows}, {length for _, length in windows}
@@ -77,5 +80,5 @@ def _span(key: str) -> tuple[float, float] | None:
     return None
 
 
-def _ends(header: str) -> bool:
+def _is_end_time(header: str) -> bool:
     return header.lower().startswith(("end", "stop"))

@@ -35,12 +35,16 @@ _EDITABLE: dict[str, type[EditableTable]] = {
     **dict.fromkeys([".parquet", ".pq"], ParquetTable),
 }
 
-_Places = dict[tuple[str, ...], tuple[int, int]]
+_Positions = dict[tuple[str, ...], tuple[int, int]]
 
 
 @dataclass
 class Corrections:
-    """`out` is a copy of `truth` with only the changes. In another format, it has a column for each label."""
+    """Writes the true labels to `out`, corrected by the answers.
+
+    In the format of `truth`, the output is a copy in which only the corrected cells differ. In another
+    format, it is a new table with a column for each label.
+    """
 
     truth: Path
     reading: ReadOptions
@@ -53,7 +57,7 @@ class Corrections:
         given, sheet = read_labels(self.truth, self.reading).with_ids(), self._editable_sheet()
         if sheet is None:
             check_table_path(self.out)
-        self._check_nothing_lost(given, self._places(given), sheet)
+        self._check_nothing_lost(given, self._positions(given), sheet)
 
     def write(self) -> str:
         """Unsure and unanswered entries stay as they were. Return a sentence that says what was written."""
@@ -61,7 +65,7 @@ class Corrections:
         check_no_conflict(self.answers.path, histories, self.answers.encoding)
         with silenced():  # `check` has said how the file is read
             given, sheet = read_labels(self.truth, self.reading).with_ids(), self._editable_sheet()
-        corrected, places = replace(given, values=given.values.copy()), self._places(given)
+        corrected, places = replace(given, values=given.values.copy()), self._positions(given)
         for history in histories:
             if history.value in (YES, NO):
                 corrected.values[places[history.question[:2]]] = history.value == YES
@@ -79,7 +83,7 @@ class Corrections:
         form = "" if sheet else " It has the ids and a column for each label, and no other columns."
         return f"Wrote {self.out}, with {counted(len(changes), 'label')} corrected.{form}"
 
-    def _check_nothing_lost(self, given: Table, places: _Places, sheet: Sheet | None) -> None:
+    def _check_nothing_lost(self, given: Table, places: _Positions, sheet: Sheet | None) -> None:
         """An earlier output is replaced only where each of its corrections is among these answers."""
         check_output(self.out, "corrected labels", self.truth, overwrite=self.overwrite)
         if self.overwrite or not self.out.exists() or not self.out.stat().st_size:
@@ -106,15 +110,15 @@ class Corrections:
                 f"{either('--out', [str(further)])}. To drop them, add --overwrite."
             )
 
-    def _places(self, given: Table) -> _Places:
+    def _positions(self, given: Table) -> _Positions:
         """The row and the column of each question."""
         pairs = [history.question[:2] for history in self.answers.histories]
         ids, names = (list(dict.fromkeys(each)) for each in zip(*pairs, strict=True))
-        rows = self._found(ids, match_ids(ids, given.ids or [], self.answers.path, self.truth))
-        columns = self._found(names, label_positions(given, names))
+        rows = self._require_found(ids, match_ids(ids, given.ids or [], self.answers.path, self.truth))
+        columns = self._require_found(names, label_positions(given, names))
         return {(key, name): (rows[key], columns[name]) for key, name in pairs}
 
-    def _found(self, names: list[str], places: list[int | None]) -> dict[str, int]:
+    def _require_found(self, names: list[str], places: list[int | None]) -> dict[str, int]:
         if None in places:
             name = names[places.index(None)]
             raise InputError(f"{self.answers.path} asks about {name!r}, which {self.truth} does not have.")
@@ -129,7 +133,7 @@ class Corrections:
         return source if isinstance(source, Sheet) else None
 
     def _edited(self, sheet: Sheet, corrected: Table, changes: dict[tuple[int, int], str]) -> bytes:
-        """`changes` has who answered, for each row and label that changes."""
+        """Return the user's file with the changes made. `changes` maps (row, label) to who answered."""
         try:
             with silenced():
                 table = _EDITABLE[self.truth.suffix.lower()](self.truth, sheet)
@@ -150,7 +154,11 @@ class Corrections:
         return content
 
     def _check_reads_as(self, content: bytes, wanted: Table) -> None:
-        """One change can alter what others mean, as a first label does in a row that was wholly unknown."""
+        """Check that the edited file reads back as `wanted`.
+
+        One change can alter what other cells mean: the first label in a wholly unknown row makes the others
+        absent.
+        """
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, self.truth.name)).write_bytes(content)
             found = _values_like(wanted, read_labels(copy, self.reading))
@@ -159,15 +167,15 @@ class Corrections:
                 raise InputError(f"They would change other entries of {name!r}.")
 
 
-def _values_like(model: Table, other: Table) -> NDArray[np.floating]:
-    """The values of a corrected copy, in the order of the model's rows and labels."""
+def _values_like(reference: Table, other: Table) -> NDArray[np.floating]:
+    """Return the values of `other` in the order of the reference table's rows and labels."""
     row_of = {key: row for row, key in enumerate(other.with_ids().ids or [])}
-    if row_of.keys() != set(model.ids or []):
+    if row_of.keys() != set(reference.ids or []):
         raise InputError("Its ids would be read otherwise.")
-    rows = other.values[[row_of[key] for key in model.ids or []]]
+    rows = other.values[[row_of[key] for key in reference.ids or []]]
     # A list cannot name a label that is no longer present in any row.
-    values = np.where(np.isnan(model.values), np.nan, 0)
-    for label, column in enumerate(label_positions(other, model.labels)):
+    values = np.where(np.isnan(reference.values), np.nan, 0)
+    for label, column in enumerate(label_positions(other, reference.labels)):
         if column is not None:
             values[:, label] = rows[:, column]
     return values

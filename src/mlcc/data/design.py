@@ -21,14 +21,14 @@ _CARRIED = re.compile(rf"({KNOWN}|{TAUGHT})(?: with (\S+))?")
 
 
 class Stratum(NamedTuple):
-    """The entries of one label whose scores lie in the bins from `low` up to `high`, and a draw from them."""
+    """One label's entries with scores in the bins from `low` up to `high`, and the size of their draw."""
 
     round: int
     low: int
     high: int
     entries: int
     size: int = 0  # how many were drawn. Version 1 stored neither this nor what follows.
-    key: int = 0  # of the permanent random numbers
+    key: int = 0  # the seed of the permanent random numbers
     slice: str = ""
     by: tuple[str, ...] = ()  # the columns of the slices, as --by takes them; empty for a draw from all rows
 
@@ -65,12 +65,13 @@ class Design(NamedTuple):
 
     @classmethod
     def parse(cls, cell: str) -> Self | None:
-        """None for a text that mlcc did not write."""
+        """Parse a cell of the column `design`. Return None for a text that mlcc did not write."""
         version, _, rest = cell.partition(" ")
         parts = rest.split(" and ")
         carried = _CARRIED.fullmatch(parts[0])
-        draws = [draw for part in parts[bool(carried) :] if (draw := _parse_draw(part))]
-        if version not in ("v1", "v2") or len(draws) + bool(carried) != len(parts):
+        draw_parts = parts[1:] if carried else parts
+        draws = [draw for part in draw_parts if (draw := _parse_draw(part))]
+        if version not in ("v1", "v2") or len(draws) != len(draw_parts):
             return None
         return cls(tuple(draws), carried[1], unquote(carried[2] or "")) if carried else cls(tuple(draws))
 
@@ -100,7 +101,7 @@ def carried_text(kind: str, group: str = "") -> str:
 
 
 def with_draw(cell: str, draw: Draw) -> str:
-    """The cell's beginning stays as it is, since the store of answers knows a question by it."""
+    """Append a draw to a design. Its beginning stays, since the store identifies a question by that."""
     return f"{cell} and {draw.text()}" if cell else f"v{FORMAT_VERSION} {draw.text()}"
 
 
@@ -121,5 +122,5 @@ def _stratum(*fields: str | None) -> Stratum:
 
 
 def _word(text: str) -> str:
-    """A user's text as one ASCII word, which no spreadsheet changes."""
+    """Percent-encode a user's text as one ASCII word, which no spreadsheet changes."""
     return quote(text, safe="<>=,:/")

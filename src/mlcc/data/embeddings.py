@@ -1,4 +1,4 @@
-"""Ready-made vectors, and which row each belongs to."""
+"""Read precomputed embeddings, and match each vector to its row."""
 
 import re
 import zipfile
@@ -28,7 +28,7 @@ from mlcc.data.tables.infer import infer_vectors
 from mlcc.data.tables.read import read, read_rows
 from mlcc.errors import InputError, listed
 
-_CALLED_SO = re.compile(r"x|emb(edding)?s?|vectors?|features?", re.IGNORECASE)
+_EMBEDDING_NAME = re.compile(r"x|emb(edding)?s?|vectors?|features?", re.IGNORECASE)
 
 
 def read_embeddings(
@@ -54,7 +54,7 @@ def read_embeddings(
             table = replace(_from_file(file, options), source=FRAME)
     else:
         table = _from_array(given)
-    table = _in_order(table, dimensions)
+    table = _with_dimensions_in_order(table, dimensions)
     with np.errstate(over="ignore"):
         table = replace(table, values=np.ascontiguousarray(table.values, np.float32))
     if len(bad := np.flatnonzero(~np.isfinite(table.values).all(1))):
@@ -66,7 +66,7 @@ def read_embeddings(
 
 
 def check_width(vectors: Sequence[np.ndarray], width: int) -> None:
-    """`width` is that of the training rows."""
+    """Refuse vectors whose length differs from `width`, which is that of the training rows."""
     if others := {len(vector) for vector in vectors} - {width}:
         raise InputError(
             f"These embeddings have a width of {min(others):,}, and the training rows' have {width:,}. "
@@ -79,8 +79,8 @@ def dimensions_of(embeddings: Table) -> list[str] | None:
     return None if embeddings.labels == unnamed_labels(len(embeddings.labels)) else embeddings.labels
 
 
-def _in_order(embeddings: Table, dimensions: list[str] | None) -> Table:
-    """Tools reorder columns freely, and a model would read the wrong ones without a sign."""
+def _with_dimensions_in_order(embeddings: Table, dimensions: list[str] | None) -> Table:
+    """Put named columns in the order of the training rows, since a model cannot notice swapped ones."""
     own, numbers = dimensions_of(embeddings), unnamed_labels(len(embeddings.labels))
     if own is not None and set(own) == set(numbers):
         dimensions = numbers
@@ -116,12 +116,16 @@ def vectors_of(rows: Table, embeddings: Table) -> np.ndarray:
             )
         return embeddings.values[matches]
     if len(rows) != len(embeddings):
-        raise InputError(
+        message = (
             f"{rows.source} gives {counted(len(rows), 'row')}, and {embeddings.source} has "
             f"{counted(len(embeddings), 'vector')}. Without ids on both sides, they are matched by position."
-            + f" If {rows.id_column!r} holds no ids, --ignore it, so that its repeats stay rows of their own."
-            * (rows.ids is not None and rows.split is None)
         )
+        if rows.ids is not None and rows.split is None:
+            message += (
+                f" If {rows.id_column!r} holds no ids, --ignore it, so that its repeats stay rows of their "
+                "own."
+            )
+        raise InputError(message)
     note(f"{embeddings.source} and {rows.source} are matched by position.")
     return embeddings.values
 
@@ -150,7 +154,9 @@ def _from_file(path: Path, options: ReadOptions) -> Table:
     named = [name for name in sheet.header if not name.isdigit()]  # else they number the dimensions
     labels = set(map(folded, options.expected))
     ignored = (*options.ignore, *(name for name in named if folded(name) in labels))
-    schema = infer_vectors(sheet, replace(options, ignore=ignored, expected=(), score_column=_lists(sheet)))
+    schema = infer_vectors(
+        sheet, replace(options, ignore=ignored, expected=(), score_column=_vector_column(sheet))
+    )
     if schema.layout == "wide":
         return joined(read(sheet, schema))
     cells = sheet.whole()[sheet.header.index(schema.value_columns[0])]
@@ -167,7 +173,7 @@ def _from_file(path: Path, options: ReadOptions) -> Table:
     return replace(rows, labels=unnamed_labels(values.shape[1]), values=values)
 
 
-def _lists(sheet: Sheet) -> tuple[str, ...]:
+def _vector_column(sheet: Sheet) -> tuple[str, ...]:
     """The column that has a whole vector in each cell, if any has."""
     firsts = {
         name: str(as_text(cells[:20]).drop_null()[:1].to_pylist())
@@ -175,8 +181,8 @@ def _lists(sheet: Sheet) -> tuple[str, ...]:
         if pa.types.is_nested(cells.type) or pa.types.is_string(cells.type)
     }
     vectors = [name for name, cell in firsts.items() if re.match(r"\['\[\s*(-?[0-9]|NaN|nan|null)", cell)]
-    graded = [name for name in vectors if "." in firsts[name] and not heads_label_names(name)]
-    found = list(filter(_CALLED_SO.fullmatch, vectors)) or graded
+    fractional = [name for name in vectors if "." in firsts[name] and not heads_label_names(name)]
+    found = list(filter(_EMBEDDING_NAME.fullmatch, vectors)) or fractional
     if len(found) > 1:
         raise InputError(f"{sheet.source} has vectors in {listed(found)}. Call just one of them 'embedding'.")
     return tuple(found)
@@ -187,7 +193,7 @@ def _from_numpy(path: Path, options: ReadOptions) -> Table:
     if path.suffix.lower() == ".npz":
         with parsing(path, "a numpy file"), zipfile.ZipFile(path) as archive:
             keys = [name.removesuffix(".npy") for name in archive.namelist()]
-    chosen, labels = tuple(filter(_CALLED_SO.fullmatch, keys)), tuple(filter(heads_label_names, keys))
+    chosen, labels = tuple(filter(_EMBEDDING_NAME.fullmatch, keys)), tuple(filter(heads_label_names, keys))
     try:
         return read_arrays(
             path, replace(options, score_column=chosen, ignore=options.ignore + labels), truth=False

@@ -44,11 +44,11 @@ class Entries(ABC):
 
     @abstractmethod
     def from_rows(self, per_row: NDArray) -> NDArray:
-        """For each entry, its row's value."""
+        """Broadcast a value for each row to a value for each entry."""
 
     @abstractmethod
     def from_labels(self, per_label: NDArray) -> NDArray:
-        """For each entry its label's value, or an array that broadcasts to that."""
+        """Expand a value for each label to a value for each entry, or to an array that broadcasts to that."""
 
     @abstractmethod
     def sum_by_row(self, values: NDArray) -> NDArray: ...
@@ -62,7 +62,7 @@ class Entries(ABC):
 
     @abstractmethod
     def score_of(self, row: int, label: int) -> float:
-        """NaN for a pair that is not listed."""
+        """Return the score of one label in one row, or NaN if that pair is not listed."""
 
     @abstractmethod
     def ranks(self) -> NDArray:
@@ -115,11 +115,11 @@ class DenseEntries(Entries):
 
 
 class ListedEntries(Entries):
-    """It uses `take` and `compress`, which on scattered entries are quicker than indexing."""
+    """The entries of a CSR matrix. On scattered entries, `take` and `compress` are quicker than indexing."""
 
     @cached_property
     def row(self) -> Places:
-        """Of each entry."""
+        """The row of each entry."""
         return matrix.rows_of(self.matrix)
 
     @property
@@ -134,7 +134,7 @@ class ListedEntries(Entries):
         for rows in matrix.row_blocks(whole):
             starts = whole.indptr[rows.start : rows.stop + 1]
             span = slice(starts[0], starts[-1])
-            part = matrix.from_starts(
+            part = matrix.from_indptr(
                 starts - starts[0], whole.indices[span], whole.data[span], whole.shape[1]
             )
             yield rows, span, ListedEntries(part)

@@ -1,4 +1,4 @@
-"""A data frame with a column for each label as a `Table`, and the ids by which two of them meet."""
+"""Make a `Table` from a data frame with a column for each label, and find the ids that join two frames."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class FrameTable(Table):
-    """The two further fields are in the frame's own row order, so they serve only until rows are matched."""
+    """A table that remembers its data frame's other columns and its index.
+
+    Both stay in the frame's own row order, so they are valid only until the rows are matched.
+    """
 
     # The columns that are not labels. They may be many, so they become text only where they are needed.
     other_columns: "dict[str, Series[Any]]" = field(default_factory=dict)
@@ -28,9 +31,10 @@ class FrameTable(Table):
 
 
 def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[Any]) -> list[str]:
-    """Where the caller names no labels, they are all columns but those of ids, groups and slices.
+    """Return the columns of labels: all but those of ids, groups and slices.
 
-    `not_labels` are the arguments that give groups and slices. A series among them may be made from a label.
+    `not_labels` are the arguments that give groups and slices. A series among them may be made from a label,
+    and then that column stays a label.
     """
     named = {each for each in not_labels if isinstance(each, str)}
     taken = set(map(column_name_of, not_labels))
@@ -45,7 +49,11 @@ def label_columns(columns: "dict[str, Series[Any]]", not_labels: Collection[Any]
 def with_frame_ids(
     table: Table, frame: "DataFrame[Any]", other_columns: "dict[str, Series[Any]]"
 ) -> FrameTable:
-    """The ids are an index that has a name or holds text, or else an id column, or else any other index."""
+    """Give the table its frame's ids.
+
+    The first choice is an index that has a name or holds text, the second an id column, and the last any
+    other unique index.
+    """
     table = FrameTable(**vars(replace(table, id_column=ROW_NUMBERS)), other_columns=other_columns)
     index = index_of(frame)
     if index is not None and index.is_unique:
@@ -55,7 +63,7 @@ def with_frame_ids(
         table = replace(table, ids=keys, row_numbers=keys)
     elif index is not None and index.name is not None:  # it may name each row's patient
         table = replace(table, columns={str(index.name): [str(key) for key in index]})
-    for name in sorted(filter(_heads_ids, other_columns), key=heads_ids, reverse=True):
+    for name in sorted(filter(_may_head_ids, other_columns), key=heads_ids, reverse=True):
         ids = texts_of(other_columns[name])
         if _are_distinct(ids) and not _may_be_label(name, other_columns[name]):
             return replace(table, ids=ids, id_column=name)
@@ -63,11 +71,13 @@ def with_frame_ids(
 
 
 def with_common_ids(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """The two tables with ids that both have, and with the columns that they share, which matching checks."""
+    """Give both tables ids that they have in common, and the shared columns that matching checks."""
     if not (isinstance(scores, FrameTable) or isinstance(truth, FrameTable)):
         return scores, truth
-    theirs = _other_names(truth).keys() - {ROW_NUMBERS}
-    shared = [name for name in _other_names(scores) if name in theirs and not _is_unused_label(truth, name)]
+    truth_names = _other_names(truth).keys() - {ROW_NUMBERS}
+    shared = [
+        name for name in _other_names(scores) if name in truth_names and not _is_unused_label(truth, name)
+    ]
     scores, truth = (
         replace(table, columns=table.columns | {name: other_column(table, name) for name in shared})
         for table in (scores, truth)
@@ -81,11 +91,11 @@ def with_common_ids(scores: Table, truth: Table) -> tuple[Table, Table]:
         if all(_are_distinct(table.ids or []) for table in keyed):
             same_order = keyed[0].ids == keyed[1].ids and scores.ids == truth.ids
             return (scores, truth) if same_order else keyed
-    return _with_ids_of(scores, truth), _with_ids_of(truth, scores)
+    return _with_ids_through_index(scores, truth), _with_ids_through_index(truth, scores)
 
 
 def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
-    """A further model with the ids that the baseline has in `aligned`, where it has met the true labels."""
+    """Rename a further model's ids to those that the baseline got in `aligned`, when it was matched."""
     baseline, model = with_common_ids(baseline, model)
     if not rows_match_by_id(baseline, model) or counts_its_rows(baseline):
         if baseline.columns.keys() & model.columns.keys():
@@ -98,7 +108,7 @@ def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
 
 
 def with_group_columns(table: Table) -> Table:
-    """With the frame's columns that could give groups as ordinary ones, which follow the rows."""
+    """Copy the frame's columns that could give groups into `columns`, where they move with the rows."""
     if not isinstance(table, FrameTable):
         return table
     found = {
@@ -141,8 +151,8 @@ def _is_unused_label(truth: Table, name: str) -> bool:
     return cells is not None and name != truth.id_column and _holds_true_labels(cells)
 
 
-def _with_ids_of(table: Table, other: Table) -> Table:
-    """Where only the other pandas frame has an id column, the two still meet by their indexes."""
+def _with_ids_through_index(table: Table, other: Table) -> Table:
+    """Where only the other pandas frame has an id column, look up this one's ids through the two indexes."""
     if not (isinstance(table, FrameTable) and isinstance(other, FrameTable)):
         return table
     if table.id_column != ROW_NUMBERS or other.id_column == ROW_NUMBERS:
@@ -158,17 +168,19 @@ def _with_ids_of(table: Table, other: Table) -> Table:
     return replace(table, ids=ids, id_column=other.id_column)
 
 
-def _heads_ids(name: str) -> bool:
+def _may_head_ids(name: str) -> bool:
     return heads_ids(name) or ends_in_id(name)
 
 
 def _may_be_label(name: str, cells: "Series[Any]") -> bool:
     """A label may well be called "photo" or "name"."""
     if header_key(name) == "id":
-        return cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
-    return _holds_true_labels(cells) or (
-        cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
-    )
+        return _holds_fractions(cells)
+    return _holds_true_labels(cells) or _holds_fractions(cells)
+
+
+def _holds_fractions(cells: "Series[Any]") -> bool:
+    return cells.dtype.is_float() and bool((cells.drop_nulls().to_numpy() % 1).any())
 
 
 def _holds_true_labels(cells: "Series[Any]") -> bool:

@@ -30,14 +30,14 @@ def column_names(given: Any) -> list[Any]:
 
 
 def first_row(given: Any) -> dict[Any, Any]:
-    """By header, with None in each cell of an empty frame. Anything but a frame has none."""
+    """Return a frame's first row by header. An empty frame gives None in each cell, and a non-frame {}."""
     frame = _wrapped_frame(given)
     head = [] if frame is None else frame.head(1).lazy().collect().iter_columns()
     return {column.name: next(iter(column.to_list()), None) for column in head}
 
 
 def as_frame(given: Any) -> "DataFrame[Any] | None":
-    """None for anything but a frame. A lazy frame is run, so call this once and keep the result."""
+    """Return an eager narwhals frame, or None for a non-frame. This runs a lazy frame, so keep the result."""
     frame = _wrapped_frame(given)
     return None if frame is None else frame.lazy().collect()
 
@@ -49,7 +49,7 @@ def collected(given: Any) -> Any:
 
 
 def as_series(given: Any) -> "Series[Any] | None":
-    """None for anything but a series, or a column of an Arrow table."""
+    """Wrap a series or an Arrow column in narwhals. Return None for anything else."""
     if isinstance(given, _NEVER_FRAMES):
         return None
     import narwhals.stable.v2 as nw
@@ -113,7 +113,7 @@ def cell_text(cell: Any) -> str:
 
 
 def numbers_of(series: "Series[Any]") -> np.ndarray:
-    """With NaN for a missing cell, which each library spells in its own way."""
+    """Return a series as numbers, with NaN for a missing cell, which each library spells in its own way."""
     if (numbers := series.to_numpy()).dtype != object:
         return numbers
     numbers = np.full(len(series), np.nan)

@@ -24,14 +24,14 @@ from mlcc.flags import switched_off, typed
 
 UNNAMED_GROUPS = "group"  # what a column is called that came as a bare array
 MIN_GROUPS = 20  # a column with fewer values is a slice
-_MIN_REPEATED_SHARE = 0.02  # of the rows
+_MIN_REPEATED_SHARE = 0.02  # the share of the rows that must repeat another row's value
 _MIN_DESIGN_EFFECT = 1.5  # by how much the likeness of rows multiplies the variance of a mean
 _MIN_CORRELATION = 0.05  # between the rows of a group, where nothing else says that they belong together
-_FALSE_ALARMS = 1e-4  # of columns whose rows are independent
+_SIGNIFICANCE_LEVEL = 1e-4  # of the F test, so the share of independent columns that pass for groups
 _MIN_REPEATS_TO_TEST = 20  # the F test assumes normal values, which a few 0s and 1s are not
 _TREND_BINS = 10
-_VALUES_TO_SEE = 200
-_NO_IDENTIFIER = re.compile(
+_SAMPLE_VALUES = 200
+_NOT_AN_IDENTIFIER = re.compile(
     r"[0-9]{1,4}(?!\.0$)[-/.:][0-9]{1,2}\b.*"  # a date or a time
     r"|-?[0-9]*[.,](?!0$)[0-9]+(e[+-]?[0-9]+)?"  # a fraction
     r"|[\[{].*|.*[|;].*"  # a list
@@ -44,16 +44,16 @@ Signals = list[NDArray[np.float64]]  # each has a few numbers for every row
 class Groups:
     column: str
     cells: Sequence[str] | NDArray[np.str_]  # a name for each row
-    found: bool = False  # by mlcc, and not named by the user
+    found: bool = False  # whether mlcc found the column, and the user did not name it
 
     def of(self, chunk: Table) -> Sequence[str]:
         """The groups of further rows of the same file."""
         cells = other_column(chunk, self.column)
-        return _with_blanks_apart(cells, chunk) if self.found else cells
+        return _with_own_group_for_blanks(cells, chunk) if self.found else cells
 
     def describe(self, flag: str = "--group") -> str:
-        way_out = f" ({switched_off(flag)} turns that off)" if self.found else ""
-        return f"in {names.counted(len(set(self.cells)), 'group')} by {self.column!r}{way_out}"
+        opt_out = f" ({switched_off(flag)} turns that off)" if self.found else ""
+        return f"in {names.counted(len(set(self.cells)), 'group')} by {self.column!r}{opt_out}"
 
     def numbers(self) -> NDArray[np.intp]:
         return np.unique(np.asarray(self.cells, str), return_inverse=True)[1]
@@ -98,8 +98,8 @@ def groups_of(
     if not chosen:
         return None
     if ask and (len(chosen) > 1 or chosen[0].kind >= _Kind.FEW_INDIVIDUALS):
-        raise _question(chosen, flag)
-    groups = Groups(chosen[0].name, _with_blanks_apart(chosen[0].cells, rows), found=True)
+        raise _ambiguous_groups_error(chosen, flag)
+    groups = Groups(chosen[0].name, _with_own_group_for_blanks(chosen[0].cells, rows), found=True)
     if announce:
         note(f"The rows are {groups.describe(flag)}.")
     return groups
@@ -125,12 +125,12 @@ class _Candidate:
 
     @cached_property
     def numbers(self) -> NDArray[np.intp]:
-        """A row with an empty cell is a group of its own."""
+        """The group number of each row. A row with an empty cell is a group of its own."""
         keys: dict[object, int] = {}
         return np.array([keys.setdefault(cell or row, len(keys)) for row, cell in enumerate(self.cells)])
 
     def lies_within(self, other: "_Candidate") -> bool:
-        """As the studies of a patient do. A few slips are allowed for."""
+        """Whether these groups are nested in the other's, as studies are in patients, but for a few slips."""
         pairs = np.unique(self.numbers.astype(np.int64) * len(self.cells) + other.numbers)
         return bool(len(pairs) <= 1.05 * (self.numbers.max() + 1))
 
@@ -144,14 +144,14 @@ def _candidates(rows: Table, taken: Collection[str], id_parts: Sequence[str]) ->
         repeats = len(cells) - cells.count("") - len(values)
         if len(values) < 2 or repeats < _MIN_REPEATED_SHARE * len(cells):
             continue
-        seen = [cell for cell in cells[:: 1 + len(cells) // _VALUES_TO_SEE] if cell]
-        if kind := _kind(name, seen, len(values), len(cells), names_clips=name in id_parts[:1]):
+        sample = [cell for cell in cells[:: 1 + len(cells) // _SAMPLE_VALUES] if cell]
+        if kind := _kind(name, sample, len(values), len(cells), names_clips=name in id_parts[:1]):
             yield _Candidate(name, cells, len(values), kind)
 
 
-def _kind(name: str, seen: list[str], count: int, n_rows: int, *, names_clips: bool) -> _Kind | None:
-    has_digits = 2 * sum(bool(re.search("[0-9]", cell)) for cell in seen) > len(seen)
-    are_files = names.are_files(seen)
+def _kind(name: str, sample: list[str], count: int, n_rows: int, *, names_clips: bool) -> _Kind | None:
+    has_digits = 2 * sum(bool(re.search("[0-9]", cell)) for cell in sample) > len(sample)
+    are_files = names.are_files(sample)
     if are_files or names.heads_individuals(name) or (names_clips and not names.heads_groups(name)):
         if count >= MIN_GROUPS:
             return _Kind.INDIVIDUALS
@@ -163,17 +163,17 @@ def _kind(name: str, seen: list[str], count: int, n_rows: int, *, names_clips: b
     are_small = count**2 >= n_rows
     if names.heads_groups(name):
         return _Kind.NAMED_IDS if are_small else _Kind.LARGE_GROUPS
-    if names.are_sentences(seen) or any(map(_NO_IDENTIFIER.fullmatch, seen)):
+    if names.are_sentences(sample) or any(map(_NOT_AN_IDENTIFIER.fullmatch, sample)):
         return None
-    if has_digits and not all(map(_is_whole_number, seen)):
+    if has_digits and not all(map(_is_whole_number, sample)):
         return _Kind.CODES if are_small else _Kind.LARGE_GROUPS
     return _Kind.WORDS_OR_NUMBERS if are_small else None
 
 
 def _choose(candidates: list[_Candidate], signals: Callable[[], Signals], n_labels: int) -> list[_Candidate]:
-    """The columns of the surest kind. More than one is a choice for the user."""
+    """Return the candidates of the surest kind. If there is more than one, the user has to choose."""
     for kind in _Kind:
-        columns = _outermost([column for column in candidates if column.kind is kind])
+        columns = _coarsest([column for column in candidates if column.kind is kind])
         if not columns:
             continue
         if kind <= _Kind.NAMED_IDS and len(columns) == 1:
@@ -185,7 +185,8 @@ def _choose(candidates: list[_Candidate], signals: Callable[[], Signals], n_labe
     return []
 
 
-def _outermost(columns: list[_Candidate]) -> list[_Candidate]:
+def _coarsest(columns: list[_Candidate]) -> list[_Candidate]:
+    """Drop each column whose groups are nested in those of another."""
     kept: list[_Candidate] = []
     for column in sorted(columns, key=lambda column: column.count):
         if not any(column.lies_within(other) for other in kept):
@@ -205,19 +206,23 @@ def _signals(rows: Table, scores: Table | None, logits: bool) -> Signals:
 
 
 def _rows_are_alike(column: _Candidate, signals: Signals, n_labels: int) -> bool:
-    least = 0 if column.kind in (_Kind.INDIVIDUALS, _Kind.FEW_INDIVIDUALS) else _MIN_CORRELATION
+    """Whether rows of one group are correlated enough to inflate the variance of a mean (design effect)."""
+    min_correlation = 0 if column.kind in (_Kind.INDIVIDUALS, _Kind.FEW_INDIVIDUALS) else _MIN_CORRELATION
     if column.kind is _Kind.WORDS_OR_NUMBERS and all(map(_is_whole_number, filter(None, column.cells))):
         signals = [_without_trend(signal, column.cells) for signal in signals]
     correlations = [intraclass_correlation(signal, column.numbers) for signal in signals]
-    if least and column.count <= n_labels and correlations[0] > 0.999:
+    if min_correlation and column.count <= n_labels and correlations[0] > 0.999:
         return False  # it is another name for each row's label
     sizes = np.bincount(column.numbers)
     others_in_group = sizes @ sizes / sizes.sum() - 1
-    return max(correlations) >= max(least, (_MIN_DESIGN_EFFECT - 1) / others_in_group)
+    return max(correlations) >= max(min_correlation, (_MIN_DESIGN_EFFECT - 1) / others_in_group)
 
 
 def intraclass_correlation(values: NDArray[np.float64], groups: NDArray[np.intp]) -> float:
-    """By a one-way analysis of variance over all the columns of `values`. It is 0 if chance explains it."""
+    """Estimate the intraclass correlation by a one-way ANOVA, pooled over the columns of `values`.
+
+    It is 0 where the F test says that chance could explain it.
+    """
     from scipy.special import fdtrc
 
     sizes = np.bincount(groups)
@@ -230,7 +235,7 @@ def intraclass_correlation(values: NDArray[np.float64], groups: NDArray[np.intp]
     within = ((values - means[groups]) ** 2).sum() / (n_rows - n_groups)
     if (
         between < 1e-12
-        or fdtrc(n_groups - 1, n_rows - n_groups, between / max(within, 1e-12)) > _FALSE_ALARMS
+        or fdtrc(n_groups - 1, n_rows - n_groups, between / max(within, 1e-12)) > _SIGNIFICANCE_LEVEL
     ):
         return 0.0
     mean_size = (n_rows - sizes @ sizes / n_rows) / (n_groups - 1)
@@ -238,7 +243,11 @@ def intraclass_correlation(values: NDArray[np.float64], groups: NDArray[np.intp]
 
 
 def _without_trend(values: NDArray[np.float64], cells: list[str]) -> NDArray[np.float64]:
-    """Rows with equal amounts of something are also like those with nearly equal amounts. Ids are not so."""
+    """Remove the trend over a numeric column, so that a quantity such as age does not pass for an id.
+
+    Rows with equal amounts of something are alike, but so are rows with nearly equal amounts. That is not
+    true of ids.
+    """
     amounts = np.array([float(cell or 0) for cell in cells])
     edges = np.quantile(amounts, np.linspace(0, 1, _TREND_BINS + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, amounts), return_inverse=True)[1]
@@ -250,11 +259,11 @@ def _is_whole_number(cell: str) -> bool:
     return cell.removesuffix(".0").removeprefix("-").isdecimal()
 
 
-def _with_blanks_apart(cells: list[str], rows: Table) -> list[str]:
+def _with_own_group_for_blanks(cells: list[str], rows: Table) -> list[str]:
     return [cell or f"(only {rows.row_name(row)})" for row, cell in enumerate(cells)]
 
 
-def _question(columns: list[_Candidate], flag: str) -> InputError:
+def _ambiguous_groups_error(columns: list[_Candidate], flag: str) -> InputError:
     ways = (
         f"For a new {each.name} ({each.count:,} here), pass {typed(flag, each.name)}." for each in columns
     )

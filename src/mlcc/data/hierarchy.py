@@ -19,10 +19,10 @@ from mlcc.errors import InputError, listed
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    parents: dict[str, list[str]]  # of every label that it knows; a parent comes before its children
-    # An ontology says these of its terms. They serve to check a fit, so a calibrator's file lacks them.
+    parents: dict[str, list[str]]  # has a key for every label, with each parent before its children
+    # These two come from an ontology. They only serve to check the input, so a calibrator's file lacks them.
     namespaces: dict[str, str] = field(default_factory=dict)
-    former_ids: dict[str, str] = field(default_factory=dict)  # each with the id that has replaced it
+    former_ids: dict[str, str] = field(default_factory=dict)  # maps an old id to its replacement
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[str, str]], source: object) -> Self:
@@ -42,11 +42,11 @@ class Hierarchy:
         try:
             return cls({name: parents.get(name, []) for name in TopologicalSorter(parents).static_order()})
         except CycleError as error:
-            circle = " → ".join(map(repr, error.args[1][::-1][:8]))
-            raise InputError(f"{source} has a label that is its own ancestor: {circle}.") from None
+            cycle = " → ".join(map(repr, error.args[1][::-1][:8]))
+            raise InputError(f"{source} has a label that is its own ancestor: {cycle}.") from None
 
     @cached_property
-    def _place(self) -> dict[str, int]:
+    def _topological_rank(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.parents)}
 
     def with_ancestors(self, labels: Sequence[str]) -> list[str]:
@@ -61,7 +61,9 @@ class Hierarchy:
     def edges(self, labels: Sequence[str]) -> tuple[Places, Places]:
         """Children and their parents, as columns, the deepest first. `labels` must hold every ancestor."""
         column = {name: at for at, name in enumerate(labels)}
-        known = sorted(column.keys() & self.parents.keys(), key=self._place.__getitem__, reverse=True)
+        known = sorted(
+            column.keys() & self.parents.keys(), key=self._topological_rank.__getitem__, reverse=True
+        )
         pairs = [(column[name], column[parent]) for name in known for parent in self.parents[name]]
         children, parents = np.array(pairs, np.intp).reshape(-1, 2).T
         return children, parents
@@ -79,9 +81,9 @@ class Hierarchy:
         )
 
     def passed_up_pair(self, scores: Table, truth: Table) -> tuple[Table, Table]:
-        """With a note of what that changed."""
-        strangers = [name for name in scores.labels if name not in self.parents]
-        if len(strangers) == len(scores.labels):
+        """Pass both tables' values up to the ancestors, with a note of what that changed."""
+        not_in_hierarchy = [name for name in scores.labels if name not in self.parents]
+        if len(not_in_hierarchy) == len(scores.labels):
             raise InputError(
                 f"No label of {scores.source} ({listed(scores.labels, 2)}) is in the hierarchy "
                 f"({listed(self.parents, 2)}). Write them alike. In Python, name the columns with labels=."
@@ -89,8 +91,8 @@ class Hierarchy:
         for table in (scores, truth):
             self._check_spellings(table)
         self._check_one_namespace(scores, truth)
-        if strangers:
-            note(f"The hierarchy does not have {listed(strangers)}: each stands alone.")
+        if not_in_hierarchy:
+            note(f"The hierarchy does not have {listed(not_in_hierarchy)}: each stands alone.")
         above, true = self.passed_up(scores), self.passed_up(truth, truth=True)
         added = np.count_nonzero(true.stored == 1) - np.count_nonzero(truth.stored == 1)
         note(
@@ -101,7 +103,7 @@ class Hierarchy:
         return above, true
 
     def _check_spellings(self, table: Table) -> None:
-        """A label under another name would stand alone, and never count for its ancestors."""
+        """Refuse a label that the hierarchy spells otherwise, since it would not count for ancestors."""
         spellings = {folded(name): name for name in self.parents} | {
             folded(former): name for former, name in self.former_ids.items()
         }
@@ -113,7 +115,10 @@ class Hierarchy:
                 )
 
     def _check_one_namespace(self, scores: Table, truth: Table) -> None:
-        """A protein with no true term in a namespace was not studied there, so its terms are not absent."""
+        """Refuse terms of several namespaces unless every row has a term in each.
+
+        A protein with no true term in a namespace was not studied there, so its terms there are not absent.
+        """
         scored = sorted({self.namespaces[name] for name in scores.labels if name in self.namespaces})
         if len(scored) < 2:
             return
@@ -156,16 +161,16 @@ def _lineages(children: Places, parents: Places, n_labels: int) -> Matrix:
 
 
 def _sparse_passed_up(given: Matrix, lineages: Matrix, truth: bool) -> Matrix:
-    """In blocks, since most of the entries that are passed up meet another."""
+    """Copy each entry to its label's ancestors, in blocks so that the duplicates do not fill memory."""
     parts = []
     for rows in matrix.row_blocks(given):
         block = given[rows]
         places, sizes = matrix.spans(lineages.indptr, block.indices)
         starts = np.append(0, sizes.cumsum())[block.indptr]
-        raised = matrix.from_starts(
+        raised = matrix.from_indptr(
             starts, lineages.indices[places], block.data.repeat(sizes), lineages.shape[1]
         )
         if truth:
             raised = matrix.only(raised, (raised.data == 1) | (raised.indices == block.indices.repeat(sizes)))
-        parts.append(matrix.highest_of_repeats(raised)[0])
+        parts.append(matrix.max_of_duplicates(raised)[0])
     return matrix.stacked(parts)

@@ -15,13 +15,13 @@ from mlcc.data.names import header_key
 from mlcc.data.parsing import open_text, parsing
 from mlcc.data.sources import check_exists
 from mlcc.data.tables.formats import open_sheet
-from mlcc.data.tables.formats.header import ROWS_TO_SEE
+from mlcc.data.tables.formats.header import HEADER_SEARCH_ROWS
 from mlcc.errors import InputError, listed
 
-# Only these may follow, so that "childcare" is a label and no header.
-_OF = "(id|uri|name|label|term|class|code|concept|category|node|tag|go)*"
-_CHILD = re.compile(f"(child(ren)?|narrower|sub(class|term|category)|descendant|hyponym){_OF}s?")
-_PARENT = re.compile(f"(parent|broader|super(class|term|category)|ancestor|hypernym|isa){_OF}s?")
+# Only these words may follow "child" or "parent", so that "childcare" is read as a label and not a header.
+_HEADER_SUFFIX = "(id|uri|name|label|term|class|code|concept|category|node|tag|go)*"
+_CHILD = re.compile(f"(child(ren)?|narrower|sub(class|term|category)|descendant|hyponym){_HEADER_SUFFIX}s?")
+_PARENT = re.compile(f"(parent|broader|super(class|term|category)|ancestor|hypernym|isa){_HEADER_SUFFIX}s?")
 
 
 def as_hierarchy(given: Any, encoding: str | None = None) -> Hierarchy | None:
@@ -57,10 +57,12 @@ def _table(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     sheet = open_sheet(path, header=False, encoding=encoding)
     columns = [sheet.texts(column) for column in sheet.whole()]
     # A title may stand above the header, so a row that names both columns counts wherever it is near the top.
-    top = [sheet.header, *islice(zip(*columns, strict=True), ROWS_TO_SEE)]
-    at = next((at for at, row in enumerate(top) if all(_headed(row))), int(sheet.header[0] == "0"))
+    top = [sheet.header, *islice(zip(*columns, strict=True), HEADER_SEARCH_ROWS)]
+    at = next(
+        (at for at, row in enumerate(top) if all(_child_and_parent_columns(row))), int(sheet.header[0] == "0")
+    )
     header = top[min(at, len(top) - 1)]
-    child, parent = _headed(header)
+    child, parent = _child_and_parent_columns(header)
     if child or parent:
         columns = [column[at:] for column in columns]
     elif len(columns) == 2:
@@ -83,7 +85,7 @@ def _table(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     return [pair for pair in zip(columns[child[0]], columns[parent[0]], strict=True) if all(pair)]
 
 
-def _headed(row: Sequence[str]) -> list[list[int]]:
+def _child_and_parent_columns(row: Sequence[str]) -> list[list[int]]:
     """The columns that this row would call the child's, and the parent's."""
     return [
         [at for at, name in enumerate(row) if kind.fullmatch(header_key(name))] for kind in (_CHILD, _PARENT)

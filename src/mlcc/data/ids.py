@@ -29,9 +29,9 @@ def match_ids(
                 f"{source}: id {quoted(key)} fits more than one in {place}: "
                 f"{listed([offered[fit] for fit in fits])}. Add the folder or the extension to the id."
             )
-        if (rival := taken.setdefault(fits[0], key)) != key:
+        if (earlier := taken.setdefault(fits[0], key)) != key:
             raise InputError(
-                f"{source}: ids {quoted(rival)} and {quoted(key)} both fit {quoted(offered[fits[0]])} in "
+                f"{source}: ids {quoted(earlier)} and {quoted(key)} both fit {quoted(offered[fits[0]])} in "
                 f"{place}. Keep their folders and extensions on both sides."
             )
         matches[row] = fits[0]
@@ -61,7 +61,7 @@ class _Index:
 
 
 def _tails(key: str) -> tuple[list[str], str]:
-    """The path without its extension, then without one more leading folder each time; and the extension."""
+    """Return a path's suffixes, from the whole path to the file's stem, and its extension separately."""
     path, bar, times = folded(key).partition(" | ")
     stem, suffix = split_suffix(path.replace("\\", "/"))
     parts = [part for part in stem.split("/")[-32:] if part not in ("", ".", "..")] or [stem]

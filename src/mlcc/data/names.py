@@ -1,4 +1,8 @@
-"""Names as people write them: of labels, of columns and of files."""
+"""Names as people write them: of labels, of columns and of files.
+
+A function `heads_x(header)` says whether that header is a usual name for a column of x. So
+`heads_ids("image_id")` is true.
+"""
 
 import re
 import unicodedata
@@ -59,12 +63,12 @@ _KIND_WORDS = {
     r"|scores?|logits?|conf(?:idence)?)|y_?hat|oof|p",
     TRUTH: r"(?:y_?)?true|(?:ground[_ ]?)?truth|labels?|targets?|actual|gt|y",
 }
-_MARKED = [
+_AFFIX_PATTERNS = [
     (kind, re.compile(form.format(words), re.IGNORECASE))
     for form in (r"(?:{})(?P<label>)", r"(?:{})[_ .:-] ?(?P<label>.+)", r"(?P<label>.+?)[_ .:-](?:{})")
     for kind, words in _KIND_WORDS.items()
 ]
-_WORDS_OF_A_SENTENCE = 5
+_MIN_WORDS_IN_SENTENCE = 5
 
 _NOT_IN_KEYS = re.compile(r"[\W_]")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -72,11 +76,12 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 
 
 def folded(name: str) -> str:
-    """The same for spellings that differ in case, spacing or Unicode form alone."""
+    """Normalise a name, so that spellings that differ only in case, spacing or Unicode form are equal."""
     return " ".join((name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold().split())
 
 
 def header_key(header: str) -> str:
+    """Reduce a header to its lower-case letters and digits, so that `Image ID` and `image_id` are equal."""
     return _NOT_IN_KEYS.sub("", header.casefold())
 
 
@@ -132,34 +137,37 @@ def heads_row_numbers(header: str) -> bool:
 
 
 def heads_values(header: str) -> bool:
-    return bool(_VALUES_HEADER.fullmatch(header_key(header))) or marked(header).label == ""
+    return bool(_VALUES_HEADER.fullmatch(header_key(header))) or parse_header(header).label == ""
 
 
 def heads_questions(header: Iterable[str]) -> bool:
     return set(QUESTION_COLUMNS) <= set(map(header_key, header))
 
 
-class Marked(NamedTuple):
+class ParsedHeader(NamedTuple):
     kind: str | None  # SCORE, TRUTH, or None where the header is just a name
     pattern: str  # the header, with * for the label
     label: str
 
 
-def marked(header: str) -> Marked:
-    """`prob_cat` is the score of `cat`."""
-    for kind, form in _MARKED:
+def parse_header(header: str) -> ParsedHeader:
+    """Split a header into what it holds and the label it is about: `prob_cat` is the score of `cat`."""
+    for kind, form in _AFFIX_PATTERNS:
         if match := form.fullmatch(header):
             start, end = match.span("label")
-            return Marked(kind, header[:start] + "*" * (end > start) + header[end:], match["label"])
-    return Marked(None, "*", header)
+            pattern = f"{header[:start]}*{header[end:]}" if end > start else header
+            return ParsedHeader(kind, pattern, match["label"])
+    return ParsedHeader(None, "*", header)
 
 
 def are_files(cells: Collection[str]) -> bool:
+    """Whether most of the filled cells end in the extension of a known kind of file."""
     return 2 * sum(bool(split_suffix(cell)[1]) for cell in cells) > sum(map(bool, cells))
 
 
 def are_sentences(cells: Collection[str]) -> bool:
-    return 2 * sum(len(cell.split()) >= _WORDS_OF_A_SENTENCE for cell in cells) > sum(map(bool, cells))
+    """Whether most of the filled cells have five words or more."""
+    return 2 * sum(len(cell.split()) >= _MIN_WORDS_IN_SENTENCE for cell in cells) > sum(map(bool, cells))
 
 
 def may_name_images(ids: Collection[str]) -> bool:

@@ -25,9 +25,8 @@ def with_names(table: Table, names: Sequence[str]) -> Table:
     if not names or not are_numbered(table.labels):
         return table
     numbers = [int(match[1]) for match in map(_NUMBERED.fullmatch, table.labels) if match]
-    every_label = not (table.only_present or table.in_no_order) and sorted(numbers) == list(
-        range(len(numbers))
-    )
+    has_column_per_label = not (table.only_present or table.in_no_order)
+    every_label = has_column_per_label and sorted(numbers) == list(range(len(numbers)))
     if max(numbers, default=0) >= len(names) or (every_label and len(numbers) != len(names)):
         raise InputError(
             f"{table.source} numbers its labels up to {max(numbers):,}, and there are "

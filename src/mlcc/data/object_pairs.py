@@ -1,4 +1,4 @@
-"""Scores beside true labels, as Python objects."""
+"""Turn Python objects of scores and true labels into a checked `ScoreSet`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -106,7 +106,7 @@ def as_models(
 def _groups(
     scores: Table, truth: Table, rows: RowValues, logits: bool, given: dict[str, Any]
 ) -> Groups | None:
-    """Those of the argument `groups`, or else those that the frames show."""
+    """Return the groups that the argument `groups` gives, or else those that the frames' columns show."""
     if "groups" in rows:
         return given_groups(column_name_of(given["groups"]) or UNNAMED_GROUPS, rows["groups"])
     options = ReadOptions(keep=tuple(map(column_name_of, given.values())))

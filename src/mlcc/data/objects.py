@@ -82,7 +82,7 @@ def label_names(labels: Iterable[str] | None) -> list[str] | None:
 
 
 def owned(table: Table, given: Any) -> Table:
-    """With values that share no memory with what the caller gave."""
+    """Copy the values if they may share memory with what the caller gave, who could change them later."""
     borrowed = table.values is given or isinstance(given, Table) or not table.values.flags.owndata
     return replace(table, values=by_label(table.values)) if borrowed else table
 
@@ -97,7 +97,11 @@ def _are_swapped(y_true: Any, y_score: Any) -> bool:
 
 
 def as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collection[Any] = ()) -> Table:
-    """`not_labels` name a frame's columns of groups and slices, or were taken from them."""
+    """Make a dense table from any supported object.
+
+    `not_labels` are the arguments for groups and slices. A frame's columns that they name, or were taken
+    from, are not read as labels.
+    """
     if isinstance(obj, Table):
         if obj.is_sparse:
             raise InputError(f"{obj.source} was read as sparse. Pass sparse=True here too.")

@@ -40,7 +40,7 @@ class ReadOptions:
     overlap: bool | None = None  # whether to use only the rows and labels that both files have
     no_group: bool | None = None  # whether rows count as independent, whatever groups the file shows
 
-    # These come from the caller, and are no flags.
+    # The calling code sets the rest. They are not flags, and "it" below is that code.
     keep: tuple[str, ...] = ()  # columns that it needs as text in `Table.columns`
     text: str | None = None  # the column of a model's inputs: kept, and never taken for ids or labels
     expected: tuple[str, ...] = ()  # label names that it knows from elsewhere
@@ -73,7 +73,7 @@ class ReadOptions:
         return {key: value for key in KEYWORDS if (value := getattr(self, key)) not in (None, ())}
 
     def keeping(self, *columns: str | Slicing | None) -> Self:
-        """With the columns of --group and --by too, given or not."""
+        """Add the columns of --group and --by to `keep`. An argument that is None is skipped."""
         given = (
             each.columns if isinstance(each, Slicing) else (each,) for each in columns if each is not None
         )
@@ -105,7 +105,7 @@ def _names_in_file(path: Path, encoding: str | None) -> list[str]:
 
 
 def _looks_like_a_path(given: str | PathLike) -> bool:
-    """So that a mistyped file does not become a label."""
+    """Whether it has a slash or an extension, so that a mistyped file name does not become a label."""
     return isinstance(given, PathLike) or bool(re.search(r"[/\\]|\.[A-Za-z]\w{0,4}$", given))
 
 

@@ -1,4 +1,4 @@
-"""A file of scores beside a file of true labels."""
+"""Read a file of scores and a file of true labels, and match them."""
 
 import re
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from mlcc.console import detail, note, silenced
 from mlcc.data.groups import Groups, groups_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import match
-from mlcc.data.matching.rows import ROWS, meet_by_id, with_shared_rows
-from mlcc.data.names import counted, header_key, heads_values, marked
+from mlcc.data.matching.rows import ROWS, joins_by_id, with_shared_rows
+from mlcc.data.names import counted, header_key, heads_values, parse_header
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, iter_scores, read_labels, read_scores
 from mlcc.data.score_set import ScoreSet
@@ -83,11 +83,11 @@ def _about_the_same_label(scores: Table, truth: Table, options: ReadOptions) -> 
 def _announce(
     models: list[Table], truth: Table, matched: tuple[Table, Table], groups: Groups | None, overlap: bool
 ) -> None:
-    """One line on what was read, and with --verbose how."""
+    """Print one line on what was read, and with --verbose another on how each file was understood."""
     scores, parts = matched[0], []
     if overlap:
         parts.append(f"both files have {listed(scores.labels, 3)}")
-    if not meet_by_id(models[0], truth, overlap):
+    if not joins_by_id(models[0], truth, overlap):
         parts.append("rows matched by position")
     if not (models[0].named and truth.named):
         parts.append("labels matched by position")
@@ -106,10 +106,12 @@ def read_pair(
     logits: bool,
     hierarchy: Hierarchy | None = None,
 ) -> tuple[Table, Table]:
-    """The scores help to tell how the true labels are laid out."""
+    """Read both files. The scores come first, since their labels and ids help to infer the other's layout."""
     try:
         scores = read_scores(scores_path, options, logits=logits, announce=False)
-        unmarked = () if options.sparse else filter(None, (marked(label).label for label in scores.labels))
+        unmarked = (
+            () if options.sparse else filter(None, (parse_header(label).label for label in scores.labels))
+        )
         beside = replace(
             options,
             expected=(*scores.labels, *unmarked),
@@ -136,7 +138,7 @@ def read_pair(
 
 
 def _check_not_gene_ontology(truth: Table) -> None:
-    """Its terms do not show which of the three namespaces they belong to."""
+    """Stop for Gene Ontology terms, whose ids do not show which of the three namespaces they belong to."""
     lists_only_present = truth.only_present or (truth.in_no_order and truth.open_rows is None)
     names_namespace = any(header_key(name) in ("aspect", "namespace") for name in truth.columns)
     if lists_only_present and not names_namespace and all(map(_GO_TERM.fullmatch, truth.labels)):

@@ -42,7 +42,7 @@ def _too_deep(path: object) -> InputError:
 
 
 def text_encoding(path: Path, given: str | None = None) -> str:
-    """Unicode shows itself. Any other encoding cannot be told from the bytes, and is `given` or assumed."""
+    """Return the encoding to read a file in. Only Unicode can be detected: any other is given or assumed."""
     from charset_normalizer import from_bytes
 
     with _open(path, "rb") as file:
@@ -100,7 +100,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def read_json(path: Path, encoding: str | None = None, *, drop: tuple[str, ...] = ()) -> Any:
-    """Keys in `drop` are let go as they are parsed: outlines are most of a COCO file."""
+    """Parse a JSON file. Keys in `drop` are discarded at once, since outlines are most of a COCO file."""
 
     def pruned(entry: dict[str, Any]) -> dict[str, Any]:
         for key in drop:

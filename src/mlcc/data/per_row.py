@@ -26,7 +26,7 @@ from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, listed
 
 RowValues = dict[str, NDArray[np.str_]]  # by keyword: text for each row, with "" for a missing value
-_CELLS_TO_SEE = 20
+_SAMPLE_CELLS = 20
 _TRUTH_OF_CELL = {"0": 0, "0.0": 0, "False": 0, "1": 1, "1.0": 1, "True": 1, "": UNKNOWN}
 
 
@@ -40,29 +40,33 @@ def match_rows(
     tables = list(map(with_group_columns, with_common_ids(scores, truth)))
     given = {name: values for name, values in given.items() if values is not None and values is not False}
     for name, values in given.items():
-        if found := _in_own_table(values, name, *tables) or _in_table_of_its_length(values, name, *tables):
+        if found := _find_owner(values, name, *tables) or _find_owner_by_length(values, name, *tables):
             owner, cells = found
             tables = [
                 replace(table, columns=table.columns | {f"{name}=": cells}) if table is owner else table
                 for table in tables
             ]
     scores, truth = align(*tables)
-    matched = {name: truth.columns.get(f"{name}=") or _per_row(given[name], scores, name) for name in given}
+    matched = {
+        name: truth.columns.get(f"{name}=") or _aligned_to_rows(given[name], scores, name) for name in given
+    }
     truth = replace(truth, columns={name: cells for name, cells in truth.columns.items() if name[-1:] != "="})
     return scores, truth, {name: np.array(cells) for name, cells in matched.items()}
 
 
 def slices_of_rows(slicing: Slicing, columns: list[Any], table: Table) -> tuple[Slicing, NDArray[np.str_]]:
-    """For scores alone: the slicing with its edges chosen, and each row's slice. See `slicing_of`."""
+    """For scores without true labels, return the fitted slicing and each row's slice. See `slicing_of`."""
     cells = {
-        name: other_column(table, values) if isinstance(values, str) else _per_row(values, table, "by")
+        name: other_column(table, values)
+        if isinstance(values, str)
+        else _aligned_to_rows(values, table, "by")
         for name, values in zip(slicing.columns, columns, strict=True)
     }
     slicing = slicing.fitted(cells)
     return slicing, slicing.names(cells)
 
 
-def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[Table, list[str]] | None:
+def _find_owner(values: Any, name: str, scores: Table, truth: Table) -> tuple[Table, list[str]] | None:
     """The table whose rows the values follow, if that can be told, and the values in its order."""
     column = column_name_of(values)
     owners = [table for table in (scores, truth) if has_other_column(table, column)]
@@ -92,12 +96,13 @@ def _in_own_table(values: Any, name: str, scores: Table, truth: Table) -> tuple[
     numbered = [table for table in frames if table.row_numbers and table.row_numbers != table.ids]
     if index.name is not None or index.dtype.kind not in "iu" or not numbered:
         return None
-    # The frames meet by an id column, and the series still goes by their index. A default one says least.
+    # The frames are joined on an id column, but the series follows a frame's index. We prefer the frame that
+    # has the series' column, and then one whose index is not the default 0, 1, 2, …
     table = min(numbered, key=lambda table: (table not in owners, counts_its_rows(table.by_row_numbers())))
-    return table, _per_row(values, table.by_row_numbers(), name)
+    return table, _aligned_to_rows(values, table.by_row_numbers(), name)
 
 
-def _in_table_of_its_length(
+def _find_owner_by_length(
     values: Any, name: str, scores: Table, truth: Table
 ) -> tuple[Table, list[str]] | None:
     """Where only some scored rows have true labels, the number of values tells whose rows they follow."""
@@ -118,7 +123,7 @@ def _is_label(cells: list[str], table: Table) -> bool:
 def _is_other_column(cells: list[str], table: FrameTable) -> bool:
     """Whether this is one of the frame's columns that has lost its name, as through to_numpy()."""
     return any(
-        texts_of(column.head(_CELLS_TO_SEE)) == cells[:_CELLS_TO_SEE] and texts_of(column) == cells
+        texts_of(column.head(_SAMPLE_CELLS)) == cells[:_SAMPLE_CELLS] and texts_of(column) == cells
         for column in table.other_columns.values()
     )
 
@@ -128,7 +133,7 @@ def _index_of(values: Any) -> Any:
     return None if series is None else index_of(series)
 
 
-def _per_row(values: Any, rows: Table, name: str) -> list[str]:
+def _aligned_to_rows(values: Any, rows: Table, name: str) -> list[str]:
     """The values in the order of `rows`. A pandas series goes by its index, and all else by position."""
     cells, index = row_texts(values, name), _index_of(values)
     if index is not None and rows.ids is not None:

@@ -20,9 +20,8 @@ Places = NDArray[np.intp]
 # For a chunk, further values to add up in each bin: one array for each, shaped like its stored scores.
 Extras = Callable[[Table], Sequence[NDArray]]
 
-SLICE_NAMES = (
-    "by="  # the header of a column with each row's slice, where those were given apart from the table
-)
+# The header of a column with each row's slice, where the slices were given apart from the table.
+SLICE_NAMES = "by="
 _ENTRIES_BETWEEN_NOTES = 20_000_000
 _ENTRIES_PER_BLOCK = 1 << 20
 
@@ -76,7 +75,7 @@ class ScoreBins:
         return int(self.count[self.within(low, high)].sum())
 
     def nearest(self, numbers: Places) -> Places:
-        """Of these bins, the nearest to each."""
+        """For each of the bin `numbers`, return the number of the nearest bin that holds a score."""
         return self.number[np.abs(self.number - numbers[:, None]).argmin(1)] if len(numbers) else numbers
 
 
@@ -98,9 +97,11 @@ class Population:
     def from_scores(
         cls, scores: Scores, *, bands: Sequence[float] = (), extras: Extras | None = None
     ) -> Self:
-        """`bands` are further scores at which bins must end."""
-        edges, keys, sums = np.union1d(grid(scores.logits), bands), np.empty(0, np.intp), None
-        rows, index_of = Counter[str](), dict[str, int]()
+        """Count the scores into bins in one pass. `bands` are further scores at which bins must end."""
+        edges = np.union1d(grid(scores.logits), bands)
+        keys, sums = np.empty(0, np.intp), None
+        rows = Counter[str]()  # by the slice's name
+        index_of: dict[str, int] = {}  # numbers the slices in the order in which they appear
         for _, chunk in scores.passed_over("Reading the scores"):
             places, per_slice = keys_of(chunk, edges), len(chunk.labels) * len(edges)
             rows.update(names := scores.slices_of(chunk))
@@ -152,10 +153,10 @@ class Population:
 
 @cache
 def grid(logits: bool) -> Floats:
-    """Steps of 0.02 in the logit, and wider ones far out.
+    """Return the edges of the score bins: steps of 0.02 in the logit, and wider ones far out.
 
     Tables of questions and calibrators refer to these edges, so they must never change. They are short
-    decimals, since thresholds lie on them, and a hair off round ones, at which scores tie.
+    decimals, since thresholds lie on them. They are slightly off round numbers, at which many scores tie.
     """
     far = np.arange(1225, 4001, 25)
     steps = np.concatenate([-far[::-1], np.arange(-1200, 1201, 2), far]) / 100
@@ -189,7 +190,7 @@ def keys_of(chunk: Table, edges: Floats) -> Places:
 
 
 def rows_of(chunk: Table, entries: Places) -> Places:
-    """From places among `keys_of`."""
+    """Return the row of each of these entries, which are positions in the array that `keys_of` returns."""
     return (
         matrix.rows_of(chunk.values)[entries].astype(np.intp)
         if chunk.is_sparse

@@ -60,10 +60,10 @@ def from_annotated(
         columns = {name: column for column, name in enumerate(labels)}
     limits.check_shape(source, len(images), len(labels), sparse=sparse)
     for image in images:
-        if strange := sorted(name for name in image.present if name not in columns):
+        if undeclared := sorted(name for name in image.present if name not in columns):
             raise InputError(
-                f"{source}: {image.id!r} has the label {strange[0]!r}, which is not in the file's list of "
-                f"labels.{did_you_mean(strange[0], labels)} Add it there."
+                f"{source}: {image.id!r} has the label {undeclared[0]!r}, which is not in the file's list of "
+                f"labels.{did_you_mean(undeclared[0], labels)} Add it there."
             )
     if sparse:
         values = from_lists([{columns[name] for name in image.present} for image in images], len(labels))
@@ -76,7 +76,7 @@ def from_annotated(
     headers = dict.fromkeys(name for image in images for name in image.fields)
     limits.check_shape(source, len(images), len(headers))
     fields = {name: [image.fields.get(name, "") for image in images] for name in headers}
-    # A list of the labels present cannot speak for a row in which only some were checked.
+    # If some row had only some labels checked, a label that the file never names may not be absent there.
     only_present = declared is None and not any(
         image.absent is not None and (image.present or image.absent) for image in images
     )

@@ -47,7 +47,7 @@ class Questions:
 
     @classmethod
     def read(cls, path: Path, reading: ReadOptions = DEFAULTS) -> Self:
-        """With the answers of the table's store merged in."""
+        """Read a table of questions, and merge in the answers of its store."""
         check_exists(path)
         sheet = open_with_answers(path, header=True, sheet=reading.sheet, encoding=reading.encoding)
         return cls.of_columns(sheet_columns(sheet), str(path))
@@ -115,7 +115,7 @@ class Questions:
 
     @property
     def slicing(self) -> Slicing | None:
-        """That of the rounds that were drawn by slice."""
+        """The slicing of the rounds that were drawn by slice, or None if none was."""
         by = next((draw.stratum.by for each in self.designs for draw in each.draws if draw.stratum.by), ())
         slicing = Slicing.parse(by)
         return slicing and replace(slicing, edges=tuple(edges or () for edges in slicing.edges))
@@ -132,11 +132,13 @@ class Questions:
         return next((design.group for design in self.designs if design.group), None)
 
     def with_draws(self, draws: Iterable[tuple[str, str, Draw]]) -> Self:
-        """Each comes with its id and label. A question that is here already keeps its row and its answer."""
+        """Add draws, each as (id, label, draw). A question that is here already keeps its row and answer."""
         columns = {name: list(cells) for name, cells in self.columns.items()}
         row_of = {pair: row for row, pair in enumerate(self.pairs)}
         for key, label, draw in draws:
-            if (row := row_of.setdefault((key, label), len(columns["id"]))) == len(columns["id"]):
+            next_row = len(columns["id"])
+            row = row_of.setdefault((key, label), next_row)
+            if row == next_row:
                 for name, cells in columns.items():
                     cells.append({"id": key, "label": label}.get(name, ""))
             columns["design"][row] = with_draw(columns["design"][row], draw)
@@ -200,7 +202,7 @@ def _with_designs(questions: Questions) -> list[tuple[str, ...]]:
 
 @contextmanager
 def new_questions(path: Path) -> Iterator[None]:
-    """Around the writing of a new table, so that no earlier table's answers are lost or get into it."""
+    """Wrap the writing of a new table, so that an earlier table's answers are neither lost nor merged in."""
     if not store_path(path).exists():
         _check_unanswered(path, None)
         yield

@@ -1,4 +1,4 @@
-"""Paths in, checked tables out."""
+"""Read files of true labels or scores into checked tables."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -121,9 +121,8 @@ def _chunks(path: Path, options: ReadOptions, *, truth: bool, logits: bool = Fal
             yield table
         rows += len(table)
     if not rows:
-        raise InputError(
-            f"{path} has no rows of data{f' in the split {options.split!r}' * bool(options.split)}."
-        )
+        in_split = f" in the split {options.split!r}" if options.split else ""
+        raise InputError(f"{path} has no rows of data{in_split}.")
 
 
 def _with_options(table: Table, options: ReadOptions) -> Table:
@@ -143,7 +142,7 @@ def _with_options(table: Table, options: ReadOptions) -> Table:
 
 
 def joined(chunks: Iterable[Table]) -> Table:
-    """The first chunk, grown by the others."""
+    """Concatenate chunks into one table. The first chunk is grown in place."""
     chunks = iter(chunks)
     table = next(chunks)
     if table.is_sparse:  # those come whole

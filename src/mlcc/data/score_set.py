@@ -62,7 +62,7 @@ class ScoreSet(ABC):
 
     @abstractmethod
     def columns(self, labels: Places | None = None) -> Iterator["LabelColumn"]:
-        """These labels one at a time, or else all."""
+        """Yield a column for each of these labels, or for every label."""
 
     @abstractmethod
     def top_k(self, k: int) -> "SparseScoredLabels":
@@ -75,25 +75,25 @@ class ScoreSet(ABC):
 
     @abstractmethod
     def take(self, rows: Places) -> Self:
-        """Rows without ids keep their old positions as ids."""
+        """Return these rows. Rows without ids get their old positions as ids."""
 
     @abstractmethod
     def hiding(self, rows: Places) -> Self:
-        """With these rows' true labels unknown."""
+        """Return a copy in which these rows' true labels are unknown."""
 
     def without(self, rows: Places) -> Self:
-        """For a fit that must not see these rows. Hiding them needs no copy of the scores."""
+        """Leave these rows out of a fit. By default they are hidden, which needs no copy of the scores."""
         return self.hiding(rows)
 
     def sliced(self, slicing: Slicing | None, rows: Any) -> Self:
-        """`rows` holds the slicing's columns, in the order of the scores."""
+        """Assign each row to its slice. `rows` holds the slicing's columns, in the order of the scores."""
         if slicing is None:
             return self
         slicing = slicing.fitted(rows)
         return replace(self, slicing=slicing, slices=slicing.names(rows))
 
     def rows_of_slices(self) -> dict[str, NDArray[np.intp]]:
-        """In an order for reading, with bands rising. Empty where there are no slices."""
+        """Map each slice to its rows, in display order. The result is empty if there are no slices."""
         if self.slices is None:
             return {}
         names, slice_of_row = np.unique(self.slices, return_inverse=True)
@@ -136,7 +136,7 @@ class ScoreSet(ABC):
     def true_labels(self, row: int) -> list[str]: ...
 
     def positives(self, row_weights: NDArray[np.float64] | None = None) -> NDArray:
-        """Of each label, listed or not."""
+        """Count the positives of each label, whether or not they have a listed score."""
         listed = self.entries.sum_by_label(self.truth == 1, row_weights)
         return listed + self.unlisted.sum_by_label(self.unlisted.values > 0, row_weights)
 
@@ -194,7 +194,7 @@ class LabelColumn:
         return len(self.unlisted) if self.scored.weights is None else self.scored.weights[self.unlisted].sum()
 
     def known(self) -> Self:
-        """Without the entries whose true label is unknown, and so without an `index`."""
+        """Drop the entries whose true label is unknown. If there are any, the result has no `index`."""
         if (known := self.truth != UNKNOWN).all():
             return self
         return replace(

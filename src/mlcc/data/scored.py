@@ -1,4 +1,4 @@
-"""`ScoredLabels`, a score for every label of every row, and how two tables become one."""
+"""`ScoredLabels`, which has a score for every label of every row, and how it is built from two tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ _ROWS_PER_TILE = 256
 
 @dataclass(frozen=True, eq=False)
 class ScoredLabels(ScoreSet):
-    """Its scores and its truth are both arrays of N rows × C labels."""
+    """Dense scores: `scores` and `truth` are both arrays of N rows × C labels."""
 
     kind: ClassVar[Kind] = Kind.DENSE
 
@@ -91,22 +91,23 @@ class ScoredLabels(ScoreSet):
             yield scores[rows].astype(np.float64), y[rows].astype(np.float64), weights[rows], rows
 
     def top_k(self, k: int) -> SparseScoredLabels:
-        """Ties go in the order of the labels."""
+        """List each row's k highest known scores. Ties go in the order of the labels."""
         shape = len(self), min(k, self.n_labels)
         labels, values = np.empty(shape, np.int32), np.empty(shape, self.scores.dtype)
         for rows, span, block in self.entries.blocks():
-            left = np.ascontiguousarray(np.where(self.truth[span] == UNKNOWN, -np.inf, block.values))
+            remaining = np.ascontiguousarray(np.where(self.truth[span] == UNKNOWN, -np.inf, block.values))
             for rank in range(shape[1]):
-                best = np.arange(len(left)), left.argmax(1)
-                labels[rows, rank], values[rows, rank] = best[1], left[best]
-                left[best] = -np.inf
+                best = np.arange(len(remaining)), remaining.argmax(1)
+                labels[rows, rank], values[rows, rank] = best[1], remaining[best]
+                remaining[best] = -np.inf
         is_listed = values > -np.inf  # a row may run out of known entries
-        starts, pairs = np.append(0, is_listed.sum(1).cumsum()), (is_listed.nonzero()[0], labels[is_listed])
+        starts = np.append(0, is_listed.sum(1).cumsum())
+        pairs = is_listed.nonzero()[0], labels[is_listed]
         is_missed = self.truth == 1
         is_missed[pairs] = False
         row, label = self.entries.locate(is_missed)
         return SparseScoredLabels(
-            matrix.from_starts(starts, pairs[1], values[is_listed], self.n_labels),
+            matrix.from_indptr(starts, pairs[1], values[is_listed], self.n_labels),
             self.truth[pairs],
             self.labels,
             self.logits,
@@ -174,7 +175,9 @@ def scored_labels(
     checks.check_usable(truth, needs_negatives=needs_negatives)
     checks.check_gaps(scores, logits)
     scored = ScoredLabels.from_arrays(truth.values, scores.values, scores.labels, logits=logits)
-    scored = _reviewed(replace(scored, id_column=scores.id_column, truth_reordered=truth.reordered, **fields))
+    scored = _with_checked_scores(
+        replace(scored, id_column=scores.id_column, truth_reordered=truth.reordered, **fields)
+    )
     # Where only positives need be listed, the known entries are not meant to be a sample.
     return _with_selections(scored) if needs_negatives else scored
 
@@ -200,16 +203,16 @@ def with_scores(scored: ScoredLabels, other: Table, *, overlap: bool = False) ->
     checks.check_gaps(other, scored.logits)
     if (scored.ids is None or other.ids is None) and has_shuffled_row_numbers(other):
         other = _in_order_of_true_labels(scored, other)
-    rows, columns = _places(scored, other)
+    rows, columns = _positions_in(scored, other)
     scores = np.empty(scored.scores.shape, np.promote_types(other.values.dtype, np.float32))
     scores[np.ix_(rows, columns)] = other.values
-    return _with_selections(_reviewed(replace(scored, scores=scores, source=other.source)))
+    return _with_selections(_with_checked_scores(replace(scored, scores=scores, source=other.source)))
 
 
 def _in_order_of_true_labels(scored: ScoredLabels, other: Table) -> Table:
     """Return a further model's scores in the row order of `scored`, without their shuffled row numbers.
 
-    Only the true labels can show whether those numbers or the positions are right, and `_places` has none.
+    Only the true labels show whether the numbers or the positions are right, and `_positions_in` lacks them.
     """
     values = np.where(scored.truth == UNKNOWN, np.float32(np.nan), scored.truth)
     columns = {"position=": unnamed_labels(len(scored))}
@@ -220,7 +223,7 @@ def _in_order_of_true_labels(scored: ScoredLabels, other: Table) -> Table:
     )
 
 
-def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+def _positions_in(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     """Where each row and each column of `other` belongs, found by aligning a table of numbered entries."""
     size = scored.scores.size
     numbers: Any = np.arange(size, dtype=np.min_scalar_type(size)).reshape(scored.scores.shape)
@@ -236,8 +239,8 @@ def _places(scored: ScoredLabels, other: Table) -> tuple[NDArray[np.integer], ND
     return aligned[:, 0].astype(np.intp) // scored.n_labels, aligned[0].astype(np.intp) % scored.n_labels
 
 
-def _reviewed(scored: ScoredLabels) -> ScoredLabels:
-    """With rounding errors clipped, after checking that the scores are what they are said to be."""
+def _with_checked_scores(scored: ScoredLabels) -> ScoredLabels:
+    """Check that the scores are on the scale that they are said to be on, and clip rounding errors."""
     scores, truth = scored.scores, scored.truth
     # The first row settles it for nearly all real scores, which saves a pass over the rest.
     if all(((scores[rows] == truth[rows]) | (truth[rows] == UNKNOWN)).all() for rows in (0, slice(None))):
@@ -255,6 +258,7 @@ def _reviewed(scored: ScoredLabels) -> ScoredLabels:
 
 
 def _with_selections(scored: ScoredLabels) -> ScoredLabels:
+    """Record the labels whose known entries seem to have been picked by score, and warn of them."""
     if scored.truth.min() != UNKNOWN:
         return scored
     columns = ((column.truth, column.scores) for column in scored.columns())

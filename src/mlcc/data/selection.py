@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from mlcc.console import note, warn
 from mlcc.errors import InputError, listed
 
-LARGEST_MILD_BIAS = 0.1
-_FALSE_ALARMS = 0.01  # of data sets whose labels are missing at random
+MAX_MILD_BIAS = 0.1
+_FAMILYWISE_ERROR_RATE = 0.01  # the share of data sets with labels missing at random that get flagged
 _SMALLEST_STRATUM = 16
 _KNOWN_PER_STRATUM = 5  # on average, so that a stratum is seldom empty by chance
 
@@ -29,7 +29,7 @@ class Selection:
 
     @property
     def matters(self) -> bool:
-        return self.bias > LARGEST_MILD_BIAS
+        return self.bias > MAX_MILD_BIAS
 
     def __str__(self) -> str:
         return (
@@ -42,16 +42,16 @@ def find_selections(
     columns: Iterable[tuple[NDArray, NDArray]], n_labels: int, groups: NDArray | None
 ) -> dict[int, Selection]:
     """The labels whose known entries differ, from each label's true values (-1 for unknown) and scores."""
-    found = (_selection(y, scores, groups, _FALSE_ALARMS / n_labels) for y, scores in columns)
+    found = (_test_label(y, scores, groups, _FAMILYWISE_ERROR_RATE / n_labels) for y, scores in columns)
     return {label: selection for label, selection in enumerate(found) if selection is not None}
 
 
 def announce_selections(selections: Mapping[int, Selection], labels: Sequence[str], source: str) -> None:
-    if grave := {labels[label]: found for label, found in selections.items() if found.matters}:
-        name = max(grave, key=lambda name: grave[name].bias)
+    if severe := {labels[label]: found for label, found in selections.items() if found.matters}:
+        name = max(severe, key=lambda name: severe[name].bias)
         warn(
-            f"the true labels of {listed(grave, 3)} look picked by their score in {source}: for {name!r}, "
-            f"{grave[name]}. Figures from them describe the checked entries and not all rows, and no "
+            f"the true labels of {listed(severe, 3)} look picked by their score in {source}: for {name!r}, "
+            f"{severe[name]}. Figures from them describe the checked entries and not all rows, and no "
             "guarantee can rest on them. Check rows that are drawn at random, or pass the scores as "
             "--population too, so that the answers are weighed."
         )
@@ -71,7 +71,7 @@ def check_not_picked(selections: Mapping[int, Selection], source: str) -> None:
 
 
 def describe_mild_selections(selections: Mapping[int, Selection], labels: Sequence[str]) -> str:
-    """Empty where there are none."""
+    """Describe the selections that are too mild to matter, or return an empty string if there are none."""
     mild = {labels[label]: found.bias for label, found in selections.items() if not found.matters}
     if not mild:
         return ""
@@ -88,7 +88,8 @@ def one_of_each(groups: NDArray[np.integer]) -> NDArray[np.intp]:
     return shuffled[np.unique(groups[shuffled], return_index=True)[1]]
 
 
-def _selection(y: NDArray, scores: NDArray, groups: NDArray | None, level: float) -> Selection | None:
+def _test_label(y: NDArray, scores: NDArray, groups: NDArray | None, level: float) -> Selection | None:
+    """Test whether being known depends on the score, at this significance level. Return None if not."""
     known = y >= 0
     if known.all() or not known.any():
         return None
@@ -100,10 +101,10 @@ def _selection(y: NDArray, scores: NDArray, groups: NDArray | None, level: float
         scores[rows] if groups is None else scores[rows][one_of_each(groups[rows])]
         for rows in (known, ~known)
     )
-    chances = _chances(*(_per_stratum(sample, edges).cumsum() for sample in samples))
-    if chances.min() > level / len(edges):
+    p_values = _p_values(*(_per_stratum(sample, edges).cumsum() for sample in samples))
+    if p_values.min() > level / len(edges):
         return None
-    above = scores > edges[chances.argmin()]
+    above = scores > edges[p_values.argmin()]
     edges = _edges(ordered, max(_SMALLEST_STRATUM, round(_KNOWN_PER_STRATUM / known.mean())))
     bias = _bias(*(_per_stratum(some, edges) for some in (scores[y == 0], scores[y == 1], ordered)))
     return Selection(float(known[above].mean()), float(known[~above].mean()), bias)
@@ -121,11 +122,11 @@ def _edges(ordered: NDArray, smallest: int) -> NDArray:
     # Tied scores stay together, so a tie that reaches an edge gets a stratum of its own.
     under_ties = np.searchsorted(ordered, tops[tops == ordered[n - np.array(ranks)]]) - 1
     edges = np.union1d(tops, ordered[under_ties[under_ties >= 0]])
-    return _at_least_apart(edges[::-1], ordered, ranks[0] // 2 or 1)
+    return _without_close_edges(edges[::-1], ordered, ranks[0] // 2 or 1)
 
 
-def _at_least_apart(edges: NDArray, ordered: NDArray, rows: int) -> NDArray:
-    """Without the edges that would leave a stratum of fewer rows."""
+def _without_close_edges(edges: NDArray, ordered: NDArray, rows: int) -> NDArray:
+    """Drop the edges that would leave a stratum with fewer than `rows` rows."""
     kept, last = [], len(ordered)
     for edge, below in zip(edges, np.searchsorted(ordered, edges, side="right"), strict=True):
         if min(last - below, below) >= rows:
@@ -139,7 +140,7 @@ def _per_stratum(scores: NDArray, edges: NDArray) -> NDArray[np.intp]:
     return np.diff(above, prepend=0, append=len(scores))
 
 
-def _chances(first: NDArray, second: NDArray) -> NDArray:
+def _p_values(first: NDArray, second: NDArray) -> NDArray:
     """For each edge, a two-sided p-value for "both samples reach above it alike", from cumulative counts.
 
     The binomial is a cautious stand-in for the hypergeometric, and a close one for the smaller sample.

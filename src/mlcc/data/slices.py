@@ -44,7 +44,7 @@ class Slicing:
         return cls(tuple(edges), tuple(edges.values())) if edges else None
 
     def fitted(self, rows: Any) -> Self:
-        """With the open edges chosen from these rows, which may be anything that `names` takes."""
+        """Choose the edges that are still None from these rows, which may be anything that `names` takes."""
         edges = tuple(
             _default_edges(column, cells) if given is None else given
             for column, given, cells in zip(self.columns, self.edges, self._cells(rows), strict=True)
@@ -79,7 +79,7 @@ class Slicing:
         return np.array(parts[0] if len(parts) == 1 else list(map(", ".join, zip(*parts, strict=True))), str)
 
     def sort_key(self, name: str) -> list[Any]:
-        """For the names of slices: bands rise, and 2 comes before 10."""
+        """A sort key for the names of slices, by which bands rise and 2 comes before 10."""
         for column, edges in zip(self.columns, self.edges, strict=True):
             for at, band in enumerate(_band_names(column, edges) if edges else ()):
                 name = re.sub(f"(?:^|(?<=, )){re.escape(band)}(?=$|, )", str(at), name)
@@ -162,7 +162,7 @@ def slicing_of(
 
 
 def _could_name_columns(by: Any) -> bool:
-    """A value for each row has repeats, or each slice would be one row."""
+    """Whether `by` is a list of column names. A list with a value for each row would have repeats."""
     is_short_list = isinstance(by, list | tuple) and 0 < len(by) <= _MAX_COLUMNS
     return is_short_list and all(isinstance(name, str) for name in by) and len(set(by)) == len(by)
 

@@ -1,4 +1,4 @@
-"""Which reader a path goes to."""
+"""Choose the reader for a path."""
 
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ _TABLES = {".csv", ".tsv", ".json", ".jsonl", ".xml", ".parquet", ".xlsx", ".npz
 
 
 def open_source(path: Path, options: ReadOptions, *, truth: bool) -> Table | Sheet:
-    """A table where the format says what its content means, and otherwise cells to be understood."""
+    """Return a `Table` if the format says what its content means, and otherwise a `Sheet` of cells."""
     check_exists(path)
     if path.is_file():
         refuse_by_file_type(path)
@@ -30,7 +30,7 @@ def open_source(path: Path, options: ReadOptions, *, truth: bool) -> Table | She
     elif detections := open_known_tables(path, options.encoding):
         return detections
     content = open_content(path, options.encoding)
-    if _names_paths(options, first_keys(content), truth=truth):
+    if _flags_give_dotted_paths(options, first_keys(content), truth=truth):
         return _open_table(path, content, options, truth=truth)
     if (table := read_annotations(path, content, options, truth=truth)) is not None:
         return table
@@ -52,7 +52,7 @@ def origin_of(source: Table | Sheet, options: ReadOptions) -> dict[str, Any]:
     }
 
 
-def _names_paths(options: ReadOptions, keys: set[str], *, truth: bool) -> bool:
+def _flags_give_dotted_paths(options: ReadOptions, keys: set[str], *, truth: bool) -> bool:
     """Whether the flags say where in these records the labels are, whichever tool wrote them."""
     names = (*options.label_column, *(options.truth_column if truth else options.score_column))
     return any(name.startswith(f"{key}.") for name in names for key in keys)

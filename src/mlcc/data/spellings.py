@@ -14,12 +14,15 @@ _DATE_OR_LONG_NUMBER = re.compile(r"[0-9]{12,}|[0-9]{1,4}([-/][0-9]{1,2}){1,2}([
 
 
 def lost_in_a_spreadsheet(text: str) -> bool:
-    """Whether one would save it as a date or a rounded number, from which it cannot be told again."""
+    """Whether a spreadsheet would save this text as a date or a rounded number, and so lose the original."""
     return bool(_DATE_OR_LONG_NUMBER.fullmatch(text))
 
 
 def retyped(text: str) -> str | Decimal:
-    """The same for texts that differ in case, spacing or Unicode form alone, and for `007` and `7`."""
+    """Return a key that is equal for texts that a spreadsheet may turn into each other.
+
+    Those differ only in case, spacing or Unicode form, or are the same number, as `007` and `7` are.
+    """
     if not text.isascii():
         with suppress(UnicodeError):  # Excel on Windows opens UTF-8 as Windows-1252
             text = text.encode("cp1252").decode()

@@ -1,4 +1,4 @@
-"""Rows dealt into parts, with every group kept whole."""
+"""Split rows into a holdout set or into folds, keeping every group whole."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,15 +35,15 @@ def holdout(
     waiting = np.count_nonzero(counts, axis=0)
     while waiting.any():
         label = np.where(waiting > 0, waiting, len(sizes) + 1).argmin()
-        dealt = _deal(counts[:, label], share, held, placed)
-        waiting -= np.count_nonzero(counts[dealt], axis=0)
-    _deal(sizes, share, held, placed)
+        assigned = _assign_groups(counts[:, label], share, held, placed)
+        waiting -= np.count_nonzero(counts[assigned], axis=0)
+    _assign_groups(sizes, share, held, placed)
     if held.all() or not held.any():
         held[sizes.argmin()] ^= True
     return np.flatnonzero(~held[group_of_row]), np.flatnonzero(held[group_of_row])
 
 
-def _deal(
+def _assign_groups(
     amounts: NDArray[np.integer], share: float, held: NDArray[np.bool_], placed: NDArray[np.bool_]
 ) -> NDArray[np.intp]:
     """Place the waiting groups that have an amount, so that `share` of the total is held. Returns them."""

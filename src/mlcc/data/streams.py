@@ -36,7 +36,10 @@ def scores_of_file(
     by: Sequence[str] | None = None,
     questions: Questions | None = None,
 ) -> Scores:
-    """`by` are the values of --by. The slices and the groups that `questions` name are read too."""
+    """Open a file of scores for streaming.
+
+    `by` holds the values of --by. The columns of slices and groups that `questions` names are read too.
+    """
     stored, group = (None, None) if questions is None else (questions.slicing, questions.group)
     slicing = Slicing.parse(by) or stored
     if slicing and stored and slicing.columns == stored.columns and not any(slicing.edges):
@@ -56,15 +59,18 @@ def _streamed(path: Path, options: ReadOptions, logits: bool, sparse: bool) -> S
     if sparse:
         table = read_scores(path, replace(options, sparse=True), logits=logits)
         return _of_table(table, logits)
-    passes = iter([False])
+    is_first_pass = True
 
     def chunks() -> Iterator[Table]:
+        nonlocal is_first_pass
         found = iter_scores(path, options, logits=logits)
-        if next(passes, True):  # the notes have been given
-            with silenced():
-                first = next(found)
+        if is_first_pass:
+            is_first_pass = False
+            first = next(found)
+            note(f"{path}: read as {first.read_as}.")
         else:
-            note(f"{path}: read as {(first := next(found)).read_as}.")
+            with silenced():  # the first pass has given the notes
+                first = next(found)
         yield _checked(first, logits)
         yield from (_checked(chunk, logits) for chunk in found)
 
@@ -106,7 +112,7 @@ def scores_of_object(
 
 
 def without_rows(scores: Scores, ids: Set[str], group: str | None) -> tuple[Scores, int]:
-    """Without these rows and those that share their value in the column `group`; and how many those are."""
+    """Leave out these rows and all that share their `group`. Return the scores and the number left out."""
     if not ids:
         return scores, 0
 

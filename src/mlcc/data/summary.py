@@ -16,15 +16,16 @@ def describe_labels(table: Table) -> list[str]:
         f"{counted(len(table), 'row')}, {counted(len(table.labels), 'label')}: {positives.sum():,} present "
         f"({positives.sum() / len(table):.2f} a row), {unknowns.sum():,} unknown."
     ]
-    if bare := int((~present.any(axis=1)).sum()):
-        lines.append(f"No label is present in {counted(bare, 'row')}.")
+    if without_labels := int((~present.any(axis=1)).sum()):
+        lines.append(f"No label is present in {counted(without_labels, 'row')}.")
     if never := [label for label, count in zip(table.labels, positives, strict=True) if not count]:
         lines.append(f"Never present: {listed(never)}.")
     lines += ["", f"{'present':>9} {'share':>6} {'absent':>9} {'unknown':>9}  label"]
-    for label, yes, open_ in zip(table.labels, positives, unknowns, strict=True):
-        known = len(table) - open_
-        share = f"{yes / known:.1%}" if known else "-"
-        lines.append(f"{yes:>9,} {share:>6} {known - yes:>9,} {open_:>9,}  {' '.join(label.splitlines())}")
+    for label, n_present, n_unknown in zip(table.labels, positives, unknowns, strict=True):
+        known = len(table) - n_unknown
+        share = f"{n_present / known:.1%}" if known else "-"
+        name = " ".join(label.splitlines())
+        lines.append(f"{n_present:>9,} {share:>6} {known - n_present:>9,} {n_unknown:>9,}  {name}")
     return lines
 
 

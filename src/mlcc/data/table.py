@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""`Table`, which every reader returns."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -55,11 +55,11 @@ class Table:
     zero_filled: bool = False  # the source was a sparse matrix, and its gaps became 0
     added: int = 0  # how many of the last labels the source had no column for, such as ancestors
 
-    # Of a sparse table.
+    # These apply to sparse tables only.
     in_no_order: bool = False  # the source lists labels by name, and has no column for each
     is_long: bool = False  # it has a row for each pair
     per_file: bool = False  # each score is the highest of a recording's clips
-    open_rows: NDArray[np.bool_] | None = None  # where the true label of an unlisted pair is unknown
+    open_rows: NDArray[np.bool_] | None = None  # marks the rows whose unlisted labels are unknown, not absent
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -70,7 +70,7 @@ class Table:
 
     @property
     def stored(self) -> NDArray[np.floating]:
-        """The values; or of a sparse table, its entries as one column."""
+        """The values that are held: the dense array, or a sparse table's entries as one column."""
         return self.values.data[:, None] if self.is_sparse else self.values
 
     def with_stored(self, values: NDArray[np.floating]) -> Self:
@@ -91,7 +91,7 @@ class Table:
         return self.with_labels([at for at, name in enumerate(self.labels) if name not in names])
 
     def projected(self) -> NDArray[np.float64]:
-        """A few sums over each row's values, with fixed random signs: a cheap summary for rough tests."""
+        """Project each row onto a few fixed vectors of random signs, as a cheap summary for rough tests."""
         signs = np.random.default_rng(0).choice(
             np.array([-1, 1], np.float32), (len(self.labels), _PROJECTIONS)
         )
@@ -99,7 +99,7 @@ class Table:
         return np.asarray(known.values @ signs, np.float64)
 
     def as_sparse(self, *, truth: bool) -> Self:
-        """Of a dense table, a score is listed unless it is NaN, and a true label unless it is 0."""
+        """Convert to a sparse table of the scores that are not NaN, or the true labels that are not 0."""
         if self.is_sparse:
             return self
         values = from_dense(self.values, self.values != 0 if truth else ~np.isnan(self.values))
@@ -115,7 +115,7 @@ class Table:
         )
 
     def keyed_by(self, parts: Sequence[str]) -> Self:
-        """With ids made of these columns. As a further part of an id, `3.0` and `3,0` are `3`."""
+        """Make the ids by joining these columns. In all but the first, `3.0` and `3,0` are written as `3`."""
         first, *rest = (self.columns[name] for name in parts)
         plain = (map(_plain_number, cells) for cells in rest)
         ids = [" | ".join(cells) for cells in zip(first, *plain, strict=True)]

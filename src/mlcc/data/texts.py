@@ -22,10 +22,10 @@ from mlcc.data.reading import DEFAULTS, read_without_labels
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 
-_PLAIN = (".txt", ".csv", ".tsv")
+_PLAIN_TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
 _FILE_NAME = re.compile(r".+\.(csv|tsv|txt|jsonl?|parquet|xlsx)(\.gz)?", re.IGNORECASE)
-_TEXTS_AT_ONCE = 256
-_MOST_ADDED_TOKENS = 8
+_TOKENIZER_BATCH_SIZE = 256
+_MAX_SPECIAL_TOKENS = 8
 
 
 def texts_of(table: Table, column: str) -> list[str]:
@@ -50,7 +50,7 @@ def read_texts(path: Path, column: str, options: ReadOptions = DEFAULTS) -> tupl
 
 def texts_alone(path: Path, column: str, encoding: str | None) -> list[str] | None:
     """The texts of a file that holds nothing else, whatever commas and blank lines they have. Else None."""
-    if path.suffix.lower() not in _PLAIN or not isfile(path):  # noqa: PTH113
+    if path.suffix.lower() not in _PLAIN_TEXT_SUFFIXES or not isfile(path):  # noqa: PTH113
         return None
     with parsing(path, "text"), open_text(path, encoding) as file:
         first = file.readline(limits.LINE_CHARACTERS)
@@ -76,11 +76,11 @@ def note_cut_texts(tokenizer: Any, prefix: str, texts: Sequence[str]) -> None:
     """Say how many texts are longer than a `tokenizers.Tokenizer` lets through."""
     limit = tokenizer.truncation["max_length"]
     # No token is shorter than a byte, so most texts need not be tokenised to tell.
-    long = [prefix + text for text in texts if len((prefix + text).encode()) + _MOST_ADDED_TOKENS > limit]
+    long = [prefix + text for text in texts if len((prefix + text).encode()) + _MAX_SPECIAL_TOKENS > limit]
     cut = sum(
         bool(tokens.overflowing)
-        for start in range(0, len(long), _TEXTS_AT_ONCE)
-        for tokens in tokenizer.encode_batch_fast(long[start : start + _TEXTS_AT_ONCE])
+        for start in range(0, len(long), _TOKENIZER_BATCH_SIZE)
+        for tokens in tokenizer.encode_batch_fast(long[start : start + _TOKENIZER_BATCH_SIZE])
     )
     if cut:
         note(

@@ -10,7 +10,7 @@ from mlcc.errors import InputError
 
 
 def with_weights(scored: ScoreSet, cells: NDArray[np.str_] | None) -> ScoreSet:
-    """Whole numbers are counts. Other weights only compare the rows, so their mean is made 1."""
+    """Attach the weights. Whole numbers are counts of rows, and other weights are scaled to a mean of 1."""
     if cells is None:
         return scored
     weights = _checked(cells, scored)

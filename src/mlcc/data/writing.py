@@ -1,4 +1,4 @@
-"""Tables out: an id column, then a column per label."""
+"""Write tables as CSV or Parquet: the id columns, and then a column per label."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ from mlcc.data.table import ROW_NUMBERS, Table
 from mlcc.errors import InputError
 from mlcc.files import OutputKind, atomic_path
 
-_CSV_CELLS_AT_ONCE = 250_000
+_CSV_CELLS_PER_BLOCK = 250_000
 _ROW_GROUP_CELLS = 4_000_000
 _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^#')
 
@@ -87,7 +87,7 @@ def _texts(table: Table, other_headers: list[str], keep_columns: bool) -> dict[s
 
 
 def _with_texts(table: Table, columns: dict[str, list[str]]) -> Table:
-    """The writers take the parts of the ids for the columns of text."""
+    """Make these columns the table's `id_parts`, since those are the text columns that the writers write."""
     return replace(table, columns=columns, id_parts=tuple(columns))
 
 
@@ -105,7 +105,7 @@ def _with_ids(chunks: Iterable[Table]) -> Iterator[Table]:
 
 
 def _write_csv(path: Path, header: list[str], tables: Iterable[Table]) -> None:
-    step = max(1, _CSV_CELLS_AT_ONCE // len(header))
+    step = max(1, _CSV_CELLS_PER_BLOCK // len(header))
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(map(_csv_text, header)) + "\n")
         for table in tables:

@@ -1,4 +1,4 @@
-"""What a table's cells add to the stored answers, when somebody else may have saved the table."""
+"""Merge a table's cells with the stored answers, when somebody else may have saved the table."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from mlcc.data.tables.cells import is_blank, parse_truth
 from mlcc.errors import InputError
 
 # Rows may be deleted and rounds added, so only the shorter of two lists must be found in the other.
-_SHARE_IN_COMMON = 0.9
+_MIN_SHARE_IN_COMMON = 0.9
 
 
 class Row(NamedTuple):
@@ -25,12 +25,12 @@ class Row(NamedTuple):
 
 
 def column_named(key: str, columns: Mapping[str, list[str]]) -> str | None:
-    """A spreadsheet's user may have changed a header's case."""
+    """Find the column whose `header_key` is `key`, since a spreadsheet's user may have changed the case."""
     return next((name for name in columns if header_key(name) == key), None)
 
 
 def questions_in(columns: Mapping[str, list[str]], source: object) -> list[Question]:
-    """The origin of a sample's question is its first draw, and that of a suggestion its score."""
+    """Return each row's question. Its origin is its first draw in a sample, and its score in suggestions."""
     ids, labels, designs, scores = (
         columns.get(column_named(key, columns) or "") for key in ("id", "label", "design", "score")
     )
@@ -50,7 +50,7 @@ def questions_in(columns: Mapping[str, list[str]], source: object) -> list[Quest
 
 
 def _rounded(score: str) -> str:
-    """A spreadsheet saves fewer digits than it read."""
+    """Round a score to three digits, since a spreadsheet saves fewer digits than it read."""
     with suppress(ValueError):
         return f"{float(score.replace(',', '.')):.3g}"
     return score
@@ -81,12 +81,12 @@ def find_table(store: Store, questions: Sequence[Question]) -> tuple[int | None,
     """
     for table in store.tables():
         stored = store.histories(table)
-        histories = _aligned(questions, stored)
+        histories = _histories_of(questions, stored)
         in_common = sum(
             bool(history.number) and history.question.origin == question.origin
             for question, history in zip(questions, histories, strict=True)
         )
-        if in_common >= _SHARE_IN_COMMON * min(len(questions), len(stored)):
+        if in_common >= _MIN_SHARE_IN_COMMON * min(len(questions), len(stored)):
             return table, histories
     return None, list(map(History, questions))
 
@@ -101,7 +101,10 @@ class LostRounds(NamedTuple):
 def lost_rounds(
     columns: Mapping[str, list[str]], histories: Sequence[History], stored: Sequence[History]
 ) -> LostRounds | None:
-    """Single rows may be deleted on purpose. The answers to a whole later round are not given up so."""
+    """Find later rounds that have answers in the store but are missing from the table.
+
+    Single rows may be deleted on purpose. A whole missing round means that an older copy was saved over it.
+    """
     design = column_named("design", columns)
     if design is None:
         return None
@@ -125,7 +128,7 @@ def _last_round(design: str) -> int:
     return max(map(int, re.findall(r"round ([0-9]+)", design)), default=0)
 
 
-def _aligned(questions: Sequence[Question], stored: Sequence[History]) -> list[History]:
+def _histories_of(questions: Sequence[Question], stored: Sequence[History]) -> list[History]:
     by_pair = {history.question[:2]: history for history in stored}
     found = [by_pair.pop(question[:2], None) for question in questions]
     if by_pair and not all(found):  # a spreadsheet may have respelled them, as 7 for 007

@@ -54,7 +54,7 @@ def open_with_answers(path: Path, **keywords: Any) -> Sheet:
 
 
 def merged_rows(path: Path, columns: dict[str, list[str]], store: Store) -> list[Row]:
-    """There are none where the store is that of an earlier table of this name."""
+    """Return each row with its stored and typed answers, or none if the store belongs to an earlier table."""
     if not (column_named("id", columns) and column_named("label", columns)):
         return []
     questions = questions_in(columns, path)
@@ -81,10 +81,12 @@ def check_no_conflict(path: Path, histories: Sequence[History], encoding: str | 
         + ", then ".join(answer.describe() for answer in history.standing)
         for history in conflicts[:_CONFLICTS_SHOWN]
     ]
+    if len(conflicts) > _CONFLICTS_SHOWN:
+        lines.append("  …")
     command = mlcc_command("review", path, *(["--encoding", encoding] if encoding else []))
     raise InputError(
         f"{path} has {counted(len(conflicts), 'question')} with answers that contradict each other:\n"
-        + "\n".join([*lines, *["  …"] * (len(conflicts) > _CONFLICTS_SHOWN)])
+        + "\n".join(lines)
         + f"\nDecide each on the page of {command}, or all at once with one of:\n"
         + "\n".join(f"  {command} --settle {choice}" for choice in ("first", "last", "unsure"))
     )

@@ -110,13 +110,13 @@ class History:
 
 
 class Store:
-    """One transaction. It knows each table of questions that has had its table's name, by a number."""
+    """One transaction on the store. Several tables may have had the file's name, and each has a number."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
     def tables(self) -> list[int]:
-        """Those that may still be in use, the newest first."""
+        """Return the numbers of the tables that may still be in use, the newest first."""
         if not self._value("PRAGMA user_version"):
             return []
         rows = self._connection.execute("SELECT number FROM tables WHERE NOT retired ORDER BY number DESC")
@@ -126,7 +126,7 @@ class Store:
         return self._connection.execute("INSERT INTO tables DEFAULT VALUES").lastrowid or 0
 
     def retire_tables(self) -> None:
-        """Their answers stay in the file, and are never merged into a table again."""
+        """Retire every table. Their answers stay in the file, and are never merged into a table again."""
         self._connection.execute("UPDATE tables SET retired = 1")
         self.set_next_command("")
 
@@ -137,12 +137,12 @@ class Store:
         return next((text for (text,) in self._connection.execute("SELECT text FROM next_command")), "")
 
     def set_next_command(self, text: str) -> None:
-        """Its table is optional, so the format's version does not depend on it."""
+        """Store the command. Its SQL table is optional, so the format's version does not depend on it."""
         self._connection.execute("CREATE TABLE IF NOT EXISTS next_command (text TEXT NOT NULL)")
         self._connection.execute("REPLACE INTO next_command (rowid, text) VALUES (1, ?)", [text])
 
     def histories(self, table: int) -> list[History]:
-        """In the order in which the questions were first seen."""
+        """Return a table's histories, in the order in which the questions were first seen."""
         questions = self._connection.execute(
             "SELECT id, label, origin, number, cell, design FROM questions WHERE table_number = ? "
             "ORDER BY number",
@@ -151,7 +151,7 @@ class Store:
         return self.with_new_answers([History(Question(*row[:3]), *row[3:]) for row in questions])
 
     def with_new_answers(self, histories: list[History]) -> list[History]:
-        """Brought up to date. Those given stay as they are, since another thread may be reading them."""
+        """Return up-to-date copies, since another thread may be reading the given histories."""
         new = defaultdict(list)
         for question, *answer in self._connection.execute(
             "SELECT question, answer, who, time, source, replaces, number FROM answers WHERE number > ? "
@@ -190,7 +190,7 @@ class Store:
         return self._value("SELECT coalesce(max(number), 0) FROM answers")
 
     def checksum(self, table: int) -> str:
-        """Of the table's file when it was last read or written."""
+        """Return the checksum that the table's file had when it was last read or written."""
         rows = self._connection.execute("SELECT checksum FROM tables WHERE number = ?", [table])
         return next((checksum for (checksum,) in rows), "")
 
@@ -219,13 +219,13 @@ def is_store(path: Path) -> bool:
 
 
 def timestamp(seconds: float | None = None) -> str:
-    """Of now, or of a time in seconds since 1970."""
+    """Format the present, or a time in seconds since 1970, as ISO 8601 in UTC."""
     moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="seconds")
 
 
 def create_store(table: Path) -> None:
-    """Whoever may read or write the table may do the same with its store."""
+    """Create a table's store if it has none, with the table's own permissions."""
     if not (path := store_path(table)).exists():
         path.touch()
         shutil.copymode(table, path)

@@ -37,7 +37,7 @@ from mlcc.errors import InputError
 from mlcc.files import atomic_path, check_replaceable
 
 # A program that saves in place leaves half a file for a moment, which must not be taken for the table.
-_SECONDS_OF_QUIET = 0.3
+_SETTLE_SECONDS = 0.3
 _ATTEMPTS = 20
 
 Edit = Callable[[TextTable], None]
@@ -64,8 +64,8 @@ class AnswerTable:
         self.path, self.encoding, self._lock = path, encoding, threading.Lock()
         self.histories: list[History] = []  # one for each of the table's rows
         self._number = 0  # of this table in the store
-        self._in_step: tuple[bytes, int] | None = None  # the file's content and the newest answer, then
-        self._quiet_content = b""  # what another program wrote, and was then seen to leave alone
+        self._synced: tuple[bytes, int] | None = None  # the content and newest answer at the last sync
+        self._settled_content = b""  # what another program wrote, and was then seen to leave alone
         self._file: _File | None = self._read()  # first, so that a file with no questions gets no store
         create_store(path)
 
@@ -83,13 +83,13 @@ class AnswerTable:
         with open_store(self.path, write=True) as store:
             for question, answer in answers:
                 if not store.add_answer(self._number, question, answer):
-                    raise self._replaced()
+                    raise self._table_replaced_error()
 
     def sync(self) -> None:
         """Store what others have typed into the table, and write into it what only the store has."""
         with self._lock:
             try:
-                if not self._is_in_step():
+                if not self._is_synced():
                     self._repeat_until_saved(None)
             except (InputError, OSError):
                 with open_store(self.path) as store:  # the page must go on showing what is answered
@@ -111,11 +111,11 @@ class AnswerTable:
         self.sync()
         return len(conflicts)
 
-    def _is_in_step(self) -> bool:
-        if self._in_step is None:
+    def _is_synced(self) -> bool:
+        if self._synced is None:
             return False
         with open_store(self.path) as store:
-            return self._in_step == (self.path.read_bytes(), store.newest_answer())
+            return self._synced == (self.path.read_bytes(), store.newest_answer())
 
     def _repeat_until_saved(self, change: Edit | None) -> None:
         for _ in range(_ATTEMPTS):
@@ -131,22 +131,22 @@ class AnswerTable:
         """
         content = self.path.read_bytes()
         is_known = _checksum(content) == store.checksum(self._number)
-        if not is_known and content != self._quiet_content:
-            time.sleep(_SECONDS_OF_QUIET)
+        if not is_known and content != self._settled_content:
+            time.sleep(_SETTLE_SECONDS)
             if self.path.read_bytes() != content:
                 return False
-            self._quiet_content = content
+            self._settled_content = content
         if self._file is None or self._file.content != content:
             self._file = self._read()
         if (file := self._file).content != content:
             return False
-        if is_known and self._in_step and self._in_step[0] == content:
+        if is_known and self._synced and self._synced[0] == content:
             self.histories = store.with_new_answers(self.histories)
             return self._write(store, file, change)
-        self._in_step = None
+        self._synced = None
         number, histories = find_table(store, file.questions)
         if self._number and number != self._number:
-            raise self._replaced()
+            raise self._table_replaced_error()
         self._number = number or store.add_table()
         if lost := lost_rounds(file.text.columns, histories, store.histories(self._number)):
             self._file = None  # its text is about to differ from the file
@@ -173,7 +173,7 @@ class AnswerTable:
                 return False
             self._file = None if change else _File(content, file.text, file.questions, cells)
         store.remember(self._number, _checksum(content), zip(self.histories, cells, strict=True))
-        self._in_step = None if change else (content, store.newest_answer())
+        self._synced = None if change else (content, store.newest_answer())
         return True
 
     def _read(self) -> _File:
@@ -194,7 +194,7 @@ class AnswerTable:
         store.remember(self._number, _checksum(file.content), rows)
 
     def _replace(self, old: bytes, new: bytes) -> bool:
-        """Unless somebody has saved the table since it was read."""
+        """Replace the table's file, unless somebody has saved it since it was read. Return whether it did."""
         try:
             with atomic_path(self.path, durable=False) as partial:
                 # Waiting for the disk comes first, so that no time passes between the check and the renaming.
@@ -208,7 +208,7 @@ class AnswerTable:
             return False
         return True
 
-    def _replaced(self) -> StoreError:
+    def _table_replaced_error(self) -> StoreError:
         return StoreError(f"{self.path} holds other questions now. Start mlcc review again.")
 
 

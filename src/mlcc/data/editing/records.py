@@ -18,7 +18,7 @@ class JsonLinesTable:
     def __init__(self, path: Path, sheet: Sheet) -> None:
         self.columns = sheet_columns(sheet)
         text = path.read_bytes().decode(errors="surrogateescape")
-        self._opening = "\ufeff" * text.startswith("\ufeff")
+        self._opening = "\ufeff" if text.startswith("\ufeff") else ""
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._lines = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix("\ufeff"))
         self._rows = [at for at, line in enumerate(self._lines) if line.strip()]

@@ -1,4 +1,4 @@
-"""Which labels of the scores are which of the true labels, and what becomes of the others."""
+"""Match the labels of the scores to those of the true labels, and deal with labels that only one has."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,20 +7,27 @@ from dataclasses import replace
 import numpy as np
 
 from mlcc.console import detail, note
-from mlcc.data.names import counted, folded, header_key, marked
+from mlcc.data.names import counted, folded, header_key, parse_header
 from mlcc.data.numbered import are_numbered
 from mlcc.data.sparse import matrix
 from mlcc.data.spellings import as_in_r, without_separators
 from mlcc.data.table import Table
 from mlcc.errors import InputError, did_you_mean, either, listed
 
-_NO_LABEL = {"nofinding", "nofindings", "nolabel", "nolabels", "nocall", "noneoftheabove"}
+_NO_LABEL_NAMES = {"nofinding", "nofindings", "nolabel", "nolabels", "nocall", "noneoftheabove"}
 
 
-def named_alike(scores: Table, truth: Table) -> tuple[Table, Table]:
-    """A matrix has no names: its columns are the other side's, or the numbers that the other side gives."""
+def align_label_names(scores: Table, truth: Table) -> tuple[Table, Table]:
+    """Give both tables label names that can be compared.
+
+    A bare matrix has no names. It takes the other table's names by position, unless the other table names its
+    labels by column number.
+    """
     if not scores.is_sparse:
-        scores, truth = _without_marks(scores, truth.labels), _without_marks(truth, scores.labels)
+        scores, truth = (
+            _without_header_affixes(scores, truth.labels),
+            _without_header_affixes(truth, scores.labels),
+        )
     bare, other = (truth, scores) if scores.named else (scores, truth)
     if bare.named or (other.named and set(other.labels) <= set(bare.labels)):
         # Top-k scores may list BirdNET's `nocall`, only to say that a row exists.
@@ -43,8 +50,8 @@ def named_alike(scores: Table, truth: Table) -> tuple[Table, Table]:
 
 
 def _without_none_label(table: Table, other: Table) -> Table:
-    """`No Finding` says that a row has no label. Unless both sides have it, it is not one itself."""
-    none = [name for name in table.labels if header_key(name) in _NO_LABEL]
+    """Drop a column such as `No Finding`, which only says that a row has no label, unless both have it."""
+    none = [name for name in table.labels if header_key(name) in _NO_LABEL_NAMES]
     none = [name for name in none if folded(name) not in map(folded, other.labels)]
     if not none or (len(none) == len(table.labels) and not table.is_sparse):
         return table
@@ -53,38 +60,41 @@ def _without_none_label(table: Table, other: Table) -> Table:
 
 
 def with_same_labels(scores: Table, truth: Table, overlap: bool) -> tuple[Table, Table]:
+    """Return both tables with the same labels in the same order, which is that of the scores."""
     positions = label_positions(truth, scores.labels)
     shared = [at for at, position in enumerate(positions) if position is not None]
     if not shared:
-        raise _no_label_fits(scores, truth)
-    say = detail if overlap else note
+        raise _no_shared_label_error(scores, truth)
+    report = detail if overlap else note
     # A table with a column for each label says nothing of other labels.
     if len(shared) < len(positions) and (overlap or (scores.is_sparse and not truth.in_no_order)):
         others = [name for name, position in zip(scores.labels, positions, strict=True) if position is None]
-        say(f"{scores.source}: left out {listed(others, 3)}, for lack of true labels.")
+        report(f"{scores.source}: left out {listed(others, 3)}, for lack of true labels.")
         scores, positions = scores.with_labels(shared), [positions[at] for at in shared]
-    unscored = _unused(truth, positions)
+    unscored = _unmatched_columns(truth, positions)
     if unscored and overlap:
         others = [truth.labels[at] for at in unscored]
         detail(f"{truth.source}: left out {listed(others, 3)}, for lack of scores.")
     elif unscored and scores.is_sparse:
-        scores, positions = _widened(scores, truth, unscored), [*positions, *unscored]
+        scores, positions = _with_unlisted_labels(scores, truth, unscored), [*positions, *unscored]
     elif None not in positions:
         _check_all_scored(scores, truth, unscored)
     advice = (
         f" It is in {scores.source}. Use one spelling in both, or leave it out with --ignore NAME. To use "
         "only the labels and rows that both have, pass --overlap."
     )
-    return scores, _pick(truth, scores.labels, positions, _advice_on_numbers(scores, truth) or advice)
+    return scores, _select_columns(
+        truth, scores.labels, positions, _advice_on_numbers(scores, truth) or advice
+    )
 
 
-def _widened(scores: Table, truth: Table, unscored: list[int]) -> Table:
-    """Top-k scores with further labels, which they never list."""
+def _with_unlisted_labels(scores: Table, truth: Table, unscored: list[int]) -> Table:
+    """Add empty columns to top-k scores, for the true labels that the model never lists."""
     labels, values = [*scores.labels, *(truth.labels[at] for at in unscored)], scores.values
     return replace(
         scores,
         labels=labels,
-        values=matrix.from_starts(values.indptr, values.indices, values.data, len(labels)),
+        values=matrix.from_indptr(values.indptr, values.indices, values.data, len(labels)),
         added=scores.added + len(unscored),
         assumed_encoding=scores.assumed_encoding or truth.assumed_encoding,
     )
@@ -99,7 +109,7 @@ def _check_all_scored(scores: Table, truth: Table, unscored: list[int]) -> None:
         )
 
 
-def _no_label_fits(scores: Table, truth: Table) -> InputError:
+def _no_shared_label_error(scores: Table, truth: Table) -> InputError:
     advice = (
         " Write them alike, or choose another column with --label-column."
         if scores.is_sparse
@@ -114,14 +124,16 @@ def _no_label_fits(scores: Table, truth: Table) -> InputError:
 
 
 def _advice_on_numbers(scores: Table, truth: Table) -> str:
+    """Return advice where only one of the tables numbers its labels, and otherwise an empty string."""
     differ = are_numbered(scores.labels) != are_numbered(truth.labels)
-    return " One of the two numbers its labels: give their names in that order with --names FILE." * differ
+    advice = " One of the two numbers its labels: give their names in that order with --names FILE."
+    return advice if differ else ""
 
 
 def select_labels(table: Table, names: Sequence[str]) -> Table:
     """The columns of these names, in this order. A table without names must have just as many."""
     names = list(names)
-    table = _without_marks(table, names)
+    table = _without_header_affixes(table, names)
     if not table.named and len(names) == len(table.labels):
         return replace(table, labels=names, named=True)
     if not table.named and not set(names) <= set(table.labels):
@@ -130,71 +142,79 @@ def select_labels(table: Table, names: Sequence[str]) -> Table:
             f"{counted(len(names), 'label')}: {listed(names)}."
         )
     positions = label_positions(table, names)
-    picked = _pick(table, names, positions, "")
-    _check_not_truth(table, picked, _unused(table, positions))
-    if table.only_present and (spare := [table.labels[at] for at in _unused(table, positions)]):
-        note(f"{table.source}: left out {listed(spare)}, not being among the labels in use.")
+    picked = _select_columns(table, names, positions, "")
+    unmatched = _unmatched_columns(table, positions)
+    _check_not_truth(table, picked, unmatched)
+    if table.only_present and unmatched:
+        left_out = [table.labels[at] for at in unmatched]
+        note(f"{table.source}: left out {listed(left_out)}, not being among the labels in use.")
     return picked
 
 
-def _check_not_truth(table: Table, picked: Table, spare: list[int]) -> None:
-    """Beside `cat_model` with scores in it, a column `cat` of 0 and 1 holds the true labels."""
-    for column in spare:
+def _check_not_truth(table: Table, picked: Table, unmatched: list[int]) -> None:
+    """Refuse to use a column `cat` of 0 and 1 as scores, if an unused column like `cat_model` has scores."""
+    for column in unmatched:
         name = table.labels[column]
-        twin = next((label for label in picked.labels if label in name), None)
-        if twin and (table.values[:, column] % 1 > 0).any() and not (picked.values % 1 > 0).any():
-            flag = either("--score-column", [name.replace(twin, "*", 1)])
+        contained_label = next((label for label in picked.labels if label in name), None)
+        if contained_label and (table.values[:, column] % 1 > 0).any() and not (picked.values % 1 > 0).any():
+            flag = either("--score-column", [name.replace(contained_label, "*", 1)])
             raise InputError(
-                f"{table.source}: {twin!r} holds only 0 and 1, as true labels do, and {name!r} holds scores. "
-                f"Pass {flag}, or give the scores alone."
+                f"{table.source}: {contained_label!r} holds only 0 and 1, as true labels do, and {name!r} "
+                f"holds scores. Pass {flag}, or give the scores alone."
             )
 
 
-def _without_marks(table: Table, others: Sequence[str]) -> Table:
-    """`prob_cat` is `cat`, where the other side knows that label and no `prob_cat`."""
+def _without_header_affixes(table: Table, others: Sequence[str]) -> Table:
+    """Rename `prob_cat` to `cat`, where the other table has that label and has no `prob_cat`."""
     if table.labels == others:
         return table
-    marks = [marked(label) for label in table.labels]
+    parsed = [parse_header(label) for label in table.labels]
     theirs = set(map(folded, others))
-    known = theirs | {folded(marked(name).label) for name in others}
-    patterns = {mark.pattern for mark in marks if mark.kind and mark.label and folded(mark.label) in known}
+    known = theirs | {folded(parse_header(name).label) for name in others}
+    patterns = {
+        header.pattern for header in parsed if header.kind and header.label and folded(header.label) in known
+    }
     patterns -= {
-        mark.pattern for mark, label in zip(marks, table.labels, strict=True) if folded(label) in theirs
+        header.pattern for header, label in zip(parsed, table.labels, strict=True) if folded(label) in theirs
     }
     labels = [
-        mark.label if mark.pattern in patterns else label
-        for mark, label in zip(marks, table.labels, strict=True)
+        header.label if header.pattern in patterns else label
+        for header, label in zip(parsed, table.labels, strict=True)
     ]
     return replace(table, labels=labels) if len(set(labels)) == len(labels) else table
 
 
 def label_positions(table: Table, names: Sequence[str]) -> list[int | None]:
-    """The column of each name: in its own spelling, or in the only one that a program could make of it."""
+    """Return the column of each name, or None where the table lacks it.
+
+    A name is first looked up exactly, and then in ever looser spellings. A loose match counts only if it is
+    unique: exactly one name and one column have that spelling.
+    """
     exact = {name: column for column, name in enumerate(table.labels)}
     positions = [exact.get(name) for name in names]
     for spelling in (folded, without_separators, as_in_r):
         lacking = [at for at, position in enumerate(positions) if position is None]
         if not lacking:
             break
-        spare = _unused(table, positions)
-        wanted, offered = (
-            [spelling(names[at]) for at in lacking],
-            [spelling(table.labels[at]) for at in spare],
-        )
-        rivals, columns = Counter([*wanted, *offered]), dict(zip(offered, spare, strict=True))
+        unmatched = _unmatched_columns(table, positions)
+        wanted = [spelling(names[at]) for at in lacking]
+        offered = [spelling(table.labels[at]) for at in unmatched]
+        occurrences = Counter([*wanted, *offered])
+        columns = dict(zip(offered, unmatched, strict=True))
         for at, key in zip(lacking, wanted, strict=True):
-            if rivals[key] == 2 and key in columns:
+            if occurrences[key] == 2 and key in columns:
                 # To R, `c++` and `c--` are both `c..`, so one of the two must be as R spells it.
                 pair = (names[at], table.labels[columns[key]])
                 positions[at] = columns[key] if spelling is not as_in_r or key in pair else None
     return positions
 
 
-def _unused(table: Table, positions: list[int | None]) -> list[int]:
+def _unmatched_columns(table: Table, positions: list[int | None]) -> list[int]:
     return sorted(set(range(len(table.labels))).difference(positions))
 
 
-def _pick(table: Table, names: list[str], positions: list[int | None], advice: str) -> Table:
+def _select_columns(table: Table, names: list[str], positions: list[int | None], advice: str) -> Table:
+    """Return the columns at `positions` under `names`. `advice` ends the error for a missing label."""
     if positions == list(range(len(table.labels))):
         return replace(table, labels=names)
     if table.is_sparse:
@@ -204,10 +224,11 @@ def _pick(table: Table, names: list[str], positions: list[int | None], advice: s
             table, labels=names, values=matrix.with_columns(table.values, columns[:-1], len(names))
         )
     missing = [name for name, position in zip(names, positions, strict=True) if position is None]
-    spare = [table.labels[column] for column in _unused(table, positions)]
-    # A list cannot name a label that is never present. With a name left over, a misspelling is as likely.
-    if missing and (spare or not table.only_present):
-        hint = _why_not_a_label(table, missing[0]) or did_you_mean(missing[0], spare)
+    unmatched = [table.labels[column] for column in _unmatched_columns(table, positions)]
+    # A list of the labels present cannot name one that never is, so a missing label is read as absent. If the
+    # table also has an unmatched name, a misspelling is as likely, and we stop.
+    if missing and (unmatched or not table.only_present):
+        hint = _why_not_a_label(table, missing[0]) or did_you_mean(missing[0], unmatched)
         raise InputError(f"{table.source} has no label {listed(missing)}.{hint}{advice}")
     values = table.values.take([position or 0 for position in positions], axis=1)
     if missing:

@@ -1,4 +1,4 @@
-"""Whether rows meet by id or by position, and whether their positions can be trusted."""
+"""Decide whether rows are joined by id or by position, and check that their positions can be trusted."""
 
 import re
 from dataclasses import replace
@@ -21,6 +21,7 @@ _DOUBTFUL_GAIN_RANGE = 0.1, 0.3
 
 
 def rows_match_by_id(scores: Table, truth: Table) -> bool:
+    """Whether to join on the ids. A default index 0, 1, 2, … beside real ids may mean nothing."""
     if scores.ids is None or truth.ids is None:
         return False
     if counts_its_rows(scores) == counts_its_rows(truth):
@@ -43,30 +44,35 @@ def counts_its_rows(table: Table) -> bool:
 
 
 def check_same_order(scores: Table, truth: Table) -> None:
-    """Rows that have no real ids may yet have a column that shows them to be in different orders."""
-    mine, theirs = (
-        {name: cells for name, cells in (each.columns | {each.id_column: each.ids}).items() if cells}
-        for each in (scores, truth)
-    )
+    """Refuse to match by position where a column of both tables shows their rows in different orders."""
+    score_columns, truth_columns = _columns_with_ids(scores), _columns_with_ids(truth)
     start = f"{scores.source} and {truth.source} have their rows in different orders"
-    for name in mine.keys() & theirs.keys() - {ROW_NUMBERS}:
-        if mine[name] != theirs[name] and sorted(mine[name]) == sorted(theirs[name]):
+    for name in score_columns.keys() & truth_columns.keys() - {ROW_NUMBERS}:
+        if score_columns[name] != truth_columns[name] and sorted(score_columns[name]) == sorted(
+            truth_columns[name]
+        ):
             advice = (
                 f"Pass {typed('--id', name)}"
-                if len(set(mine[name])) == len(scores)
+                if len(set(score_columns[name])) == len(scores)
                 else "Name the columns that tell the rows apart with --id"
             )
             raise InputError(
                 f"{start}, as their column {name!r} shows. {advice}, and leave none of them out. Data frames "
                 "need a column in both that tells the rows apart."
             )
-    for (name, rows), (other, other_rows) in product(_rows_by_text(mine), _rows_by_text(theirs)):
+    for (name, rows), (other, other_rows) in product(
+        _rows_by_text(score_columns), _rows_by_text(truth_columns)
+    ):
         moved = sum(other_rows.get(text, row) != row for text, row in rows.items())
         if moved and 2 * len(rows.keys() & other_rows.keys()) > len(rows):
             raise InputError(
                 f"{start}, as {name!r} and {other!r} show. To match them by those, pass "
                 f"{typed('--id', *dict.fromkeys([name, other]))}."
             )
+
+
+def _columns_with_ids(table: Table) -> dict[str, list[str]]:
+    return {name: cells for name, cells in (table.columns | {table.id_column: table.ids}).items() if cells}
 
 
 def _rows_by_text(columns: dict[str, list[str]]) -> list[tuple[str, dict[str, int]]]:
@@ -79,10 +85,11 @@ def _rows_by_text(columns: dict[str, list[str]]) -> list[tuple[str, dict[str, in
     return found
 
 
-def in_matching_order(scores: Table, truth: Table) -> Table:
-    """The truth in the order of the scores, where one of the two numbers its rows in a shuffled order.
+def undo_shuffle(scores: Table, truth: Table) -> Table:
+    """Return the truth in the order of the scores, where one of the two has shuffled row numbers.
 
-    The other may be in that order too, or in the order of the numbers. The scores fit only one of the two.
+    The other table may have been shuffled with it, or may still be in the order of the numbers. We try both
+    orders, since the scores correlate with the true labels only in the right one.
     """
     for table in (truth, scores):
         name, ranks = _shuffled_numbers(table)

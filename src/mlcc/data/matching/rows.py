@@ -1,4 +1,4 @@
-"""Which rows of the scores are which rows of the true labels, and what becomes of the others."""
+"""Match the rows of the scores to those of the true labels, and deal with rows that only one has."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from mlcc.console import detail, note
 from mlcc.data.clips import check_same_times, check_same_windows, with_shared_parts
 from mlcc.data.ids import match_ids
-from mlcc.data.matching.order import check_same_order, counts_its_rows, in_matching_order, rows_match_by_id
+from mlcc.data.matching.order import check_same_order, counts_its_rows, rows_match_by_id, undo_shuffle
 from mlcc.data.names import are_files, counted, folded, split_suffix
 from mlcc.data.selection import find_selections
 from mlcc.data.sparse import matrix
@@ -17,11 +17,12 @@ from mlcc.data.table import Table, unnamed_labels
 from mlcc.errors import InputError, did_you_mean, either, listed
 
 ROWS = ("truth", "scores", "all")
-_FEW_LISTED = 3  # labels in a row
+_MIN_LABELS_OF_TOP_K_ROW = 3  # a model that lists fewer labels for some row is taken for a detector
 
 
-def with_same_rows(scores: Table, truth: Table, rows: str | None, overlap: bool) -> tuple[Table, Table]:
-    if not meet_by_id(scores, truth, overlap):
+def align_rows(scores: Table, truth: Table, rows: str | None, overlap: bool) -> tuple[Table, Table]:
+    """Return both tables with the same rows in the same order. The truth gets the other columns of both."""
+    if not joins_by_id(scores, truth, overlap):
         scores, truth = _by_position(scores, truth)
     elif scores.ids != truth.ids:
         scores, truth = _by_id(scores, truth, rows, overlap)
@@ -32,14 +33,14 @@ def with_same_rows(scores: Table, truth: Table, rows: str | None, overlap: bool)
     return scores, replace(truth, columns=_merged_columns([truth, scores]))
 
 
-def meet_by_id(scores: Table, truth: Table, overlap: bool = False) -> bool:
-    """Where either side may lack rows, a difference in number leaves only the ids to go by."""
+def joins_by_id(scores: Table, truth: Table, overlap: bool = False) -> bool:
+    """Whether to join on the ids. If rows may be missing and the counts differ, even row numbers are ids."""
     may_lack_rows = (overlap or scores.is_sparse) and len(scores) != len(truth)
     return bool(may_lack_rows and scores.ids and truth.ids) or rows_match_by_id(scores, truth)
 
 
 def with_shared_rows(tables: list[Table], rows: str | None = None) -> list[Table]:
-    """Several models' top-k scores, each with the rows of all. Where a model has no row, it lists nothing."""
+    """Give several models' top-k scores the union of their rows. A row that a model lacks lists nothing."""
     if any(table.ids is None for table in tables) or all(table.ids == tables[0].ids for table in tables):
         if len(set(map(len, tables))) > 1:
             raise InputError(
@@ -58,26 +59,30 @@ def with_shared_rows(tables: list[Table], rows: str | None = None) -> list[Table
                     "and found nothing, pass --rows truth."
                 )
             note(f"{table.source} lists nothing for {some}.")
-        ordered.append(_in_order(table, np.array([place.get(key, -1) for key in ids]), ids))
+        ordered.append(_reindexed(table, np.array([place.get(key, -1) for key in ids]), ids))
     return [replace(table, columns=_merged_columns(ordered)) for table in ordered]
 
 
 def _by_position(scores: Table, truth: Table) -> tuple[Table, Table]:
-    scores, truth = _numbered_like(scores, truth), _numbered_like(truth, scores)
+    scores, truth = _with_ids_as_row_numbers(scores, truth), _with_ids_as_row_numbers(truth, scores)
     if len(scores) != len(truth):
         raise InputError(
             f"The shapes differ: there are {counted(len(scores), 'row')} in {scores.source}, and "
             f"{len(truth):,} in {truth.source}. Without ids on both sides, rows are matched by position."
         )
     check_same_order(scores, truth)
-    truth = in_matching_order(scores, truth)
+    truth = undo_shuffle(scores, truth)
     if truth.ids is not None and (scores.ids is None or counts_its_rows(scores)):
         scores = replace(scores, ids=truth.ids, id_column=truth.id_column)
     return scores, truth
 
 
-def _numbered_like(table: Table, other: Table) -> Table:
-    """A table of listed pairs has no line for an empty row, and its rows may come in any order."""
+def _with_ids_as_row_numbers(table: Table, other: Table) -> Table:
+    """Read a long table's ids as row numbers of `other`, where that has no ids.
+
+    A long table has no line for a row with no entries, and its rows may come in any order. So it cannot be
+    matched by position.
+    """
     if not (table.is_sparse and table.is_long and other.ids is None):
         return table
     numbers = unnamed_labels(len(other))
@@ -89,7 +94,7 @@ def _numbered_like(table: Table, other: Table) -> Table:
     note(f"The ids of {table.source} are read as the numbers of the rows of {other.source}, from 0.")
     places = np.full(len(other), -1)
     places[np.array(table.ids, np.intp)] = np.arange(len(table))
-    return _in_order(table, places, numbers)
+    return _reindexed(table, places, numbers)
 
 
 def _by_id(scores: Table, truth: Table, rows: str | None, overlap: bool) -> tuple[Table, Table]:
@@ -98,34 +103,37 @@ def _by_id(scores: Table, truth: Table, rows: str | None, overlap: bool) -> tupl
     in_truth = np.array([-1 if row is None else row for row in _rows_in_truth(*keyed)])
     scores_only, truth_only = np.flatnonzero(in_truth < 0), np.setdiff1d(np.arange(len(truth)), in_truth)
     if len(scores_only) == len(scores) or (len(scores_only) and not (overlap or scores.is_sparse)):
-        raise _no_true_labels(scores, truth, _ids(scores, scores_only), _ids(truth, truth_only))
+        raise _missing_truth_error(scores, truth, _ids(scores, scores_only), _ids(truth, truth_only))
     kept, added = np.flatnonzero(in_truth >= 0), truth_only[:0]
     if scores.is_sparse:
         check_same_windows(*keyed, _ids(keyed[1], truth_only))
     if scores.is_sparse and not overlap:
-        _check_lone_rows(scores, truth, scores_only, truth_only, rows)
+        _check_unmatched_rows(scores, truth, scores_only, truth_only, rows)
         kept = kept if rows in (None, "truth") else np.arange(len(scores))
         added = added if rows == "scores" else truth_only
     elif len(scores_only) and _are_picked_by_score(scores, in_truth >= 0):
-        kept = np.arange(len(scores))  # with unknown labels, so that the bias is seen and refused
-    say = detail if overlap else note
+        # The unlabelled rows stay, as unknown, so that the check for selection bias sees them and stops.
+        kept = np.arange(len(scores))
+    report = detail if overlap else note
     if len(kept) < len(scores):
-        say(f"Left out {_some(scores, scores_only)}, for lack of true labels.")
+        report(f"Left out {_describe_rows(scores, scores_only)}, for lack of true labels.")
     if len(added) < len(truth_only):
-        say(
+        report(
             f"{truth.source}: left out {counted(len(truth_only), 'row')} that {scores.source} does not score."
         )
     ids, order = _ids(scores, kept) + _ids(truth, added), np.append(in_truth[kept], added)
-    truth = replace(_in_order(truth, order, ids), reordered=not np.array_equal(order, np.arange(len(truth))))
-    return _in_order(scores, np.append(kept, np.full(len(added), -1)), ids), truth
+    truth = replace(_reindexed(truth, order, ids), reordered=not np.array_equal(order, np.arange(len(truth))))
+    return _reindexed(scores, np.append(kept, np.full(len(added), -1)), ids), truth
 
 
 def _rows_in_truth(scores: Table, truth: Table) -> list[int | None]:
+    """Return the row of the truth that each row of the scores names, or None where there is none."""
     wanted, offered = scores.ids or [], truth.ids or []
     rows = match_ids(wanted, offered, scores.source, truth.source)
     met = ((key, offered[row]) for key, row in zip(wanted, rows, strict=True) if row is not None)
-    if cased := next(((a, b) for a, b in met if a != b and a.lower() == b.lower()), None):
-        note(f"Ids that differ in case alone are taken as one, such as {cased[0]!r} and {cased[1]!r}.")
+    if differ_in_case := next(((a, b) for a, b in met if a != b and a.lower() == b.lower()), None):
+        one, other = differ_in_case
+        note(f"Ids that differ in case alone are taken as one, such as {one!r} and {other!r}.")
     if any(row is not None for row in rows) or not are_files(wanted):
         return rows
     # A labelling tool knows a file by two names: as it was uploaded, and as it is stored.
@@ -138,45 +146,49 @@ def _rows_in_truth(scores: Table, truth: Table) -> list[int | None]:
     return rows
 
 
-def _check_lone_rows(
+def _check_unmatched_rows(
     scores: Table, truth: Table, scores_only: Places, truth_only: Places, rows: str | None
 ) -> None:
-    """Beside top-k scores, a row that one side lacks may be a row with nothing to list."""
+    """Stop for --rows where a row that only one table has could be either unseen or merely empty."""
     if len(scores_only) and rows is None:
         raise InputError(
-            f"{truth.source} lacks {_some(scores, scores_only)}. If no label is true there, pass --rows all. "
-            "If they were not checked, pass --rows truth to leave them out. In Python, give both the same "
-            "rows."
+            f"{truth.source} lacks {_describe_rows(scores, scores_only)}. If no label is true there, pass "
+            "--rows all. If they were not checked, pass --rows truth to leave them out. In Python, give both "
+            "the same rows."
         )
     if len(scores_only) and rows != "truth":
-        note(f"Read as having no true label: {_some(scores, scores_only)}.")
+        note(f"Read as having no true label: {_describe_rows(scores, scores_only)}.")
     if not len(truth_only) or rows == "scores":
         return
     has_labels = np.diff(matrix.only(truth.values, truth.values.data == 1).indptr) > 0
-    are_most = 2 * has_labels[truth_only].sum() > has_labels.sum()
-    if rows is None and (are_most or _would_list_every_row(scores)):
+    lacks_most_labelled_rows = 2 * has_labels[truth_only].sum() > has_labels.sum()
+    if rows is None and (lacks_most_labelled_rows or _would_list_every_row(scores)):
         raise InputError(
-            f"{scores.source} lacks {_some(truth, truth_only)}. If the model never saw them, pass --rows "
-            "scores to leave them out. If it found nothing there, pass --rows truth, and their true labels "
-            "count as misses. In Python, give both the same rows."
+            f"{scores.source} lacks {_describe_rows(truth, truth_only)}. If the model never saw them, pass "
+            "--rows scores to leave them out. If it found nothing there, pass --rows truth, and their true "
+            "labels count as misses. In Python, give both the same rows."
         )
-    note(f"{scores.source} lists nothing for {_some(truth, truth_only)}, so their true labels are misses.")
+    note(
+        f"{scores.source} lists nothing for {_describe_rows(truth, truth_only)}, so their true labels are "
+        "misses."
+    )
 
 
 def _would_list_every_row(scores: Table) -> bool:
     """A top-k model lists some labels for every row. A detector lists few for some, and none for others."""
-    return not scores.is_long or np.diff(scores.values.indptr).min() >= _FEW_LISTED
+    return not scores.is_long or np.diff(scores.values.indptr).min() >= _MIN_LABELS_OF_TOP_K_ROW
 
 
 def _are_picked_by_score(scores: Table, is_labelled: np.ndarray) -> bool:
+    """Whether the rows that have true labels seem to have been chosen by their scores."""
     if scores.is_sparse:
         return False
     columns = ((np.where(is_labelled, 0, -1), column) for column in scores.values.T)
     return any(found.matters for found in find_selections(columns, len(scores.labels), None).values())
 
 
-def _in_order(table: Table, rows: Places, ids: list[str]) -> Table:
-    """These of its rows, with an empty one for each −1."""
+def _reindexed(table: Table, rows: Places, ids: list[str]) -> Table:
+    """Return these rows of the table under `ids`. A row number of −1 gives an empty row."""
     if np.array_equal(rows, np.arange(len(table))):
         return replace(table, ids=ids)
     columns = {name: np.array([*cells, ""], object)[rows].tolist() for name, cells in table.columns.items()}
@@ -197,7 +209,7 @@ def _in_order(table: Table, rows: Places, ids: list[str]) -> Table:
 
 
 def _merged_columns(tables: Sequence[Table]) -> dict[str, list[str]]:
-    """Of tables with the same rows. Each cell comes from the first that has it."""
+    """Merge the other columns of tables with the same rows. Each cell comes from the first that fills it."""
     merged: dict[str, list[str]] = {}
     for name, cells in (column for table in tables for column in table.columns.items()):
         known = merged.get(name)
@@ -210,18 +222,17 @@ def _ids(table: Table, rows: Places) -> list[str]:
     return [ids[row] for row in rows.tolist()]
 
 
-def _some(table: Table, rows: Places) -> str:
+def _describe_rows(table: Table, rows: Places) -> str:
     return f"{counted(len(rows), 'row')} of {table.source} ({listed(_ids(table, rows), 2)})"
 
 
-def _no_true_labels(scores: Table, truth: Table, missing: list[str], spare: list[str]) -> InputError:
+def _missing_truth_error(scores: Table, truth: Table, missing: list[str], spare: list[str]) -> InputError:
     if len(missing) == len(scores):
         advice = _advice_on_ids(scores, truth)
     else:
-        advice = (
-            "If only some rows were labelled, pass --overlap."
-            + " A row that has no label needs a line too, with an empty label." * truth.only_present
-        )
+        advice = "If only some rows were labelled, pass --overlap."
+        if truth.only_present:
+            advice += " A row that has no label needs a line too, with an empty label."
     return InputError(
         f"In {truth.source} there are no true labels for {counted(len(missing), 'id')} of {scores.source}: "
         f"{listed(missing, 3)}.{_nearest_id(missing[0], spare)} {advice}"
@@ -229,11 +240,11 @@ def _no_true_labels(scores: Table, truth: Table, missing: list[str], spare: list
 
 
 def _nearest_id(key: str, spare: list[str]) -> str:
-    def core(path: str) -> str:
+    def bare_name(path: str) -> str:
         return split_suffix(folded(path).replace("\\", "/").rpartition("/")[2])[0].lstrip("0")
 
-    wanted = core(key)
-    namesake = next((other for other in spare if core(other) == wanted), None)
+    wanted = bare_name(key)
+    namesake = next((other for other in spare if bare_name(other) == wanted), None)
     return did_you_mean(key, spare[:5000]) if namesake is None else f" Did you mean {namesake!r}?"
 
 

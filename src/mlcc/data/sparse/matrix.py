@@ -1,7 +1,7 @@
-"""scipy's CSR arrays as lists of entries.
+"""Functions on scipy's CSR arrays that treat them as lists of entries.
 
 A stored 0 is a listed score, and a row's entries keep their order, which breaks ties. Most of scipy's
-operations drop the one or sort the other, so these functions work on the three arrays instead.
+operations drop stored zeros or sort the entries, so these functions work on `data`, `indices` and `indptr`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -17,7 +17,7 @@ Places = NDArray[np.integer]
 _ENTRIES_PER_BLOCK = 1 << 16
 
 
-def from_starts(starts: Places, labels: Places, values: NDArray, n_labels: int) -> Matrix:
+def from_indptr(starts: Places, labels: Places, values: NDArray, n_labels: int) -> Matrix:
     from scipy.sparse import csr_array
 
     kind = np.int32 if max(len(labels), n_labels) < 2**31 else np.int64
@@ -29,19 +29,19 @@ def from_pairs(rows: Places, labels: Places, values: NDArray, shape: tuple[int, 
     if (rows[1:] < rows[:-1]).any():
         order = np.argsort(rows, kind="stable")
         rows, labels, values = rows[order], labels[order], values[order]
-    return from_starts(rows.searchsorted(np.arange(shape[0] + 1, dtype=rows.dtype)), labels, values, shape[1])
+    return from_indptr(rows.searchsorted(np.arange(shape[0] + 1, dtype=rows.dtype)), labels, values, shape[1])
 
 
 def empty(shape: tuple[int, ...]) -> Matrix:
-    return from_starts(
+    return from_indptr(
         np.zeros(shape[0] + 1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), shape[1]
     )
 
 
 def from_lists(lists: Sequence[Collection[int]], n_labels: int) -> Matrix:
-    """With a 1 for each label of each row."""
+    """Build a matrix with a 1 for each label that each row lists."""
     starts, labels = np.cumsum([0, *map(len, lists)]), np.fromiter(chain.from_iterable(lists), np.int32)
-    return from_starts(starts, labels, np.ones(len(labels), np.float32), n_labels)
+    return from_indptr(starts, labels, np.ones(len(labels), np.float32), n_labels)
 
 
 def from_scipy(given: Any) -> Matrix:
@@ -49,7 +49,7 @@ def from_scipy(given: Any) -> Matrix:
     given = given.tocsr()
     narrow = given.dtype == np.float32 or given.dtype.kind in "biu"
     values = given.data.astype(np.float32 if narrow else np.float64)
-    return from_starts(given.indptr.copy(), given.indices.copy(), values, given.shape[1])
+    return from_indptr(given.indptr.copy(), given.indices.copy(), values, given.shape[1])
 
 
 def from_dense(values: NDArray, listed: NDArray[np.bool_]) -> Matrix:
@@ -59,11 +59,11 @@ def from_dense(values: NDArray, listed: NDArray[np.bool_]) -> Matrix:
 def stacked(parts: Sequence[Matrix]) -> Matrix:
     starts = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
     labels, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("indices", "data"))
-    return from_starts(starts, labels, values, parts[0].shape[1])
+    return from_indptr(starts, labels, values, parts[0].shape[1])
 
 
 def with_data(matrix: Matrix, values: NDArray) -> Matrix:
-    return from_starts(matrix.indptr, matrix.indices, values, matrix.shape[1])
+    return from_indptr(matrix.indptr, matrix.indices, values, matrix.shape[1])
 
 
 def rows_of(matrix: Matrix) -> Places:
@@ -79,17 +79,17 @@ def keys_of(matrix: Matrix) -> NDArray[np.int64]:
 
 
 def only(matrix: Matrix, kept: NDArray[np.bool_]) -> Matrix:
-    """Some of its entries."""
+    """Keep the entries that the mask `kept` selects."""
     if kept.all():
         return matrix
     starts = np.flatnonzero(kept).searchsorted(matrix.indptr)
-    return from_starts(starts, matrix.indices[kept], matrix.data[kept], matrix.shape[1])
+    return from_indptr(starts, matrix.indices[kept], matrix.data[kept], matrix.shape[1])
 
 
 def with_columns(matrix: Matrix, columns: Places, n_labels: int) -> Matrix:
     """Label c moves to `columns[c]`, or is dropped where that is −1."""
     labels = columns.astype(np.int32)[matrix.indices]
-    return only(from_starts(matrix.indptr, labels, matrix.data, n_labels), labels >= 0)
+    return only(from_indptr(matrix.indptr, labels, matrix.data, n_labels), labels >= 0)
 
 
 def with_rows(matrix: Matrix, rows: Places, n_rows: int) -> Matrix:
@@ -101,7 +101,7 @@ def with_rows(matrix: Matrix, rows: Places, n_rows: int) -> Matrix:
 
 
 def spans(starts: Places, which: Places) -> tuple[Places, Places]:
-    """The entries of these rows, end to end, and how many each has."""
+    """Return the positions of the entries of the rows `which`, end to end, and the count for each row."""
     sizes = starts[which + 1] - starts[which]
     return np.repeat(starts[which] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum()), sizes
 
@@ -123,8 +123,11 @@ def by_label(matrix: Matrix, labels: Places) -> Iterator[tuple[Places, Places]]:
         yield columns.data[start:end], columns.indices[start:end]
 
 
-def highest_of_repeats(matrix: Matrix) -> tuple[Matrix, Places]:
-    """With each pair once, at its first place. Also the entries that were dropped for a higher value."""
+def max_of_duplicates(matrix: Matrix) -> tuple[Matrix, Places]:
+    """Merge the entries of each repeated pair into the first, with their highest value.
+
+    Also return the positions of the entries whose value differed from that highest one.
+    """
     keys = keys_of(matrix)
     keys.sort()
     if not (keys[1:] == keys[:-1]).any():
@@ -133,12 +136,12 @@ def highest_of_repeats(matrix: Matrix) -> tuple[Matrix, Places]:
     highest = matrix.data[first]
     np.fmax.at(highest, pair, matrix.data)
     best = highest[pair]
-    outdone = np.flatnonzero((matrix.data != best) & ~np.isnan(best))
-    return only(with_data(matrix, best), first[pair] == np.arange(len(pair))), outdone
+    superseded = np.flatnonzero((matrix.data != best) & ~np.isnan(best))
+    return only(with_data(matrix, best), first[pair] == np.arange(len(pair))), superseded
 
 
 def find(keys: NDArray[np.int64], among: NDArray[np.int64]) -> Places:
-    """Each key's position among some distinct ones, or −1."""
+    """Return the position of each key in `among`, whose values are distinct, or −1 if it is not there."""
     if not len(among):
         return np.full(len(keys), -1)
     order = np.argsort(among, kind="stable")
@@ -158,7 +161,7 @@ def row_blocks(matrix: Matrix) -> Iterator[slice]:
 
 
 def ranks(matrix: Matrix, *, ties_share: bool = False) -> NDArray[np.int32]:
-    """How many entries of its row come before each. Ties go in their order, or else share the first place."""
+    """Rank each entry within its row, from 0 for the highest. Ties keep their order, or share a rank."""
     found = np.empty(matrix.nnz, np.int32)
     for block in row_blocks(matrix):
         starts = matrix.indptr[block.start : block.stop + 1]
@@ -176,7 +179,7 @@ def ranks(matrix: Matrix, *, ties_share: bool = False) -> NDArray[np.int32]:
 
 
 def _falling_within_rows(values: NDArray, first: Places, sizes: Places) -> Places:
-    """The order of the entries. `first` has the position at which each one's row starts."""
+    """Argsort the entries by row and then by falling value. `first` is where each entry's row starts."""
     if sizes.min() == sizes.max():  # many short sorts are far quicker than one long one
         return first + np.argsort(-values.reshape(len(sizes), -1), kind="stable").ravel()
     return np.lexsort((-values, first))

@@ -124,5 +124,5 @@ def _from_lists(rows: Any, source: str) -> Table:
                 f"{like if source == _SCORES else 'a list of its labels'}."
             ) from None
         starts.append(len(labels))
-    listed = matrix.from_starts(np.array(starts), np.array(labels), np.array(values), len(columns))
+    listed = matrix.from_indptr(np.array(starts), np.array(labels), np.array(values), len(columns))
     return with_each_pair_once(Table(None, list(columns), listed, source=source, in_no_order=True))

@@ -19,7 +19,8 @@ from mlcc.data.table import Table
 from mlcc.errors import InputError
 from mlcc.support import Kind
 
-_CHECKED_ALIKE = 0.9  # the share of unlisted pairs that are known, over that of the listed ones
+# Misses can be counted if unlisted pairs are known at least this often, relative to the listed ones.
+_MIN_KNOWN_RATIO = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class SparseScoredLabels(ScoreSet):
 
     @classmethod
     def from_tables(cls, scores: Table, truth: Table, logits: bool, **fields: Any) -> "SparseScoredLabels":
-        """From a matched pair."""
+        """Build it from tables of scores and true labels that have been matched."""
         given = truth.values
         place = matrix.find(matrix.keys_of(scores.values), matrix.keys_of(given))
         is_open = np.zeros(len(truth), bool) if truth.open_rows is None else truth.open_rows
@@ -45,9 +46,9 @@ class SparseScoredLabels(ScoreSet):
         is_missed[place[place >= 0]] = False
         if (y == UNKNOWN).all():
             raise InputError(f"{truth.source} says of no pair that {scores.source} lists whether it is true.")
-        values = checks.on_their_scale(scores, logits).values
+        values = checks.checked_sparse_scale(scores, logits).values
         scored = cls(values, y, scores.labels, logits, missed=matrix.only(given, is_missed), **fields)
-        return _with_doubts(scored, truth, is_open)
+        return _with_coverage_checked(scored, truth, is_open)
 
     @cached_property
     def entries(self) -> ListedEntries:
@@ -59,12 +60,12 @@ class SparseScoredLabels(ScoreSet):
 
     @property
     def row(self) -> Places:
-        """Of each entry."""
+        """The row of each entry."""
         return self.entries.row
 
     @property
     def label(self) -> Places:
-        """Of each entry."""
+        """The label of each entry."""
         return np.asarray(self.scores.indices)
 
     def columns(self, labels: Places | None = None) -> Iterator[LabelColumn]:
@@ -87,7 +88,7 @@ class SparseScoredLabels(ScoreSet):
         return self if kept.all() else self._only(kept, np.ones(self.missed.nnz, bool))
 
     def only_labels(self, labels: Places) -> Self:
-        """With no entry and no miss for any other label."""
+        """Keep the entries and the misses of these labels only. The shape stays the same."""
         wanted = np.zeros(self.n_labels, bool)
         wanted[labels] = True
         return self._only(wanted[self.label], wanted[self.missed.indices])
@@ -106,18 +107,18 @@ class SparseScoredLabels(ScoreSet):
         return self._take(rows, [self.row_id(row) for row in rows.tolist()])
 
     def hiding(self, rows: Places) -> Self:
-        hidden = self._mark(rows)
+        hidden = self._row_mask(rows)
         truth = np.where(self.entries.from_rows(hidden), np.int8(UNKNOWN), self.truth)
         return replace(self, truth=truth, missed=matrix.only(self.missed, ~self.unlisted.from_rows(hidden)))
 
     def without(self, rows: Places) -> Self:
         """The rows are dropped, since a fit to top-k scores passes over every entry many times."""
-        return self._take(np.flatnonzero(~self._mark(rows)), ids=None)
+        return self._take(np.flatnonzero(~self._row_mask(rows)), ids=None)
 
-    def _mark(self, rows: Places) -> NDArray[np.bool_]:
-        marked = np.zeros(len(self), bool)
-        marked[rows] = True
-        return marked
+    def _row_mask(self, rows: Places) -> NDArray[np.bool_]:
+        mask = np.zeros(len(self), bool)
+        mask[rows] = True
+        return mask
 
     def _take(self, rows: Places, ids: list[str] | None) -> Self:
         return replace(
@@ -138,18 +139,18 @@ class SparseScoredLabels(ScoreSet):
         )
 
 
-def _with_doubts(scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.bool_]) -> SparseScoredLabels:
-    """Where true labels are unknown, the known ones may be no fair sample."""
+def _with_coverage_checked(
+    scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.bool_]
+) -> SparseScoredLabels:
+    """Where some true labels are unknown, record whether the known ones are a fair sample."""
     given, entries = truth.values, scored.scores.nnz
     is_unknown, in_open = np.isnan(given.data), np.repeat(is_open, np.diff(given.indptr))
     if not (is_unknown.any() or is_open.any()):
         return scored
     known = (~is_open).sum() * scored.n_labels - (is_unknown & ~in_open).sum() + (~is_unknown & in_open).sum()
-    known_listed, unlisted = (
-        np.count_nonzero(scored.truth != UNKNOWN),
-        len(scored) * scored.n_labels - entries,
-    )
-    checked = bool(known - known_listed >= _CHECKED_ALIKE * unlisted * known_listed / entries)
+    known_listed = np.count_nonzero(scored.truth != UNKNOWN)
+    unlisted = len(scored) * scored.n_labels - entries
+    checked = bool(known - known_listed >= _MIN_KNOWN_RATIO * unlisted * known_listed / entries)
     if not checked:
         note(f"{truth.source} leaves many unlisted pairs unknown, so the model's misses cannot be counted.")
     units = scored.row if scored.groups is None else scored.groups[scored.row]

@@ -1,4 +1,4 @@
-"""Empty cells that may not mean what they are taken for, where nobody said what they mean."""
+"""Checks that stop where empty cells may not mean what they are read as, and no flag says what they mean."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,12 @@ from mlcc.errors import InputError, listed
 
 Mask = NDArray[np.bool_]
 
-TOO_MANY_POSITIVES = 10  # with no negative among them
-_TOO_MANY_ROWS = 20  # with no label among them
-_TOO_FEW_BLANKS = 5  # rows
-_HARMLESS_BLANK_SHARE, _MOST_BLANK_SHARE = 0.03, 1 / 3  # of the rows
-_FEW = 4  # times fewer than another count
-_CHANCE = 1e-6
+MIN_POSITIVES_TO_SUSPECT = 10  # so many positives without one negative are hardly chance
+_MIN_BLANK_RUN = 20  # so many empty rows in a row look like rows that nobody labelled
+_MIN_BLANK_ROWS = 5  # fewer empty rows than this are too few to matter
+_HARMLESS_BLANK_SHARE, _MAX_BLANK_SHARE = 0.03, 1 / 3  # of the rows
+_RARITY_FACTOR = 4  # a count is rare if it is this many times smaller than another
+_SIGNIFICANCE_LEVEL = 1e-6
 
 
 def blank_is_unclear(evidence: str) -> InputError:
@@ -40,12 +40,19 @@ def check_zeros_were_typed(
         )
     n_yes, n_no, n_blank = (mask.sum(axis=0) for mask in (yes, no, blank))
     # A long table may list only each row's best guess, which is rightly positive most of the time.
-    has_few_zeros = (not is_long) & (n_yes >= TOO_MANY_POSITIVES) & (_FEW * n_no < np.minimum(n_yes, n_blank))
+    has_few_zeros = (
+        (not is_long)
+        & (n_yes >= MIN_POSITIVES_TO_SUSPECT)
+        & (_RARITY_FACTOR * n_no < np.minimum(n_yes, n_blank))
+    )
     doubted = [
         label
         for at, label in enumerate(labels)
         if has_few_zeros[at]
-        or any(_zeros_stop(yes[::way, at], no[::way, at], blank[::way, at]) for way in (1, -1))
+        or any(
+            _blanks_replace_zeros(yes[::direction, at], no[::direction, at], blank[::direction, at])
+            for direction in (1, -1)
+        )
     ]
     if doubted:
         raise blank_is_unclear(
@@ -53,22 +60,26 @@ def check_zeros_were_typed(
         )
 
 
-def _zeros_stop(yes: Mask, no: Mask, blank: Mask) -> bool:
+def _blanks_replace_zeros(yes: Mask, no: Mask, blank: Mask) -> bool:
     """Whether blanks take the place of zeros from some row on. In a column sorted by value, they do not."""
     end = len(no) - int(no[::-1].argmax()) if no.any() else 0
-    if end == len(no) or not blank[end:].any() or (end and blank[end:].mean() < _FEW * blank[:end].mean()):
+    if (
+        end == len(no)
+        or not blank[end:].any()
+        or (end and blank[end:].mean() < _RARITY_FACTOR * blank[:end].mean())
+    ):
         return False
     return _too_many_for_chance(yes[end:], no[end:], yes[:end], no[:end])
 
 
 def _too_many_for_chance(yes: Mask, no: Mask, yes_elsewhere: Mask, no_elsewhere: Mask) -> bool:
     """Whether there are too many positives with no negative, given how common they are elsewhere."""
-    if no.any() or yes.sum() < TOO_MANY_POSITIVES:
+    if no.any() or yes.sum() < MIN_POSITIVES_TO_SUSPECT:
         return False
     if not no_elsewhere.any():
         return True
     share = (yes_elsewhere.sum() + 1) / (yes_elsewhere.sum() + no_elsewhere.sum() + 2)
-    return bool(share ** yes.sum() < _CHANCE)
+    return bool(share ** yes.sum() < _SIGNIFICANCE_LEVEL)
 
 
 def look_unlabelled(values: NDArray[np.floating], blank: Mask) -> bool:
@@ -76,20 +87,20 @@ def look_unlabelled(values: NDArray[np.floating], blank: Mask) -> bool:
 
     Scattered ones pass where they are too few to matter, or about as many as chance would leave empty.
     """
-    stretches = np.diff(np.flatnonzero(np.concatenate([[True], ~blank, [True]]))) - 1
+    runs = np.diff(np.flatnonzero(np.concatenate([[True], ~blank, [True]]))) - 1
     share = blank.mean()
-    if stretches.max() >= _TOO_MANY_ROWS or share > _MOST_BLANK_SHARE:
+    if runs.max() >= _MIN_BLANK_RUN or share > _MAX_BLANK_SHARE:
         return True
-    if blank.sum() < _TOO_FEW_BLANKS or share <= _HARMLESS_BLANK_SHARE:
+    if blank.sum() < _MIN_BLANK_ROWS or share <= _HARMLESS_BLANK_SHARE:
         return False
     expected = np.prod(1 - (values == 1).mean(axis=0))
     return bool(abs(share - expected) > 2 * np.sqrt(share * (1 - share) / len(blank)))
 
 
-def check_labelling_went_on(place: str, blank: Mask) -> None:
+def check_no_unlabelled_tail(place: str, blank: Mask) -> None:
     """Stop where a column of lists ends in too many empty cells, as where the labelling was broken off."""
     filled = np.flatnonzero(~blank)
     end = filled[-1] + 1 if len(filled) else 0
     rest, share = len(blank) - end, (blank[:end].sum() + 1) / (end + 2)
-    if end and rest >= _TOO_MANY_ROWS and share**rest < _CHANCE:
+    if end and rest >= _MIN_BLANK_RUN and share**rest < _SIGNIFICANCE_LEVEL:
         raise blank_is_unclear(f"{place}: the last {rest:,} rows are all empty, unlike those before them.")

@@ -1,4 +1,4 @@
-"""Cells as numbers. Python sees each distinct cell at most once, and the usual ones never."""
+"""Parse cells as numbers. Arrow parses the usual cells, and Python each other distinct cell once."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,10 @@ _NUMBER = re.compile(r"([+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|in
 
 
 def parse_truth(column: pa.Array, unknown: str | None, *, surely_values: bool = True) -> Parsed:
-    """NaN for an unknown label. Words such as Yes and FALSE count as 1 and 0."""
+    """Parse true labels, with NaN for an unknown one. Words such as Yes and FALSE count as 1 and 0.
+
+    `surely_values` also admits words such as `positive`, which in another column could be names of labels.
+    """
     words = _WORDS | _WORDS_OF_KNOWN_VALUES if surely_values else _WORDS
     marker = None if unknown is None else unknown.strip().casefold()
     if _is_numeric(column):
@@ -67,7 +70,7 @@ def is_blank(cell: str) -> bool:
 
 
 def are_blank(column: pa.Array, unknown: str | None) -> NDArray[np.bool_]:
-    """A cell that `unknown` marks is not."""
+    """Return which cells are blank. A cell that holds the marker `unknown` does not count as blank."""
     if _is_numeric(column):
         return np.isnan(_to_numpy(column))
     cells, codes = distinct(as_text(column))
@@ -93,7 +96,7 @@ def distinct_rows(columns: Sequence[pa.Array | pa.ChunkedArray]) -> tuple[np.nda
 
 
 def _encoded(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """The distinct cells come in the order in which they first appear."""
+    """Dictionary-encode a column. The distinct cells come in the order in which they first appear."""
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     chunks = getattr(encoded, "chunks", [encoded])
     return chunks[-1].dictionary, np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])

@@ -16,7 +16,7 @@ _DECIMALS = 6  # so that 0.1 + 0.2 is the 0.3 that another table gives
 
 
 def add_path(sheet: Sheet, columns: Sequence[str]) -> str:
-    """The name of a column with the cells of these between slashes, as a recording's folders and file are."""
+    """Add a column that joins these columns with slashes, as folders and a file are. Return its name."""
 
     def compute(cells: Cells) -> pa.Array:
         *folders, name = (trimmed(cells[column]).fill_null("") for column in columns)
@@ -31,7 +31,7 @@ def add_path(sheet: Sheet, columns: Sequence[str]) -> str:
 
 
 def add_end(sheet: Sheet, start: str, length: Sequence[str]) -> str:
-    """The name of a column with the end of each clip. `length` is a column, or a beginning and an end."""
+    """Add a column of the clips' ends, and return its name. `length` is a column, or a start and an end."""
     if len(length) == 2 and length[0] == start:
         return length[1]
 

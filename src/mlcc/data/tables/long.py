@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mlcc.data import limits
 from mlcc.data.checks import SPARSE_FLAG
-from mlcc.data.sparse.matrix import from_pairs, highest_of_repeats, rows_of
+from mlcc.data.sparse.matrix import from_pairs, max_of_duplicates, rows_of
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 
@@ -28,9 +28,9 @@ def from_entries(
     rows: NDArray[np.integer] | None = None,
     sparse: bool = False,
 ) -> Table:
-    """Label -1 marks an entry that only says that its id exists.
+    """Pivot entries into a table with a row per id. Label -1 marks an entry that only says its id exists.
 
-    `entries` has a row for each entry, and its ids repeat; or else `rows` gives each entry's row in it.
+    Either `entries` has a row for each entry, so that its ids repeat, or `rows` gives each entry's row in it.
     """
     table, rows = by_id(entries) if rows is None else (entries, rows)
     given = slice(None) if label_of_entry.min(initial=0) >= 0 else label_of_entry >= 0
@@ -50,7 +50,7 @@ def from_entries(
     kept = grid[rows, columns]
     if (clash := (kept != values) & ~(np.isnan(kept) & np.isnan(values))).any():
         at = clash.argmax()
-        raise _clash(table, rows[at], labels[columns[at]], values[at], kept[at])
+        raise _conflict_error(table, rows[at], labels[columns[at]], values[at], kept[at])
     only_present = truth and unlisted == 0 and bool((values == 1).all())
     return replace(table, labels=labels, values=grid, only_present=only_present)
 
@@ -67,14 +67,14 @@ def by_id(entries: Table) -> tuple[Table, NDArray[np.int32]]:
 def with_each_pair_once(table: Table) -> Table:
     """A sparse table without its repeats. They must agree, so that dropping them loses nothing."""
     given = table.values
-    values, outdone = highest_of_repeats(given)
-    for at in outdone[:1]:
+    values, superseded = max_of_duplicates(given)
+    for at in superseded[:1]:
         row, label = int(rows_of(given)[at]), given.indices[at]
-        raise _clash(table, row, table.labels[label], given.data[at], values[row, label])
+        raise _conflict_error(table, row, table.labels[label], given.data[at], values[row, label])
     return replace(table, values=values)
 
 
-def _clash(table: Table, row: int, label: str, one: float, other: float) -> InputError:
+def _conflict_error(table: Table, row: int, label: str, one: float, other: float) -> InputError:
     return InputError(
         f"{table.source}: {table.row_name(row)} has label {label!r} twice, with different values ({one:g} "
         f"and {other:g}). Keep one, or if several columns name a row together, give each with --id."

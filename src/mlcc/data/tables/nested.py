@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from mlcc.data.names import SCORE, marked
+from mlcc.data.names import SCORE, parse_header
 from mlcc.data.tables.formats.sheet import Cells, Sheet, cell_text
 from mlcc.errors import InputError, listed, quoted
 from mlcc.flags import together, typed
 
-_ROWS_TO_SEE = 20
-_MOST_OFFERS = 4
+_SAMPLE_ROWS = 20
+_MAX_OFFERS = 4
 _FRACTION_OR_BOOLEAN = re.compile(r"-?[0-9]+\.[0-9]+(e-[0-9]+)?|[Tt]rue|[Ff]alse")
 
 
@@ -51,7 +51,7 @@ def leaves_of(
 
 def first_leaves(sheet: Sheet) -> list[list[Leaf]]:
     """For each of the first rows, the leaves of the columns that are nested or lie in an inner object."""
-    head = dict(zip(sheet.header, sheet.head[:_ROWS_TO_SEE].columns, strict=True))
+    head = dict(zip(sheet.header, sheet.head[:_SAMPLE_ROWS].columns, strict=True))
     nested = {
         name: path
         for name, path in zip(sheet.header, sheet.paths, strict=True)
@@ -89,7 +89,7 @@ def add_path_column(sheet: Sheet, path: str, *, single: bool = False) -> None:
     `single` asks for one value a row, as for an id, also where that lies in a list.
     """
     below = _columns_on(sheet, path)
-    head = dict(zip(sheet.header, sheet.head[:_ROWS_TO_SEE].columns, strict=True)) if below else {}
+    head = dict(zip(sheet.header, sheet.head[:_SAMPLE_ROWS].columns, strict=True)) if below else {}
     seen = [leaf for row in _row_leaves(sheet, head, below) for leaf in row]
     pattern = _pattern(path)
     if not any(pattern.fullmatch(leaf.path) for leaf in seen) and path not in sheet.header:
@@ -192,7 +192,7 @@ def offered_paths(rows: Iterable[list[Leaf]], *, truth: bool) -> str:
     offers = [*_lists_of_names(leaves), *_objects(leaves, truth)] if truth else _scores(leaves)
     if not offers:
         return ""
-    lines = "".join(f"\n  {flags}    (as in {example})" for flags, example in offers[:_MOST_OFFERS])
+    lines = "".join(f"\n  {flags}    (as in {example})" for flags, example in offers[:_MAX_OFFERS])
     return f"\nIts nested values are read with one of:{lines}"
 
 
@@ -202,7 +202,7 @@ Offer = tuple[str, str]  # flags, and an example of what they read
 def _scores(leaves: list[Leaf]) -> list[Offer]:
     """Names beside their scores, in the items of one list or in two lists; or else an object of scores."""
     numbers = [leaf for leaf in leaves if _is_many(leaf) and isinstance(_first(leaf), float)]
-    numbers.sort(key=lambda leaf: marked(leaf.keys[-1]).kind != SCORE)
+    numbers.sort(key=lambda leaf: parse_header(leaf.keys[-1]).kind != SCORE)
     return [
         (
             together(typed("--label-column", name.path), typed("--score-column", score.path)),
@@ -223,8 +223,8 @@ def _names(leaves: list[Leaf]) -> list[Leaf]:
     """Words come before codes such as `/m/01yrx`, and what a person said before what a model did."""
 
     def unlikeliness(leaf: Leaf) -> tuple[bool, bool]:
-        is_a_models = re.search("suggest|predict|status|user", leaf.path, re.IGNORECASE)
-        return bool(is_a_models), bool(re.search("[/0-9]", _first(leaf)))
+        is_from_a_model = re.search("suggest|predict|status|user", leaf.path, re.IGNORECASE)
+        return bool(is_from_a_model), bool(re.search("[/0-9]", _first(leaf)))
 
     return sorted(
         (leaf for leaf in leaves if _is_many(leaf) and isinstance(_first(leaf), str)), key=unlikeliness
@@ -250,7 +250,8 @@ def _families(leaves: list[Leaf], truth: bool) -> dict[tuple[str, ...], list[Lea
     return {
         pattern: family
         for pattern, family in families.items()
-        if len(family) > 1 and not any(marked(leaf.keys[pattern.index("*")]).label == "" for leaf in family)
+        if len(family) > 1
+        and not any(parse_header(leaf.keys[pattern.index("*")]).label == "" for leaf in family)
     }
 
 

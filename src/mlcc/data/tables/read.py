@@ -10,19 +10,19 @@ import pyarrow as pa
 
 from mlcc.console import note
 from mlcc.data import limits
-from mlcc.data.names import SCORE, counted, heads_questions, marked
+from mlcc.data.names import SCORE, counted, heads_questions, parse_header
 from mlcc.data.presence import label_numbers
 from mlcc.data.sparse.matrix import from_lists
 from mlcc.data.table import Table, unnamed_labels
 from mlcc.data.tables import lists
-from mlcc.data.tables.blanks import check_labelling_went_on, check_zeros_were_typed
+from mlcc.data.tables.blanks import check_no_unlabelled_tail, check_zeros_were_typed
 from mlcc.data.tables.cells import are_blank, distinct, distinct_rows, is_blank, parse_scores, parse_truth
 from mlcc.data.tables.formats.sheet import Cells, Sheet, as_text
 from mlcc.data.tables.long import by_id, from_entries
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, listed
 
-_ENTRIES_TO_SEE = 10_000
+_SAMPLE_ENTRIES = 10_000
 
 
 def read(sheet: Sheet, schema: Schema) -> Iterator[Table]:
@@ -51,7 +51,7 @@ def _batches(sheet: Sheet, schema: Schema) -> Iterator[tuple[Cells, Table, int]]
 
 
 def _rows(sheet: Sheet, schema: Schema, cells: Cells, place: Callable[[int], int] = int) -> Table:
-    """`place` gives the row of the sheet that each of these is."""
+    """Make a table of the ids and other columns. For errors, `place` maps a row to its row in the sheet."""
     parts = {column: _ids(sheet, column, cells[column], place) for column in schema.id_columns}
     table = Table(
         ids=next(iter(parts.values()), None),
@@ -91,7 +91,7 @@ def _values(schema: Schema, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np
     return np.where(bad, 0, np.where(blank, schema.blank, values)).astype(np.float32), bad, blank
 
 
-def _bad_cell(
+def _bad_cell_error(
     schema: Schema, rows: Table, row: int, column: str, cell: str, first_row: int = 0
 ) -> InputError:
     advice = (
@@ -105,7 +105,7 @@ def _bad_cell(
             "but a true label is 0 or 1, yes or no, or empty. Write 1 or 0 for that word. Only if it means "
             "that nobody knows, pass it to --unknown."
         )
-    if schema.truth and marked(column).kind == SCORE:
+    if schema.truth and parse_header(column).kind == SCORE:
         advice = "which is a model's score. If people have checked every row, --ignore that column."
     return InputError(
         f"{rows.source}: {rows.row_name(row, first_row)}, column {column!r} is {cell[:60]!r}, {advice}"
@@ -123,12 +123,12 @@ def _wide(sheet: Sheet, schema: Schema) -> Iterator[Table]:
     labels, packed = list(schema.labels), []
     named = labels != unnamed_labels(len(labels))
     for cells, rows, first_row in _batches(sheet, schema):
-        parsed = _values(schema, _end_to_end([cells[name] for name in schema.value_columns]))
+        parsed = _values(schema, _concatenated([cells[name] for name in schema.value_columns]))
         values, bad, blank = (each.reshape(len(labels), len(rows)).T for each in parsed)
         if bad.any():
             row, label = divmod(int(bad.argmax()), len(labels))
             column = schema.value_columns[label]
-            raise _bad_cell(schema, rows, row, column, sheet.texts(cells[column])[row], first_row)
+            raise _bad_cell_error(schema, rows, row, column, sheet.texts(cells[column])[row], first_row)
         if schema.truth:
             packed.append(np.packbits([values == 1, values <= 0, blank], axis=2))
         yield replace(rows, labels=labels, values=values.copy(), named=named)
@@ -137,7 +137,7 @@ def _wide(sheet: Sheet, schema: Schema) -> Iterator[Table]:
         _check_blanks(replace(rows, labels=labels), schema, *masks)
 
 
-def _end_to_end(columns: list[pa.Array]) -> pa.Array:
+def _concatenated(columns: list[pa.Array]) -> pa.Array:
     """One array, so that thousands of columns are parsed in one call."""
     with suppress(pa.ArrowInvalid):  # unless their types differ
         return pa.concat_arrays(columns)
@@ -154,7 +154,7 @@ def _distinct(sheet: Sheet, cells: Cells, columns: Sequence[str]) -> tuple[list[
 
 
 def _without_blanks(texts: list[str], schema: Schema) -> list[str]:
-    """With an empty cell for each that names no label."""
+    """Replace each cell that names no label with an empty string."""
     return [
         "" if is_blank(text) or text in (schema.unknown, "?", "-", *schema.no_label) else text
         for text in texts
@@ -179,7 +179,7 @@ def _lists(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     if np.isnan(schema.blank):
         is_open |= blank
     elif not (schema.blank_was_stated or schema.null_is_unknown):
-        check_labelling_went_on(place, blank)
+        check_no_unlabelled_tail(place, blank)
     table = replace(rows, labels=labels, only_present=True)
     if schema.sparse:
         return replace(table, values=present, in_no_order=True, open_rows=is_open)
@@ -196,18 +196,18 @@ def _long(sheet: Sheet, schema: Schema) -> Table:
     if values is None:
         names = _without_blanks(names, schema)
     names = ["" if name in schema.no_label else name for name in names]
-    first, spelling = distinct_rows([cells[column] for column in schema.id_columns])
+    first, id_code = distinct_rows([cells[column] for column in schema.id_columns])
     needed = (*schema.id_columns, *schema.other_columns.values())
     firsts = {column: cells[column].take(first).combine_chunks() for column in needed}
     per_entry = tuple(
         name
         for name, column in schema.other_columns.items()
-        if not cells[column][:_ENTRIES_TO_SEE].equals(cells[column].take(first[spelling[:_ENTRIES_TO_SEE]]))
+        if not cells[column][:_SAMPLE_ENTRIES].equals(cells[column].take(first[id_code[:_SAMPLE_ENTRIES]]))
     )
     del cells
     pa.default_memory_pool().release_unused()
-    rows, row_of_spelling = by_id(_rows(sheet, schema, firsts, first.__getitem__))
-    table = _grid(sheet, schema, rows, names, codes, values, row_of_spelling[spelling])
+    rows, row_of_id_code = by_id(_rows(sheet, schema, firsts, first.__getitem__))
+    table = _grid(sheet, schema, rows, names, codes, values, row_of_id_code[id_code])
     return replace(table, is_long=True, per_entry_columns=per_entry)
 
 
@@ -224,7 +224,7 @@ def _long_columns(sheet: Sheet, schema: Schema) -> tuple[dict[str, pa.ChunkedArr
             parsed, bad, _ = _values(schema, cells[column])
             if bad.any():
                 row, rows = int(bad.argmax()), _rows(sheet, schema, cells, n_rows.__add__)
-                raise _bad_cell(schema, rows, row, column, sheet.texts(cells[column][row : row + 1])[0])
+                raise _bad_cell_error(schema, rows, row, column, sheet.texts(cells[column][row : row + 1])[0])
             values.append(parsed)
         n_rows += batch.num_rows
         limits.check_shape(sheet.source, n_rows, batch.num_columns)
@@ -248,7 +248,7 @@ def _named_values(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Ta
         row_of += [row] * max(1, len(found))
     values, bad, _ = _values(schema, pa.array([value for _, value in pairs], pa.string()))
     if bad.any():
-        raise _bad_cell(schema, rows, row_of[bad.argmax()], *pairs[bad.argmax()])
+        raise _bad_cell_error(schema, rows, row_of[bad.argmax()], *pairs[bad.argmax()])
     names, codes = distinct(pa.array([name for name, _ in pairs], pa.string()))
     return _grid(sheet, schema, rows, names, codes, values, np.array(row_of))
 
@@ -295,5 +295,5 @@ def _vectors(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     values, bad, _ = _values(schema, pa.array(flat, pa.string()))
     if bad.any():
         at = int(bad.argmax())
-        raise _bad_cell(schema, rows, int((codes == at // width).argmax()), column, flat[at])
+        raise _bad_cell_error(schema, rows, int((codes == at // width).argmax()), column, flat[at])
     return replace(rows, labels=unnamed_labels(width), values=values.reshape(-1, width)[codes], named=False)

@@ -18,13 +18,15 @@ _OF_A_RECORDING = re.compile(r"(.+?)\.(BirdNET\.|(Table\.[0-9]+\.)?selections\.)
 
 
 def open_known_tables(folder: Path, encoding: str | None) -> Sheet | None:
-    """A detector may write the same detections in several forms, so only the first form found is read."""
+    """Open a detector's tables as one sheet. It may write several forms, so only the first found is read."""
     files = files_in(folder, (".txt", ".csv", ".xlsx"))
     for ending in (ending for layout in LAYOUTS for ending in layout.file_endings):
         if names := [name for name in files if name.lower().endswith(ending.lower())]:
             _check_no_recording_is_lost(folder, files, names, ending)
             detail(f"{folder}: reading {counted(len(names), 'table')} called *{ending}.")
-            return Sheet(str(folder), _gathered(_batches(folder, names, ending, encoding)), escaped=True)
+            return Sheet(
+                str(folder), _in_larger_batches(_batches(folder, names, ending, encoding)), escaped=True
+            )
     return None
 
 
@@ -62,8 +64,8 @@ def _batches(folder: Path, names: list[str], ending: str, encoding: str | None) 
                 yield pa.record_batch({TABLE_NAME: pa.repeat(recording, batch.num_rows)} | ordered)
 
 
-def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """A sheet is understood from its first batch, for which one recording's few rows are not enough."""
+def _in_larger_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Merge small batches, since the layout is inferred from the first, which needs enough rows."""
     waiting, rows = [], 0
     for batch in batches:
         waiting.append(batch)

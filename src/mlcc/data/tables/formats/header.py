@@ -8,8 +8,8 @@ from mlcc.console import note
 from mlcc.data.names import counted, heads_ids, heads_index, heads_label_names, split_suffix
 from mlcc.data.table import unnamed_labels
 
-ROWS_TO_SEE = 40
-_OPENS_A_SUBMISSION = ("AUTHOR", "MODEL", "KEYWORDS", "ACCURACY")  # to CAFA
+HEADER_SEARCH_ROWS = 40
+_CAFA_PREAMBLE = ("AUTHOR", "MODEL", "KEYWORDS", "ACCURACY")  # the lines that open a submission to CAFA
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan", re.IGNORECASE)
 _FRACTION = re.compile(r"-?[0-9]*\.[0-9]+(e-[0-9]+)?|[0-9]e-[0-9]+")
 _NUMBERS = re.compile(r"[0-9]+([,;| ]+[0-9]+)*")
@@ -22,20 +22,29 @@ class Header:
 
 
 def find_header(first_rows: list[list[str]], source: object, has_header: bool | None) -> Header | None:
-    """None for a sheet with nothing in it. `has_header` is None where nobody said."""
+    """Find the header among the first rows, or return None for an empty sheet.
+
+    `has_header` is None where no flag says whether there is one.
+    """
     rows = [(at, [cell.strip() for cell in row]) for at, row in enumerate(first_rows) if "".join(row).strip()]
     if not rows:
         return None
     cells = [row for _, row in rows]
     width = Counter(len(row) for row in reversed(cells)).most_common(1)[0][0]
-    remarks = next((at for at, row in enumerate(cells) if not row[0].startswith("# ")), 0)
-    submitted = next((at for at, row in enumerate(cells) if row[0] not in _OPENS_A_SUBMISSION), 0)
-    if submitted > 1:
-        start = submitted
+    after_comments = next((at for at, row in enumerate(cells) if not row[0].startswith("# ")), 0)
+    after_preamble = next((at for at, row in enumerate(cells) if row[0] not in _CAFA_PREAMBLE), 0)
+    if after_preamble > 1:
+        start = after_preamble
     elif has_header is False:
-        start = remarks
-    elif remarks and len(cells[remarks - 1]) == width > 1 and _is_plain_header(cells[remarks - 1]):
-        start = remarks if _is_plain_header(cells[remarks]) else remarks - 1  # AudioSet's last remark
+        start = after_comments
+    elif (
+        after_comments
+        and len(cells[after_comments - 1]) == width > 1
+        and _is_plain_header(cells[after_comments - 1])
+    ):
+        start = (
+            after_comments if _is_plain_header(cells[after_comments]) else after_comments - 1
+        )  # AudioSet's last remark
     else:
         start = _first_of_table(cells, width)
     if start:
@@ -50,11 +59,11 @@ def find_header(first_rows: list[list[str]], source: object, has_header: bool | 
         )
     if has_header is False:
         return Header(unnamed_labels(len(row)), at)
-    return Header(_fitted(row, below, width), at + 1)
+    return Header(_names_fitted_to_width(row, below, width), at + 1)
 
 
 def _first_of_table(rows: list[list[str]], width: int) -> int:
-    """Titles and remarks fill few of the columns, or stand over a row that is plainly the header."""
+    """Return the table's first row. Titles above it fill few columns, or stand over a plain header."""
     filled = [sum(map(bool, row)) for row in rows]
     most = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
     for at, row in enumerate(rows):
@@ -84,6 +93,7 @@ def _is_plain_header(row: list[str]) -> bool:
 
 
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a sheet's first row looks like data, and not like a header."""
     first = row[0]
     if heads_ids(first) or heads_index(first):
         return False
@@ -137,7 +147,7 @@ def _are_class_numbers(cells: list[str], *, after_id: bool = False) -> bool:
     return whole and not set(cells if after_id else cells[1:]) <= {"0", "1"}
 
 
-def _fitted(names: list[str], below: list[list[str]], width: int) -> list[str]:
+def _names_fitted_to_width(names: list[str], below: list[list[str]], width: int) -> list[str]:
     """The names, one for each cell of the rows below where that is certain."""
     if names[0] == "#" and len(names) == width + 1:  # as numpy.savetxt writes a header
         names = names[1:]

@@ -14,7 +14,7 @@ from mlcc.data.tables.formats.sheet import batches_of_rows, cell_text, nested_na
 from mlcc.data.tables.lists import is_named_value
 from mlcc.errors import InputError, listed
 
-_RECORDS_TO_SEE = 10_000
+_SAMPLE_RECORDS = 10_000
 
 
 def read(path: Path, encoding: str | None) -> Iterator[pa.RecordBatch]:
@@ -66,7 +66,7 @@ def batches_of_records(records: Iterable[Any], path: Path) -> Iterator[pa.Record
     """The first records say which columns there are. A key that a record lacks is an empty cell."""
     cells = (_cells(record, path, number) for number, record in enumerate(records, 1))
     first = list(islice(cells, 1))
-    first += islice(cells, min(_RECORDS_TO_SEE, rows_per_batch(max([1, *map(len, first)]))))
+    first += islice(cells, min(_SAMPLE_RECORDS, rows_per_batch(max([1, *map(len, first)]))))
     header = dict.fromkeys(chain.from_iterable(first))
     limits.check_shape(path, len(first), len(header))
 

@@ -60,7 +60,7 @@ def _level_name(level: str | dict[str, Any]) -> str:
 
 
 def _class_names(feature: Any) -> tuple[str, ...]:
-    """Of a `ClassLabel`, or of a list of them."""
+    """Return the names of a Hugging Face `ClassLabel` feature, or of a list of them."""
     if isinstance(feature, list):
         return _class_names(feature[0])
     if not isinstance(feature, dict):

@@ -1,4 +1,4 @@
-"""What every table format is read into."""
+"""`Sheet`, the cells under a header that every table format is read into."""
 
 import json
 from collections import Counter
@@ -32,7 +32,7 @@ def path_of(name: str) -> list[str]:
 
 
 def rows_per_batch(width: int) -> int:
-    """Few enough for the memory to stay small, and enough that each column's fixed cost does too."""
+    """Choose a batch size that keeps memory small, yet spreads each column's fixed cost over many rows."""
     return max(250_000 // width, min(400, 4_000_000 // width), 1)
 
 
@@ -81,7 +81,7 @@ class Sheet:
 
     @property
     def is_typed_by_hand(self) -> bool:
-        """Whether it may be: text and workbooks, which have no null and need have no header."""
+        """Whether a person may have typed it. Text and workbooks have no null, and may lack a header."""
         return self.separator is not None or self.name is not None
 
     def add_column(self, name: str, compute: Callable[[Cells], pa.Array]) -> None:
@@ -124,7 +124,8 @@ class Sheet:
 
     def texts(self, column: pa.Array) -> list[str]:
         cells = trimmed(column).to_pylist()
-        return ["" if not cell else self.clean(cell) if cell[0] == "'" else cell for cell in cells]
+        # Only a cell that starts with an apostrophe can need more cleaning, and skipping the rest saves time.
+        return [self.clean(cell) if cell and cell[0] == "'" else cell or "" for cell in cells]
 
 
 def trimmed(column: pa.Array) -> pa.Array:
@@ -159,10 +160,10 @@ def batches_of_rows(
             pa.array(cells if has_null else [cell or None for cell in cells], pa.string())
             for cells in zip(*block, strict=True)
         ]
-        yield without_filler(pa.RecordBatch.from_arrays(columns, names=header))
+        yield without_filler_rows(pa.RecordBatch.from_arrays(columns, names=header))
 
 
-def without_filler(batch: pa.RecordBatch) -> pa.RecordBatch:
+def without_filler_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Drop empty rows, and the copies of the header that joining files end to end leaves."""
     header = batch.schema.names
     for filler in ([""] * len(header), header):

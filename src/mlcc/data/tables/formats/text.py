@@ -15,8 +15,8 @@ from pyarrow import csv as arrow_csv
 from mlcc.data import limits
 from mlcc.data.names import counted, heads_label_names, split_suffix
 from mlcc.data.parsing import open_text
-from mlcc.data.tables.formats.header import ROWS_TO_SEE, find_header
-from mlcc.data.tables.formats.sheet import batches_of_rows, without_filler
+from mlcc.data.tables.formats.header import HEADER_SEARCH_ROWS, find_header
+from mlcc.data.tables.formats.sheet import batches_of_rows, without_filler_rows
 from mlcc.data.tables.layouts import known_layout
 from mlcc.errors import InputError
 
@@ -32,11 +32,11 @@ def read(path: Path, has_header: bool | None, separator: str, encoding: str) -> 
     with open_text(path, encoding) as file:
         blocks = _blocks(file, path)
         first = next(blocks, "")
-        lines = first.split("\n", ROWS_TO_SEE)[:ROWS_TO_SEE]
+        lines = first.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
         source = io.StringIO(first)
         reader = _rows(source, separator)
         first_rows, ends = [], [(0, 0)]
-        for row in islice(reader, ROWS_TO_SEE):
+        for row in islice(reader, HEADER_SEARCH_ROWS):
             limits.check_shape(path, 0, len(row))  # pyarrow takes kilobytes for each column
             first_rows.append(row)
             ends.append((reader.line_num, source.tell()))
@@ -69,7 +69,9 @@ def _blocks(file: IO[str], path: Path) -> Iterator[str]:
 
 def find_separator(path: Path, encoding: str, *, spaces_may_separate: bool) -> str:
     with open_text(path, encoding) as file:
-        lines = [file.readline(limits.LINE_CHARACTERS + 1).removesuffix("\n") for _ in range(ROWS_TO_SEE)]
+        lines = [
+            file.readline(limits.LINE_CHARACTERS + 1).removesuffix("\n") for _ in range(HEADER_SEARCH_ROWS)
+        ]
     limits.check_limit(path, max(map(len, lines)), limits.LINE_CHARACTERS, "characters in one line")
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not a text table. Check its extension, or save it as UTF-8 CSV.")
@@ -129,7 +131,7 @@ def _parse(block: str, names: list[str], separator: str, path: Path, line: int) 
     if table is None:
         yield from batches_of_rows(names, _checked_rows(block, names, separator, path, line))
     else:
-        yield from map(without_filler, table.rename_columns(names).to_batches())
+        yield from map(without_filler_rows, table.rename_columns(names).to_batches())
 
 
 def _unquoted(table: pa.Table) -> pa.Table:

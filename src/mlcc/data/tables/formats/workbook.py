@@ -12,7 +12,7 @@ import pyarrow as pa
 from mlcc.console import note, silenced
 from mlcc.data import limits
 from mlcc.data.names import folded, heads_ids
-from mlcc.data.tables.formats.header import ROWS_TO_SEE, find_header
+from mlcc.data.tables.formats.header import HEADER_SEARCH_ROWS, find_header
 from mlcc.data.tables.formats.sheet import batches_of_rows
 from mlcc.errors import InputError, either, listed
 
@@ -37,8 +37,8 @@ def chosen_sheet(path: Path, wanted: str | None) -> tuple[str, Rows]:
         return "", []
     chosen = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), sheets[0])
     rows, others = _rows(chosen), [sheet for sheet in sheets if sheet is not chosen]
-    if rivals := [sheet.name for sheet in others if _is_rival(sheet, rows)]:
-        choices = [chosen.name, *rivals]
+    if similar := [sheet.name for sheet in others if _could_be_same_table(sheet, rows)]:
+        choices = [chosen.name, *similar]
         lacking = "" if wanted is None else f"no sheet {wanted!r}. It has "
         raise InputError(
             f"{path} has {lacking}tables with the same ids or columns in the sheets {listed(choices)}. Pass "
@@ -52,26 +52,26 @@ def chosen_sheet(path: Path, wanted: str | None) -> tuple[str, Rows]:
 
 
 def read(path: Path, rows: Rows, has_header: bool | None) -> Iterator[pa.RecordBatch]:
-    if header := find_header(rows[:ROWS_TO_SEE], path, has_header):
+    if header := find_header(rows[:HEADER_SEARCH_ROWS], path, has_header):
         yield from batches_of_rows(header.names, islice(rows, header.rows_above_data, None))
 
 
-def _is_rival(sheet: Any, rows: Rows) -> bool:
+def _could_be_same_table(sheet: Any, rows: Rows) -> bool:
     """Whether it could be another version, or another part, of the table in `rows`."""
-    mine, theirs = _column_names(rows), _column_names(_rows(sheet, ROWS_TO_SEE))
-    shared = mine & theirs
-    is_alike = 2 * len(shared) > min(len(mine), len(theirs)) > 1 or any(map(heads_ids, shared))
+    own_names, other_names = _column_names(rows), _column_names(_rows(sheet, HEADER_SEARCH_ROWS))
+    shared = own_names & other_names
+    is_alike = 2 * len(shared) > min(len(own_names), len(other_names)) > 1 or any(map(heads_ids, shared))
     return is_alike and _rows(sheet) != rows
 
 
 def _column_names(rows: Rows) -> set[str]:
     with silenced():
-        header = find_header(rows[:ROWS_TO_SEE], "", None)
+        header = find_header(rows[:HEADER_SEARCH_ROWS], "", None)
     return set(map(folded, filter(None, header.names))) if header else set()
 
 
-def _rows(sheet: Any, most: int | None = None) -> Rows:
-    return [[_as_text(cell) for cell in row] for row in sheet.to_python(nrows=most)]
+def _rows(sheet: Any, max_rows: int | None = None) -> Rows:
+    return [[_as_text(cell) for cell in row] for row in sheet.to_python(nrows=max_rows)]
 
 
 def _as_text(cell: Any) -> str:
@@ -94,9 +94,12 @@ def _check_size(path: Path) -> None:
                     text = text[-32:] + more
                     if references := _CELL_REFERENCE.findall(text):
                         letters, numbers = map(set, zip(*references, strict=True))
-                        rows, columns = max(rows, *map(int, numbers)), max(columns, *map(_column, letters))
+                        rows, columns = (
+                            max(rows, *map(int, numbers)),
+                            max(columns, *map(_column_number, letters)),
+                        )
                         limits.check_limit(path, rows * columns, limits.WORKBOOK_CELLS, "cells in one sheet")
 
 
-def _column(letters: bytes) -> int:
+def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters.upper())))

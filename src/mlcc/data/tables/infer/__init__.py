@@ -43,11 +43,11 @@ def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = Fal
         for name, keys in zip(sheet.header, sheet.paths, strict=True)
         if any(path.startswith(f"{keys[0]}.") for path in (*options.label_column, *values))
     }
-    spare = [column for column in [*roles.others, *roles.values] if column.name not in used]
-    check_unused(roles, schema, spare)
-    left_out = headers(column for column in spare if not column.is_index)
+    unused = [column for column in [*roles.others, *roles.values] if column.name not in used]
+    check_unused(roles, schema, unused)
+    left_out = headers(column for column in unused if not column.is_index)
     if schema.layout == "wide" and (
-        unsure := headers(each for each in spare if each.is_bookkeeping and each.is_binary)
+        unsure := headers(each for each in unused if each.is_bookkeeping and each.is_binary)
     ):
         note(
             f"{sheet.source}: left out {listed(unsure)}, not being {roles.contents}. To choose the columns "
@@ -63,7 +63,7 @@ def infer(sheet: Sheet, options: ReadOptions, *, truth: bool, logits: bool = Fal
         unknown=options.unknown,
         sparse=options.sparse,
         left_out=left_out,
-        other_columns={name: name for name in headers([*spare, *roles.ignored.values()])}
+        other_columns={name: name for name in headers([*unused, *roles.ignored.values()])}
         | {name: column.name for name, column in roles.kept.items()},
     )
 

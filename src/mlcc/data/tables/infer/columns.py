@@ -11,7 +11,7 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.tables.cells import distinct, distinct_rows, is_blank, parse_scores, parse_truth
 from mlcc.data.tables.formats.sheet import Sheet, as_text, trimmed
 
-_ROWS_TO_SEE = 2000
+_SAMPLE_ROWS = 2000
 # Headers, in the spelling of `names.header_key`. Bookkeeping is no label even where it holds only 0 and 1.
 _BOOKKEEPING = re.compile(
     r"(k|cv)?fold(id|idx|index|num|number)?|split|subset|partition|is(valid|validation|val|train|test)"
@@ -39,7 +39,7 @@ class Column:
         self.key = names.header_key(self.name)
         self.truth, self.logits = truth, logits
         self._unknown = options.unknown
-        self._cells = sheet.head.column(position)[:_ROWS_TO_SEE]
+        self._cells = sheet.head.column(position)[:_SAMPLE_ROWS]
         values, self._bad = (
             parse_truth(self._cells, options.unknown, surely_values=False)
             if truth
@@ -76,7 +76,7 @@ class Column:
 
     @property
     def denies(self) -> bool:
-        """Whether it says `negative` or the like, or counts 0, of some rows."""
+        """Whether some cells say that a label is absent, by a word such as `negative` or by a count of 0."""
         values, bad = parse_truth(self._cells, self._unknown)
         is_count = self.is_whole and self.key in ("count", "counts", "abundance", "n", "severity", "grade")
         return bool((values == 0).any()) and (is_count or (self.is_text and 4 * bad.sum() < self.filled))
@@ -87,6 +87,7 @@ class Column:
 
     @property
     def is_bookkeeping(self) -> bool:
+        """Whether it records a fold, a split or an annotator, and so is no label even if all 0 and 1."""
         return bool(_BOOKKEEPING.fullmatch(self.key)) and (self.is_whole or self.is_text)
 
     @property
@@ -104,7 +105,7 @@ class Column:
 
     @property
     def is_time(self) -> bool:
-        """A place in a recording. `frame` or `end` alone could be a label, so there the cells must agree."""
+        """Whether it holds times in a recording. `frame` or `end` may be a label, so the cells must agree."""
         if not (self.filled and (match := _TIME.fullmatch(self.key))):
             return False
         beyond_labels = self.is_text or (self.numbers.min() >= 0 and self.numbers.max() > 1)
@@ -113,7 +114,7 @@ class Column:
 
     @property
     def is_date(self) -> bool:
-        """Such a time often says when the row was written, and not what it is about."""
+        """Whether a time column holds dates, which often only say when a row was written."""
         return self.is_text or self.key == "timestamp"
 
     @property
@@ -126,7 +127,7 @@ class Column:
 
     @cached_property
     def holds_values(self) -> bool:
-        """Whether it is meant as one label's column. One with a slip in it is, so that the slip is named."""
+        """Whether it is meant as one label's values. One with a typo counts, so that the error names it."""
         if not self.filled:
             return not self.name.startswith("Unnamed: ")
         if self.name in self.sheet.class_names:  # unless its two classes are absent and present
@@ -150,7 +151,7 @@ class Column:
         return bool(2 * valid.sum() >= self.filled or (valid.any() and strays == 1))
 
 
-def called(columns: list[Column], wanted: Iterable[str]) -> dict[str, Column]:
+def columns_named(columns: list[Column], wanted: Iterable[str]) -> dict[str, Column]:
     """The columns of these names (in any case) or dotted paths, under the names as they were given."""
     wanted = list(wanted)
     if not wanted:
@@ -162,7 +163,7 @@ def called(columns: list[Column], wanted: Iterable[str]) -> dict[str, Column]:
     return {name: column for name, column in found.items() if column}
 
 
-def repeat(*columns: Column) -> bool:
+def has_duplicates(*columns: Column) -> bool:
     """Whether two of the first rows agree in all of these columns."""
     return len(set(zip(*(column.texts for column in columns), strict=True))) < len(columns[0].texts)
 

@@ -25,7 +25,10 @@ class _Rank(IntEnum):
 
 
 def find_ids(columns: list[Column], kept: list[Column], *, headless: bool) -> list[Column]:
-    """`kept` are the columns of --group and --by, which name the rows only where that is plain."""
+    """Return the columns that name the rows, or none.
+
+    `kept` are the columns of --group and --by. They count only if they are called ids or are unique.
+    """
     is_long = sum(column.holds_values for column in columns) <= 1
     ranks = {
         column: rank
@@ -58,30 +61,36 @@ def id_header(ids: list[Column], *, headless: bool) -> str:
 
 
 def _rank(column: Column, is_long: bool, headless: bool) -> _Rank:
-    name, leads = column.name, column.position == 0
-    if (names.heads_label_names(name) and not leads) or column.is_time or column.is_bookkeeping:
+    name, is_first = column.name, column.position == 0
+    if (names.heads_label_names(name) and not is_first) or column.is_time or column.is_bookkeeping:
         return _Rank.NONE
     if column.is_text and names.are_files(column.texts):
         return _Rank.HOLDS_FILES
-    if leads and column.key == "id":
+    if is_first and column.key == "id":
         return _Rank.CALLED_ID
     if name in column.sheet.index and not names.heads_index(name):
         return _Rank.DECLARED_INDEX
-    if column.is_index and not leads and not column.is_text:
+    if column.is_index and not is_first and not column.is_text:
         return _Rank.LAST_INDEX if column.distinct_share == 1 else _Rank.NONE
     if not (column.is_text or (column.is_whole and not column.is_binary)):
         # Ids such as 0 and 1 pass for values: only the header tells them apart.
-        said = leads and (names.heads_index(name) or names.heads_ids(name))
-        return _Rank.COUNTS_ROWS if said and column.is_whole and column.distinct_share == 1 else _Rank.NONE
+        is_called_so = is_first and (names.heads_index(name) or names.heads_ids(name))
+        return (
+            _Rank.COUNTS_ROWS
+            if is_called_so and column.is_whole and column.distinct_share == 1
+            else _Rank.NONE
+        )
     if names.heads_ids(name):
-        if not (column.is_text or leads):
+        if not (column.is_text or is_first):
             return _Rank.LIKELY
         return _Rank.CALLED_FILES if names.heads_files(name) else _Rank.CALLED_ID
-    unique = column.distinct_share > (0.5 if leads else 0.95) and all(column.texts)
+    unique = column.distinct_share > (0.5 if is_first else 0.95) and all(column.texts)
     if names.heads_label_names(name) and (column.truth or not unique):
         return _Rank.NONE
     if column.ends_in_id:
-        return _Rank.LIKELY if unique else _Rank.LEADS_LONG_TABLE if is_long else _Rank.NONE
+        if unique:
+            return _Rank.LIKELY
+        return _Rank.LEADS_LONG_TABLE if is_long else _Rank.NONE
     if column.is_metadata or re.match(r"""\[+[-0-9{"']|\{["']""", column.texts[0]):
         return _Rank.NONE
     if unique and column.is_text:
@@ -89,15 +98,15 @@ def _rank(column: Column, is_long: bool, headless: bool) -> _Rank:
         is_code = headless and column.distinct_share == 1 and all(map(str.isalnum, column.texts))
         if (
             column.is_index
-            or (leads and not (headless and column.is_prose))
+            or (is_first and not (headless and column.is_prose))
             or (is_code and column.position > 1)
         ):
             return _Rank.LIKELY
-        if leads or not is_long:
+        if is_first or not is_long:
             return _Rank.UNIQUE_TEXT
-    if leads and column.distinct_share == 1 and (names.heads_index(name) or not _may_be_logits(column)):
+    if is_first and column.distinct_share == 1 and (names.heads_index(name) or not _may_be_logits(column)):
         return _Rank.COUNTS_ROWS
-    return _Rank.LEADS_LONG_TABLE if is_long and leads and not column.holds_values else _Rank.NONE
+    return _Rank.LEADS_LONG_TABLE if is_long and is_first and not column.holds_values else _Rank.NONE
 
 
 def _may_be_logits(column: Column) -> bool:

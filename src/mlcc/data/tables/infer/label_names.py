@@ -1,4 +1,4 @@
-"""Which columns may hold the names of labels. What is merely left over does not."""
+"""Find the columns that may hold the names of labels. Being left over is not enough to count as one."""
 
 import re
 
@@ -13,13 +13,13 @@ _PREDICTED = re.compile(
     r"(top|rank|guess|output|.*suggestion|y?pred(s|icted|ictions?)?)[0-9]*(label|class|tag)?s?[0-9]*"
 )
 _BETWEEN_NAMES = re.compile(r"""\s*[|;,#<>\[\]'"]+\s*""")
-_ENOUGH_TO_RECUR = 10  # names
+_MIN_NAMES_TO_EXPECT_REPEATS = 10
 
 
 def find_label_names(
     others: list[Column], expected: set[str], *, has_values: bool, headless: bool
 ) -> list[Column]:
-    """Those of the best kind there is: called `labels`, called `topic` or such, or known by their cells."""
+    """Return the likeliest columns: those called `labels`, else `topic` or such, else by their cells."""
     others = [column for column in others if not (column.is_index or column.is_time)]
     # A model's labels are the true ones only where the sheet has no other text, as for training on them.
     predicted = {each for each in others if _PREDICTED.fullmatch(each.key) and each.truth}
@@ -28,27 +28,29 @@ def find_label_names(
         or len(predicted) > 1
     ):
         others = [column for column in others if column not in predicted]
-    called = [
+    by_header = [
         column
         for column in others
         if (names.heads_label_names(column.name) and not column.is_binary)
         or column.name in column.sheet.class_names
     ]
-    found = [column for column in called if "label" in column.key] or [
-        column for column in called if not names.are_sentences(pieces(column))
+    found = [column for column in by_header if "label" in column.key] or [
+        column for column in by_header if not names.are_sentences(pieces(column))
     ]
     if not found:
-        rivals = [column for column in others if column.is_text] or ([] if has_values else others)
+        candidates = [column for column in others if column.is_text] or ([] if has_values else others)
         if headless:  # there, prose is plainly what was labelled
-            rivals = [column for column in others if not column.is_prose] or others
+            candidates = [column for column in others if not column.is_prose] or others
         found = [
             column
             for column in others
             if lists_any(column, expected)
-            or _look_like_labels(column, alone=rivals == [column], is_slot=_is_slot(column, rivals, headless))
+            or _look_like_labels(
+                column, alone=candidates == [column], is_slot=_is_slot(column, candidates, headless)
+            )
         ]
     found = [column for column in found if lists_any(column, expected)] or found
-    return [column for column in found if names.marked(column.name).kind != names.SCORE] or found
+    return [column for column in found if names.parse_header(column.name).kind != names.SCORE] or found
 
 
 def pieces(column: Column) -> set[str]:
@@ -75,16 +77,19 @@ def _look_like_labels(column: Column, *, alone: bool, is_slot: bool) -> bool:
         return False
     words = [word for piece in found for word in piece.split()]
     recur = len(set(words)) < 0.9 * len(words)
-    if len(found) < _ENOUGH_TO_RECUR:  # then only codes such as `x17` are taken for ids
+    if len(found) < _MIN_NAMES_TO_EXPECT_REPEATS:  # then only codes such as `x17` are taken for ids
         recur = recur or not (column.is_text and all(re.search("[0-9]", piece) for piece in found))
     return recur and (alone or is_slot or max(map(len, lists)) > 1)
 
 
-def _is_slot(column: Column, rivals: list[Column], headless: bool) -> bool:
-    """As `animal1` and `animal2`. With no header, it shows by the names that they share."""
+def _is_slot(column: Column, candidates: list[Column], headless: bool) -> bool:
+    """Whether it is one of several columns that make a list together, as `animal1` and `animal2` do.
+
+    With no header, such columns are known by the names that they share.
+    """
     if not headless:
         return column.name[-1].isdigit()
-    return any(pieces(column) & pieces(other) for other in rivals if other is not column)
+    return any(pieces(column) & pieces(other) for other in candidates if other is not column)
 
 
 def _split(text: str) -> list[str]:

@@ -62,7 +62,7 @@ def _meaning_of_blank(roles: Roles, column: Column, separator: str, place: str) 
 
 
 def _has_null_and_empty_text(column: Column) -> bool:
-    """A file that has both means something by the difference."""
+    """Whether a column has both nulls and empty texts, in which case a null must mean unknown."""
     if column.sheet.is_typed_by_hand:
         return False
     cells = as_text(column.sheet.whole()[column.position])
@@ -70,26 +70,28 @@ def _has_null_and_empty_text(column: Column) -> bool:
 
 
 def _list_columns(roles: Roles) -> list[Column]:
-    """None where each label has a column of its own."""
-    flags = roles.flags
-    if roles.chosen_values or any(names.folded(flag.name) in roles.expected for flag in flags):
+    """Return the columns that list the labels, or an empty list where each label has a column of its own."""
+    value_columns = roles.evident_values
+    if roles.chosen_values or any(names.folded(each.name) in roles.expected for each in value_columns):
         return []
     found = roles.label_names
-    called = any(column.key.endswith(("labels", "tags")) for column in found)
-    scored = any(lists_any(column, roles.expected) for column in found)
-    if not flags or scored or (called and not any(flag.is_binary for flag in flags)):
+    is_called_labels = any(column.key.endswith(("labels", "tags")) for column in found)
+    names_scored_labels = any(lists_any(column, roles.expected) for column in found)
+    has_binary_column = any(each.is_binary for each in value_columns)
+    if not value_columns or names_scored_labels or (is_called_labels and not has_binary_column):
         in_slots = len({column.key.rstrip("0123456789") for column in found}) <= 1
         in_slots &= not (roles.headless and len(found) > 1 and any(column.is_prose for column in found))
-        return found if in_slots else [roles.only(found, "--label-column")]
+        return found if in_slots else [roles.single(found, "--label-column")]
     for column in found:
         cells = names.folded(" ".join(set(column.texts)))
-        spelt_out = 2 * sum(names.folded(flag.name) in cells for flag in flags[:50]) >= len(flags[:50])
-        rival = names.heads_label_names(column.name) or "|" in cells
-        if rival and (called or len(flags) == 1) and not spelt_out:
+        sample = value_columns[:50]
+        repeats_the_columns = 2 * sum(names.folded(each.name) in cells for each in sample) >= len(sample)
+        could_be_labels = names.heads_label_names(column.name) or "|" in cells
+        if could_be_labels and (is_called_labels or len(value_columns) == 1) and not repeats_the_columns:
             raise InputError(
                 f"{roles.sheet.source}: the labels could be those listed in {column.name!r}, or the columns "
-                f"{listed(headers(flags))}. Pass {either('--label-column', [column.name])} for the first, or "
-                f"{either('--ignore', [column.name])} for the second."
+                f"{listed(headers(value_columns))}. Pass {either('--label-column', [column.name])} for the "
+                f"first, or {either('--ignore', [column.name])} for the second."
             )
     return []
 
@@ -121,7 +123,7 @@ def _check_header(roles: Roles, found: set[str], column: Column, separator: str,
         return
     if not found.isdisjoint(re.split(r"\s*[|;,]\s*", column.name) + column.name.split(separator or "|")):
         doubt = "the header is one of the labels below it"
-    elif roles.expected or any(map(_is_plainly_a_header, roles.columns)) or _never_has_a_new_label(column):
+    elif roles.expected or any(map(_is_plainly_a_header, roles.columns)) or _rarely_has_unique_cells(column):
         return
     else:
         doubt = "the header could as well be a row of data"
@@ -141,7 +143,7 @@ def _is_plainly_a_header(column: Column) -> bool:
     )
 
 
-def _never_has_a_new_label(column: Column) -> bool:
-    """Where cells that occur once are rare, a first row with such a cell would be a rare chance too."""
+def _rarely_has_unique_cells(column: Column) -> bool:
+    """Whether cells that occur only once are so rare that a unique first row must be a header."""
     counts = Counter(column.texts)
     return sum(count == 1 for count in counts.values()) + 1 <= 0.05 * len(column.texts)

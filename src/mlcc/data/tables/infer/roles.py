@@ -10,7 +10,7 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.table import unnamed_labels
 from mlcc.data.tables.computed import add_path
 from mlcc.data.tables.formats.sheet import Sheet
-from mlcc.data.tables.infer.columns import Column, called, headers, repeat, varies_within
+from mlcc.data.tables.infer.columns import Column, columns_named, has_duplicates, headers, varies_within
 from mlcc.data.tables.infer.ids import find_ids, id_header
 from mlcc.data.tables.infer.label_names import find_label_names
 from mlcc.data.tables.infer.values import chosen_values, find_values
@@ -19,6 +19,11 @@ from mlcc.errors import InputError, did_you_mean, either, listed
 
 
 class Roles:
+    """The columns of a sheet, sorted into ids, times, values and others.
+
+    The attributes `chosen_*` hold what the user's flags name. The others also hold what was inferred.
+    """
+
     def __init__(
         self,
         sheet: Sheet,
@@ -39,9 +44,9 @@ class Roles:
         self.columns = columns
 
         # What the flags say.
-        self.kept, self.ignored = called(columns, options.keep), called(columns, options.ignore)
-        self.chosen_ids = ids = list(called(columns, options.id).values())
-        self.chosen_names = list(called(columns, options.label_column).values())
+        self.kept, self.ignored = columns_named(columns, options.keep), columns_named(columns, options.ignore)
+        self.chosen_ids = ids = list(columns_named(columns, options.id).values())
+        self.chosen_names = list(columns_named(columns, options.label_column).values())
         texts = self._text_column()
         self.kept |= texts
         taken = {*self.ignored.values(), *ids, *self.chosen_names, *texts.values()}
@@ -60,7 +65,7 @@ class Roles:
                     "--id out. To keep such rows on one side of a split, use --group."
                 )
             self.ids = []
-        self.times = list(called(columns, times or ()).values())
+        self.times = list(columns_named(columns, times or ()).values())
         if times is None and not ids:
             self.times = [column for column in rest if column.is_time]
         if times and not self.ids:  # the table is of one recording, so the times alone name its rows
@@ -70,20 +75,20 @@ class Roles:
         self.others = [
             each for each in (*self.chosen_names, *rest) if each.filled and each not in self.values
         ]
-        # The values that are evidence of a column per label.
-        self.flags = [
+        # The columns of values that count as evidence for the layout with a column per label.
+        self.evident_values = [
             each for each in self.values if self.chosen_values or (each.filled and not each.is_metadata)
         ]
         if not self.ids_are_stated:
             self._join_places()
 
     def _join_places(self) -> None:
-        """Where a site or a recording tells rows of one id apart, they name the row together, as a path."""
+        """Where a site or a recording tells rows of one id apart, join it to the id, as in a path."""
         other_files = self.options.other_id.split("/")
-        parts = list(called(self.columns, other_files).values())
+        parts = list(columns_named(self.columns, other_files).values())
         if not len(parts) == len(other_files) > 1:
             key = [*self.ids, *(self.times if self.options.by_time or not self.truth else ())]
-            streams = len(self.flags) > 1  # a column per label is never held whole
+            streams = len(self.evident_values) > 1  # a column per label is never held whole
             places = [
                 column
                 for column in (*self.others, *self.kept.values())
@@ -103,12 +108,13 @@ class Roles:
         name, options = self.options.text, self.options
         if name is None:
             return {}
-        if not (found := called(self.columns, [name])):
+        if not (found := columns_named(self.columns, [name])):
             choices = did_you_mean(name, self.sheet.header) or f" There are {listed(self.sheet.header, 8)}."
             raise InputError(
                 f"{self.sheet.source} has no column {name!r}.{choices} Name the texts' with --text."
             )
-        if found[name] in called(self.columns, (*options.label_column, *options.truth_column)).values():
+        of_labels = columns_named(self.columns, (*options.label_column, *options.truth_column))
+        if found[name] in of_labels.values():
             raise InputError(
                 f"{self.sheet.source}: column {name!r} cannot hold both the texts and the labels."
             )
@@ -121,7 +127,7 @@ class Roles:
             self.others, self.expected, has_values=bool(self.values), headless=self.headless
         )
 
-    def starting(self, test: Callable[[str], object]) -> list[Column]:
+    def whose_first_cell(self, test: Callable[[str], object]) -> list[Column]:
         """The columns, not yet taken as numbers, whose first cell that says something passes `test`."""
         return [
             column
@@ -129,7 +135,8 @@ class Roles:
             if test(next((cell for cell in column.texts if cell not in ("", "[]")), ""))
         ]
 
-    def only(self, columns: list[Column], flag: str) -> Column:
+    def single(self, columns: list[Column], flag: str) -> Column:
+        """Return the one column, or stop and ask the user to choose among several with `flag`."""
         if len(columns) > 1:
             could_join = self.truth and flag == "--label-column"
             advice = " If they make one list, pass them all." if could_join else ""
@@ -142,7 +149,7 @@ class Roles:
     def schema(self, layout: Layout, *, by_time: bool, **fields: Any) -> Schema:
         """`by_time` makes the times part of the ids, as for the clips of a recording."""
         times = self.times if by_time or self.options.by_time else []
-        if self.ids and not repeat(*self.ids):
+        if self.ids and not has_duplicates(*self.ids):
             times = [column for column in times if not column.is_date]
         ids = [*self.ids, *times]
         return Schema(layout, self.truth, headers(ids), id_header(ids, headless=self.headless), **fields)

@@ -12,13 +12,13 @@ from mlcc.flags import typed
 PLAIN = "|;,\t\n；，、"  # the first that occurs is the one, so a name may hold a later one
 _ALSO_IN_NAMES = "# /+"
 _CODE = re.compile(r"[-+0-9.e]+|<?\w+://\S+|[A-Z]+:[0-9]+")  # a number, a URI, or as in GO:0005515
-_ENOUGH_TO_RECUR = 20  # rows
+_MIN_ROWS_TO_EXPECT_REPEATS = 20
 
 
 def find_separator(
     cells: list[str], expected: set[str], place: str, *, rows: int, row_per_label: bool
 ) -> str:
-    """From a column's distinct cells, and the folded names of the labels where those are known."""
+    """Infer the separator from a column's distinct cells. `expected` holds any known names, folded."""
     # One `(no genres listed)` among plain cells is a name.
     if cells and (
         all(map(is_bracketed, cells))
@@ -33,18 +33,18 @@ def find_separator(
         return "#"
     if marks and marks[0] in PLAIN:
         _check_one_separator(cells, marks[0], place)
-        if marks[0] == "," and rows >= _ENOUGH_TO_RECUR and not any(_share_a_piece(cells, ",")):
-            raise _names_or_lists(cells, ",", place)  # as `Arts, Crafts` is a name
+        if marks[0] == "," and rows >= _MIN_ROWS_TO_EXPECT_REPEATS and not any(_share_a_piece(cells, ",")):
+            raise _names_or_lists_error(cells, ",", place)  # as `Arts, Crafts` is a name
         return marks[0]
     if " " in marks and not row_per_label and _spaces_separate(cells, expected, place):
         return " "
     for mark in (mark for mark in marks if mark in "/+"):
         if any(mark in cell and set(cell.split(mark)) <= set(cells) for cell in cells):
-            raise _names_or_lists(cells, mark, place)
+            raise _names_or_lists_error(cells, mark, place)
     return ""
 
 
-def _names_or_lists(cells: list[str], mark: str, place: str) -> InputError:
+def _names_or_lists_error(cells: list[str], mark: str, place: str) -> InputError:
     return InputError(
         f"{place}: {listed([cell for cell in cells if mark in cell], 3)} could be names, or lists of labels. "
         f"Pass {typed('--list-separator', 'none')} for names, or "
@@ -60,7 +60,7 @@ def _share_a_piece(cells: list[str], mark: str) -> list[bool]:
 
 
 def _check_one_separator(cells: list[str], separator: str, place: str) -> None:
-    """`cat, dog` is no name where `cat` is one too."""
+    """Refuse lists that mix separators: `cat, dog` cannot be one name where `cat` is a name too."""
     names = {name for cell in cells for name in split(cell, separator, place)}
     for name in sorted(names):
         for mark in (mark for mark in PLAIN if mark in name):
@@ -73,7 +73,7 @@ def _check_one_separator(cells: list[str], separator: str, place: str) -> None:
 
 
 def _hashes_separate(cells: list[str]) -> bool:
-    """As doccano writes lists. `C#m` is a name, and so is `FOOD#PRICES` where every cell has one `#`."""
+    """Whether `#` separates labels, as in doccano. It does not in `C#m`, or if every cell has as many."""
     joined = [cell for cell in cells if re.search(r"[^\s#]{2}#[^\s#]", cell) and "://" not in cell]
     if not joined or len({cell.count("#") for cell in cells}) == 1:
         return False
@@ -82,7 +82,10 @@ def _hashes_separate(cells: list[str]) -> bool:
 
 
 def _spaces_separate(cells: list[str], expected: set[str], place: str) -> bool:
-    """`cat dog` beside `cat` and `dog` is no proof, since `apple pie` may stand beside `apple` and `pie`."""
+    """Whether spaces separate labels. It stops where the cells cannot tell.
+
+    `cat dog` beside `cat` and `dog` is no proof, since `apple pie` may stand beside `apple` and `pie`.
+    """
     spaced = [cell for cell in cells if " " in cell]
     words = {word for cell in spaced for word in cell.split()}
     if any(folded(cell) in expected for cell in spaced):
@@ -95,4 +98,4 @@ def _spaces_separate(cells: list[str], expected: set[str], place: str) -> bool:
     # Whoever writes `deep_dent` keeps spaces for between labels. And only lists outnumber their words.
     if any("_" in word for word in words) or len(spaced) > len(words):
         return True
-    raise _names_or_lists(cells, " ", place)
+    raise _names_or_lists_error(cells, " ", place)

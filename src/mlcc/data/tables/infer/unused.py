@@ -10,19 +10,19 @@ from mlcc.data.options import ReadOptions
 from mlcc.data.tables import nested
 from mlcc.data.tables.cells import are_blank, distinct_rows, parse_truth
 from mlcc.data.tables.formats.sheet import Sheet, cell_text
-from mlcc.data.tables.infer.columns import Column, called, headers, varies_within
+from mlcc.data.tables.infer.columns import Column, columns_named, headers, varies_within
 from mlcc.data.tables.infer.roles import Roles
 from mlcc.data.tables.schema import Schema
 from mlcc.errors import InputError, either, listed
 from mlcc.flags import together, typed
 
-_TOO_MANY_FOR_CHANCE = 14  # where so many are expected, there are none once in a million times
+_MIN_EXPECTED_REPEATS = 14  # where so many are expected, there are none once in a million times
 # Headers, in the spelling of `names.header_key`.
-_OF_A_BOX = re.compile(r"[xy](min|max|1|2)|bbox.*|iscrowd|(is)?(difficult|occluded|truncated)")
+_BOUNDING_BOX_HEADER = re.compile(r"[xy](min|max|1|2)|bbox.*|iscrowd|(is)?(difficult|occluded|truncated)")
 _ATTRIBUTE = re.compile(
     r"sex|gender|age|lifestage|behaviou?r|pose|view|side|quality|(call)?type|language|source"
 )
-_SAYS_LABELLED = re.compile(r"(is)?(annotated|label+ed|reviewed|checked|done|completed?|skipped)")
+_LABELLED_HEADER = re.compile(r"(is)?(annotated|label+ed|reviewed|checked|done|completed?|skipped)")
 _REMARK = re.compile(
     r"(comment|note|remark|author|user|source|status|evidence|design)s?(name|id)?|(created|updated)(at|by)"
 )
@@ -34,8 +34,8 @@ def check_unused(roles: Roles, schema: Schema, unused: list[Column]) -> None:
         return
     if not schema.name_columns:
         return
-    (labels,) = called(roles.columns, schema.name_columns[:1]).values()
-    key = list(called(roles.columns, schema.id_columns).values())
+    (labels,) = columns_named(roles.columns, schema.name_columns[:1]).values()
+    key = list(columns_named(roles.columns, schema.id_columns).values())
     if roles.truth and not schema.value_columns:
         for column in unused:
             if schema.layout == "long" or (schema.layout == "lists" and not schema.separator):
@@ -68,8 +68,10 @@ def check_no_answers_beside(sheet: Sheet, options: ReadOptions) -> None:
     for path in options.label_column:
         for other, values in nested.values_beside(sheet, path).items():
             key = names.header_key(other.rpartition(".")[2])
-            is_aside = other in options.ignore or _OF_A_BOX.fullmatch(key)
-            if not is_aside and _are_answers(pa.array([cell_text(value) for value in values], pa.string())):
+            is_irrelevant = other in options.ignore or _BOUNDING_BOX_HEADER.fullmatch(key)
+            if not is_irrelevant and _are_answers(
+                pa.array([cell_text(value) for value in values], pa.string())
+            ):
                 raise may_hold_answers(sheet.source, path, other)
 
 
@@ -89,7 +91,7 @@ def _may_be_a_verdict(column: Column, key: list[Column], labels: Column) -> bool
 
 
 def _check_rows_were_labelled(labels: Column, column: Column) -> None:
-    if _SAYS_LABELLED.fullmatch(column.key) and _says_yes_or_no(column):
+    if _LABELLED_HEADER.fullmatch(column.key) and _says_yes_or_no(column):
         kinds = {
             flag for flag, cell in zip(column.texts, labels.texts, strict=True) if cell not in ("", "[]")
         }
@@ -115,7 +117,7 @@ def _check_no_times(key: list[Column], unused: list[Column]) -> None:
 def _says_yes_or_no(column: Column) -> bool:
     if column.is_bookkeeping or column.is_index or column.key in ("sex", "gender"):  # F is not false there
         return False
-    if _OF_A_BOX.fullmatch(column.key):
+    if _BOUNDING_BOX_HEADER.fullmatch(column.key):
         return False
     return _are_answers(column.sheet.whole()[column.position])
 
@@ -132,14 +134,16 @@ def _check_ids_are_whole(
     roles: Roles, schema: Schema, key: list[Column], labels: Column, unused: list[Column]
 ) -> None:
     """A column that tells rows of one id apart may be the rest of that id."""
-    if any(_OF_A_BOX.fullmatch(column.key) for column in roles.columns):
+    if any(_BOUNDING_BOX_HEADER.fullmatch(column.key) for column in roles.columns):
         return  # such a column describes a box
     unused = [column for column in unused if column.name not in roles.options.truth_column]
     for column in unused:
         may_name_rows = (column.is_text or column.ends_in_id) and column.distinct_share < 1
-        is_aside = column.is_bookkeeping or column.is_time or column.is_prose
-        is_aside = is_aside or bool(_REMARK.fullmatch(column.key) or _ATTRIBUTE.fullmatch(column.key))
-        if not may_name_rows or is_aside or _says_yes_or_no(column) or not varies_within(key, column):
+        is_irrelevant = column.is_bookkeeping or column.is_time or column.is_prose
+        is_irrelevant = is_irrelevant or bool(
+            _REMARK.fullmatch(column.key) or _ATTRIBUTE.fullmatch(column.key)
+        )
+        if not may_name_rows or is_irrelevant or _says_yes_or_no(column) or not varies_within(key, column):
             continue
         # What follows from the label, as a species' Latin name does, is another name for the label.
         if varies_within([labels], column) and not _labels_never_recur(key, labels, column):
@@ -165,7 +169,7 @@ def _labels_never_recur(key: list[Column], labels: Column, column: Column) -> bo
     rows = len(column.sheet.whole()[0])
     chance_of_same_label = equal_pairs(labels) / (rows * (rows - 1) / 2)
     expected = (equal_pairs(*key) - equal_pairs(*key, column)) * chance_of_same_label
-    return expected > _TOO_MANY_FOR_CHANCE and not equal_pairs(*key, labels)
+    return expected > _MIN_EXPECTED_REPEATS and not equal_pairs(*key, labels)
 
 
 def _check_one_namespace(unused: list[Column]) -> None:
@@ -181,15 +185,20 @@ def _check_one_namespace(unused: list[Column]) -> None:
 
 def _check_no_detections(roles: Roles, unused: list[Column]) -> None:
     """A detector's table has names in one column, and its other numbers are not scores of labels."""
-    graded = [column for column in roles.flags if not column.is_whole]
-    if roles.truth or not roles.options.sparse or roles.chosen_values or len(graded) in (0, len(roles.flags)):
+    fractional = [column for column in roles.evident_values if not column.is_whole]
+    if (
+        roles.truth
+        or not roles.options.sparse
+        or roles.chosen_values
+        or len(fractional) in (0, len(roles.evident_values))
+    ):
         return
     if texts := headers(column for column in unused if column.is_text and column.distinct_share < 0.5):
         raise InputError(
             f"{roles.sheet.source} may have a row for each detection. If so, name its labels with "
             f"{either('--label-column', texts)}, and its scores with "
-            f"{either('--score-column', headers(graded))}. If each label has a column, pass --score-column "
-            "for each."
+            f"{either('--score-column', headers(fractional))}. If each label has a column, pass "
+            "--score-column for each."
         )
 
 
@@ -212,5 +221,7 @@ def _holds_shares(column: Column) -> bool:
     values = column.numbers
     if column.is_whole or len(values) != column.filled or not len(values):
         return False
-    is_other = _OF_A_BOX.fullmatch(column.key) or names.marked(column.name).kind == names.SCORE
+    is_other = (
+        _BOUNDING_BOX_HEADER.fullmatch(column.key) or names.parse_header(column.name).kind == names.SCORE
+    )
     return not is_other and 0 <= values.min() <= values.max() <= 1 and np.isin(values, (0, 1)).mean() >= 0.1

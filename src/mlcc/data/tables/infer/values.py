@@ -2,27 +2,26 @@
 
 from collections import defaultdict
 
-from mlcc.data.names import SCORE, folded, marked
+from mlcc.data.names import SCORE, folded, parse_header
 from mlcc.data.options import ReadOptions
 from mlcc.data.tables.formats.sheet import Sheet
-from mlcc.data.tables.infer.columns import Column, called, headers
+from mlcc.data.tables.infer.columns import Column, columns_named, headers
 from mlcc.errors import InputError, did_you_mean, either, listed
 
 Labelled = dict[Column, str]  # columns, each with the name of its label
 
 
 def chosen_values(sheet: Sheet, columns: list[Column], options: ReadOptions, truth: bool) -> Labelled:
-    """Those that the flags name. A `*` stands for the label's name."""
+    """Return the columns of values that the flags name. A `*` in a pattern stands for the label's name."""
     kind = "truth" if truth else "score"
     prefix = options.truth_prefix if truth else options.score_prefix
-    patterns = [
-        *(options.truth_column if truth else options.score_column),
-        *[f"{prefix}*"] * (prefix is not None),
-    ]
+    patterns = list(options.truth_column if truth else options.score_column)
+    if prefix is not None:
+        patterns.append(f"{prefix}*")
     found: Labelled = {}
     for pattern in patterns:
         before, star, after = pattern.partition("*")
-        fits = {column: column.name for column in called(columns, [pattern]).values()} or {
+        fits = {column: column.name for column in columns_named(columns, [pattern]).values()} or {
             column: label
             for column in columns
             if star and column.name.startswith(before) and column.name.endswith(after)
@@ -38,7 +37,10 @@ def chosen_values(sheet: Sheet, columns: list[Column], options: ReadOptions, tru
 
 
 def find_values(columns: list[Column], usable: list[Column], expected: set[str], *, truth: bool) -> Labelled:
-    """Of `usable`. The other `columns` count as evidence: `cat` beside an ignored `pred_cat` is no score."""
+    """Infer which of the `usable` columns hold values.
+
+    The other `columns` count as evidence: `cat` beside an ignored `pred_cat` holds true labels, not scores.
+    """
     values = [
         column
         for column in usable
@@ -55,7 +57,7 @@ def find_values(columns: list[Column], usable: list[Column], expected: set[str],
         ]
         if len(counts) > len(values):
             values = [column for column in usable if column in values or column in counts]
-    predicted, true = _side_by_side(columns)
+    predicted, true = _scores_beside_truth(columns)
     if not predicted:
         return {column: column.name for column in values}
     if truth:
@@ -66,15 +68,16 @@ def find_values(columns: list[Column], usable: list[Column], expected: set[str],
         for pattern, family in predicted.items()
         if (kept := {column: label for column, label in family.items() if column in usable})
     }
-    graded = {pattern: family for pattern, family in left.items() if _are_graded(family)} or left
-    if len(graded) > 1:
+    fractional = {pattern: family for pattern, family in left.items() if _have_fractions(family)} or left
+    if len(fractional) > 1:
         raise InputError(
-            f"{columns[0].sheet.source} has several sets of scores. Pass {either('--score-column', graded)}."
+            f"{columns[0].sheet.source} has several sets of scores. Pass "
+            f"{either('--score-column', fractional)}."
         )
-    return next(iter(graded.values()), {})
+    return next(iter(fractional.values()), {})
 
 
-def _side_by_side(columns: list[Column]) -> tuple[dict[str, Labelled], Labelled]:
+def _scores_beside_truth(columns: list[Column]) -> tuple[dict[str, Labelled], Labelled]:
     """Sets of scores by their pattern, such as `pred_*`, and the true labels that stand beside them.
 
     Both are empty unless the sheet gives its labels twice or more.
@@ -83,7 +86,7 @@ def _side_by_side(columns: list[Column]) -> tuple[dict[str, Labelled], Labelled]
     true: Labelled = {}
     for column in columns:
         if not column.is_text:
-            kind, pattern, label = marked(column.name)
+            kind, pattern, label = parse_header(column.name)
             if kind == SCORE:
                 families[pattern][column] = label
             elif column.holds_values and (
@@ -96,20 +99,20 @@ def _side_by_side(columns: list[Column]) -> tuple[dict[str, Labelled], Labelled]
         pattern: family
         for pattern, family in families.items()
         # Labels such as `p_wave` and `wave` look alike too, so columns of 0 and 1 must pair off exactly.
-        if (labels[pattern] & known if _are_graded(family) else labels[pattern] == known)
-        or (list(labels.values()).count(labels[pattern]) > 1 and any(map(_are_graded, families.values())))
+        if (labels[pattern] & known if _have_fractions(family) else labels[pattern] == known)
+        or (list(labels.values()).count(labels[pattern]) > 1 and any(map(_have_fractions, families.values())))
     }
     # `y_true` and `y_score` are about one label, which has no other name.
-    lone = next((column.name for column, label in true.items() if not label), "")
+    unnamed_label = next((column.name for column, label in true.items() if not label), "")
     scored = {label for pattern in predicted for label in labels[pattern]}
     return (
         {
-            pattern: {column: label or lone for column, label in family.items()}
+            pattern: {column: label or unnamed_label for column, label in family.items()}
             for pattern, family in predicted.items()
         },
-        {column: label or lone for column, label in true.items() if folded(label) in scored},
+        {column: label or unnamed_label for column, label in true.items() if folded(label) in scored},
     )
 
 
-def _are_graded(family: Labelled) -> bool:
+def _have_fractions(family: Labelled) -> bool:
     return not all(column.is_binary for column in family)
