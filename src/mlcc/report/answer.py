@@ -14,7 +14,7 @@ from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT, TOO_FEW
 from mlcc.report import findings
 from mlcc.report.names import named, whole
 
-_FEW_GROUPS = 30
+_MIN_EFFECTIVE_UNITS = 30
 ON_WEIGHTS = "Figures and counts follow the weights, which are scaled to a mean of 1."
 REFIT = "Refit the calibrator on rows like these, with mlcc calibrate."
 FOR_EACH_SLICE = "Give each slice its own thresholds, with mlcc calibrate."
@@ -64,6 +64,8 @@ BEYOND_CALIBRATION = {
 
 @dataclass(frozen=True)
 class Answer:
+    """The verdict that opens a report, with the findings behind it and what to do next."""
+
     mood: str  # "fault", "fine" or "unsure"
     headline: str
     findings: list[str]
@@ -73,26 +75,29 @@ class Answer:
 def answer(evaluation: Evaluation, *, calibrated: bool = False) -> Answer:
     skill, slices = findings.about_skill(evaluation), findings.about_slices(evaluation)
     inverted, all_scores = findings.about_inverted_labels(evaluation), findings.about_all_scores(evaluation)
-    if worse := _beyond_calibration(evaluation):
+    if problem := _beyond_calibration(evaluation):
+        headline, next_step = problem
         # The labels' verdicts would be mere symptoms here, so they are left to the table.
-        return Answer("fault", worse[0], [*skill, *all_scores, *slices], worse[1])
+        return Answer("fault", headline, [*skill, *all_scores, *slices], next_step)
     labels = [*inverted, *findings.about_labels(evaluation)]
     if by_slice := _about_faulty_slices(evaluation):
-        return Answer("fault", by_slice[0], [*slices, *labels, *all_scores, *skill], by_slice[1])
+        headline, next_step = by_slice
+        return Answer("fault", headline, [*slices, *labels, *all_scores, *skill], next_step)
     mood, headline, next_step = _about_labels(evaluation, calibrated)
     return Answer(mood, headline, [*labels, *all_scores, *skill, *slices], next_step)
 
 
 def unfit_for_calibration(evaluation: Evaluation) -> list[str]:
-    """What is wrong and what to do, where calibrating would only hide it. Else nothing."""
-    if worse := _beyond_calibration(evaluation):
-        return [worse[0], *findings.about_skill(evaluation), worse[1]]
+    """Say what is wrong and what to do, where calibrating would only hide it. Otherwise return []."""
+    if problem := _beyond_calibration(evaluation):
+        headline, next_step = problem
+        return [headline, *findings.about_skill(evaluation), next_step]
     inverted = findings.about_inverted_labels(evaluation)
     return [*inverted, _CHECK_THE_DIRECTION] if inverted else []
 
 
 def _beyond_calibration(evaluation: Evaluation) -> tuple[str, str] | None:
-    """The headline and the next step, for scores that are no probabilities or have too little skill."""
+    """Return the headline and next step for scores that are not probabilities or have too little skill."""
     if evaluation.mixup is None and evaluation.skill == UNEVEN and evaluation.inverted_labels:
         return None  # those labels are what drags the mean down, and the answer names them
     return BEYOND_CALIBRATION.get(evaluation.mixup or evaluation.skill)
@@ -145,10 +150,10 @@ def not_at_face_value(n_faulty: int, n_labels: int) -> str:
 
 def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, str, str]:
     """Where nothing is flagged, the rows may still be too few, or the skill too small."""
-    n_labels, n_judged = len(evaluation.labels), len(findings.labels_called(evaluation, NO_FAULT))
+    n_labels, n_judged = len(evaluation.labels), len(findings.labels_with_verdict(evaluation, NO_FAULT))
     if 2 * n_judged < n_labels:
         others = f", except for {counted(n_judged, 'label')} where no fault was found" if n_judged else ""
-        if 2 * len(findings.labels_called(evaluation, TOO_FEW)) > n_labels - n_judged:
+        if 2 * len(findings.labels_with_verdict(evaluation, TOO_FEW)) > n_labels - n_judged:
             headline = f"There are too few positives to tell whether these scores hold{others}."
             return "unsure", headline, f"Evaluate more rows: a verdict needs {FEWEST_POSITIVES} positives."
         headline = f"These scores may be off, but these rows cannot show it{others}."
@@ -173,6 +178,7 @@ def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, s
 
 
 def scope(evaluation: Evaluation) -> str:
+    """Say how many rows, groups and labels the evaluation covers."""
     groups = "" if evaluation.n_groups is None else f" in {counted(evaluation.n_groups, 'group')}"
     if evaluation.grouped_by not in (None, "group"):
         groups += f" by {whole(str(evaluation.grouped_by))}"
@@ -192,10 +198,10 @@ def caveats(evaluation: Evaluation) -> list[str]:
     units, unit = (evaluation.rows, "row") if evaluation.n_groups is None else (evaluation.n_groups, "group")
     if units == 1:
         notes.append(f"One {unit} gives no intervals.")
-    elif (worth := evaluation.uncertainty.bootstrap.effective_units) < _FEW_GROUPS:
+    elif (effective_units := evaluation.uncertainty.bootstrap.effective_units) < _MIN_EFFECTIVE_UNITS:
         few = f"With only {counted(units, unit)},"
-        if worth < units / 2:
-            few = f"The {unit}s are so uneven that all {units:,} count as about {worth:.0f}. So"
-        intervals = "there are no intervals" if worth < FEWEST_UNITS else "the intervals are rough"
+        if effective_units < units / 2:
+            few = f"The {unit}s are so uneven that all {units:,} count as about {effective_units:.0f}. So"
+        intervals = "there are no intervals" if effective_units < FEWEST_UNITS else "the intervals are rough"
         notes.append(f"{few} {intervals} and faults are easy to miss.")
     return notes

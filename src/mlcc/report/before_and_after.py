@@ -24,7 +24,7 @@ _HEADLINES = {
     WITHIN_NOISE: "Calibrating does not help here by more than noise.",
 }
 _MOODS = {BETTER: "fine", WORSE: "fault", WITHIN_NOISE: "unsure"}
-_CHANGED = {
+_METRIC_NAMES = {
     "log_loss": "log loss",
     "brier": "the Brier score",
     "ece": "ECE",
@@ -44,29 +44,29 @@ def verdict_sentences(assessment: CrossValidation) -> list[str]:
     def change(metric: str) -> str:
         before, after = (getattr(scores, metric) for scores in (assessment.before, assessment.after))
         if metric == "flagged":
-            return f"{_CHANGED[metric]} rises from {len(before):,} to {len(after):,}"
+            return f"{_METRIC_NAMES[metric]} rises from {len(before):,} to {len(after):,}"
         clear = assessment.changes[metric].verdict != WITHIN_NOISE
         verb = ("rises" if after > before else "falls") if clear else "goes"
-        return f"{_CHANGED[metric]} {verb} from {number(before)} to {number(after)}"
+        return f"{_METRIC_NAMES[metric]} {verb} from {number(before)} to {number(after)}"
 
     if len(calibration.labels) == 1 and "macro_f1" in worse:  # the two are then one figure
         worse = [metric for metric in worse if metric != "micro_f1"]
-    harmed = ["the scores"] if "log_loss" in worse or not worse else [_CHANGED[name] for name in worse]
+    harmed = ["the scores"] if "log_loss" in worse or not worse else [_METRIC_NAMES[name] for name in worse]
     headline = _HEADLINES[str(verdict)].format(worse=joined(harmed))
-    said = [headline, f"L{change('log_loss')[1:]}, and {change('ece')}."]
+    sentences = [headline, f"{change('log_loss').capitalize()}, and {change('ece')}."]
     if others := [change(metric) for metric in worse if metric not in ("log_loss", "ece")]:
-        said.append(f"Worse: {'; '.join(others)}.")
+        sentences.append(f"Worse: {'; '.join(others)}.")
     if calibration.goal.is_default and any(metric.endswith("_f1") for metric in worse):
         flag = "--micro-f1" if calibration.kind.has(Need.LISTS) else "--f1"
-        said.append(
+        sentences.append(
             f"Cutting at a calibrated 0.5 makes the fewest mistakes. For the best F1, calibrate with {flag}."
         )
     if verdict == WITHIN_NOISE:
-        said.append("The scores may be calibrated already, or the rows too few to tell.")
+        sentences.append("The scores may be calibrated already, or the rows too few to tell.")
     elif verdict == WORSE:
         other_curve = "" if calibration.curve_name == DEFAULT_CURVE else f", or with --curve {DEFAULT_CURVE}"
-        said.append(f"Keep the scores as they are, or try again with more rows{other_curve}.")
-    return said
+        sentences.append(f"Keep the scores as they are, or try again with more rows{other_curve}.")
+    return sentences
 
 
 def table_of_changes(assessment: CrossValidation) -> Rows | None:

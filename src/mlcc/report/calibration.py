@@ -31,10 +31,10 @@ from mlcc.report.goals import (
     advice_on_missing,
     describe_goal,
     group_name,
-    reasons_for_none,
+    reasons_not_promised,
     threshold_caveats,
 )
-from mlcc.report.label_table import shown_of
+from mlcc.report.label_table import labels_to_show
 from mlcc.report.label_views import Views
 from mlcc.report.names import named, slice_title
 from mlcc.report.numbers import number, percent
@@ -59,25 +59,25 @@ class AssessmentReport(ABC):
         """What is wrong with the scores and what to do, where calibrating would only hide it."""
 
     @abstractmethod
-    def own_findings(self, in_detail: bool) -> list[str]: ...
+    def kind_specific_findings(self, in_detail: bool) -> list[str]: ...
 
     @abstractmethod
-    def beside_the_rates(self) -> str:
-        """What follows the measured precision and recall."""
+    def after_measured_rates(self) -> str:
+        """Return the sentence that follows the measured precision and recall, or an empty string."""
 
     @abstractmethod
     def caveats(self) -> list[str]:
-        """What these rows add to the goal's wording."""
+        """Return the warnings that these particular rows add to the goal's wording."""
 
     @abstractmethod
     def label_order(self) -> Indices: ...
 
     def about_input(self) -> list[str]:
-        """What holds for any calibrator of this kind of scores."""
+        """Return sentences that hold for any calibrator of this kind of scores."""
         return []
 
     def brief(self, commands: PythonCommands) -> Report:
-        """One screen."""
+        """Build the report for the terminal, which fits on one screen."""
         assessment, calibration, verbose = self.assessment, self.assessment.calibration, is_verbose()
         asked, promised, not_promised = describe_goal(calibration)
         goal, wording = calibration.goal, []
@@ -85,15 +85,15 @@ class AssessmentReport(ABC):
             wording.append(f"Goal: {asked}")
         if verbose or goal.has_guarantee:
             wording.append(f"Promised: {promised}")
-        wording += [f"Not promised: {not_promised}", self._measured(), *self.caveats()]
-        details = [self._method(), *self._about_flattered(), *self.about_input()]
+        wording += [f"Not promised: {not_promised}", self._measured_rates(), *self.caveats()]
+        details = [self._method(), *self._about_optimistic_rates(), *self.about_input()]
         parts = [
             Section(table=table_of_changes(assessment), detail=True),
             Section(text="\n\n".join(wording)),
             Section(text="\n\n".join(details), detail=True),
             *self._tables(_LABELS_IN_DETAIL if verbose else self._labels_in_brief(), in_full=verbose),
         ]
-        notes = reasons_for_none(calibration) if verbose else reasons_for_none(calibration, 1)
+        notes = reasons_not_promised(calibration) if verbose else reasons_not_promised(calibration, 1)
         notes += filter(None, [advice_on_missing(calibration, assessment.before.scored)])
         return Report(
             Opening(self._answer(verbose), command=self._next_command(commands), notes=notes), parts
@@ -108,7 +108,7 @@ class AssessmentReport(ABC):
             beside=before_and_after(assessment),
             tiles=assessment_tiles(assessment),
         )
-        labels = shown_of(self._order().tolist(), calibration.kind)
+        labels = labels_to_show(self._order().tolist(), calibration.kind)
         sides = [assessment.before, assessment.after] if assessment.cross_fitted else [assessment.before]
         titled = list(zip(("Before", "After, cross-fitted"), sides, strict=False))
         diagrams = [charts.reliability(side, title) for title, side in titled]
@@ -124,7 +124,10 @@ class AssessmentReport(ABC):
 
     def _thresholds_section(self, commands: PythonCommands, labels: list[int]) -> Section:
         assessment, calibration = self.assessment, self.assessment.calibration
-        notes = [self.beside_the_rates() if assessment.cross_fitted else "", *self._about_flattered()]
+        notes = [
+            self.after_measured_rates() if assessment.cross_fitted else "",
+            *self._about_optimistic_rates(),
+        ]
         notes += [*self.about_input(), advice_on_missing(calibration, assessment.before.scored)]
         notes = list(filter(None, notes))
         if calibration.slicing is not None:
@@ -159,15 +162,15 @@ class AssessmentReport(ABC):
         )
 
     def _labels_in_brief(self) -> int:
-        """Rows of dashes would say nothing: the notes name the labels that have no threshold."""
+        """Return how many labels the brief table shows. Those with no threshold are left to the notes."""
         calibration = self.assessment.calibration
-        most = _LABELS_BESIDE_REASONS if calibration.not_promised else _LABELS_IN_BRIEF
-        return min(most, int((~calibration.undecided).sum()) or most)
+        max_labels = _LABELS_BESIDE_REASONS if calibration.not_promised else _LABELS_IN_BRIEF
+        return min(max_labels, int((~calibration.undecided).sum()) or max_labels)
 
-    def _tables(self, most: int, *, in_full: bool) -> list[Section]:
-        """The first `most` labels; or the slices, and then in detail each one's labels."""
-        decided, labels = self.assessment.decided, self._order()[:most]
-        more = more_labels(len(decided.calibration.labels) - most, "--json and --report list")
+    def _tables(self, max_labels: int, *, in_full: bool) -> list[Section]:
+        """Return a table of the first labels, or with slices a table of those and then one for each."""
+        decided, labels = self.assessment.decided, self._order()[:max_labels]
+        more = more_labels(len(decided.calibration.labels) - max_labels, "--json and --report list")
         if decided.calibration.slicing is None:
             return [Section(table=label_table(decided, labels, in_full=in_full), note=more)]
         return [Section(table=slice_table(self.assessment))] + [
@@ -175,13 +178,13 @@ class AssessmentReport(ABC):
             for name, each in decided.slices.items()
         ]
 
-    def _measured(self) -> str:
+    def _measured_rates(self) -> str:
         calibration, rates = self.assessment.calibration, self.assessment.decided.rates
-        said = describe_rates(calibration, rates, np.arange(len(calibration.labels)))
-        return said and f"{said} {self.beside_the_rates()}".strip()
+        sentences = describe_rates(calibration, rates, np.arange(len(calibration.labels)))
+        return f"{sentences} {self.after_measured_rates()}".strip() if sentences else ""
 
     def _order(self) -> Indices:
-        """The labels with a goal of their own come first."""
+        """Return the labels in display order, with those that have a goal of their own first."""
         calibration, order = self.assessment.calibration, self.label_order()
         is_common = [calibration.labels[label] not in calibration.goal.own for label in order.tolist()]
         return order[np.argsort(is_common, kind="stable")]
@@ -192,12 +195,14 @@ class AssessmentReport(ABC):
             unit = "group" if assessment.calibration.grouped else "row"
             why = f"With one {unit}, none can be held out."
             return Answer("unsure", "Whether calibrating helps cannot be told.", [why], _NEXT)
-        unfit, (verdict, *evidence) = self.unfit(), verdict_sentences(assessment)
-        if ahead := [*unfit, *lead_sentences(assessment)]:
-            headline, *findings = *ahead, " ".join([verdict, *evidence])
+        unfit = self.unfit()
+        verdict, *evidence = verdict_sentences(assessment)
+        if more_urgent := [*unfit, *lead_sentences(assessment)]:
+            headline = more_urgent[0]
+            findings = [*more_urgent[1:], " ".join([verdict, *evidence])]
         else:
             headline, findings = verdict, evidence
-        findings += self.own_findings(in_detail)
+        findings += self.kind_specific_findings(in_detail)
         if unfit or (assessment.verdict == WORSE and not assessment.calibration.goal.has_guarantee):
             return Answer("fault", headline, findings, "")
         if self._needs_a_fallback:
@@ -207,7 +212,7 @@ class AssessmentReport(ABC):
 
     @property
     def _needs_a_fallback(self) -> bool:
-        """Applying the calibrator would decide nothing, or send every row to a person."""
+        """Whether applying the calibrator would decide nothing, or send every row to a person."""
         calibration = self.assessment.calibration
         is_useless = calibration.undecided.all() or (calibration.refers and calibration.undecided.any())
         return bool(is_useless and calibration.goal.fallback is None and self.assessment.cross_fitted)
@@ -227,7 +232,7 @@ class AssessmentReport(ABC):
         )
         unit = group_name(calibration) if calibration.grouped else "row"
         judged = f" Every figure is cross-fitted: each {unit} is judged by a fit that did not see it."
-        return fitted + judged * assessment.cross_fitted
+        return fitted + judged if assessment.cross_fitted else fitted
 
     def _about_flags(self) -> list[str]:
         before, after = self.assessment.before.flagged, self.assessment.after.flagged
@@ -236,7 +241,7 @@ class AssessmentReport(ABC):
             [f"Over- or underconfident labels: {len(before):,} before, {still}."] if before or after else []
         )
 
-    def _about_flattered(self) -> list[str]:
+    def _about_optimistic_rates(self) -> list[str]:
         if not (flattered := self.assessment.flattered):
             return []
         return [
@@ -259,7 +264,7 @@ class DenseAssessmentReport(AssessmentReport):
     def unfit(self) -> list[str]:
         return unfit_for_calibration(self.assessment.before)
 
-    def own_findings(self, in_detail: bool) -> list[str]:
+    def kind_specific_findings(self, in_detail: bool) -> list[str]:
         return self._about_flags()
 
     def about_input(self) -> list[str]:
@@ -267,7 +272,7 @@ class DenseAssessmentReport(AssessmentReport):
             return []
         return [f"Each label's ranking is kept, so mAP stays {number(self.assessment.before.map)}."]
 
-    def beside_the_rates(self) -> str:
+    def after_measured_rates(self) -> str:
         before, after = self.assessment.before, self.assessment.after
         if self.assessment.calibration.goal.has_guarantee:
             return ""
@@ -287,8 +292,8 @@ class TopKAssessmentReport(AssessmentReport):
     def unfit(self) -> list[str]:
         return top_k_answer.unfit_for_calibration(self.assessment.before)
 
-    def own_findings(self, in_detail: bool) -> list[str]:
-        if not in_detail:  # they take as long as the fit
+    def kind_specific_findings(self, in_detail: bool) -> list[str]:
+        if not in_detail:  # these findings take as long to compute as the fit
             return []
         before, after = self.assessment.before, self.assessment.after
         at_fault = (
@@ -296,7 +301,7 @@ class TopKAssessmentReport(AssessmentReport):
         )
         return [f"Bands of frequency at fault: {at_fault} after.", *self._about_flags()]
 
-    def beside_the_rates(self) -> str:
+    def after_measured_rates(self) -> str:
         calibration, before = self.assessment.calibration, self.assessment.before
         if calibration.undecided.any():
             positives = before.scored.positives()
@@ -305,13 +310,13 @@ class TopKAssessmentReport(AssessmentReport):
         if calibration.goal.has_guarantee:
             return ""
         after = self.assessment.after
-        said = (
+        sentences = (
             f"F1 is {number(after.micro_f1, 3)}. The scores as they were give {number(before.micro_f1, 3)} "
             f"cut at 0.5, and {number(before.best_micro_f1, 3)} at best."
         )
         if calibration.goal.is_default and after.best_micro_f1 > after.micro_f1 + 0.02:
-            said += f" With --micro-f1, expect about {number(after.best_micro_f1, 2)}."
-        return said
+            sentences += f" With --micro-f1, expect about {number(after.best_micro_f1, 2)}."
+        return sentences
 
     def about_input(self) -> list[str]:
         has_none = np.isnan(self.assessment.calibration.thresholds.unseen)
@@ -323,19 +328,19 @@ class TopKAssessmentReport(AssessmentReport):
 
     def caveats(self) -> list[str]:
         scored = self.assessment.before.scored
-        said = [
+        sentences = [
             *self._about_row_recall(),
             "New rows must be listed as these were: as many labels, or down to the same score.",
         ]
         if not scored.unlisted_checked:
-            said.append(
+            sentences.append(
                 "Warning: many unlisted pairs are unknown, so the recall and F1 measured here are too high."
             )
         if any(found.matters for found in scored.selections.values()):
-            said.append(
+            sentences.append(
                 "Warning: the checked entries look picked by score, so the figures describe those alone."
             )
-        return said
+        return sentences
 
     def label_order(self) -> Indices:
         """The labels with a threshold come first. Most are too rare to matter, so the commonest lead."""

@@ -9,7 +9,7 @@ from mlcc.metrics.comparison import WITHIN_NOISE, Comparison
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import plots
 from mlcc.report.drawing import INK, TEXT, drawn, forest, styled
-from mlcc.report.evidence import short_place
+from mlcc.report.evidence import short_range
 from mlcc.report.names import label_url, whole
 from mlcc.report.page import Panel
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.text import Text
 
-_MOST_LINES = 12
+_MAX_LABELS_IN_CHART = 12
 _CHARACTERS_ABOVE_A_LINE = 56
 
 
@@ -36,17 +36,19 @@ def tails(evaluation: Evaluation, heading: str) -> Panel:
 
 
 def claims(evaluation: Evaluation) -> Panel | None:
-    if not (names := plots.claiming_labels(evaluation, _MOST_LINES)):
+    if not (names := plots.labels_for_claims_plot(evaluation, _MAX_LABELS_IN_CHART)):
         return None
-    figure = drawn(plots.plot_claims, evaluation, height=1.2 + 0.22 * len(names), most=_MOST_LINES)
-    places = [short_place(evaluation.label_results[name]) for name in names]
-    name_the_lines(figure.axes[0], names, places)
+    figure = drawn(plots.plot_claims, evaluation, height=1.2 + 0.22 * len(names), most=_MAX_LABELS_IN_CHART)
+    ranges = [short_range(evaluation.label_results[name]) for name in names]
+    set_line_names(figure.axes[0], names, ranges)
     return Panel(figure, "What the worst labels claim and deliver")
 
 
 def rarity(evaluation: Evaluation) -> Panel:
     figure = drawn(plots.plot_rarity, evaluation, height=3.0)
-    for dots, names in zip(figure.axes[0].collections, plots.dotted_labels(evaluation).values(), strict=True):
+    for dots, names in zip(
+        figure.axes[0].collections, plots.labels_for_rarity_plot(evaluation).values(), strict=True
+    ):
         dots.set_urls(list(map(label_url, names)))
     return Panel(
         figure, "Each label's gap against its number of positives", caption="Select a dot for its label."
@@ -63,8 +65,8 @@ def differences(comparison: Comparison, metric: str) -> Panel:
 def changed_labels(comparison: Comparison, model: str) -> list[str]:
     """The labels that differ most, those beyond noise before any other, from worse to better."""
     found = {name: change for name, change in comparison.per_label[model].items() if abs(change.value) > 0}
-    most = sorted(found, key=lambda name: (found[name].verdict == WITHIN_NOISE, -abs(found[name].value)))
-    return sorted(most[:_MOST_LINES], key=lambda name: -found[name].value)
+    largest = sorted(found, key=lambda name: (found[name].verdict == WITHIN_NOISE, -abs(found[name].value)))
+    return sorted(largest[:_MAX_LABELS_IN_CHART], key=lambda name: -found[name].value)
 
 
 def label_changes(comparison: Comparison, model: str, title: str) -> Panel | None:
@@ -73,15 +75,15 @@ def label_changes(comparison: Comparison, model: str, title: str) -> Panel | Non
 
     def plot(ax: "Axes") -> None:
         forest({name: comparison.per_label[model][name] for name in names}, title, ax=styled(ax))
-        name_the_lines(ax, names)
+        set_line_names(ax, names)
 
     return Panel(
         drawn(plot, height=0.8 + 0.22 * len(names)), "The labels that differ most, with intervals", model
     )
 
 
-def name_the_lines(ax: "Axes", names: Sequence[str], remarks: Sequence[str] = ()) -> None:
-    """Link each line's name. Where one would be cut beside its line, all stand whole above theirs."""
+def set_line_names(ax: "Axes", names: Sequence[str], remarks: Sequence[str] = ()) -> None:
+    """Link each line's name to its label. If any was cut short, write them all in full above their lines."""
     texts = [
         f"{whole(name)} ({remark})" if remark else whole(name) for name, remark in zip_longest(names, remarks)
     ]

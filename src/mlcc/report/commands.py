@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mlcc.calibration.curves import DEFAULT_CURVE
 from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE
 from mlcc.console import silenced
+from mlcc.data.groups import UNNAMED_GROUPS
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS
 from mlcc.data.score_set import ScoreSet
@@ -26,10 +27,12 @@ _FLAGS_FOR_SCORES = ("score_prefix", "score_header", "encoding")
 
 @dataclass(frozen=True)
 class PythonCommands:
+    """Builds the next step as a line of Python. `Commands` builds it for the shell instead."""
+
     calibrator_name: str = field(default="calibrator", kw_only=True)
 
     def after(self, evaluation: Evaluation, answer: Answer, applied: "Calibration | None" = None) -> str:
-        """What the answer's next step names, if it names a command. `applied` is what made these scores."""
+        """Return the command for the answer's next step, if any. `applied` is what calibrated the scores."""
         if evaluation.mixup == PROBABILITIES_AS_LOGITS:
             return self.evaluate(evaluation.scored)
         if "mlcc calibrate" not in answer.next_step:
@@ -51,17 +54,22 @@ class PythonCommands:
         given = [
             f"{name}={value!r}" for name, value in _all_settings(scored, settings).items() if name != "by"
         ]
-        given += ["hierarchy=hierarchy"] * (scored.hierarchy is not None)
-        is_bare = scored.grouped_by == "group"  # as data calls groups that came without a column
-        rows = f", groups={'groups' if is_bare else repr(scored.grouped_by)}" * (scored.groups is not None)
-        rows += ", by=by" * ("by" in settings)
+        if scored.hierarchy is not None:
+            given.append("hierarchy=hierarchy")
+        rows = ""
+        if scored.groups is not None:
+            came_without_column = scored.grouped_by == UNNAMED_GROUPS
+            rows += ", groups=groups" if came_without_column else f", groups={scored.grouped_by!r}"
+        if "by" in settings:
+            rows += ", by=by"
         return f"calibrator = mlcc.Calibrator({', '.join(given)}).fit(y_score, y_true{rows})"
 
     def apply(self, calibration: "Calibration") -> str:
-        """To the scores at hand, since no others are known."""
+        """Return the command that applies the calibrator to the scores at hand, since no others are known."""
         if calibration.goal.is_default:
             return f"probabilities = {self.calibrator_name}.predict_proba(y_score)"
-        return f"decisions = {self.calibrator_name}.predict(y_score{', by=by' * bool(calibration.slicing)})"
+        by = ", by=by" if calibration.slicing else ""
+        return f"decisions = {self.calibrator_name}.predict(y_score{by})"
 
 
 PYTHON = PythonCommands()
@@ -71,9 +79,9 @@ PYTHON = PythonCommands()
 class Commands(PythonCommands):
     scores: Path
     truth: Path
-    flags: list[str] = field(default_factory=list)  # that say how to read the two, and any --goals
+    flags: list[str] = field(default_factory=list)  # the flags for reading both files, and any --goals
     calibrator: Path | None = None
-    replaces: bool = False  # whether to calibrate is to write that calibrator again
+    replaces: bool = False  # whether a new fit should overwrite that calibrator
     reading: ReadOptions = DEFAULTS  # what those flags say
 
     def evaluate(self, scored: ScoreSet) -> str:
@@ -81,7 +89,7 @@ class Commands(PythonCommands):
         return mlcc_command("evaluate", self.scores, self.truth, *self.flags, *flags)
 
     def calibrate(self, scored: ScoreSet, settings: dict[str, Any]) -> str:
-        """Empty where it would need a file that only the user knows."""
+        """Return the command, or an empty string where it would need a file that only the user knows."""
         files = {"--hierarchy": scored.hierarchy, "--goals": settings.get("goals")}
         if any(needed is not None and flag not in self.flags for flag, needed in files.items()):
             return ""
@@ -107,7 +115,7 @@ class Commands(PythonCommands):
         return mlcc_command("apply", self.calibrator, self.scores, *flags, "--out", out)
 
     def _flags_for_scores(self, calibration: "Calibration") -> list[str]:
-        """`apply` refuses a flag that names a column of the true labels alone."""
+        """Return the reading flags for the scores alone, since `apply` refuses those of the true labels."""
         given, slicing = self.reading.keywords(), calibration.slicing
         if not given and slicing is None:
             return []
@@ -127,14 +135,14 @@ class Commands(PythonCommands):
 
 
 def settings_of(calibration: "Calibration") -> dict[str, Any]:
-    """All but its goal."""
+    """Return the settings that would fit this calibration again, apart from its goal."""
     curve = {} if calibration.curve_name == DEFAULT_CURVE else {"curve": calibration.curve_name}
     by = {} if calibration.slicing is None else {"by": calibration.slicing.arguments()}
     return {"logits": calibration.logits} | curve | by
 
 
 def _all_settings(scored: ScoreSet, settings: dict[str, Any]) -> dict[str, Any]:
-    """Those that differ from their defaults."""
+    """Add the settings that the scores imply, and keep only those that differ from their defaults."""
     known_only = any(selection.matters for selection in scored.selections.values())
     given = {"logits": scored.logits, "sparse": scored.sparse, "known_only": known_only} | settings
     defaults = {"confidence": DEFAULT_CONFIDENCE}

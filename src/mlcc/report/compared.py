@@ -6,17 +6,19 @@ from mlcc.metrics.comparison import Comparison
 from mlcc.report.tables import HEADLINE_METRICS
 from mlcc.support import Kind
 
-_OF_LISTS = ("row_brier", "listed_share", "ndcg_at_5", "psp_at_5", "micro_f1")
+_TOP_K_METRICS = ("row_brier", "listed_share", "ndcg_at_5", "psp_at_5", "micro_f1")
 
 
 class Compared(NamedTuple):
-    # By metric. The last picks the winner, as it rewards both ranking and calibration.
+    """The metrics and the wording that a comparison uses for one kind of scores."""
+
+    # What each metric measures. The last one picks the winner, as it rewards both ranking and calibration.
     aspects: dict[str, str]
-    of_models: tuple[str, ...]
-    of_differences: tuple[str, ...]
-    directions: str  # which way is better, for those
-    label_loss: str  # what single labels are compared in
-    digits: int  # that it needs
+    of_models: tuple[str, ...]  # the metrics in the table of models
+    of_differences: tuple[str, ...]  # the metrics in the tables of differences
+    directions: str  # a sentence that says which way is better for those metrics
+    label_loss: str  # the loss by which single labels are compared
+    digits: int  # the decimals that this loss needs
     note: str = ""
 
     @property
@@ -35,8 +37,8 @@ _COMPARED = {
     ),
     Kind.TOP_K: Compared(
         aspects={"listed_share": "coverage", "ndcg_at_5": "ranking", "row_brier": "overall quality"},
-        of_models=_OF_LISTS,
-        of_differences=(*_OF_LISTS, "precision_at_5", "ece", "log_loss"),
+        of_models=_TOP_K_METRICS,
+        of_differences=(*_TOP_K_METRICS, "precision_at_5", "ece", "log_loss"),
         directions="Lower is better for the squared error, higher for the rest.",
         label_loss="squared error",
         digits=5,

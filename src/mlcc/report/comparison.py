@@ -45,7 +45,8 @@ class ComparisonReport:
         return Report(self._opening(f"{scope(raw.models[raw.baseline])}."), parts)
 
     def full(self, thumbnails: Thumbnails | None) -> Report:
-        raw, shown, baseline = self.raw, compared(self.raw), called([self.raw.baseline], self.titles)
+        raw, shown = self.raw, compared(self.raw)
+        baseline = called([raw.baseline], self.titles)
         opening = self._opening(f"{scope(raw.models[raw.baseline])}. {_HOW_TO_READ}")
         findings = [
             *(about_aspects(raw, model, self.titles) for model in raw.later_models),
@@ -98,7 +99,8 @@ class ComparisonReport:
 
     def _opening(self, note: str) -> Opening:
         raw, best = self.raw, Standing.of(self.calibrated).best
-        commands, of_the_kind = self.commands[best] if self.commands else PYTHON, compared(raw).note
+        commands = self.commands[best] if self.commands else PYTHON
+        of_the_kind = compared(raw).note
         return Opening(
             answer(raw, self.calibrated, self.titles),
             command=commands.calibrate(raw.models[best].scored, {}),

@@ -18,41 +18,42 @@ SAME = "the same"
 
 @dataclass(frozen=True)
 class Standing:
+    """Which model of a comparison wins, and which others are tied with it."""
+
     best: str
-    level: list[str]  # the other models that are within noise of it
-    harmed: str | None  # the first of all these that is worse than the baseline for some label
+    tied: list[str]  # the other models that are within noise of it
+    harmed: str | None  # the first of these models that is worse than the baseline for some label
 
     @classmethod
     def of(cls, comparison: Comparison) -> Self:
         metric = compared(comparison).decisive
         best, *others = sorted(comparison.models, key=lambda name: getattr(comparison.models[name], metric))
-        level = [
+        tied = [
             name
             for name in others
             if comparison.some_differences(best, name, [metric])[metric].verdict != BETTER
         ]
-        # A loser's worse labels are no news.
-        return cls(
-            best, level, next((name for name in (best, *level) if comparison.worse_labels.get(name)), None)
-        )
+        # Only the leaders are checked, since a model that loses is expected to be worse for some labels.
+        harmed = next((name for name in (best, *tied) if comparison.worse_labels.get(name)), None)
+        return cls(best, tied, harmed)
 
     @property
     def leaders(self) -> list[str]:
-        return [self.best, *self.level]
+        return [self.best, *self.tied]
 
 
 def answer(raw: Comparison, calibrated: Comparison, titles: Mapping[str, str]) -> Answer:
     given, repaired = Standing.of(raw), Standing.of(calibrated)
     metric, once = METRICS[compared(raw).decisive].short_title, once_calibrated(raw)
     before, after = called(given.leaders, titles), called(repaired.leaders, titles)
-    if given.level:
+    if given.tied:
         sentences = [f"No clear winner as given: {before} are within noise in {metric}."]
     else:
         sentences = [f"{before} gives the best probabilities as given, by {metric}."]
     if set(given.leaders) == set(repaired.leaders):
-        sentences.append(f"{once}, {'they still are' if given.level else 'it still does'}.")
+        sentences.append(f"{once}, {'they still are' if given.tied else 'it still does'}.")
     else:
-        sentences.append(f"{once}, {after} {'are level' if repaired.level else 'is best'}.")
+        sentences.append(f"{once}, {after} {'are level' if repaired.tied else 'is best'}.")
     # Where calibrating changes the winner, the headline has already spoken against the other model.
     if harmed := repaired.harmed or (set(given.leaders) == set(repaired.leaders) and given.harmed):
         when = "even then" if repaired.harmed else "as given"
@@ -64,7 +65,12 @@ def answer(raw: Comparison, calibrated: Comparison, titles: Mapping[str, str]) -
         for name in raw.later_models
     ]
     look = "Look at the labels that got worse. Then calibrate" if harmed else "Calibrate"
-    mood = "fault" if harmed else "unsure" if repaired.level else "fine"
+    if harmed:
+        mood = "fault"
+    elif repaired.tied:
+        mood = "unsure"
+    else:
+        mood = "fine"
     return Answer(
         mood, " ".join(sentences), findings, f"{look} the model that you keep, and choose its thresholds."
     )
@@ -79,7 +85,7 @@ def once_calibrated(comparison: Comparison) -> str:
 
 
 def about_aspects(comparison: Comparison, model: str, titles: Mapping[str, str]) -> str:
-    """For a page, whose tables come further down."""
+    """Sum up how a model differs from the baseline, for a page, whose tables come further down."""
     aspects = compared(comparison).aspects
     by_verdict: dict[str, list[str]] = {BETTER: [], WORSE: [], WITHIN_NOISE: [], SAME: []}
     for metric, found in comparison.some_differences(model, comparison.baseline, aspects).items():

@@ -10,7 +10,7 @@ from mlcc.calibration.measured import Decided, Rate, rate_values
 from mlcc.data.names import counted
 from mlcc.metrics.arithmetic import Indices, defined_mean, ratio
 from mlcc.report import thresholds
-from mlcc.report.goals import NOT_PROMISED, promise_text, rates_in, reason_sentence
+from mlcc.report.goals import NOT_PROMISED, promise_text, rates_to_show, reason_sentence
 from mlcc.report.label_table import LabelRow, LabelTable, count, from_text
 from mlcc.report.names import Labels, named, slice_title
 from mlcc.report.numbers import UNDEFINED, percent
@@ -19,11 +19,11 @@ from mlcc.report.tables import Rows
 
 def lead_sentences(assessment: CrossValidation) -> list[str]:
     """What matters more than whether the curve helps: the work left to people, or a promise not given."""
-    calibration, said = assessment.calibration, []
+    calibration, sentences = assessment.calibration, []
     if calibration.refers:
-        said.append(describe_referred(*assessment.decided.referred))
+        sentences.append(describe_referred(*assessment.decided.referred))
         if lacking := [calibration.labels[label] for label in np.flatnonzero(calibration.undecided)]:
-            said.append(f"That includes every entry of {named(lacking, 3)}, for want of a threshold.")
+            sentences.append(f"That includes every entry of {named(lacking, 3)}, for want of a threshold.")
     if calibration.not_promised:
         kept, asked = promises_kept(calibration)
         unit = (
@@ -31,8 +31,9 @@ def lead_sentences(assessment: CrossValidation) -> list[str]:
         )
         if asked < len(calibration.labels) * len(calibration.fitted_thresholds):
             unit += " whose goal is a guarantee"
-        said.append(f"The rows support the {'whole ' * calibration.refers}promise for {kept:,} of {unit}.")
-    return said
+        promise = "whole promise" if calibration.refers else "promise"
+        sentences.append(f"The rows support the {promise} for {kept:,} of {unit}.")
+    return sentences
 
 
 def describe_referred(entries: float, rows: float) -> str:
@@ -47,7 +48,7 @@ def promises_kept(calibration: Calibration) -> tuple[int, int]:
 
 
 def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
-    """Over those of these labels that have their promise, or if none has, a threshold."""
+    """Describe the held-out rates of the labels with their promise, or if none has it, with a threshold."""
     is_mean = calibration.has_every_score  # top-k scores have too many rare labels for a mean
     labels = labels[(~calibration.undecided & (rates["referred"].value != 1))[labels]]
     which = " with a threshold" if calibration.undecided.any() else ""
@@ -57,19 +58,19 @@ def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Ind
         labels = labels[rates["recall"].trials[labels] > 0]
     if not rates["recall"].trials[labels].any():
         return ""
-    over = f"{'as a mean ' * is_mean}over {counted(len(labels), 'label')}{which}"
+    over = f"{'as a mean over' if is_mean else 'over'} {counted(len(labels), 'label')}{which}"
     if is_mean:  # a label with no yes counts as 0, as in macro precision
         found = {name: np.nan_to_num(rate.value[labels]).mean() for name, rate in rates.items()}
     else:
         found = {
             name: ratio(rate.hits[labels].sum(), rate.trials[labels].sum()) for name, rate in rates.items()
         }
-    figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_in(calibration))
+    figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_to_show(calibration))
     return f"Measured on held-out rows, {over}: {figures}."
 
 
 def label_table(decided: Decided, labels: Indices, *, in_full: bool) -> Rows:
-    """For a calibration with no slices. `in_full` gives the thresholds as they are stored."""
+    """Tabulate the labels of a calibration with no slices. `in_full` gives the thresholds unrounded."""
     calibration, chosen = decided.calibration, labels.tolist()
     columns: dict[str, Sequence[str]] = {"Label": [Labels(calibration.labels[label]) for label in chosen]}
     columns["Positives"] = [f"{each:,}" for each in decided.scored.positives()[labels].tolist()]
@@ -77,7 +78,7 @@ def label_table(decided: Decided, labels: Indices, *, in_full: bool) -> Rows:
         columns["Promise"] = [promise_text(calibration, label) for label in chosen]
     columns |= thresholds.deciding_columns(calibration, chosen, None if in_full else decided.scored)
     rates = rate_values(decided.calibration, decided.rates, labels)
-    for rate in rates_in(calibration):
+    for rate in rates_to_show(calibration):
         columns[rate.title()] = list(map(percent, rates[rate].tolist()))
     if calibration.refers:
         columns["To people"] = [percent(share, 1) for share in rates["referred"].tolist()]
@@ -87,9 +88,10 @@ def label_table(decided: Decided, labels: Indices, *, in_full: bool) -> Rows:
 def slice_table(assessment: CrossValidation) -> Rows:
     """A row for each slice, with means over its labels that have a threshold."""
     calibration = assessment.calibration
-    shown = rates_in(calibration)
+    shown = rates_to_show(calibration)
     rows = [["Slice", "Rows", "Labels promised", *(f"Mean {rate}" for rate in shown)]]
-    rows[0] += ["To people"] * calibration.refers
+    if calibration.refers:
+        rows[0].append("To people")
     for name, decided in assessment.decided.slices.items():
         labels = np.flatnonzero(~decided.calibration.undecided)
         kept, asked = promises_kept(decided.calibration)
@@ -100,17 +102,20 @@ def slice_table(assessment: CrossValidation) -> Rows:
                 f"{len(decided.scored):,}",
                 f"{kept:,} of {asked:,}" if asked else UNDEFINED,
                 *(percent(float(defined_mean(rates[rate].astype(np.float64)))) for rate in shown),
-                *[percent(decided.referred[0], 1)] * calibration.refers,
             ]
         )
+        if calibration.refers:
+            rows[-1].append(percent(decided.referred[0], 1))
     return rows
 
 
 def labels_over_slices(assessment: CrossValidation, labels: list[int]) -> LabelTable:
     """A page's table of labels, where the thresholds differ by slice."""
     calibration, positives = assessment.calibration, assessment.before.scored.positives()
-    shown, slices = rates_in(calibration), [each.calibration for each in assessment.decided.slices.values()]
-    rates, rows = rate_values(calibration, assessment.decided.rates, np.array(labels)), []
+    shown = rates_to_show(calibration)
+    slices = [each.calibration for each in assessment.decided.slices.values()]
+    rates = rate_values(calibration, assessment.decided.rates, np.array(labels))
+    rows = []
     for at, label in enumerate(labels):
         kept = sum(bool(each.fully_promised[label]) for each in slices)
         verdict = f"in {kept} of {counted(len(slices), 'slice')}" if kept else NOT_PROMISED

@@ -39,7 +39,7 @@ _TAIL_TICKS = {1e-4: "0.01%", 0.01: "1%", 0.5: "50%", 0.99: "99%", 0.9999: "99.9
 def drawn(
     plot: Callable[..., Any], *arguments: Any, height: float = 4.0, width: float = WIDTH, **options: Any
 ) -> "Figure":
-    """A plot on a figure of its own, which pyplot does not know of."""
+    """Run a plotting function on a new figure that pyplot does not know of, and return the figure."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, height), layout="constrained")
@@ -76,7 +76,7 @@ def legend(ax: "Axes") -> None:
 
 
 def reliability_curve(bins: Reliability, *, ax: "Axes", tails: bool = False, ticks: int = 5) -> None:
-    """The diagonal, the band and the line, with no words."""
+    """Draw the diagonal, the band and the line of a reliability diagram, with no text."""
     end = TAIL if tails else 0.0
     claimed, observed, low, high = np.clip([bins.claimed, bins.observed, bins.low, bins.high], end, 1 - end)
     if tails:
@@ -99,7 +99,7 @@ def reliability_curve(bins: Reliability, *, ax: "Axes", tails: bool = False, tic
 
 
 def forest(differences: Mapping[str, Difference], title: str, *, ax: "Axes") -> None:
-    """A line for each name: its difference, and the interval around that."""
+    """Draw a forest plot: for each name, its difference and the interval around it."""
     ax.axvline(0, **DASHES)
     for place, difference in enumerate(differences.values()):
         colour = _DIFFERENCE_COLOURS[difference.verdict]

@@ -8,28 +8,30 @@ from mlcc.metrics.statistics.complete import LabelResult
 from mlcc.metrics.verdicts import Evidence
 from mlcc.report.numbers import percent
 
-_MOST_DECIMALS = 5
+_MAX_DECIMALS = 5
 
 
 def described(row: LabelResult, most: int = 2) -> str:
-    """To follow the label's name, as in "claims 88% and delivers 69%"."""
+    """Describe the evidence in words that follow the label's name, as in "claims 88% and delivers 69%"."""
     first, *others = row["evidence"][:most]
     claimed, observed = rates(first["claimed"], first["observed"])
-    where = place(row, first)
+    where = _score_range(row, first)
     words = f"claims {claimed} and delivers {observed}" + (f" in its scores {where}" if where else "")
     for other in others:
         claimed, observed = rates(other["claimed"], other["observed"])
-        words += f"; its scores {place(row, other) or 'from 0.5 up'} claim {claimed} and deliver {observed}"
+        words += (
+            f"; its scores {_score_range(row, other) or 'from 0.5 up'} claim {claimed} and deliver {observed}"
+        )
     return words
 
 
-def described_with_place(row: Any) -> str:
-    """The first evidence, always with its range, since a top-k label's own claim is of all its scores."""
-    return described(row, most=1) + ("" if short_place(row) else " in its scores from 0.5 up")
+def described_with_range(row: Any) -> str:
+    """Describe the first evidence, always naming its range, as a top-k label's claim covers all scores."""
+    return described(row, most=1) + ("" if short_range(row) else " in its scores from 0.5 up")
 
 
-def place(row: LabelResult, evidence: Evidence) -> str:
-    """To follow "scores". Empty for all from 0.5 up, which is what a label's claim is made of."""
+def _score_range(row: LabelResult, evidence: Evidence) -> str:
+    """Name the evidence's range, to follow the word "scores". It is empty for the usual one, from 0.5 up."""
     lowest, highest = _score(evidence["lowest"]), _score(evidence["highest"])
     is_high = evidence["lowest"] >= 0.5
     if is_high and evidence["entries"] == row["confident"]:
@@ -41,27 +43,33 @@ def place(row: LabelResult, evidence: Evidence) -> str:
     return f"from {lowest} to {highest}"
 
 
-def short_place(row: LabelResult) -> str:
-    """For a table or a plot: the scores that a verdict rests on, unless they are all from 0.5 up."""
-    where = place(row, row["evidence"][0]) if row["evidence"] else ""
+def short_range(row: LabelResult) -> str:
+    """Name the range that a verdict rests on, briefly for a table or a plot. It is empty from 0.5 up."""
+    where = _score_range(row, row["evidence"][0]) if row["evidence"] else ""
     return where.replace("of ", "at ").removeprefix("from ").replace(" to ", "–")
 
 
+def verdict_with_range(row: LabelResult) -> str:
+    """Write a verdict for a table's cell, as in "overconfident (0.2–0.4)"."""
+    where = short_range(row)
+    return f"{row['verdict']} ({where})" if where else row["verdict"]
+
+
 def claim_and_delivery(row: LabelResult) -> tuple[float | None, float | None]:
-    """Of the scores that a verdict rests on, and else of all from 0.5 up."""
+    """Return the mean score and the share that is true, in the verdict's range or else from 0.5 up."""
     shown = row["evidence"][0] if row["evidence"] else row
     return shown["claimed"], shown["observed"]
 
 
 def precision_of(row: Mapping[str, Any]) -> float | None:
-    """Undefined where there is no yes. The metric is 0 there, which a reader would take for false alarms."""
+    """Return the precision, or None where there is no yes, since a 0 would suggest false alarms."""
     return row["precision"] if row["predicted"] else None
 
 
 def rates(claimed: float | None, observed: float | None) -> tuple[str, str]:
-    """With enough digits to compare small ones."""
-    fewest = 3 if 0 < max(claimed or 0, observed or 0) < 0.1 else 2
-    first, second = (percent(share, _decimals(share or 0, fewest) - 2) for share in (claimed, observed))
+    """Format both shares as percentages, with enough digits to compare small ones."""
+    min_decimals = 3 if 0 < max(claimed or 0, observed or 0) < 0.1 else 2
+    first, second = (percent(share, _decimals(share or 0, min_decimals) - 2) for share in (claimed, observed))
     return first, second
 
 
@@ -69,6 +77,8 @@ def _score(p: float) -> str:
     return f"{p:.{_decimals(min(p, 1 - p), 2)}f}".rstrip("0").removesuffix(".")
 
 
-def _decimals(share: float, fewest: int) -> int:
-    """Enough to show its first digit."""
-    return min(max(fewest, -math.floor(math.log10(share))), _MOST_DECIMALS) if share > 0 else fewest
+def _decimals(share: float, min_decimals: int) -> int:
+    """Return enough decimals to show the share's first significant digit."""
+    if share > 0:
+        return min(max(min_decimals, -math.floor(math.log10(share))), _MAX_DECIMALS)
+    return min_decimals

@@ -12,7 +12,7 @@ from mlcc.report.names import mention, named, slice_title
 from mlcc.report.numbers import number, percent
 
 
-def labels_called(evaluation: Evaluation, verdict: str) -> list[str]:
+def labels_with_verdict(evaluation: Evaluation, verdict: str) -> list[str]:
     return [name for name, row in evaluation.label_results.items() if row["verdict"] == verdict]
 
 
@@ -23,7 +23,7 @@ def in_doubt(evaluation: Evaluation) -> list[str]:
 
 
 def measurably_off(evaluation: Evaluation) -> bool:
-    """Beyond chance, and beyond twice what chance alone gives."""
+    """Whether the ECE is significantly above zero, and over twice what chance alone would give."""
     return evaluation.ece > 2 * evaluation.ece_floor and evaluation.uncertainty.interval("ece")[0] > 0
 
 
@@ -34,20 +34,20 @@ def about_labels(evaluation: Evaluation) -> list[str]:
         if name not in inverted:
             by_verdict.setdefault(rows[name]["verdict"], []).append(name)
     sentences = [
-        f"{_with_verb(names, 'is', 'are')} {verdict}. {_the_first(names)} {_fault(rows[names[0]])}."
+        f"{_with_verb(names, 'is', 'are')} {verdict}. {_example_subject(names)} {_fault(rows[names[0]])}."
         for verdict, names in by_verdict.items()
     ]
     # Beside proven faults, the other verdicts are left to the table.
     if sentences:
         return sentences
-    if doubted := labels_called(evaluation, POSSIBLE_FAULT):
+    if doubted := labels_with_verdict(evaluation, POSSIBLE_FAULT):
         row = rows[doubted[0]]
         scores = counted(row["evidence"][0]["entries"], "score")
         sentences.append(
-            f"{named(doubted, 3)} may be off. {_the_first(doubted)} {described(row, most=1)}, but on "
+            f"{named(doubted, 3)} may be off. {_example_subject(doubted)} {described(row, most=1)}, but on "
             f"{scores} that could be chance."
         )
-    if few := labels_called(evaluation, TOO_FEW):
+    if few := labels_with_verdict(evaluation, TOO_FEW):
         sentences.append(f"{_with_verb(few, 'has', 'have')} too few positives to tell.")
     return sentences
 
@@ -97,7 +97,7 @@ def about_inverted_labels(evaluation: Evaluation) -> list[str]:
     auroc = number(evaluation.label_results[names[0]]["auroc"], 3)
     return [
         f"{_with_verb(names, 'looks', 'look')} inverted: the higher the score, the less often the label "
-        f"is true. {_the_first(names)} has an AUROC of {auroc}."
+        f"is true. {_example_subject(names)} has an AUROC of {auroc}."
     ]
 
 
@@ -132,6 +132,6 @@ def _with_verb(names: list[str], singular: str, plural: str) -> str:
     return f"{named(names, 3)} {singular if len(names) == 1 else plural}"
 
 
-def _the_first(names: list[str]) -> str:
-    """Not "the worst": labels are sorted by how many positives they miscount, and charts show the gap."""
+def _example_subject(names: list[str]) -> str:
+    """Introduce the first label. It is not "the worst": the order is by miscounted positives, not by gap."""
     return "It" if len(names) == 1 else f"For example, {mention(names[0])}"

@@ -11,12 +11,13 @@ from mlcc.report.answer import FOR_EACH_SLICE, REFIT, Answer
 from mlcc.report.names import Labels, joined, mention, named, slice_title, whole
 from mlcc.report.numbers import percent
 from mlcc.report.page import Section
+from mlcc.report.report import more_rows
 
-_NAMED = 3
+_MAX_NAMED = 3
 
 
 def with_goal_checks(answer: Answer, checks: Sequence[GoalCheck], calibration: Calibration | None) -> Answer:
-    """A miss opens the answer, since the thresholds are what acts."""
+    """Add the checks of the goal to an answer. A miss becomes the headline, as users act on thresholds."""
     if not checks or calibration is None:
         return answer
     is_sliced = calibration.slicing is not None
@@ -28,20 +29,19 @@ def with_goal_checks(answer: Answer, checks: Sequence[GoalCheck], calibration: C
         where = "label or slice" if any(check.slice is not None for check in checks) else "label"
         sentence, nearest = f"No {where} misses its goal beyond noise.", checks[0]
         if nearest.value < nearest.goal:
-            sentence += (
-                f" The nearest is {_place(nearest)}, with a {nearest.rate} of {percent(nearest.value, 1)}."
-            )
+            measured = f"{nearest.rate} of {percent(nearest.value, 1)}"
+            sentence += f" The nearest is {_label_and_slice(nearest)}, with a {measured}."
         return replace(answer, findings=[sentence, *answer.findings])
-    places = list(dict.fromkeys(map(_place, missed)))
-    more = [f"{len(places) - _NAMED:,} more"] if len(places) > _NAMED else []
-    headline = f"The thresholds miss their goal for {joined([*places[:_NAMED], *more])}."
+    places = list(dict.fromkeys(map(_label_and_slice, missed)))
+    more = [f"{len(places) - _MAX_NAMED:,} more"] if len(places) > _MAX_NAMED else []
+    headline = f"The thresholds miss their goal for {joined([*places[:_MAX_NAMED], *more])}."
     only_in_slices = all(check.slice is not None for check in missed)
     next_step = FOR_EACH_SLICE if only_in_slices and not is_sliced else REFIT
     return Answer("fault", headline, [answer.headline, *answer.findings], next_step)
 
 
 def misses(checks: Sequence[GoalCheck], evaluation: Evaluation, most: int | None = None) -> Section:
-    """The table of the missed goals, of which there must be one."""
+    """Tabulate the missed goals. There must be at least one."""
     missed = [check for check in checks if check.missed]
     units = "Entries" if evaluation.n_groups is None else "Groups"
     rows = [["Label", "Slice", "Promise", "Measured", units]] + [
@@ -56,8 +56,7 @@ def misses(checks: Sequence[GoalCheck], evaluation: Evaluation, most: int | None
     ]
     if all(check.slice is None for check in checks):
         rows = [[label, *others] for label, _, *others in rows]
-    more = len(missed) + 1 - len(rows)
-    return Section(table=rows, note=f"… and {more:,} more, which the report lists." if more else "")
+    return Section(table=rows, note=more_rows(len(missed) - len(rows[1:])))
 
 
 def section(checks: Sequence[GoalCheck], evaluation: Evaluation) -> Section:
@@ -68,7 +67,7 @@ def section(checks: Sequence[GoalCheck], evaluation: Evaluation) -> Section:
     return replace(misses(checks, evaluation), title="Missed goals", text=text, anchor="missed-goals")
 
 
-def _place(check: GoalCheck) -> str:
+def _label_and_slice(check: GoalCheck) -> str:
     return mention(check.label) + (
         "" if check.slice is None else f" in the slice {whole(slice_title(check.slice))}"
     )

@@ -13,7 +13,7 @@ from mlcc.data.selection import describe_mild_selections
 from mlcc.report.names import named, whole
 
 NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
-_MOST_REASONS = 8
+_MAX_REASONS = 8
 _FALLBACKS = {
     "no": "a no every time",
     "yes": "a yes every time",
@@ -85,7 +85,7 @@ def group_name(calibration: Calibration) -> str:
 
 
 def promise_text(calibration: Calibration, label: int) -> str:
-    """For a table's cell. The calibration has no slices."""
+    """Write a label's promise for a table's cell. The calibration must have no slices."""
     thresholds, goal = calibration.thresholds, calibration.goal_of(label)
     if thresholds.undecided[label]:
         return NO_THRESHOLD
@@ -101,30 +101,30 @@ def reason_sentence(calibration: Calibration, label: int) -> str:
     """Why the label lacks its promise, and what it gets instead. Empty where it lacks none."""
     if not (reason := calibration.why_not_promised(label)):
         return ""
-    fallback, has_a_half = calibration.goal.fallback, bool(calibration.promises(label))
+    fallback, has_partial_promise = calibration.goal.fallback, bool(calibration.promises(label))
     if calibration.slicing is None and calibration.thresholds.undecided[label]:
         return f"{reason[0].upper()}{reason[1:]}."
-    if fallback is None or (has_a_half and fallback != "estimate"):
+    if fallback is None or (has_partial_promise and fallback != "estimate"):
         return f"Not promised: {reason}. A person decides there."
     return f"Not promised: {reason}. It gets {_FALLBACKS[fallback]}."
 
 
 def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
     """What the rows that were fitted add to the goal's wording."""
-    said = []
+    sentences = []
     if always := calibration.always_yes(scored.scores, scored.slices):
-        said.append(f"Warning: {describe_always_yes(named(always))}")
+        sentences.append(f"Warning: {describe_always_yes(named(always))}")
     if calibration.grouped and any("precision" in part.targets for part in calibration.goal.parts()):
-        said.append("Counted over rows, precision is lower if large groups have more false alarms.")
+        sentences.append("Counted over rows, precision is lower if large groups have more false alarms.")
     picked = [scored.labels[label] for label, found in scored.selections.items() if found.matters]
     if picked:
-        said.append(
+        sentences.append(
             f"Warning: the checked entries of {named(picked)} look picked by score, so what is measured here "
             "describes those entries and not all rows."
         )
     if mild := describe_mild_selections(scored.selections, scored.labels):
-        said.append(mild)
-    return said
+        sentences.append(mild)
+    return sentences
 
 
 def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
@@ -135,36 +135,42 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     if picked and (goal.rule.shared_guarantee or not calibration.has_every_score):
         picked = lacking
     if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
-        said = [f"A label with no promise gets {_FALLBACKS[goal.fallback]}."]
+        sentences = [f"A label with no promise gets {_FALLBACKS[goal.fallback]}."]
     else:
-        said = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
+        sentences = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
     if picked:
-        said.append(
+        sentences.append(
             "Entries that were picked by score are no sample of new rows: check rows drawn at random."
         )
     if picked < lacking:
-        said.append(f"More rows or a lower target may help{' the others' if picked else ''}.")
-    return " ".join(said)
+        sentences.append(f"More rows or a lower target may help{' the others' if picked else ''}.")
+    return " ".join(sentences)
 
 
-def reasons_for_none(calibration: Calibration, most: int = _MOST_REASONS) -> list[str]:
+def reasons_not_promised(calibration: Calibration, max_reasons: int = _MAX_REASONS) -> list[str]:
     """A sentence for each reason why some labels lack their promise, the commonest labels first."""
-    reasons, by_reason = calibration.not_promised, dict[str, list[str]]()
+    reasons = calibration.not_promised
+    by_reason: dict[str, list[str]] = {}
     for label in np.argsort(-calibration.prevalence, kind="stable").tolist():
         if reason := reasons.get(name := calibration.labels[label]):
             by_reason.setdefault(reason, []).append(name)
-    said = [
-        f"No promise for {named(names, 3)}: {reason}." for reason, names in islice(by_reason.items(), most)
+    sentences = [
+        f"No promise for {named(names, 3)}: {reason}."
+        for reason, names in islice(by_reason.items(), max_reasons)
     ]
-    if any("could be promised" in each for each in said):
-        said.append("These rows suggested the lower precision, so fit it on other rows for an exact promise.")
-    if others := [name for names in list(by_reason.values())[most:] for name in names]:
+    if any("could be promised" in each for each in sentences):
+        sentences.append(
+            "These rows suggested the lower precision, so fit it on other rows for an exact promise."
+        )
+    if others := [name for names in list(by_reason.values())[max_reasons:] for name in names]:
         where = "" if calibration.slicing is None else " in some slices"
-        said.append(f"The promise is also lacking{where} for {named(others)}. --json and --report say why.")
-    return said
+        sentences.append(
+            f"The promise is also lacking{where} for {named(others)}. --json and --report say why."
+        )
+    return sentences
 
 
-def rates_in(calibration: Calibration) -> list[str]:
+def rates_to_show(calibration: Calibration) -> list[str]:
     """The rates that a table of its labels shows."""
     promised = {rate for part in calibration.goal.parts() for rate in part.targets}
     return ["precision", "recall", *sorted(promised - {"precision", "recall"})]

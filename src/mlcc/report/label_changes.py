@@ -5,7 +5,7 @@ import math
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison, Difference
 from mlcc.report.compared import compared
-from mlcc.report.label_table import Cell, LabelRow, LabelTable, count, figure, shown_of
+from mlcc.report.label_table import Cell, LabelRow, LabelTable, count, figure, labels_to_show
 from mlcc.report.names import named, shortened, told_apart
 from mlcc.report.numbers import UNDEFINED, number, span
 from mlcc.report.page import Section
@@ -50,7 +50,7 @@ def label_table(comparison: Comparison) -> LabelTable:
     def changes(name: str) -> dict[str, Difference]:
         return {model: found[name] for model, found in by_model.items() if name in found}
 
-    def place(name: str) -> tuple[int, float]:
+    def sort_key(name: str) -> tuple[int, float]:
         ranks = {WORSE: 0, BETTER: 1, WITHIN_NOISE: 2}
         return min(
             (ranks[each.verdict], -abs(each.value) if abs(each.value) > 0 else 0)
@@ -77,7 +77,7 @@ def label_table(comparison: Comparison) -> LabelTable:
                 cells.append((figure(change.low)[0], _interval(change, digits)))
         if shows_ap:
             cells += [figure(model.label_results[name]["ap"], 3) for model in comparison.models.values()]
-        return LabelRow(name, verdict, detail * (len(by_model) > 1), cells)
+        return LabelRow(name, verdict, detail if len(by_model) > 1 else "", cells)
 
     headings = [
         "Positives",
@@ -87,7 +87,7 @@ def label_table(comparison: Comparison) -> LabelTable:
         headings += ["Change", "Interval", *(["AP before", "AP after"] if shows_ap else [])]
     else:
         headings += [f"Change in {name}" for name in short.values()]
-    names = shown_of(sorted(before, key=place), baseline.kind)
+    names = labels_to_show(sorted(before, key=sort_key), baseline.kind)
     return LabelTable("Verdict", headings, list(map(row, names)), len(before))
 
 

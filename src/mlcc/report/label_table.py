@@ -42,7 +42,7 @@ def figure(value: float | None, digits: int = 4) -> Cell:
 
 
 def from_text(text: str) -> Cell:
-    """For a threshold, which may be "never", or a percentage."""
+    """Make a cell from a percentage or a threshold. A text such as "never" gets no value to sort by."""
     return float(text.removesuffix("%")) if text[-1] in "0123456789%" else None, text
 
 
@@ -59,7 +59,7 @@ def of_dense_scores(per_label: Mapping[str, Any]) -> LabelTable:
         }
 
     def detail(row: Any) -> str:
-        says_more = len(row["evidence"]) > 1 or evidence.short_place(row)
+        says_more = len(row["evidence"]) > 1 or evidence.short_range(row)
         return f"It {evidence.described(row)}." if says_more else ""
 
     return _with_verdicts(per_label, len(per_label), figures, detail)
@@ -74,7 +74,7 @@ def of_top_k_scores(per_label: Mapping[str, Any], n_labels: int) -> LabelTable:
         }
 
     def detail(row: Any) -> str:
-        return f"It {evidence.described_with_place(row)}." if row["evidence"] else ""
+        return f"It {evidence.described_with_range(row)}." if row["evidence"] else ""
 
     return _with_verdicts(per_label, n_labels, figures, detail)
 
@@ -97,20 +97,26 @@ def _with_verdicts(
     return LabelTable("Verdict", list(cells(next(iter(per_label.values())))), rows, n_labels)
 
 
-def shown_of(labels: list[Any], kind: Kind) -> list[Any]:
-    """Of top-k scores only the first, since most of their labels have a few entries."""
+def labels_to_show(labels: list[Any], kind: Kind) -> list[Any]:
+    """Keep all labels of dense scores, but only the first of top-k scores, where most have few entries."""
     return labels if kind.has(Need.EVERY_SCORE) else labels[:MOST_TOP_K_LABELS]
 
 
 def sketch(bins: Reliability) -> tuple[str, str]:
-    """A diagram's band and line, as SVG points on a 100 × 100 square: 1,000 figures would take a minute."""
+    """Return a reliability diagram's band and line as SVG points on a 100 × 100 square.
+
+    A matplotlib figure for each of 1,000 labels would take a minute.
+    """
     x = np.rint(100 * bins.claimed).astype(int)
 
     def points(shares: np.ndarray) -> list[str]:
         return [f"{a},{b}" for a, b in zip(x, np.rint(100 - 100 * shares).astype(int), strict=True)]
 
-    line = points(bins.observed)  # a lone point is drawn only as a line of no length
-    return " ".join(points(bins.high) + points(bins.low)[::-1]), " ".join(line * (1 + (len(line) == 1)))
+    band = points(bins.high) + points(bins.low)[::-1]
+    line = points(bins.observed)
+    if len(line) == 1:  # SVG draws a lone point only as a line of no length
+        line *= 2
+    return " ".join(band), " ".join(line)
 
 
 def _sortable(value: float | None) -> float | None:

@@ -15,15 +15,15 @@ from mlcc.metrics.mistakes import Entry, most_confident
 from mlcc.metrics.profiles import Profile, profiles
 from mlcc.metrics.verdicts import is_flagged
 from mlcc.report import label_table
-from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_place
+from mlcc.report.evidence import claim_and_delivery, precision_of, rates, verdict_with_range
 from mlcc.report.names import label_url, named, slice_title
 from mlcc.report.numbers import percent, probability
 from mlcc.report.thumbnails import Thumbnails
 from mlcc.support import Need
 
 _MISTAKES_OF_EACH_KIND = 10
-_MOST_SLICE_ROWS = 15_000  # of all views together, to keep the page light
-_MOST_SMOOTH_CURVES = 100  # each takes a regression, and a kilobyte of the page
+_MAX_SLICE_ROWS = 15_000  # of all views together, to keep the page light
+_MAX_SMOOTH_CURVES = 100  # each takes a regression, and a kilobyte of the page
 _TRUE_LABELS_NAMED = 6
 _CHARACTERS_SHOWN = 300
 
@@ -38,7 +38,11 @@ class ShownMistake(NamedTuple):
 
 
 class Views:
-    """`sides` are the scores that a view shows, by heading: one model, several, or before and after."""
+    """The data behind each label's view on a page.
+
+    `sides` maps a heading to each set of scores that a view shows: one model, several models, or the scores
+    before and after calibrating.
+    """
 
     def __init__(
         self,
@@ -114,7 +118,7 @@ class Views:
                 for title, side in self.sides.items()
             ],
             "slices": len(self._last.slices),
-            "others": self._others(),
+            "others": self._labels_not_in_table(),
             "rows": [
                 [printable(key), true, pictures.get(key, ""), self._text(key)] for key, true in rows.items()
             ],
@@ -133,21 +137,21 @@ class Views:
 
     @cached_property
     def _profiles(self) -> dict[str, dict[str, Profile]]:
-        """By side and name. Models of top-k scores need not list the same labels."""
+        """The profiles by side and then by label. Models of top-k scores need not list the same labels."""
         found = {}
         for title, side in self.sides.items():
-            names, labels = self._among(side)
+            names, labels = self._shown_labels_of(side)
             found[title] = dict(zip(names, profiles(side.statistics, labels), strict=True))
         return found
 
     def _smooth_curve(self, side: Evaluation, name: str) -> list[list[float]] | None:
-        if len(self._names) > _MOST_SMOOTH_CURVES or not side.kind.has(Need.EVERY_SCORE):
+        if len(self._names) > _MAX_SMOOTH_CURVES or not side.kind.has(Need.EVERY_SCORE):
             return None
         curve = side.calibration_curve(name)
         points = np.round([curve.claimed, curve.observed, curve.low, curve.high], 4)
         return points.tolist() if points.size else None
 
-    def _others(self) -> list[tuple[str, int, int, int]]:
+    def _labels_not_in_table(self) -> list[tuple[str, int, int, int]]:
         """For the search, each label that has no row, with its positives, yeses and right yeses."""
         counts = self._last.statistics.micro_counts
         figures = np.rint([counts.positives, counts.predicted, counts.true_positives]).astype(int).T.tolist()
@@ -159,15 +163,18 @@ class Views:
 
     def _text(self, key: str) -> str:
         text = " ".join(self._texts.get(key, "").split())
-        return printable(text[:_CHARACTERS_SHOWN] + "…" * (len(text) > _CHARACTERS_SHOWN))
+        return printable(text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "…")
 
-    def _among(self, side: Evaluation) -> tuple[list[str], Indices]:
+    def _shown_labels_of(self, side: Evaluation) -> tuple[list[str], Indices]:
         place = {name: label for label, name in enumerate(side.labels)}
         names = [name for name in self._names if name in place]
         return names, np.array([place[name] for name in names], np.intp)
 
     def _rows(self) -> dict[str, str]:
-        """The true labels of each row named. Every label's worst come first, as pictures may run out."""
+        """Map the id of each row that a view lists to its true labels.
+
+        Every label's worst mistakes come first, since the space for thumbnails may run out.
+        """
         lists = [
             [(self.sides[side], entry.row) for entry in entries]
             for side, by_name in reversed(self._profiles.items())
@@ -179,9 +186,9 @@ class Views:
 
     def _slices(self) -> dict[str, list[list[str]]]:
         """For each label a row for each slice, or where they are too many, its flagged and largest ones."""
-        names, labels = self._among(self._last)
+        names, labels = self._shown_labels_of(self._last)
         parts = {title: part.statistics.label_results(labels) for title, part in self._last.slices.items()}
-        most, found = max(3, _MOST_SLICE_ROWS // len(names)), {}
+        most, found = max(3, _MAX_SLICE_ROWS // len(names)), {}
         for at, name in enumerate(names if parts else ()):
             results = {title: of_slice[at] for title, of_slice in parts.items()}
             first = sorted(
@@ -199,7 +206,7 @@ def _true_labels(side: Evaluation, row: int) -> str:
 def _slice_row(title: str, row: Any) -> list[str]:
     return [
         printable(slice_title(title)),
-        row["verdict"] + (f" ({where})" if (where := short_place(row)) else ""),
+        verdict_with_range(row),
         *rates(*claim_and_delivery(row)),
         f"{row['positives']:,}",
         percent(precision_of(row)),

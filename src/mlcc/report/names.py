@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from mlcc.console import printable
 
-# An invisible left-to-right letter. Without one, a Hebrew or Arabic name draws the figures beside it in.
+# Unicode's left-to-right mark. Without it, the figures beside a Hebrew or Arabic name would be reordered.
 LEFT_TO_RIGHT = "\u200e"
 # Unicode's isolates, which `printable` lets no name contain. They mark a label in a page's sentence.
 LABEL_START, LABEL_END = "\u2068", "\u2069"
@@ -49,8 +49,8 @@ def for_a_page() -> Iterator[None]:
 
 
 def whole(name: str) -> str:
-    """Any name for a sentence: on one line, with no control code, and not cut."""
-    return _set_apart(one_line(name))
+    """Write any name for a sentence: on one line, with no control code, and not cut short."""
+    return _isolate_direction(one_line(name))
 
 
 def mention(label: str) -> str:
@@ -59,29 +59,31 @@ def mention(label: str) -> str:
 
 
 def shortened(name: str, width: int = LONGEST_NAME) -> str:
-    """For a place of fixed width, such as the title of an axis."""
-    return _set_apart(_cut(one_line(name), width))
+    """Cut a name for a place of fixed width, such as the title of an axis."""
+    return _isolate_direction(_cut(one_line(name), width))
 
 
 def told_apart(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
-    """Shortened so that they still differ: names with a long start in common lose that, and not their end."""
+    """Shorten names so that they still differ. Those with a long common prefix lose that, not their end."""
     lines = list(map(one_line, names))
     ordered, shared = sorted(set(lines)), Counter[str]()
     for pair in pairwise(ordered):
-        alike = next((at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), len(pair[0]))
+        common_prefix = next(
+            (at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), len(pair[0])
+        )
         for line in pair:
-            shared[line] = max(shared[line], alike)
-    short = {line: _keeping(line, shared[line], width) for line in ordered}
+            shared[line] = max(shared[line], common_prefix)
+    short = {line: _cut_around(line, shared[line], width) for line in ordered}
     uses, seen = Counter(short.values()), Counter[str]()
     for line, text in short.items():
         if uses[text] > 1:
             seen[text] += 1
             short[line] = f"{_cut(text, width - 4)} ({seen[text]})"
-    return [_set_apart(short[line]) for line in lines]
+    return [_isolate_direction(short[line]) for line in lines]
 
 
 def named(names: Sequence[str], most: int = 5, *, labels: bool = True) -> str:
-    """As in "a, b and c", or "a, b and 7 more". Pass `labels=False` for other names, such as slices'."""
+    """List names as "a, b and c" or "a, b and 7 more". Pass `labels=False` for names that are not labels."""
     shown = list(map(mention if labels else whole, names[:most]))
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
@@ -96,7 +98,7 @@ def slice_title(name: str) -> str:
     return name or "(empty)"
 
 
-def tail_of(row_id: str) -> str:
+def shortened_id(row_id: str) -> str:
     """A long path loses its outer folders, since its end is what tells rows apart."""
     if len(row_id) > _LONGEST_ID and (end := re.search(rf"[/\\].{{1,{_LONGEST_ID - 2}}}$", row_id)):
         return "…" + end.group()
@@ -108,15 +110,15 @@ def one_line(name: str) -> str:
 
 
 def _cut(line: str, width: int) -> str:
-    """The end stays too, since it often is what names a thing within its family."""
+    """Cut out the middle of a long name. Its end stays, since that often tells it from similar names."""
     if len(line) <= width:
         return line
     end = (width - 1) // 2
     return f"{line[: width - 1 - end]}…{line[-end:]}"
 
 
-def _keeping(line: str, place: int, width: int) -> str:
-    """With the character at this place, and its word from the start where that fits."""
+def _cut_around(line: str, place: int, width: int) -> str:
+    """Cut a long name so that it keeps the character at `place`, and the start of its word if that fits."""
     if len(line) <= width or place < width // 2 or place >= len(line) - (width - 1) // 2:
         return _cut(line, width)
     word = len(re.sub(r"[^\W_]*$", "", line[:place]))
@@ -124,6 +126,8 @@ def _keeping(line: str, place: int, width: int) -> str:
     return "…" + (rest if len(rest) < width else rest[: width - 2] + "…")
 
 
-def _set_apart(line: str) -> str:
-    turns = LEFT_TO_RIGHT not in line and any(unicodedata.bidirectional(each) in ("R", "AL") for each in line)
-    return f"{LEFT_TO_RIGHT}{line}{LEFT_TO_RIGHT}" if turns else line
+def _isolate_direction(line: str) -> str:
+    is_right_to_left = LEFT_TO_RIGHT not in line and any(
+        unicodedata.bidirectional(each) in ("R", "AL") for each in line
+    )
+    return f"{LEFT_TO_RIGHT}{line}{LEFT_TO_RIGHT}" if is_right_to_left else line

@@ -25,7 +25,7 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def probability(p: float) -> str:
-    """With enough digits to show how far it is from 0 or 1."""
+    """Format a probability with enough digits to show how far it is from 0 or 1."""
     distance = min(p, 1 - p)
     return f"{p:.{min(8, 1 - math.floor(math.log10(distance)))}f}" if distance > 0 else f"{p:.0f}"
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from mlcc.report.label_table import LabelTable
 
-_SET_APART = re.compile(f"{names.LEFT_TO_RIGHT}(.*?){names.LEFT_TO_RIGHT}")
+_RIGHT_TO_LEFT_NAME = re.compile(f"{names.LEFT_TO_RIGHT}(.*?){names.LEFT_TO_RIGHT}")
 _LABEL = re.compile(f"{names.LABEL_START}(.*?){names.LABEL_END}")
 _LABEL_ELEMENT = re.compile('<bdi class="name">([^<]*)</bdi>')
 _SECTION = re.compile('<section id="([^"]+)" aria-label="([^"]+)"')
@@ -71,7 +71,7 @@ class Section:
     table: Sequence[Sequence[Any]] | None = None  # the header first
     panels: Sequence[Panel] = ()
     link: str | None = ""  # its name among the links at the top, if not its title; None for no link
-    note: str = ""  # at its end
+    note: str = ""  # shown at the end of the section
     detail: bool = False  # whether the terminal shows it only with --verbose
 
     # Only a page shows these.
@@ -82,8 +82,8 @@ class Section:
     widget: Widget | None = None
     labels: "LabelTable | None" = None
     parts: Sequence["Section"] = ()  # further tables, each with a title
-    side_by_side: bool = False  # of its parts
-    folded: bool = False  # of a part: it shows only its title until that is selected
+    side_by_side: bool = False  # whether its parts stand next to each other
+    folded: bool = False  # whether a part shows only its title until that is selected
 
     @property
     def paragraphs(self) -> list[str]:
@@ -110,13 +110,13 @@ def render(template: str, **values: Any) -> str:
 
 
 def _text(value: object) -> "Markup":
-    """For an element's content. A name that runs from right to left keeps to itself."""
+    """Escape a text for an element's content, and isolate labels and right-to-left names in <bdi>."""
     from markupsafe import Markup, escape
 
     # Splitting at a group leaves the prose at even places and the labels at odd ones.
     parts = [str(escape(printable(part))) for part in _LABEL.split(str(value))]
     parts[1::2] = (f'<bdi class="name">{label}</bdi>' for label in parts[1::2])
-    return Markup(_SET_APART.sub(r"<bdi>\1</bdi>", "".join(parts)))
+    return Markup(_RIGHT_TO_LEFT_NAME.sub(r"<bdi>\1</bdi>", "".join(parts)))
 
 
 def _link_labels(content: "Markup", addresses: dict[str, str]) -> "Markup":
@@ -131,7 +131,7 @@ def _link_labels(content: "Markup", addresses: dict[str, str]) -> "Markup":
 
 
 def _plain(value: object) -> str:
-    """For an attribute, which can hold no element."""
+    """Drop the marks around labels, for an attribute, which can hold no element."""
     return "".join(map(printable, _LABEL.split(str(value))))
 
 
@@ -140,7 +140,7 @@ def _addresses(views: dict[str, Any]) -> dict[str, str]:
 
 
 def _too_wide_for_a_phone(rows: Sequence[Sequence[object]]) -> bool:
-    """Even with a word on each line."""
+    """Whether a table is too wide for a phone even with every cell wrapped after each word."""
     widths: dict[int, int] = {}
     for row in rows:
         for column, cell in enumerate(row):
@@ -173,7 +173,7 @@ def _environment() -> "Environment":
         addresses=_addresses,
         text=_text,
         label_url=names.label_url,
-        tail_of=names.tail_of,
+        shortened_id=names.shortened_id,
         svg=inline_svg,
         numeric_columns=numbers.numeric_columns,
         too_wide_for_a_phone=_too_wide_for_a_phone,

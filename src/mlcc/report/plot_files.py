@@ -82,7 +82,7 @@ def _titled(plot: Callable, curve_of: Callable[[int], object], label: int, title
 
 
 def _file_stems(names: Iterable[str]) -> list[str]:
-    """Safe on any system, and distinct even where it ignores case."""
+    """Turn names into file names that are safe on any system, and distinct even where case is ignored."""
     stems: dict[str, str] = {}
     for name in names:
         for sign, word in _IN_WORDS.items():

@@ -22,14 +22,14 @@ from mlcc.report.drawing import (
     reliability_curve,
     styled,
 )
-from mlcc.report.evidence import claim_and_delivery, short_place
+from mlcc.report.evidence import claim_and_delivery, short_range
 from mlcc.report.names import shortened, told_apart
 from mlcc.report.numbers import compact
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_COUNTS = 20
+_MAX_BINS_WITH_COUNTS = 20
 
 
 def plot_reliability(bins: Reliability, *, ax: "Axes | None" = None, tails: bool = False) -> "Axes":
@@ -63,7 +63,7 @@ def plot_reliability(bins: Reliability, *, ax: "Axes | None" = None, tails: bool
     reliability_curve(bins, ax=ax, tails=tails)
     for x, y, words, side in ((0.04, 0.96, "too low", "left"), (0.96, 0.04, "too high", "right")):
         ax.text(x, y, f"scores {words}", ha=side, va="center", transform=ax.transAxes, color=MUTED, size=TEXT)
-    if len(bins.count) <= _MOST_COUNTS:
+    if len(bins.count) <= _MAX_BINS_WITH_COUNTS:
         scale = ax.xaxis.get_transform()
         edges = [scale.transform(np.clip(edge, end, 1 - end)) for edge in (bins.left, bins.right)]
         middles = scale.inverted().transform(np.mean(edges, axis=0))
@@ -109,7 +109,7 @@ def plot_claims(evaluation: Evaluation, *, ax: "Axes | None" = None, most: int =
     >>> ax = plot_claims(mlcc.evaluate(y, scores, labels=["cat", "dog"]))
     """
     ax = styled(ax)
-    shown = [(name, evaluation.label_results[name]) for name in claiming_labels(evaluation, most)]
+    shown = [(name, evaluation.label_results[name]) for name in labels_for_claims_plot(evaluation, most)]
     for place, (_, row) in enumerate(shown):
         ends, colour = np.array(claim_and_delivery(row)), COLOURS[row["verdict"]]
         ax.plot(ends, [place, place], color=colour, linewidth=2.5, alpha=0.45)
@@ -119,11 +119,11 @@ def plot_claims(evaluation: Evaluation, *, ax: "Axes | None" = None, most: int =
     ax.plot([], [], "o", color=MUTED, label="delivers")
     for verdict in dict.fromkeys(row["verdict"] for _, row in shown):
         ax.plot([], [], color=COLOURS[verdict], linewidth=2.5, label=verdict)
-    places = [f" ({where})" if (where := short_place(row)) else "" for _, row in shown]
+    ranges = [f" ({where})" if (where := short_range(row)) else "" for _, row in shown]
     widths = {width: told_apart([name for name, _ in shown], width) for width in (12, NAME_WIDTH)}
-    names = [widths[12 if where else NAME_WIDTH][at] + where for at, where in enumerate(places)]
+    names = [widths[12 if where else NAME_WIDTH][at] + where for at, where in enumerate(ranges)]
     ax.set_yticks(range(len(shown)), names, parse_math=False, color=INK)
-    among = "Among scores of 0.5 and above" + (",\nor those in brackets" if any(places) else "")
+    among = "Among scores of 0.5 and above" + (",\nor those in brackets" if any(ranges) else "")
     ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     ax.set_xlabel(among, loc="right")
     ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
@@ -159,7 +159,7 @@ def plot_rarity(evaluation: Evaluation, *, ax: "Axes | None" = None) -> "Axes":
     """
     ax = styled(ax)
     ax.axhline(0, **DASHES)
-    for verdict, names in dotted_labels(evaluation).items():
+    for verdict, names in labels_for_rarity_plot(evaluation).items():
         rows: list[Any] = [evaluation.label_results[name] for name in names]
         x, y = np.transpose([(row["positives"], 100 * (row["claimed"] - row["observed"])) for row in rows])
         size = 30 if len(evaluation.labels) <= 200 else 10
@@ -210,14 +210,13 @@ def plot_differences(comparison: Comparison, metric: str, *, ax: "Axes | None" =
     return ax
 
 
-def claiming_labels(evaluation: Evaluation, most: int) -> list[str]:
+def labels_for_claims_plot(evaluation: Evaluation, most: int) -> list[str]:
     """The lines of `plot_claims`."""
-    return [name for name, row in evaluation.label_results.items() if row["confident"] or row["evidence"]][
-        :most
-    ]
+    names = [name for name, row in evaluation.label_results.items() if row["confident"] or row["evidence"]]
+    return names[:most]
 
 
-def dotted_labels(evaluation: Evaluation) -> dict[str, list[str]]:
+def labels_for_rarity_plot(evaluation: Evaluation) -> dict[str, list[str]]:
     """The dots of `plot_rarity` by verdict, in the order that puts the faults on top."""
     rows = [
         (name, row["verdict"]) for name, row in evaluation.label_results.items() if row["claimed"] is not None

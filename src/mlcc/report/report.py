@@ -17,7 +17,7 @@ from mlcc.report.page import Opening, Section, render
 
 @dataclass(frozen=True)
 class Report:
-    """Text and cells show the sentences and the tables. A page shows everything."""
+    """The content of a result. Text and notebook cells show its sentences and tables, and a page all."""
 
     opening: Opening
     sections: Sequence[Section] = ()
@@ -25,7 +25,9 @@ class Report:
 
     def text(self) -> str:
         answer = self.opening.answer
-        ending = [*self.opening.notes, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+        ending = list(self.opening.notes)
+        if answer.next_step:
+            ending.append(f"Next: {answer.next_step}")
         # A command is not wrapped, so that it can be copied whole.
         command = f"  {printable(self.opening.command)}" if answer.next_step and self.opening.command else ""
         parts = [
@@ -36,7 +38,7 @@ class Report:
         return "\n\n".join(filter(None, parts))
 
     def without_go_ahead(self) -> "Report":
-        """For a result that failed a gate: its next step stays only where that repairs a fault."""
+        """Drop the next step of a result that failed a gate, unless that step repairs a fault."""
         answer = self.opening.answer
         if answer.mood == "fault":
             return self
@@ -101,6 +103,11 @@ class Reportable(ABC):
 def more_labels(count: int, where: str = "the report and the JSON list") -> str:
     """The note under a table that shows only the first labels."""
     return f"… and {counted(count, 'more label')}, which {where}." if count > 0 else ""
+
+
+def more_rows(count: int) -> str:
+    """The note under a terminal table that shows only the first rows of the page's table."""
+    return f"… and {count:,} more, which the report lists." if count else ""
 
 
 def _section_text(section: Section) -> str:

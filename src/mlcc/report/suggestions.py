@@ -17,16 +17,15 @@ from mlcc.report.names import joined
 from mlcc.report.numbers import number
 from mlcc.support import Need
 
-_SHOWN = 8
+_ENTRIES_SHOWN = 8
 _ID_WIDTH = 38
 
 
 def write_suggestions(path: Path, found: Suggestions, given: ScoreSet) -> None:
     as_csv = path.suffix.lower() == ".csv"
+    write = csv.write_csv if as_csv else parquet.write_table
     with new_questions(path), atomic_path(path, "suggestions") as partial:
-        (csv.write_csv if as_csv else parquet.write_table)(
-            suggestions_table(found, given, escaped=as_csv), partial
-        )
+        write(suggestions_table(found, given, escaped=as_csv), partial)
 
 
 def suggestions_table(found: Suggestions, given: ScoreSet, *, escaped: bool = False) -> pa.Table:
@@ -42,7 +41,7 @@ def suggestions_table(found: Suggestions, given: ScoreSet, *, escaped: bool = Fa
             "given": pa.array((found.given == 1).astype(np.int8), mask=unknown),
             "suggested": (found.given != 1).astype(np.int8),
             "probability": found.probability,
-            "real_at_most": _whole(found.real_at_most),
+            "real_at_most": _rounded_up(found.real_at_most),
             "score": scores.astype(np.float64),
         }
     )
@@ -57,30 +56,29 @@ def how_many_are_real(found: Suggestions, given: ScoreSet) -> list[str]:
         "given as 1": found.given == 1,
     }
     listed = joined([f"{kind.sum():,} {name}" for name, kind in kinds.items() if kind.any()])
-    said = [
-        f"Worth a second look: {listed}. At most about {_whole(found.real_at_most)[-1]:,} of these are real, "
-        "and perhaps none. Only checking can tell, since the model's own mistakes look like wrong labels.",
+    sentences = [
+        f"Worth a second look: {listed}. At most about {_rounded_up(found.real_at_most)[-1]:,} of these "
+        "are real, and perhaps none. Only checking can tell, since the model's own mistakes look like wrong "
+        "labels.",
         "A model that was trained on these rows has learned their wrong labels, and hides them.",
     ]
     if found.likely_left_out:
-        said.append(f"The list leaves out {counted(found.likely_left_out, 'likely one')}: raise --top.")
+        sentences.append(f"The list leaves out {counted(found.likely_left_out, 'likely one')}: raise --top.")
     if unlisted := len(given.unlisted.values):
-        said.append(
+        sentences.append(
             f"Not judged, having no score: {counted(unlisted, 'true label')} that the model does not list."
         )
-    return said
+    return sentences
 
 
 def describe_suggestions(found: Suggestions, given: ScoreSet) -> str:
     sentences = terminal.paragraphs(how_many_are_real(found, given))
     if not len(found):
         return sentences
-    counts, at_most = (
-        [*(k for k in (10, 100, 1000, 10_000) if k < len(found)), len(found)],
-        found.real_at_most,
-    )
-    bounds = [[f"{k:,}", f"{_whole(at_most[k - 1]):,}"] for k in counts]
-    first = islice(zip(*_entries(found, given), found.given.tolist(), strict=True), _SHOWN)
+    counts = [*(k for k in (10, 100, 1000, 10_000) if k < len(found)), len(found)]
+    at_most = found.real_at_most
+    bounds = [[f"{k:,}", f"{_rounded_up(at_most[k - 1]):,}"] for k in counts]
+    first = islice(zip(*_entries(found, given), found.given.tolist(), strict=True), _ENTRIES_SHOWN)
     entries = [
         [
             _ending(key),
@@ -98,13 +96,13 @@ def describe_suggestions(found: Suggestions, given: ScoreSet) -> str:
     return "\n\n".join([sentences, *map(terminal.table, tables)])
 
 
-def _whole(at_most: np.ndarray) -> np.ndarray:
+def _rounded_up(at_most: np.ndarray) -> np.ndarray:
     """An upper bound is rounded up."""
     return np.ceil(at_most.round(6)).astype(np.int64)
 
 
 def _entries(found: Suggestions, scored: ScoreSet) -> tuple[list[str], list[str], np.ndarray]:
-    """Their ids, labels and scores."""
+    """Return the ids, labels and scores of the suggested entries."""
     if scored.kind.has(Need.EVERY_SCORE):
         rows, labels, scores = found.rows, found.labels, scored.scores[found.rows, found.labels]
     else:  # the listed entries were judged as the rows of one column
@@ -114,5 +112,5 @@ def _entries(found: Suggestions, scored: ScoreSet) -> tuple[list[str], list[str]
 
 
 def _ending(key: str) -> str:
-    """Paths differ at their ends."""
+    """Keep the end of a long id, since that is where paths differ."""
     return key if len(key) <= _ID_WIDTH else "…" + key[1 - _ID_WIDTH :]

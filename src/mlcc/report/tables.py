@@ -11,7 +11,7 @@ from mlcc.metrics.at_k import DEPTHS
 from mlcc.metrics.bins import Reliability
 from mlcc.metrics.catalogue import METRICS, metrics_for
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_place
+from mlcc.report.evidence import claim_and_delivery, precision_of, rates, verdict_with_range
 from mlcc.report.names import Labels, slice_title
 from mlcc.report.numbers import UNDEFINED, number, percent, span
 
@@ -31,7 +31,7 @@ def headline_metrics(evaluation: Evaluation, names: Sequence[str] = HEADLINE_MET
 
 
 def all_metrics(evaluation: Evaluation, *, every_k: bool) -> Rows:
-    """Without `every_k`, each measure at k is explained once, at k = 5."""
+    """Tabulate every metric with its meaning. Without `every_k`, each measure at k appears once, at k = 5."""
     with_interval = evaluation.uncertainty.metrics
     return [["Metric", "Value", "95% interval", "What it says"]] + [
         [
@@ -62,7 +62,7 @@ def worst_labels(evaluation: Evaluation, most: int) -> Rows:
     rows = [["Label", "Verdict", "Claims", "Delivers", "Positives", "AP", *_DIAGNOSTIC, "Prec."]] + [
         [
             Labels(name),
-            row["verdict"] + (f" ({where})" if (where := short_place(row)) else ""),
+            verdict_with_range(row),
             *rates(*claim_and_delivery(row)),
             f"{row['positives']:,}",
             number(row["ap"], 3),
@@ -126,7 +126,7 @@ def slice_rankings(evaluation: Evaluation) -> Rows:
 
 
 def _diagnostic(auroc: float | None, sensitivity: float | None, specificity: float | None) -> list[str]:
-    """With a decimal, since the specificities of rare labels all round to 100%."""
+    """Format the three, with a decimal because the specificities of rare labels all round to 100%."""
     return [number(auroc, 3), percent(sensitivity, 1), percent(specificity, 1)]
 
 

@@ -20,7 +20,7 @@ from mlcc.report.numbers import percent
 
 
 class ThresholdWidget:
-    """For these labels of an assessment with no slices, by position."""
+    """The widget for choosing thresholds, for an assessment with no slices. `labels` are positions."""
 
     def __init__(self, assessment: CrossValidation, labels: Sequence[int], commands: PythonCommands) -> None:
         self.assessment, self.labels, self.commands = assessment, list(labels), commands
@@ -50,7 +50,9 @@ class ThresholdWidget:
         stored, goals = self._stored.calibration.goal, goals_beside(self.assessment)
         others = [goal for goal in goals if goal is not stored]
         tried = map(self._choice, sweep(self.assessment, others, self._swept))
-        kinds: dict[str, list[dict[str, Any]]] = {stored.name: [self.stored] * (len(others) == len(goals))}
+        # The stored goal's kind comes first. If the loop will not meet the stored goal, it is added here.
+        is_among_goals = len(others) < len(goals)
+        kinds: dict[str, list[dict[str, Any]]] = {stored.name: [] if is_among_goals else [self.stored]}
         for goal in goals:
             kinds.setdefault(goal.name, []).append(self.stored if goal is stored else next(tried))
         titles = {stored.name: "A goal for each label"} if stored.own else {}
@@ -99,11 +101,11 @@ class ThresholdWidget:
         calibration = outcome.calibration
         labels = np.arange(len(calibration.labels)) if outcome is self._stored else self._swept
         given = np.count_nonzero(~calibration.undecided[labels])
-        of = counted(len(labels), "label")
-        of = of if len(labels) == len(calibration.labels) else f"the {of} shown"
-        return (
-            f"A threshold for {given:,} of {of}. {describe_rates(calibration, outcome.rates, labels)}".strip()
-        )
+        total = counted(len(labels), "label")
+        if len(labels) != len(calibration.labels):
+            total = f"the {total} shown"
+        rates = describe_rates(calibration, outcome.rates, labels)
+        return f"A threshold for {given:,} of {total}. {rates}".strip()
 
 
 def _tone(promise: str) -> str:

@@ -25,7 +25,7 @@ def headings(calibration: Calibration) -> tuple[str, str]:
 def texts(calibration: Calibration, labels: Sequence[int]) -> list[tuple[str, str]]:
     """For each label, its threshold under each of `headings`. One may be undefined."""
     thresholds = calibration.thresholds
-    own = [_in_full(value, calibration.logits) for value in thresholds.values[labels].tolist()]
+    own = [_unrounded(value, calibration.logits) for value in thresholds.values[labels].tolist()]
     calibrated = map(_probability, calibration.calibrated_thresholds[labels].tolist())
     return [
         (UNDEFINED, text) if reads_calibrated else (text, p)
@@ -38,7 +38,7 @@ def texts(calibration: Calibration, labels: Sequence[int]) -> list[tuple[str, st
 def deciding_columns(
     calibration: Calibration, labels: Sequence[int], scored: ScoreSet | None = None
 ) -> dict[str, list[str]]:
-    """By heading, the thresholds that decide. With `scored`, as short as decides those rows alike."""
+    """Return the thresholds that decide, by heading. With `scored`, they are rounded as its rows allow."""
     thresholds, raw = calibration.thresholds, "logit" if calibration.logits else "score"
     scale = "calibrated p" if calibration.threshold_scale == "calibrated" else raw
     sides = {f"No if {scale} <": thresholds.no_below} if calibration.refers else {}
@@ -47,14 +47,16 @@ def deciding_columns(
 
     def text(value: float, label: int) -> str:
         if thresholds.reads_calibrated[label]:
-            return _in_full(value, logits=False) + " (calibrated)" * (scale == raw)
-        return _in_full(_shortest_alike(value, columns[label]) if columns else value, calibration.logits)
+            return _unrounded(value, logits=False) + (" (calibrated)" if scale == raw else "")
+        return _unrounded(
+            _shortest_equivalent(value, columns[label]) if columns else value, calibration.logits
+        )
 
     return {name: [text(float(values[label]), label) for label in labels] for name, values in sides.items()}
 
 
-def _shortest_alike(threshold: float, scores: Floats) -> float:
-    """With as few digits, from three, as keep every score on its side."""
+def _shortest_equivalent(threshold: float, scores: Floats) -> float:
+    """Round a threshold to the fewest digits, three or more, that keep every score on the same side."""
     if math.isnan(threshold) or not threshold:
         return threshold
     scores = scores.astype(np.float64)
@@ -69,18 +71,22 @@ def _shortest_alike(threshold: float, scores: Floats) -> float:
 
 def columns(calibration: Calibration, labels: Sequence[int]) -> dict[str, list[str]]:
     """By heading: the scale that decides, then the calibrated one where that differs and is known."""
-    (raw, calibrated), found = (
-        headings(calibration),
-        list(map(list, zip(*texts(calibration, labels), strict=True))),
-    )
+    raw, calibrated = headings(calibration)
+    raw_texts, calibrated_texts = map(list, zip(*texts(calibration, labels), strict=True))
     if calibration.threshold_scale == "calibrated":
-        return {calibrated: found[1]}
-    no = {f"no if {raw.replace('≥', '<')}": no_below_texts(calibration, labels)} if calibration.refers else {}
-    return {raw: found[0]} | no | ({calibrated: found[1]} if set(found[1]) != {UNDEFINED} else {})
+        return {calibrated: calibrated_texts}
+    found = {raw: raw_texts}
+    if calibration.refers:
+        found[f"no if {raw.replace('≥', '<')}"] = no_below_texts(calibration, labels)
+    if set(calibrated_texts) != {UNDEFINED}:
+        found[calibrated] = calibrated_texts
+    return found
 
 
 def no_below_texts(calibration: Calibration, labels: Sequence[int]) -> list[str]:
-    return [_in_full(value, calibration.logits) for value in calibration.thresholds.no_below[labels].tolist()]
+    return [
+        _unrounded(value, calibration.logits) for value in calibration.thresholds.no_below[labels].tolist()
+    ]
 
 
 def about_scale(calibration: Calibration) -> str:
@@ -97,7 +103,7 @@ def about_scale(calibration: Calibration) -> str:
 
 
 def calibrator_cell(calibration: Calibration) -> str:
-    """A fitted calibrator in a notebook. Of slices, it shows the first."""
+    """Render a fitted calibrator for a notebook. If it has slices, only the first is shown."""
     goal, first = describe_goal(calibration), next(iter(calibration.by_slice), None)
     shown = calibration if first is None else calibration.for_slice(first)
     found = columns(shown, range(len(shown.labels))[:_LABELS_IN_CELL])
@@ -109,13 +115,13 @@ def calibrator_cell(calibration: Calibration) -> str:
     return render("calibrator.html", calibration=calibration, goal=goal, headings=titles, rows=rows)
 
 
-def _in_full(value: float, logits: bool) -> str:
-    """A rounded figure would give other decisions."""
+def _unrounded(value: float, logits: bool) -> str:
+    """Format a threshold with all its digits, since a rounded one would give other decisions."""
     if math.isnan(value):
         return UNDEFINED
     return NEVER if value == threshold_range(logits)[1] else repr(value).removesuffix(".0")
 
 
 def _probability(p: float) -> str:
-    """With six digits of its distance from 0 or 1."""
+    """Format a probability with six significant digits of its distance from 0 or 1."""
     return UNDEFINED if math.isnan(p) else f"{p:.{min(16, 6 - int(math.log10(max(1 - p, 1e-16))))}g}"

@@ -50,7 +50,7 @@ class Thumbnails:
         return [self._address(key, _LARGE, cells) for key, cells in zip(ids, maps, strict=True)]
 
     def small(self, ids: Sequence[str]) -> dict[str, str]:
-        """For as many of the first ids as keep the page light."""
+        """Return the address of a small picture for each id, until the page's budget of bytes is spent."""
         found, size = dict[str, str](), 0
         with progress("Making thumbnails", len(ids)) as advance:
             for key in ids:
@@ -82,7 +82,7 @@ def thumbnail(path: Path, side: int = _LARGE) -> "Image.Image":
 
 
 def attention_over(image: "Image.Image", attention: np.ndarray) -> np.ndarray:
-    """From a weight for each cell of a square, one from 0 to 1 for each pixel."""
+    """Upsample a square grid of attention weights to a value from 0 to 1 for each pixel of the image."""
     from PIL import Image
 
     side = math.isqrt(len(attention))
@@ -91,7 +91,7 @@ def attention_over(image: "Image.Image", attention: np.ndarray) -> np.ndarray:
 
 
 def has_outline(light: np.ndarray) -> bool:
-    """Attention that is spread over much of an image points at nothing, and its outline would be noise."""
+    """Whether the attention is focused enough to outline. Spread over much of an image, it is only noise."""
     return bool(0 < np.mean(light >= OUTLINE) <= _MAX_OUTLINED_SHARE)
 
 

@@ -13,7 +13,7 @@ from mlcc.report.numbers import number, percent, span
 from mlcc.report.page import Tile
 from mlcc.support import Need
 
-_F1_WORTH_A_NEW_CUT = 0.02
+_MIN_F1_GAIN_FOR_NEW_CUT = 0.02
 
 
 def of_dense_scores(evaluation: Evaluation) -> list[Tile]:
@@ -24,7 +24,7 @@ def of_top_k_scores(evaluation: Evaluation) -> list[Tile]:
     listed = _tile(evaluation, "listed_share", "True labels listed", cue="the most that can be found")
     f1 = _tile(evaluation, "micro_f1", "Micro F1")
     if not evaluation.has_thresholds and evaluation.best_micro_f1 > 0:
-        is_near = evaluation.best_micro_f1 - evaluation.micro_f1 < _F1_WORTH_A_NEW_CUT
+        is_near = evaluation.best_micro_f1 - evaluation.micro_f1 < _MIN_F1_GAIN_FOR_NEW_CUT
         mood, cue = ("fine", "near the best cut") if is_near else ("fault", "another cut is better")
         f1 = f1._replace(mood=mood, cue=cue)
     return [
@@ -50,7 +50,7 @@ def of_answers(evaluation: Evaluation) -> list[Tile]:
 def _flagged(evaluation: Evaluation) -> Tile:
     n_labels, mood, cue = len(evaluation.labels), "fault", "to repair"
     if not evaluation.flagged:
-        most_are_sound = 2 * len(findings.labels_called(evaluation, NO_FAULT)) >= n_labels
+        most_are_sound = 2 * len(findings.labels_with_verdict(evaluation, NO_FAULT)) >= n_labels
         mood, cue = ("fine", "no fault found") if most_are_sound else ("unsure", "too few rows")
     return Tile("Labels flagged", f"{len(evaluation.flagged):,}", f"of {n_labels:,}", mood, cue)
 
@@ -68,7 +68,7 @@ def _ranking(evaluation: Evaluation) -> Tile:
 
 
 def _log_loss(evaluation: Evaluation) -> Tile:
-    """Beside scores that always say a label's prevalence."""
+    """Judge the log loss against that of a model that always predicts each label's prevalence."""
     from scipy.special import entr
 
     sums = evaluation.statistics.sums
@@ -84,7 +84,7 @@ def _log_loss(evaluation: Evaluation) -> Tile:
 
 
 def _tile(evaluation: Evaluation, metric: str, title: str, mood: str = "", cue: str = "") -> Tile:
-    """With two significant digits. The page's last section has more."""
+    """Make a metric's tile, with two significant digits. The page's last section has more."""
     value = getattr(evaluation, metric)
     digits = min(4, max(2, 1 - math.floor(math.log10(value)))) if value > 0 else 2
     has_rows = evaluation.kind.has(Need.WHOLE_ROWS)  # whose intervals are slow, and so drawn one at a time

@@ -7,12 +7,12 @@ from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.verdicts import NO_FAULT, POSSIBLE_FAULT, is_flagged
 from mlcc.report import findings
 from mlcc.report.answer import BEYOND_CALIBRATION, ON_WEIGHTS, Answer
-from mlcc.report.evidence import described_with_place
+from mlcc.report.evidence import described_with_range
 from mlcc.report.names import named
 from mlcc.report.numbers import number, percent
 
-_HARDLY_LISTED = 0.05
-_HARDLY_ANY = (
+_MIN_LISTED_SHARE = 0.05
+_HARDLY_ANY_LISTED = (
     "Hardly any true label is listed.",
     "Check that both sides name their rows and labels alike, and count numbered ones from the same start.",
 )
@@ -48,9 +48,9 @@ def answer(evaluation: Evaluation, *, calibrated: bool = False) -> Answer:
 
 
 def unfit_for_calibration(evaluation: Evaluation) -> list[str]:
-    """What is wrong and what to do, where calibrating would only hide it. Else nothing."""
-    if evaluation.listed_share < _HARDLY_LISTED:
-        return list(_HARDLY_ANY)
+    """Say what is wrong and what to do, where calibrating would only hide it. Otherwise return []."""
+    if evaluation.listed_share < _MIN_LISTED_SHARE:
+        return list(_HARDLY_ANY_LISTED)
     return list(BEYOND_CALIBRATION.get(evaluation.mixup or "", ()))
 
 
@@ -68,7 +68,8 @@ def about_the_lists(evaluation: Evaluation) -> list[str]:
 
 
 def band_title(band: dict[str, Any]) -> str:
-    return f"{band['fewest']:,}" + f"–{band['most']:,}" * (band["most"] > band["fewest"])
+    fewest, most = band["fewest"], band["most"]
+    return f"{fewest:,}–{most:,}" if most > fewest else f"{fewest:,}"
 
 
 def definitions(evaluation: Evaluation) -> list[str]:
@@ -85,16 +86,18 @@ def definitions(evaluation: Evaluation) -> list[str]:
 
 
 def notes(evaluation: Evaluation) -> list[str]:
-    said = []
+    sentences = []
     if not evaluation.scored.unlisted_checked:
-        said.append("Many unlisted pairs are unknown, so recall, F1, nDCG and the share listed are too high.")
+        sentences.append(
+            "Many unlisted pairs are unknown, so recall, F1, nDCG and the share listed are too high."
+        )
     if undecided := evaluation.labels_without_decisions:
-        said.append(f"No threshold, so never a yes in the micro figures: {named(undecided, 3)}.")
+        sentences.append(f"No threshold, so never a yes in the micro figures: {named(undecided, 3)}.")
     if evaluation.scored.weights is not None:
-        said.append(ON_WEIGHTS)
+        sentences.append(ON_WEIGHTS)
     if evaluation.unknown:
-        said.append(f"Left out as unknown: {counted(evaluation.unknown, 'listed score')}.")
-    return said
+        sentences.append(f"Left out as unknown: {counted(evaluation.unknown, 'listed score')}.")
+    return sentences
 
 
 def _about_bands(evaluation: Evaluation) -> list[str]:
@@ -107,7 +110,7 @@ def _about_bands(evaluation: Evaluation) -> list[str]:
     return [
         f"{len(flagged):,} of {counted(len(evaluation.bands), 'band')} of frequency "
         f"{'is' if len(flagged) == 1 else 'are'} at fault. That of the labels {how} {band_title(worst)} "
-        f"times is {worst['verdict']}: it {described_with_place(worst)}."
+        f"times is {worst['verdict']}: it {described_with_range(worst)}."
     ]
 
 
@@ -117,12 +120,12 @@ def _about_labels(evaluation: Evaluation) -> list[str]:
     ((name, row),) = evaluation.first_labels(1).items()
     return [
         f"{counted(len(flagged), 'single label')} {'is' if len(flagged) == 1 else 'are'} at fault. For "
-        f"example, {named([name])} is {row['verdict']}: it {described_with_place(row)}."
+        f"example, {named([name])} is {row['verdict']}: it {described_with_range(row)}."
     ]
 
 
 def _is_worse(part: Evaluation, whole: Evaluation) -> bool:
-    """Two bands, since among many slices one is flagged by chance."""
+    """Whether a slice is worse than the whole. That takes two flagged bands, as one may be chance."""
     flagged = sum(is_flagged(band["verdict"]) for band in part.bands)
     return bool(unfit_for_calibration(part) and part.rows >= 30) or flagged > max(1, len(whole.flagged_bands))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_place
+from mlcc.report.evidence import claim_and_delivery, precision_of, rates, short_range
 from mlcc.report.names import slice_title
 from mlcc.report.numbers import UNDEFINED, number, percent
 from mlcc.report.tables import Rows
@@ -47,7 +47,7 @@ def slices(evaluation: Evaluation) -> Rows:
 
 def _judged(row: Any) -> list[str]:
     return [
-        row["verdict"] + (f" ({short_place(row) or 'from 0.5'})" if row["evidence"] else ""),
+        row["verdict"] + (f" ({short_range(row) or 'from 0.5'})" if row["evidence"] else ""),
         *rates(*claim_and_delivery(row)),
         f"{row['positives']:,}",
         percent(row["positives_listed"] / row["positives"] if row["positives"] else None),

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 History = Sequence[Mapping[str, float]]  # a row for each epoch
-_FEW_POSITIVES = 50
-_LEAST_CHANGE = 0.02  # in mAP
+_MIN_POSITIVES_FOR_CALIBRATOR = 50
+_MIN_MAP_CHANGE = 0.02  # a smaller change between epochs counts as noise
 _CURVES = {"loss": "Training loss", "map": "Held-out mAP", "ece": "Held-out ECE, before the calibrator"}
-_LABELS_IN_MAP, _PAIRS = 14, 8
+_LABELS_IN_HEATMAP, _PAIRS_IN_TABLE = 14, 8
 
 
 def calibrator_warning(held_out: np.ndarray) -> str | None:
-    """From the true labels of the rows that the calibrator was fitted on."""
-    if (positives := int((held_out == 1).sum())) >= _FEW_POSITIVES:
+    """Warn if the rows that the calibrator was fitted on have too few positives in `held_out`."""
+    if (positives := int((held_out == 1).sum())) >= _MIN_POSITIVES_FOR_CALIBRATOR:
         return None
     return f"Do not rely on the calibrator: the held-out rows have only {counted(positives, 'true label')}."
 
@@ -35,22 +35,20 @@ def calibrator_warning(held_out: np.ndarray) -> str | None:
 def training_answer(
     history: History, raw: Evaluation, said_of_calibrator: Sequence[str], noun: str = "image"
 ) -> Answer:
-    """`raw` is of the final scores for rows that were not trained on."""
+    """Judge a training run. `raw` evaluates the final, uncalibrated scores of the held-out rows."""
     epochs, first, last = len(history), history[0], history[-1]
     skill = (
         f"mAP is {number(raw.map, 3)} on held-out {noun}s, where guessing gives {number(raw.map_chance, 3)}"
     )
-    findings = [
-        f"Over {counted(epochs, 'epoch')}, the training loss went from {number(first['loss'])} to "
-        f"{number(last['loss'])}"
-        + (
-            f", and held-out mAP from {number(first['map'], 3)} to {number(last['map'], 3)}."
-            if "map" in last
-            else "."
-        ),
-        *said_of_calibrator,
-    ]
-    findings = findings[epochs == 1 :]
+    findings = list(said_of_calibrator)
+    if epochs > 1:
+        progress = (
+            f"Over {counted(epochs, 'epoch')}, the training loss went from {number(first['loss'])} to "
+            f"{number(last['loss'])}"
+        )
+        if "map" in last:
+            progress += f", and held-out mAP from {number(first['map'], 3)} to {number(last['map'], 3)}"
+        findings.insert(0, f"{progress}.")
     if raw.skill in POOR:
         check = (
             f"Check that each {noun} has its own labels. If so, train for more epochs or on another backbone."
@@ -62,7 +60,7 @@ def training_answer(
     if "map" in last:
         maps = np.nan_to_num([row["map"] for row in history])
         best, quarter = int(maps.argmax()), max(1, epochs // 4)
-        noise = max(_LEAST_CHANGE, np.nan_to_num(np.ptp(raw.intervals["map"])) / 2)
+        noise = max(_MIN_MAP_CHANGE, np.nan_to_num(np.ptp(raw.intervals["map"])) / 2)
         if maps[best] - maps[-1] > noise:
             findings.insert(1, f"It was highest after epoch {best + 1}, at {number(maps[best], 3)}.")
             fewer = f"Train again with about {counted(best + 1, 'epoch')}, or on more {noun}s."
@@ -94,8 +92,8 @@ def history_panels(history: History) -> list[Panel]:
 def correlations_section(matrix: np.ndarray, labels: Sequence[str]) -> Section:
     """`matrix` holds the share of each row's smoothing that DCLR hands to each column."""
     pairs = [divmod(int(at), len(labels)) for at in np.argsort(-matrix, axis=None, kind="stable")]
-    pairs = [pair for pair in pairs[: 4 * _LABELS_IN_MAP**2] if pair[0] != pair[1]] or [(0, 0)]
-    shown = list(dict.fromkeys(label for pair in pairs for label in pair))[:_LABELS_IN_MAP]
+    pairs = [pair for pair in pairs[: 4 * _LABELS_IN_HEATMAP**2] if pair[0] != pair[1]] or [(0, 0)]
+    shown = list(dict.fromkeys(label for pair in pairs for label in pair))[:_LABELS_IN_HEATMAP]
     with for_a_page():
         giver, taker = (mention(labels[label]) for label in pairs[0])
     text = (
@@ -118,11 +116,13 @@ def correlations_section(matrix: np.ndarray, labels: Sequence[str]) -> Section:
             axis.set_ticks(*ticks, rotation=rotation, parse_math=False, color=INK, size=TEXT)
             charts.link(axis.get_ticklabels(), names)
 
-    some = f"The {len(shown)} labels with the largest shares. " * (len(shown) < len(labels))
+    some = f"The {len(shown)} labels with the largest shares. " if len(shown) < len(labels) else ""
     panel = Panel(
         drawn(plot, height=3.9), "The shares as a map", caption=f"{some}A row hands its share to a column."
     )
-    rows = [[Labels(labels[a]), Labels(labels[b]), percent(matrix[a, b], 1)] for a, b in pairs[:_PAIRS]]
+    rows = [
+        [Labels(labels[a]), Labels(labels[b]), percent(matrix[a, b], 1)] for a, b in pairs[:_PAIRS_IN_TABLE]
+    ]
     return Section(
         "Learned label correlations",
         text,

@@ -13,7 +13,7 @@ from mlcc.report import charts, goal_misses, sections, tables
 from mlcc.report.answer import Answer, scope
 from mlcc.report.commands import PYTHON, PythonCommands
 from mlcc.report.page import Opening, Section, Tile
-from mlcc.report.report import Report, more_labels
+from mlcc.report.report import Report, more_labels, more_rows
 from mlcc.report.thumbnails import Thumbnails
 
 _LABELS_IN_BRIEF = 8
@@ -78,10 +78,9 @@ class RowsReport(EvaluationReport):
 
     @property
     def _on_referrals(self) -> list[str]:
-        refers = self.origin.applied is not None and self.origin.applied.refers
-        return [
-            "These rates leave out the entries that go to people. The goal counts those as found."
-        ] * refers
+        if self.origin.applied is None or not self.origin.applied.refers:
+            return []
+        return ["These rates leave out the entries that go to people. The goal counts those as found."]
 
     def _missed_goals(self) -> list[Section]:
         return [goal_misses.section(self.origin.goal_checks, self.evaluation)] if self._misses_a_goal else []
@@ -145,10 +144,7 @@ def worst_labels(evaluation: Evaluation, most: int = _LABELS_IN_BRIEF) -> Sectio
 
 
 def first_slices(table: tables.Rows, names: Sequence[str], evaluation: Evaluation) -> Section:
-    """Of a table with a line for each slice, those of the first few `names`."""
+    """Cut a table with a row for each slice down to the rows of the first few `names`."""
     shown = set(names if is_verbose() else names[:_LINES_IN_BRIEF])
     rows = [row for name, row in zip(evaluation.slices, table[1:], strict=True) if name in shown]
-    more = len(names) - len(shown)
-    return Section(
-        table=[table[0], *rows], note=f"… and {more:,} more, which the report lists." if more else ""
-    )
+    return Section(table=[table[0], *rows], note=more_rows(len(names) - len(shown)))

@@ -24,9 +24,9 @@ from mlcc.report.thumbnails import Thumbnails
 
 _LABELS_BESIDE_SLICES = 3
 # The regressions are slow, so a page has them for its first labels only.
-_MOST_CLINICAL_LABELS, _MOST_CLINICAL_ENTRIES = 30, 400_000
-_FEWEST_FOR_THIRDS = 6
-_MOST_SLICE_ROWS = 400  # of all the slices' tables of labels; each label's view has the rest
+_MAX_CLINICAL_LABELS, _MAX_CLINICAL_ENTRIES = 30, 400_000
+_MIN_LABELS_FOR_RARITY = 6
+_MAX_SLICE_ROWS = 400  # over all the slices' tables together; each label's view has the rest
 
 
 class DenseReport(RowsReport):
@@ -61,7 +61,7 @@ class DenseReport(RowsReport):
             label_table.of_dense_scores(evaluation.label_results),
         )
         parts = [*self._missed_goals(), self._reliability("entries"), labels, self._clinical()]
-        if not math.isnan(evaluation.claimed) and len(evaluation.labels) >= _FEWEST_FOR_THIRDS:
+        if not math.isnan(evaluation.claimed) and len(evaluation.labels) >= _MIN_LABELS_FOR_RARITY:
             parts.append(self._rarity())
         if evaluation.slices:
             parts.append(self._slices())
@@ -73,8 +73,8 @@ class DenseReport(RowsReport):
 
     def _clinical(self) -> Section:
         evaluation = self.evaluation
-        most = min(_MOST_CLINICAL_LABELS, math.ceil(_MOST_CLINICAL_ENTRIES / evaluation.rows))
-        labels = list(evaluation.label_results)[:most]
+        max_labels = min(_MAX_CLINICAL_LABELS, math.ceil(_MAX_CLINICAL_ENTRIES / evaluation.rows))
+        labels = list(evaluation.label_results)[:max_labels]
         which = "Every label" if len(labels) == len(evaluation.labels) else "The worst labels"
         return Section(
             "Calibration slope and intercept",
@@ -100,15 +100,15 @@ class DenseReport(RowsReport):
 
     def _slices(self) -> Section:
         evaluation = self.evaluation
-        most = _MOST_SLICE_ROWS // len(evaluation.slices)
-        which = "Every label" if most >= len(evaluation.labels) else "The worst labels"
+        max_labels = _MAX_SLICE_ROWS // len(evaluation.slices)
+        which = "Every label" if max_labels >= len(evaluation.labels) else "The worst labels"
         parts = [
             Section("Ranking and decisions, averaged over labels", table=tables.slice_rankings(evaluation))
         ]
         parts += [
             Section(
                 f"{which} in {whole(slice_title(name))}",
-                table=tables.worst_labels(part, most),
+                table=tables.worst_labels(part, max_labels),
                 folded=True,
             )
             for name, part in evaluation.slices.items()

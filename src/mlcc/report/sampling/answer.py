@@ -23,7 +23,7 @@ from mlcc.sampling.fitting import SampleFit
 from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
-_WIDE = 3  # an interval whose ends are this many times apart settles little
+_WIDE_INTERVAL_RATIO = 3  # an interval whose ends are this many times apart settles little
 _EFFECTS = {
     BETTER: "Calibrating helps{where}.",
     WORSE: "Calibrating does not help here: it makes the scores worse.",
@@ -49,19 +49,18 @@ def of_expected_counts(statistics: PopulationStatistics, files: AnswerFiles | No
         warning = f"Do not rely on the figures for {named(drifted, 3)}: {whose} scores have drifted."
         return Conclusion("fault", warning, findings, check)
     has_tests = len(statistics.untested) < len(statistics.labels)
-    findings += [
-        "The scores show no drift, but only answers can show a change behind the same scores."
-    ] * has_tests
+    if has_tests:
+        findings.append(
+            "The scores show no drift, but only answers can show a change behind the same scores."
+        )
     headline = _commonest(statistics.by_name)
     if headline is None:
         return Conclusion(
             "unsure", "This calibrator can count only the entries that get a yes.", findings, check
         )
-    return (
-        Conclusion("fine", headline, findings)
-        if has_tests
-        else Conclusion("unsure", headline, findings, check)
-    )
+    if has_tests:
+        return Conclusion("fine", headline, findings)
+    return Conclusion("unsure", headline, findings, check)
 
 
 def of_counts(statistics: SampledStatistics, files: AnswerFiles | None) -> Conclusion:
@@ -86,19 +85,22 @@ def of_counts(statistics: SampledStatistics, files: AnswerFiles | None) -> Concl
 
 def of_verdicts(statistics: SampledStatistics, files: AnswerFiles | None) -> Conclusion:
     rows, findings = statistics.by_name, []
-    having = {
+    by_verdict = {
         verdict: [name for name, row in rows.items() if row["verdict"] == verdict]
         for verdict in (OVERCONFIDENT, UNDERCONFIDENT, POSSIBLE_FAULT, TOO_FEW, NO_FAULT)
     }
-    findings += [_about_fault(having[each], rows) for each in (OVERCONFIDENT, UNDERCONFIDENT) if having[each]]
-    if doubted := having[POSSIBLE_FAULT]:
+    findings += [
+        _about_fault(by_verdict[each], rows) for each in (OVERCONFIDENT, UNDERCONFIDENT) if by_verdict[each]
+    ]
+    if doubted := by_verdict[POSSIBLE_FAULT]:
         findings.append(
             f"A fault is possible for {named(doubted, 3)}, but a label's own answers do not show it."
         )
-    if having[TOO_FEW]:
-        findings.append(f"The answers are too few to tell for {counted(len(having[TOO_FEW]), 'label')}.")
+    if by_verdict[TOO_FEW]:
+        findings.append(f"The answers are too few to tell for {counted(len(by_verdict[TOO_FEW]), 'label')}.")
     high = statistics.high_scores
-    claimed, observed, (least, most) = high["claimed"], high["observed"], high["observed_interval"]
+    claimed, observed = high["claimed"], high["observed"]
+    least, most = high["observed_interval"]
     if not math.isnan(claimed):
         findings.append(
             f"Over all labels, scores of 0.5 and above claim {percent(claimed)} and deliver about "
@@ -114,17 +116,17 @@ def of_verdicts(statistics: SampledStatistics, files: AnswerFiles | None) -> Con
     if not least <= claimed <= most and abs(claimed - observed) >= GAP_THAT_MATTERS:
         headline = "No single label is shown to be at fault, but taken together the scores are off."
         return Conclusion("unsure", headline, findings, repair)
-    if 2 * len(having[NO_FAULT]) < len(rows):
+    if 2 * len(by_verdict[NO_FAULT]) < len(rows):
         headline = "There are too few answers to tell whether these scores hold."
         return Conclusion("unsure", headline, findings, next_steps.more_answers(statistics.checked, files))
-    headline = f"No fault was found in the {counted(len(having[NO_FAULT]), 'label')} with enough answers."
+    headline = f"No fault was found in the {counted(len(by_verdict[NO_FAULT]), 'label')} with enough answers."
     return Conclusion("fine", headline, findings, next_steps.calibrate("Choose thresholds.", files))
 
 
 def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
     change, calibration = fit.change, fit.calibration
     verdict = WITHIN_NOISE if change is None else change.verdict
-    effect = _EFFECTS[verdict].format(where=" the scores that were checked" * bool(fit.partly_checked))
+    effect = _EFFECTS[verdict].format(where=" the scores that were checked" if fit.partly_checked else "")
     measured = []
     if change is not None:
         measured.append(
@@ -132,13 +134,18 @@ def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
             f"{number(change.value, signed=True)} ({span(change.low, change.high, signed=True)})."
         )
     asked, promised, not_promised = describe_goal(calibration)
-    mood = "fault" if verdict == WORSE else "unsure" if calibration.not_promised else "fine"
+    if verdict == WORSE:
+        mood = "fault"
+    elif calibration.not_promised:
+        mood = "unsure"
+    else:
+        mood = "fine"
     if not calibration.goal.has_guarantee:
         return Conclusion(mood, effect, [*measured, f"Goal: {asked}"], _after_fit(fit, verdict, files))
 
     guaranteed = [name for name in calibration.labels if calibration.goal.of(name).has_guarantee]
     given = len(guaranteed) - len(calibration.not_promised)
-    everywhere = " in every slice" * bool(calibration.by_slice)
+    everywhere = " in every slice" if calibration.by_slice else ""
     headline = (
         f"The answers support the promise{everywhere} for {given:,} of {counted(len(guaranteed), 'label')}."
     )
@@ -161,7 +168,11 @@ def _after_fit(fit: SampleFit, verdict: str, files: AnswerFiles | None) -> Step:
 
 
 def _commonest(rows: dict[str, Row]) -> str | None:
-    """A label whose scores were not all checked may be commoner than any that was counted."""
+    """Return a headline about the commonest label, or None if its count is not known well enough.
+
+    A label whose scores were not all checked may be commoner than any that was counted, and the headline then
+    says so.
+    """
     counts = {name: row for name, row in rows.items() if not row["count_is_floor"]}
     if not counts:
         return None
@@ -179,7 +190,7 @@ def _commonest(rows: dict[str, Row]) -> str | None:
 
 def _is_wide(row: Row) -> bool:
     low, high = row["count_interval"]
-    return high > _WIDE * max(low, 5)
+    return high > _WIDE_INTERVAL_RATIO * max(low, 5)
 
 
 def _about_fault(names: list[str], rows: dict[str, Row]) -> str:
@@ -192,15 +203,17 @@ def _about_fault(names: list[str], rows: dict[str, Row]) -> str:
 
 
 def _about_drift(statistics: PopulationStatistics) -> list[str]:
-    said = []
+    sentences = []
     if drifted := statistics.drifted:
         drift = statistics.by_name[drifted[0]]["drift"]
-        said.append(
+        sentences.append(
             f"{counted(len(drifted), 'label')} of {len(statistics.labels):,} drifted from the calibrator's "
             f"rows. For {mention(drifted[0])}, {percent(drift['now'], 1)} of the scores reach "
             f"{drift['score']:.3g}, where {percent(drift['before'], 1)} did."
         )
     if untested := statistics.untested:
         which = "any label" if len(untested) == len(statistics.labels) else named(untested, 3)
-        said.append(f"Drift cannot be tested for {which}: the calibrator keeps no sketch of those scores.")
-    return said
+        sentences.append(
+            f"Drift cannot be tested for {which}: the calibrator keeps no sketch of those scores."
+        )
+    return sentences

@@ -12,7 +12,7 @@ from mlcc.files import unused_name
 from mlcc.flags import mlcc_command
 from mlcc.sampling.answered import AnsweredSample
 
-_MANY_UNSURE = 0.03  # a share of the answers
+_MAX_UNSURE_SHARE = 0.03  # with more unsure answers than this, settling them is worth suggesting
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def check_a_sample(files: AnswerFiles | None) -> Step:
 
 
 def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal | None = None) -> Step:
-    """`goal` is one that the answers so far could not show for every label."""
+    """Say how to get more answers. `goal` is one that those so far could not support for every label."""
     if not checked.is_own:
         return Step("Check more entries, drawn with mlcc sample.")
     if checked.unanswered or checked.skipped:
@@ -55,7 +55,7 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
     if checked.answers >= checked.population.entries().sum():
         return Step("Every entry has an answer, so only more rows can tell.")
     sentence = "Draw a further round of questions."
-    if sum(np.count_nonzero(~each.sure) for each in checked.samples) > _MANY_UNSURE * checked.answers:
+    if sum(np.count_nonzero(~each.sure) for each in checked.samples) > _MAX_UNSURE_SHARE * checked.answers:
         sentence = "Settle the unsure answers where you can, or draw a further round of questions."
     elif goal is not None:
         sentence = "Where there is no promise, lower the target, or draw a further round of questions."
@@ -64,7 +64,9 @@ def more_answers(checked: AnsweredSample, files: AnswerFiles | None, goal: Goal 
     targets = [each for part in goal.parts() for each in part.targets.items()] if goal else []
     flags: list[object] = []
     if precisions := [target for rate, target in targets if rate == "precision"]:
-        flags = ["--precision", max(precisions), *["--counts"] * (len(precisions) < len(targets))]
+        flags = ["--precision", max(precisions)]
+        if len(precisions) < len(targets):
+            flags.append("--counts")
     in_place = "--after", files.answers, "--out", files.answers
     return Step(sentence, mlcc_command("sample", files.scores, *in_place, *flags, *files.flags))
 
@@ -85,5 +87,5 @@ def apply(checked: AnsweredSample, files: AnswerFiles | None) -> Step:
     if files is None or not checked.is_own:
         return Step("Apply the calibrator to the scores.")
     out = unused_name(f"{files.scores.stem}-calibrated.csv")
-    reading = takewhile(lambda word: word != "--by", files.reading)  # the slices come last, and it knows them
+    reading = takewhile(lambda word: word != "--by", files.reading)  # the calibrator knows the slices
     return Step("Apply it.", mlcc_command("apply", files.calibrator, files.scores, "--out", out, *reading))

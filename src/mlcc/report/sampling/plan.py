@@ -21,26 +21,26 @@ def plan_text(drawn: Drawn, *, counts: bool) -> tuple[str, str]:
     if not drawn.draws:
         return "There is nothing more to ask: the earlier rounds have every entry.", ""
     to_answer = drawn.open_questions()
-    said, columns = _summary(drawn, sum(to_answer)), {"Label": [each.label for each in drawn.draws]}
+    paragraphs, columns = _summary(drawn, sum(to_answer)), {"Label": [each.label for each in drawn.draws]}
     if drawn.start.population.slices:
         columns["Slice"] = [each.slice for each in drawn.draws]
     columns["To answer"] = [f"{count:,}" for count in to_answer]
     wants_precision = drawn.goal.name == "precision"
     if counts or not wants_precision:
-        _add_counts(drawn, said, columns)
+        _add_counts(drawn, paragraphs, columns)
     if wants_precision:
-        _add_precision(drawn, said, columns)
+        _add_precision(drawn, paragraphs, columns)
         if not counts:
-            said.append("The lower scores go unchecked. To count each label too, add --counts.")
+            paragraphs.append("The lower scores go unchecked. To count each label too, add --counts.")
     if drawn.start.population.sparse:
-        said.append("Only listed pairs are asked about, so the figures will be about those.")
+        paragraphs.append("Only listed pairs are asked about, so the figures will be about those.")
 
     rows = list(zip(*columns.values(), strict=True))
     shown = rows if is_verbose() else rows[:_ROWS_IN_BRIEF]
     table = terminal.table([list(columns), *shown])
     if len(shown) < len(rows):
         table += f"\n… and {len(rows) - len(shown):,} more."
-    return terminal.paragraphs(said), table
+    return terminal.paragraphs(paragraphs), table
 
 
 def _summary(drawn: Drawn, to_answer: int) -> list[str]:
@@ -58,37 +58,37 @@ def _summary(drawn: Drawn, to_answer: int) -> list[str]:
         sentences.append(
             f"At two seconds each, {'the rest' if to_answer < total else 'they'} take {minutes}."
         )
-    said = [" ".join(sentences)]
+    paragraphs = [" ".join(sentences)]
     if start.left_out:
         groups = f", or from the same {group!r}" if (group := drawn.questions.group) else ""
-        said.append(
+        paragraphs.append(
             f"Left out: {counted(start.left_out, 'row')}, since the model has learned from them{groups}. "
             "The figures will be about the others."
         )
-    return said
+    return paragraphs
 
 
-def _add_counts(drawn: Drawn, said: list[str], columns: Columns) -> None:
+def _add_counts(drawn: Drawn, paragraphs: list[str], columns: Columns) -> None:
     margins = drawn.margins()
     basis = "the scores are" if drawn.start.round == 1 else "the answers so far are"
-    said.append(
+    paragraphs.append(
         f"If {basis} about right, a typical count will be known to within {percent(median(margins))}."
     )
     columns["Count within"] = [f"±{percent(margin)}" for margin in margins]
 
 
-def _add_precision(drawn: Drawn, said: list[str], columns: Columns) -> None:
+def _add_precision(drawn: Drawn, paragraphs: list[str], columns: Columns) -> None:
     target, tops = drawn.goal.target, [each.strata[-1] for each in drawn.draws]
     allowed = [
         wrong_answers_allowed(top.size, target, drawn.risk, in_round=len(each.ids))
         for top, each in zip(tops, drawn.draws, strict=True)
     ]
-    said.append(
+    paragraphs.append(
         f"A precision of {100 * target:g}% can be promised for a label's top rows if few enough of their "
         "answers are a no, and else for the highest part of them."
     )
     if hopeless := [each.label for each, most in zip(drawn.draws, allowed, strict=True) if most < 0]:
-        said.append(
+        paragraphs.append(
             f"Too few to promise it, whatever the answers: {named(list(dict.fromkeys(hopeless)))}. Raise "
             "--per-label, or lower --precision."
         )

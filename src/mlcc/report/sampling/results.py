@@ -13,7 +13,7 @@ from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report import charts, label_table, sections, thresholds, tiles
 from mlcc.report.answer import Answer
-from mlcc.report.goals import NO_THRESHOLD, promise_text, reason_sentence, reasons_for_none
+from mlcc.report.goals import NO_THRESHOLD, promise_text, reason_sentence, reasons_not_promised
 from mlcc.report.label_table import Cell, LabelRow, LabelTable
 from mlcc.report.names import slice_title
 from mlcc.report.numbers import UNDEFINED, percent
@@ -26,7 +26,7 @@ from mlcc.sampling.fitting import SampleFit, bin_scores
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
 _ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
-_TELLS_NOTHING = 0.99  # the width of a rate's interval
+_MAX_INTERVAL_WIDTH = 0.99  # a rate with a wider interval says nothing, and is not shown
 _METRICS = ("map", "auroc", "ece", "log_loss", "brier", "micro_f1", "macro_f1")
 _ABOUT_COLUMNS = {
     "Predicted": "“Predicted” counts the scored rows for which the model says yes.",
@@ -62,22 +62,22 @@ class EstimateReport:
 
     def brief(self) -> Report:
         slices = self.statistics.slices
-        most = None if is_verbose() else _LABELS_BESIDE_SLICES if slices else _ROWS_IN_BRIEF
+        max_labels = _LABELS_BESIDE_SLICES if slices else _ROWS_IN_BRIEF
         rows, parts = _as_text(self._table(self.statistics, self._calibration())), []
         if self.fit and not is_verbose():  # the reasons below name the labels that have no threshold
             rows = [row for row in rows if row[1] != NO_THRESHOLD]
-        if len(rows) > 1 and not (self.fit and slices):  # whose thresholds are in the table of the slices
-            shown = rows[: most and 1 + most]
+        if len(rows) > 1 and not (self.fit and slices):  # a fit by slice has its thresholds in the next table
+            shown = rows if is_verbose() else rows[: 1 + max_labels]
             parts.append(Section(table=shown, note=more_labels(len(rows) - len(shown), "--verbose lists")))
         if slices:
             rows = self._slices_in_full() if self.fit or is_verbose() else self._slices_side_by_side()
-            shown = rows[: most and 1 + _ROWS_IN_BRIEF]
+            shown = rows if is_verbose() else rows[: 1 + _ROWS_IN_BRIEF]
             more = f"… and {counted(len(rows) - len(shown), 'more row')}, which --verbose lists."
-            parts.append(Section(table=shown, note=more * (len(shown) < len(rows))))
+            parts.append(Section(table=shown, note=more if len(shown) < len(rows) else ""))
         if self.statistics.basis == "answers":
             parts.append(Section(table=self._metrics(), detail=True))
         parts.append(Section(text="\n\n".join(self.details), detail=True))
-        reasons = reasons_for_none(self.fit.calibration, _REASONS_IN_BRIEF) if self.fit else []
+        reasons = reasons_not_promised(self.fit.calibration, _REASONS_IN_BRIEF) if self.fit else []
         return Report(Opening(self.answer, command=self.command, notes=[*reasons, *self.notes]), parts)
 
     def full(self, images: str | Path | None) -> Report:
@@ -109,7 +109,7 @@ class EstimateReport:
         )
 
     def _calibration(self, name: str | None = None) -> Calibration | None:
-        """The one that was just fitted, if it has one set of thresholds for all rows or for this slice."""
+        """Return the new calibration, if it has one set of thresholds for all rows or for this slice."""
         if self.fit is None or (name is None and self.fit.calibration.by_slice):
             return None
         return self.fit.calibration.for_slice(name or "")
@@ -134,15 +134,19 @@ class EstimateReport:
             elif name in drifted:
                 status, tone = "drifted", "fault"
             elif statistics.basis == "calibrator" or rows[name]["count_is_floor"]:
-                status, tone = "expected" if statistics.basis == "calibrator" else "not all checked", "unsure"
+                status = "expected" if statistics.basis == "calibrator" else "not all checked"
+                tone = "unsure"
             found.append(LabelRow(name, status, detail, list(cells.values()), tone))
-        heading = "Verdict" if self.verdicts else "Basis" * bool(drifted)
         if fitted and fitted.goal.has_guarantee:
             heading = "Promise"
+        elif self.verdicts:
+            heading = "Verdict"
+        else:
+            heading = "Basis" if drifted else ""
         return LabelTable(heading, list(cells), found, len(names))
 
     def _thresholds(self, fitted: Calibration, labels: list[int]) -> dict[str, list[str]]:
-        """A guarantee lies on the short edge of a bin. Other thresholds are rounded within their bin."""
+        """Format the thresholds. A guarantee's lies on a bin's edge, and others are rounded in their bin."""
         if self.fit is None or fitted.goal.has_guarantee:
             return thresholds.deciding_columns(fitted, labels)
         scores = bin_scores(self.fit.checked)
@@ -193,10 +197,9 @@ class EstimateReport:
 
 
 def _as_text(table: LabelTable) -> list[list[str]]:
-    has_status = bool(table.verdict_heading)
-    return [["Label", *[table.verdict_heading] * has_status, *table.headings]] + [
-        [row.name, *[row.verdict] * has_status, *(text for _, text in row.cells)] for row in table.rows
-    ]
+    rows = [["Label", table.verdict_heading, *table.headings]]
+    rows += [[row.name, row.verdict, *(text for _, text in row.cells)] for row in table.rows]
+    return rows if table.verdict_heading else [[name, *cells] for name, _, *cells in rows]
 
 
 def _count(row: Row) -> str:
@@ -208,6 +211,6 @@ def _count(row: Row) -> str:
 
 def _rate(row: Row, name: str) -> Cell:
     ends = None if row[name] is None else row.get(f"{name}_interval")
-    if ends and ends[1] - ends[0] > _TELLS_NOTHING:
+    if ends and ends[1] - ends[0] > _MAX_INTERVAL_WIDTH:
         return None, UNDEFINED
     return row[name], percent(row[name]) + (f" ({100 * ends[0]:.0f}–{100 * ends[1]:.0f})" if ends else "")

@@ -21,7 +21,7 @@ _MISTAKES = 5
 
 
 class EstimateViews:
-    """What the label table and its script ask of `label_views.Views`."""
+    """The counterpart of `label_views.Views` for an estimate, with the methods that the page calls."""
 
     def __init__(
         self, statistics: PopulationStatistics, names: Sequence[str], images: str | Path | None
@@ -65,12 +65,10 @@ class EstimateViews:
 
 
 def _side(statistics: SampledStatistics, label: int, ids: list[str]) -> dict[str, Any]:
-    """The ids of the mistakes that it lists are added to `ids`."""
-    sample, claims, bins = (
-        statistics.checked.samples[label],
-        statistics.claims[label],
-        statistics.reliabilities[label],
-    )
+    """Return the data of one label's view. The ids of the mistakes that it lists are appended to `ids`."""
+    sample = statistics.checked.samples[label]
+    claims = statistics.claims[label]
+    bins = statistics.reliabilities[label]
     count, expected = sample.bins.count, statistics.checked.posterior.expected(label)
     p, yes = claims.p[sample.place], claims.yes > 0.5
     cuts = cuts_among(np.sort(p[sample.y == 1]), claims.p.max(initial=1e-9))
