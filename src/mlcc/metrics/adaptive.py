@@ -15,13 +15,13 @@ _ENTRIES_AT_ONCE = 1 << 16
 def adaptive_error(
     scored: ScoreSet, entries: SortedScores, positives: SortedScores, bins: int
 ) -> tuple[float, Floats]:
-    """ACE, and the probability at which each bin after the first starts."""
+    """The adaptive calibration error (ACE), and the probability at which each later bin starts."""
     if not len(entries):
         return np.nan, np.empty(0)
     total = entries.total
     size = max(1, round(total) // bins)
     starts = np.arange(0, total, size)
-    # Confidence minus accuracy is p − y from 0.5 up and y − p below, so each piece lies on one side.
+    # Confidence minus accuracy is p − y from 0.5 up and y − p below, so the bins are also split at 0.5.
     middle = _weight_below_half(scored, entries)
     bounds = np.unique([*starts, *np.arange(0, total, _ENTRIES_AT_ONCE), middle, total])
     excess = _excess_between(scored, entries, positives, bounds)
@@ -47,7 +47,7 @@ def ece_ml(column: LabelColumn) -> float:
 
 
 def bin_sizes(low: int, high: int) -> list[int]:
-    """Of ECE-ML's bins, for this many entries below 0.5 and from there up."""
+    """The number of entries in each bin of ECE-ML, given `low` entries below 0.5 and `high` from 0.5 up."""
     bins = max(1, min(5, min(low, high) // 5)) if low and high else min(10, low + high)
     return [side // bins + (index < side % bins) for side in (low, high) if side for index in range(bins)]
 
@@ -67,7 +67,8 @@ def _excess_between(
 
     parts = (slice(start, end) for start, end in pairwise([0, *first_tied.tolist()]))
     sums = [entries.weighted(scored.probability(entries.scores[part]), part).sum() for part in parts]
-    claimed = np.cumsum(sums) + scored.probability(score) * within_tie
+    claimed_before = np.cumsum(sums) + scored.probability(score) * within_tie
 
-    below, up_to = positives.weight_below(score), positives.weight_below(score, "right")
-    return np.diff(claimed - below - (up_to - below) * within_tie / (tie_end - tie_start))
+    positives_below, positives_up_to = positives.weight_below(score), positives.weight_below(score, "right")
+    positives_in_tie = (positives_up_to - positives_below) * within_tie / (tie_end - tie_start)
+    return np.diff(claimed_before - positives_below - positives_in_tie)

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-_CLIP = 1e-15
+EPSILON = 1e-15  # probabilities are clipped this far from 0 and 1, so that their logarithms are finite
 
 
 def log_losses(scores: NDArray, *, logits: bool, positive: bool) -> Floats:
-    """The log loss of each score, were its entry `positive` or not."""
+    """The log loss of each score if its entry is a positive, or with `positive=False` a negative."""
     if logits:
         against = np.multiply(scores, -1 if positive else 1, dtype=np.float64)
         return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    p = np.clip(scores, _CLIP, 1 - _CLIP, dtype=np.float64)
+    p = np.clip(scores, EPSILON, 1 - EPSILON, dtype=np.float64)
     return -np.log(p if positive else 1 - p)
 
 
@@ -25,21 +25,21 @@ def summed_log_loss(scores: NDArray, weights: Floats | None, *, logits: bool, po
     if logits or weights is not None:
         losses = log_losses(scores, logits=logits, positive=positive)
         return losses.sum() if weights is None else float(losses @ weights)
-    # Logarithms are slow, so one serves a product of 16 probabilities, which is at least 1e-240.
-    p = scores.astype(np.float64, copy=False).clip(_CLIP, 1 - _CLIP)
+    # Logarithms are slow, so we take one of each product of 16 probabilities. That cannot underflow.
+    p = scores.astype(np.float64, copy=False).clip(EPSILON, 1 - EPSILON)
     given = p if positive else np.subtract(1, p, out=p)
     whole = len(given) - len(given) % 16
     return -np.log(np.concatenate([given[:whole].reshape(16, -1).prod(0), given[whole:]])).sum()
 
 
-def ratio(top: NDArray | float, bottom: NDArray | float, empty: float = np.nan) -> Floats:
-    """top / bottom, and `empty` where there is nothing to divide by."""
-    if isinstance(top, float) and isinstance(bottom, float):  # once for each label, so worth a short cut
-        return np.asarray(top / bottom if bottom else empty)
-    if isinstance(bottom, np.ndarray | np.generic) and bottom.all():
-        return np.asarray(np.divide(top, bottom, dtype=np.float64))
-    out = np.full(np.broadcast(top, bottom).shape, empty, np.float64)
-    return np.divide(top, bottom, out=out, where=bottom != 0)
+def ratio(numerator: NDArray | float, denominator: NDArray | float, empty: float = np.nan) -> Floats:
+    """Divide elementwise, with the value `empty` wherever the denominator is 0."""
+    if isinstance(numerator, float) and isinstance(denominator, float):  # a fast path for loops over labels
+        return np.asarray(numerator / denominator if denominator else empty)
+    if isinstance(denominator, np.ndarray | np.generic) and denominator.all():
+        return np.asarray(np.divide(numerator, denominator, dtype=np.float64))
+    out = np.full(np.broadcast(numerator, denominator).shape, empty, np.float64)
+    return np.divide(numerator, denominator, out=out, where=denominator != 0)
 
 
 def defined_mean(values: Floats) -> Floats:
@@ -56,7 +56,7 @@ def rounded(counts: NDArray) -> Indices:
 
 
 def as_json(value: Any) -> Any:
-    """As strict JSON holds it: text keys, lists, and None for NaN."""
+    """Convert a nested value to strict JSON: keys become text, tuples lists, and NaN or infinity None."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

@@ -20,7 +20,8 @@ from mlcc.metrics.decisions import Counts
 DEPTHS = (1, 3, 5, 10)
 _ENTRIES_AT_ONCE = 1 << 16
 _DISCOUNTS = 1 / np.log2(np.arange(DEPTHS[-1]) + 2)
-_A, _B = 0.55, 1.5  # of the propensity model, as Jain, Prabhu and Varma (2016) set them for most data
+# The constants of the propensity model, as Jain, Prabhu and Varma (2016) set them for most data sets.
+_PROPENSITY_A, _PROPENSITY_B = 0.55, 1.5
 
 
 class RowTerms(NamedTuple):
@@ -56,7 +57,8 @@ class Frequencies:
     @property
     def inverse_propensities(self) -> Floats:
         # Below three rows the model's constant is negative, and means nothing.
-        return 1 + max(0, np.log(self.rows) - 1) * ((_B + 1) / (self.counts + _B)) ** _A
+        constant = max(0, np.log(self.rows) - 1)
+        return 1 + constant * ((_PROPENSITY_B + 1) / (self.counts + _PROPENSITY_B)) ** _PROPENSITY_A
 
 
 class TopLabels:
@@ -64,8 +66,9 @@ class TopLabels:
 
     def __init__(self, scored: ScoreSet, frequencies: Frequencies) -> None:
         self._lists, self._frequencies = scored.top_k(DEPTHS[-1]), frequencies
-        self._is_true, self._bins = self._lists.truth == 1, dict[tuple[int, int], Bins]()
-        # From 0, and no further than any measure looks.
+        self._is_true = self._lists.truth == 1
+        self._bins: dict[tuple[int, int], Bins] = {}
+        # Ranks start at 0. They are capped at the largest k, so that they fit into a byte.
         self._rank = np.minimum(matrix.ranks(self._lists.scores), DEPTHS[-1]).astype(np.uint8)
 
     def bins(self, k: int, n_bins: int) -> Bins:
@@ -80,7 +83,7 @@ class TopLabels:
         return self._bins[k, n_bins]
 
     def counts(self, k: int) -> Counts:
-        """Of decisions that say yes to those of a row's k highest scores that reach 0.5."""
+        """Count the decisions that say yes where a score reaches 0.5 and is among its row's k highest."""
         return Counts.by_label(self._lists, (self._rank < k) & self._lists.says_yes(self._lists.scores.data))
 
     def precision(self, k: int) -> RowTerms:
@@ -95,6 +98,7 @@ class TopLabels:
         return RowTerms(ratio(self._gains(k, by_rank=_DISCOUNTS), best, 0))
 
     def psp(self, k: int) -> RowTerms:
+        """Propensity-scored precision, as a share of the best that each row's true labels allow."""
         weights, rank = self._weighted_truth
         best = np.bincount(matrix.rows_of(weights), weights.data * (rank < k), len(self._lists))
         return RowTerms(self._gains(k, by_label=self._frequencies.inverse_propensities), best)
@@ -104,7 +108,7 @@ class TopLabels:
         return self._lists.entries.sum_by_row(self._is_true) + np.diff(self._lists.missed.indptr)
 
     @cached_property
-    def _true_and_first(self) -> tuple[NDArray, NDArray, NDArray]:
+    def _top_true_entries(self) -> tuple[NDArray, NDArray, NDArray]:
         """The row, the label and the rank of each true entry that some measure looks at."""
         found = np.flatnonzero(self._is_true & (self._rank < DEPTHS[-1]))
         return self._lists.row[found], self._lists.label[found], self._rank[found]
@@ -118,8 +122,8 @@ class TopLabels:
         return weights, matrix.ranks(weights)
 
     def _gains(self, k: int, *, by_rank: Floats | None = None, by_label: Floats | None = None) -> Floats:
-        """For each row, the true labels among its first k, with a weight or without."""
-        row, label, rank = self._true_and_first
+        """Count the true labels among each row's first k, optionally weighted by rank or by label."""
+        row, label, rank = self._top_true_entries
         gains = (rank < k).astype(np.float64)
         if by_rank is not None:
             gains *= by_rank[rank]

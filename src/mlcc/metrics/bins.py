@@ -13,10 +13,11 @@ from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.metrics.arithmetic import Floats, Indices, ratio, rounded
 
 Z_95 = 1.959964
-_SMALL = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])
-TAIL_EDGES = np.concatenate([[0], _SMALL, [0.5], 1 - _SMALL[::-1], [1]])  # narrowing towards 0 and 1
-_POISSON_BELOW = 10
-_MOST_EDGES_COMPARED = 64
+_LOW_TAIL_EDGES = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])
+# These bins narrow towards 0 and 1.
+TAIL_EDGES = np.concatenate([[0], _LOW_TAIL_EDGES, [0.5], 1 - _LOW_TAIL_EDGES[::-1], [1]])
+_POISSON_BELOW = 10  # a count with a smaller variance is taken as Poisson, and with a larger one as normal
+_MAX_EDGES_TO_COMPARE = 64
 _FACTORIALS = np.array([math.factorial(k) for k in range(_POISSON_BELOW + 1)], dtype=np.float64)
 
 
@@ -66,6 +67,7 @@ class Bins:
 
     @property
     def excess(self) -> Floats:
+        """How many more positives the scores of each bin claim than it has."""
         return self.claimed - self.positives
 
     @property
@@ -78,7 +80,10 @@ class Bins:
 
     @property
     def floor(self) -> Floats:
-        """The ECE expected of labels drawn from the scores themselves."""
+        """The ECE that perfectly calibrated scores would get by chance.
+
+        It adds up the mean absolute deviation of each bin's positives, were they drawn from the scores.
+        """
         normal = np.sqrt(2 / np.pi * self.variance)
         rate = np.minimum(self.variance, _POISSON_BELOW)
         whole = rate.astype(np.intp)
@@ -99,21 +104,21 @@ class Bins:
         return Bins(*sums), edges[[*starts, -1]]
 
     def reliability(self, edges: Floats, design_effect: Floats | float = 1.0) -> Reliability:
-        """With Wilson bands, for a sample that dependence makes `design_effect` times smaller."""
+        """The non-empty bins, with Wilson intervals for an effective size of `count / design_effect`."""
         filled = self.count > 0
         bins = self[filled]
         observed = bins.positives / bins.count
-        prior = Z_95**2 / (self.count / design_effect)[filled]
-        centre = (observed + prior / 2) / (1 + prior)
-        half = np.sqrt(prior * observed * (1 - observed) + prior**2 / 4) / (1 + prior)
+        z2_over_n = Z_95**2 / (self.count / design_effect)[filled]
+        centre = (observed + z2_over_n / 2) / (1 + z2_over_n)
+        half_width = np.sqrt(z2_over_n * observed * (1 - observed) + z2_over_n**2 / 4) / (1 + z2_over_n)
         return Reliability(
             left=edges[:-1][filled],
             right=edges[1:][filled],
             count=rounded(bins.count),
             claimed=bins.claimed / bins.count,
             observed=observed,
-            low=np.clip(centre - half, 0, observed),
-            high=np.clip(centre + half, observed, 1),
+            low=np.clip(centre - half_width, 0, observed),
+            high=np.clip(centre + half_width, observed, 1),
         )
 
 
@@ -126,8 +131,11 @@ def tail_bin_of(p: Floats) -> Indices:
 
 
 def edges_reached(p: Floats, edges: Floats) -> Indices:
-    """How many of the rising edges each probability reaches. With few, comparing all beats a search."""
-    if len(edges) > _MOST_EDGES_COMPARED:
+    """How many of the rising edges each probability reaches.
+
+    This is `searchsorted`. With few edges it is faster to compare with every one.
+    """
+    if len(edges) > _MAX_EDGES_TO_COMPARE:
         return edges.searchsorted(p, "right")
     reached = np.zeros_like(p, np.uint8)
     for edge in edges:
@@ -140,14 +148,14 @@ def even_edges(bins: int) -> Floats:
 
 
 def bins_by_unit(scored: ScoreSet, unit: Indices, bin_of: Callable[[Floats], Indices], bins: int) -> Bins:
-    """Sums as units × bins, where `unit` has a number for each row."""
+    """Bin the entries of each resampling unit separately, as units × bins. `unit` has each row's unit."""
     size = (int(unit.max()) + 1) * bins
     total = np.zeros((4, size))
     for rows, span, block in scored.entries.blocks():
         y, p = scored.truth[span], scored.probability(block.values)
         index = bin_of(p) + block.from_rows(unit[rows] * bins)
         weights = None if scored.weights is None else block.from_rows(scored.weights[rows])
-        known = y != UNKNOWN if y.min(initial=0) == UNKNOWN else ...
+        known = y != UNKNOWN if y.min(initial=0) == UNKNOWN else ...  # indexing with `...` makes no copy
         weights = None if weights is None else weights[known].ravel()
         found = Bins.from_entries(index[known].ravel(), p[known].ravel(), y[known].ravel(), weights, size)
         for sums, more in zip(total, vars(found).values(), strict=True):

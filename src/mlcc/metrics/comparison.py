@@ -39,10 +39,11 @@ class Difference:
 
 
 class Pair:
-    """Two models, resampled alike. The draw depends on these two alone, so no third model can move it."""
+    """Two models under one paired bootstrap. It depends on these two alone, so no third can change it."""
 
     def __init__(self, first: Evaluation, second: Evaluation) -> None:
-        self._first, bootstrap = first, Bootstrap.draw([first.statistics, second.statistics])
+        self._first = first
+        bootstrap = Bootstrap.draw([first.statistics, second.statistics])
         self._both = [Uncertainty(model.statistics, bootstrap) for model in (first, second)]
         same_entries = first.statistics.has_same_entries(second.statistics)
         self.metrics = [name for name in self._both[0].metrics if same_entries or name not in OVER_ENTRIES]
@@ -55,6 +56,7 @@ class Pair:
 
 
 def judged(value: float, low: float, high: float, *, lower_is_better: bool = True) -> Difference:
+    """Call a difference better or worse where its interval excludes zero, and otherwise within noise."""
     verdict = WITHIN_NOISE
     if low > 0 or high < 0:
         verdict = BETTER if (value < 0) == lower_is_better else WORSE
@@ -128,7 +130,8 @@ class Comparison:
         """
         by_model = {}
         for name, changes in self.label_changes.items():
-            order = np.lexsort((-changes.value, (changes.high < 0) * 1 - (changes.low > 0)))
+            is_worse, is_better = changes.low > 0, changes.high < 0
+            order = np.lexsort((-changes.value, np.select([is_worse, is_better], [0, 2], default=1)))
             figures = np.array([changes.value, changes.low, changes.high]).T.tolist()
             by_model[name] = {changes.labels[label]: judged(*figures[label]) for label in order.tolist()}
         return by_model
@@ -136,18 +139,18 @@ class Comparison:
     @property
     def worse_labels(self) -> dict[str, list[str]]:
         """By model, the labels that it scores worse than the baseline beyond noise, the worst first."""
-        return {name: _called(labels, WORSE) for name, labels in self.per_label.items()}
+        return {name: _with_verdict(labels, WORSE) for name, labels in self.per_label.items()}
 
     @property
     def better_labels(self) -> dict[str, list[str]]:
         """By model, the labels that it scores better than the baseline beyond noise, the best first."""
-        return {name: _called(labels, BETTER)[::-1] for name, labels in self.per_label.items()}
+        return {name: _with_verdict(labels, BETTER)[::-1] for name, labels in self.per_label.items()}
 
     @cached_property
     def label_changes(self) -> dict[str, LabelChanges]:
         """The arrays behind `per_label`, with each label's loss in the baseline."""
-        first, *later = self.models.items()
-        return {name: label_changes(model.statistics, first[1].statistics) for name, model in later}
+        baseline = self.models[self.baseline].statistics
+        return {name: label_changes(self.models[name].statistics, baseline) for name in self.later_models}
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `mlcc compare --json` prints them.
@@ -188,7 +191,7 @@ class Comparison:
         }
 
 
-def _called(labels: dict[str, Difference], verdict: str) -> list[str]:
+def _with_verdict(labels: dict[str, Difference], verdict: str) -> list[str]:
     return [name for name, difference in labels.items() if difference.verdict == verdict]
 
 

@@ -17,7 +17,10 @@ from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Labels, or else rows, are the first axis. A second axis may hold resamples."""
+    """The counts behind precision and recall.
+
+    Labels or rows are the first axis, and any resamples the second.
+    """
 
     true_positives: Floats
     predicted: Floats
@@ -25,7 +28,7 @@ class Counts:
 
     @classmethod
     def by_label(cls, scored: ScoreSet, decisions: NDArray | None) -> Self:
-        """They follow the rows' weights. A true label that is not listed is a miss."""
+        """Weighted counts for each label. A true label that top-k scores do not list is a false negative."""
         sums = np.zeros((3, scored.n_labels))
         for rows, block, masks in outcomes(scored, decisions):
             weights = None if scored.weights is None else scored.weights[rows]
@@ -36,7 +39,7 @@ class Counts:
 
     @classmethod
     def by_row(cls, scored: ScoreSet, decisions: NDArray | None) -> Self:
-        """They do not follow the rows' weights."""
+        """Unweighted counts for each row."""
         sums = np.empty((3, len(scored)))
         for rows, block, masks in outcomes(scored, decisions):
             sums[:, rows] = [block.sum_by_row(mask) for mask in masks]
@@ -82,7 +85,7 @@ class Counts:
 
 
 def decide(entries: Entries, thresholds: NDArray) -> NDArray[np.float32]:
-    """From a threshold for each label, or NaN for none. The comparison is in float64."""
+    """Decide each entry by its label's threshold, compared in float64. A threshold of NaN gives NaN."""
     decisions = (entries.values >= entries.from_labels(thresholds)).astype(np.float32)
     leave_undecided(decisions, entries, np.isnan(thresholds))
     return decisions

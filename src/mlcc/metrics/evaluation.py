@@ -297,7 +297,7 @@ class Evaluation(Metrics, Diagrams):
     @cached_property
     def slices_at_fault(self) -> list[str]:
         """The slices with too little skill, or a flag that their number does not explain. Worst first."""
-        # Half the risk, since the verdicts on all rows take their own.
+        # A Bonferroni correction over the slices, with half the risk left to the verdicts on all rows.
         risk = RISK / 2 / max(1, len(self.slices))
         return [
             name
@@ -315,12 +315,13 @@ class Evaluation(Metrics, Diagrams):
         """The slices' names by the size of their error. A count of flags would only find the largest."""
         require(self.kind, "The worst slice", Need.EVERY_SCORE)
 
-        def merit(name: str) -> tuple[bool, float]:
+        def sort_key(name: str) -> tuple[bool, float]:
             part = self.slices[name]
             bins = part.statistics.sums.bins
-            return part.skill not in POOR, float(np.nan_to_num(defined_mean(bins.floor - bins.ece)))
+            ece_above_floor = float(np.nan_to_num(defined_mean(bins.ece - bins.floor)))
+            return part.skill not in POOR, -ece_above_floor
 
-        return sorted(self.slices, key=merit)
+        return sorted(self.slices, key=sort_key)
 
     def _of_rows(self, rows: Indices) -> Self:
         statistics, decisions = self.statistics, self.statistics.decisions

@@ -1,7 +1,8 @@
-"""Verdicts where most labels have a few positives: for bands of frequency, and for the commoner labels.
+"""Verdicts for top-k scores, where most labels have too few positives for a verdict of their own.
 
-Bands are never drawn by the true labels at hand. The labels with no positive here would make a band whose
-scores are too high, however good the model.
+Labels of similar frequency are judged together as a band, and only common labels are judged alone. The
+frequency never comes from the true labels under evaluation: the labels with no positive there would form a
+band whose scores look too high, however good the model.
 """
 
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ class Judged(NamedTuple):
 
 
 def assign_bands(frequency: Indices, listed: Indices) -> Indices:
-    """Each label's band, the rarest first, with about as many entries in each. Ties share one."""
+    """Each label's band, from the rarest. Bands hold about equally many entries, and ties share a band."""
     values, place = np.unique(frequency, return_inverse=True)
     entries = np.bincount(place, listed, len(values))
     middles = (entries.cumsum() - entries / 2) / max(1, entries.sum())
@@ -44,21 +45,25 @@ def judge_bands(scored: SparseScoredLabels, bands: Indices) -> list[Judged]:
     return list(_judge(Ranges.from_columns(columns, rows_repeat=True), count))
 
 
-def judge_labels(scored: SparseScoredLabels, listed: Floats, at_stake: Floats) -> dict[int, Judged]:
-    """Those with enough positives, real or claimed. The risk is shared by all that could have had enough."""
-    could = listed >= FEWEST_POSITIVES
-    labels = np.flatnonzero(could & (at_stake >= FEWEST_POSITIVES))
+def judge_labels(scored: SparseScoredLabels, listed: Floats, positives: Floats) -> dict[int, Judged]:
+    """Judge the labels that have enough positives, observed or claimed.
+
+    The Bonferroni correction counts every label with enough listed entries, since that number does not depend
+    on the true labels.
+    """
+    is_testable = listed >= FEWEST_POSITIVES
+    labels = np.flatnonzero(is_testable & (positives >= FEWEST_POSITIVES))
     columns, judged = scored.columns(labels), list[Judged]()
     with progress("Judging labels", len(labels), quiet=len(labels) <= _LABELS_AT_ONCE) as advance:
         while len(judged) < len(labels):
             ranges = Ranges.from_columns(islice(columns, _LABELS_AT_ONCE))
-            judged += _judge(ranges, int(could.sum()))
+            judged += _judge(ranges, int(is_testable.sum()))
             advance(len(ranges.count))
     return dict(zip(labels.tolist(), judged, strict=True))
 
 
 def _judge(ranges: Ranges, tests: int) -> Iterator[Judged]:
-    """The bands take half of the risk, and the labels the other half."""
+    """Correct for twice as many `tests`, since bands and single labels each take half of the risk."""
     verdicts = Verdicts.judge(ranges, 2 * tests)
     confident, sizes = rounded(verdicts.high.count).tolist(), verdicts.size.sum(1).tolist()
     return map(Judged, verdicts.names, verdicts.faults, verdicts.evidence(), confident, sizes)

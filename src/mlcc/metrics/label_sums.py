@@ -33,13 +33,15 @@ class LabelSums:
 
 def sum_labels(scored: ScoreSet, bins: int) -> LabelSums:
     binned = np.zeros((2, 3, scored.n_labels, bins))  # of the negatives and of the positives
-    rankings, (log_loss, brier) = np.empty((3, scored.n_labels)), np.zeros((2, scored.n_labels))
+    ap, ap_voc, auroc = np.empty((3, scored.n_labels))
+    log_loss, brier = np.zeros((2, scored.n_labels))
     for label, column in enumerate(scored.columns()):
         negatives, positives = (
             SortedScores.of(column.scores, column.weights, column.truth == y) for y in (0, 1)
         )
-        counts = ranking.step_counts(negatives, positives)
-        rankings[:, label] = *ranking.average_precisions(*counts[:2]), ranking.auroc(*counts, negatives.total)
+        at_step, false_positives, tied = ranking.step_counts(negatives, positives)
+        ap[label], ap_voc[label] = ranking.average_precisions(at_step, false_positives)
+        auroc[label] = ranking.auroc(at_step, false_positives, tied, negatives.total)
         for y, side in enumerate((negatives, positives)):
             p = scored.probability(side.scores)
             error = 1 - p if y else p
@@ -49,5 +51,4 @@ def sum_labels(scored: ScoreSet, bins: int) -> LabelSums:
                 side.scores if scored.logits else p, side.weights, logits=scored.logits, positive=y == 1
             )
     count, claimed, variance = binned.sum(0)
-    ap, ap_voc, auroc = rankings
     return LabelSums(Bins(count, claimed, binned[1, 0], variance), ap, ap_voc, auroc, log_loss, brier)

@@ -13,7 +13,7 @@ from mlcc.metrics.sorted_scores import SortedScores
 
 @dataclass(frozen=True, eq=False)
 class PooledFigures:
-    """They share one sort, whose copy of the scores is not kept."""
+    """These figures are computed together so that they share one sort, whose result need not be kept."""
 
     ace: float
     ace_edges: Floats  # the probability at which each of its bins after the first starts
@@ -32,11 +32,12 @@ class PooledFigures:
 
         cuts, at_cut = positives.distinct()
         below, positives_below = entries.weight_below(cuts), at_cut.cumsum() - at_cut
-        outranked = (below + entries.weight_below(cuts, "right")) / 2 - (positives_below + at_cut / 2)
-        pairs = positives.total * (entries.total - positives.total) * (len(positives) < len(entries))
+        # AUROC is the Mann–Whitney statistic: the negatives below each positive, over all such pairs.
+        negatives_below = entries.mid_rank(cuts) - (positives_below + at_cut / 2)
+        has_negatives = len(positives) < len(entries)
+        pairs = positives.total * (entries.total - positives.total) if has_negatives else 0.0
+        auroc = float(ratio(float(at_cut @ negatives_below), pairs))
 
         unlisted = scored.unlisted.sum_by_label(scored.unlisted.values, scored.weights).sum()
         f1 = 2 * (positives.total - positives_below) / (entries.total - below + positives.total + unlisted)
-        return cls(
-            *ace, float(ratio(float(at_cut @ outranked), pairs)), float(f1.max()), float(cuts[f1.argmax()])
-        )
+        return cls(*ace, auroc=auroc, best_micro_f1=float(f1.max()), best_cut=float(cuts[f1.argmax()]))

@@ -50,6 +50,7 @@ def _profile(statistics: RowStatistics, column: LabelColumn) -> Profile:
         return [Entry(int(column.rows[each]), column.label, float(p[each])) for each in at]
 
     unlisted = [] if column.unlisted is None else column.unlisted[:_MISTAKES].tolist()
+    misses = worst(true & ~yes, 1) + [Entry(row, column.label, math.nan) for row in unlisted]
     return Profile(
         statistics.label_reliability(column, fewest=min(ENTRIES_PER_POINT, len(positives) // 5)),
         cuts,
@@ -58,9 +59,7 @@ def _profile(statistics: RowStatistics, column: LabelColumn) -> Profile:
         positives=round(positives.total + column.unlisted_weight),
         lowest_yes=float(p[yes].min()) if yes.any() else math.nan,
         false_alarms=worst(yes & ~true, -1),
-        misses=[*worst(true & ~yes, 1), *(Entry(row, column.label, math.nan) for row in unlisted)][
-            :_MISTAKES
-        ],
+        misses=misses[:_MISTAKES],
     )
 
 

@@ -23,9 +23,10 @@ _CUTS = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98])
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _BANDS = (len(_CUTS) + 1) // 2 + len(_QUARTILES)  # on each side
 # The first and last band of each range, those of the highest scores first.
-_FIRST, _LAST = (bands[::-1] for bands in np.triu_indices(_BANDS))
-_MEMBERS = (_FIRST[:, None] <= np.arange(_BANDS)) & (np.arange(_BANDS) <= _LAST[:, None])
-_INDEPENDENT = np.ones((2, len(_MEMBERS)))
+_FIRST_BAND, _LAST_BAND = (bands[::-1] for bands in np.triu_indices(_BANDS))
+# This is ranges × bands. Multiplying by it turns sums over bands into sums over ranges.
+_BAND_IN_RANGE = (_FIRST_BAND[:, None] <= np.arange(_BANDS)) & (np.arange(_BANDS) <= _LAST_BAND[:, None])
+_NO_DESIGN_EFFECT = np.ones((2, len(_BAND_IN_RANGE)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +55,23 @@ class Ranges:
             is_independent = (
                 column.scored.groups is None and column.scored.weights is None and not rows_repeat
             )
-            design_effects.append(_INDEPENDENT if is_independent else _design_effects(column.known(), cuts))
+            design_effects.append(
+                _NO_DESIGN_EFFECT if is_independent else _design_effects(column.known(), cuts)
+            )
         return cls.from_bands(np.stack(bands, 1), np.array(design_effects))
 
     @classmethod
     def from_bands(cls, bands: Floats, design_effect: Floats | float = 1.0) -> Self:
         """From the `band_sums` of each label, stacked on the second axis."""
-        filled = bands[0] > 0
-        distinct = filled[..., _FIRST] & filled[..., _LAST]
-        count, expected, positives = np.einsum("...b,rb->...r", bands[:3], _MEMBERS) * distinct
+        sums, lowest, highest = bands[:3], bands[3], bands[4]
+        # A range that starts or ends with an empty band holds the same entries as a shorter one.
+        filled = sums[0] > 0
+        distinct = filled[..., _FIRST_BAND] & filled[..., _LAST_BAND]
+        count, expected, positives = np.einsum("...b,rb->...r", sums, _BAND_IN_RANGE) * distinct
         design_effect = np.broadcast_to(design_effect, count.shape)
-        return cls(count, expected, positives, design_effect, bands[3][..., _FIRST], bands[4][..., _LAST])
+        return cls(
+            count, expected, positives, design_effect, lowest[..., _FIRST_BAND], highest[..., _LAST_BAND]
+        )
 
     def __getitem__(self, index: NDArray | tuple) -> "Ranges":
         return Ranges(*(field[index] for field in vars(self).values()))
@@ -98,7 +105,10 @@ class Ranges:
         return ratio(self.miscounted, self.count, 0)
 
     def p_value(self) -> Floats:
-        """Two-sided and binomial. Unequal probabilities only thin the tails (Hoeffding, 1956)."""
+        """The p-value of a two-sided binomial test of the positives against the mean score.
+
+        The test is conservative, since unequal probabilities only thin the tails (Hoeffding, 1956).
+        """
         from scipy.special import betainc
 
         n = self.count / self.design_effect
@@ -146,10 +156,11 @@ def band_sums_of_bins(sums: Floats, least: Floats, greatest: Floats) -> Floats:
 
 
 def _design_effects(column: LabelColumn, cuts: Floats) -> Floats:
-    """The residuals' sum of squares by group over that by entry, as sides × ranges.
+    """Each range's design effect, as sides × ranges.
 
-    They are not centred: a group's shared error counts as dependence, which is safe when groups are few.
-    Without groups each row is its own, which allows for its weight.
+    It is the residuals' sum of squares by group over that by entry. The residuals are not centred, so an
+    error that a whole group shares counts as dependence, which is safe when groups are few. Without groups,
+    each row is a group of its own, which accounts for its weight.
     """
     p, weights = column.scored.probability(column.scores), column.weights
     groups = column.rows if column.scored.groups is None else column.scored.groups[column.rows]
@@ -159,6 +170,6 @@ def _design_effects(column: LabelColumn, cuts: Floats) -> Floats:
     weighted = residuals if weights is None else weights * residuals
     n_groups = int(groups.max(initial=0)) + 1
     sums = np.bincount(band * n_groups + groups, weighted, 2 * _BANDS * n_groups).reshape(2, _BANDS, -1)
-    by_group = ((_MEMBERS @ (sums @ sums.transpose(0, 2, 1))) * _MEMBERS).sum(-1)
-    by_entry = np.bincount(band, weighted * residuals, 2 * _BANDS).reshape(2, _BANDS) @ _MEMBERS.T
+    by_group = ((_BAND_IN_RANGE @ (sums @ sums.transpose(0, 2, 1))) * _BAND_IN_RANGE).sum(-1)
+    by_entry = np.bincount(band, weighted * residuals, 2 * _BANDS).reshape(2, _BANDS) @ _BAND_IN_RANGE.T
     return np.maximum(1, ratio(by_group, by_entry, 1))

@@ -14,7 +14,7 @@ from mlcc.metrics.arithmetic import Floats, ratio
 from mlcc.metrics.sorted_scores import SortedScores
 
 _ENTRIES_AT_ONCE = 1 << 20
-_FEWEST_STEPS_IN_BLOCKS = 64
+_MIN_STEPS_FOR_BLOCKS = 64
 _TINY = 1e-30  # keeps a step that a resample left empty from dividing by zero
 
 
@@ -32,12 +32,14 @@ def average_precisions(positives: NDArray, false_positives: NDArray) -> tuple[Fl
     np.divide(true_positives, precision.clip(min=_TINY, out=precision), out=precision)
     envelope = running(np.maximum, precision[::-1])[::-1]
     total = positives.sum(0)
-    return ratio(_weighted(precision, positives), total), ratio(_weighted(envelope, positives), total)
+    ap = ratio(_sum_over_positives(precision, positives), total)
+    ap_voc = ratio(_sum_over_positives(envelope, positives), total)
+    return ap, ap_voc
 
 
 def running(ufunc: np.ufunc, values: NDArray) -> NDArray:
-    """`ufunc.accumulate` down the steps. numpy's walks one resample at a time, which is slower."""
-    if values.ndim == 1 or len(values) < _FEWEST_STEPS_IN_BLOCKS:
+    """The same as `ufunc.accumulate(values, axis=0)`, which is slow as it takes one resample at a time."""
+    if values.ndim == 1 or len(values) < _MIN_STEPS_FOR_BLOCKS:
         return ufunc.accumulate(values, axis=0)
     result, size = values.copy(), math.isqrt(len(values))
     for step in range(1, size):  # within each block of `size` steps, in all blocks at once
@@ -52,31 +54,33 @@ def running(ufunc: np.ufunc, values: NDArray) -> NDArray:
 def auroc(
     positives: NDArray, false_positives: NDArray, tied: NDArray | None, negatives: NDArray | float
 ) -> Floats:
-    """`tied` may be None where no negative ties with a step."""
-    lost = _weighted(false_positives, positives) - (0 if tied is None else _weighted(tied, positives) / 2)
-    return 1 - ratio(lost, positives.sum(0) * negatives)
+    """One minus the share of wrongly ordered pairs. `tied` may be None where no negative ties with a step."""
+    wrong_pairs = _sum_over_positives(false_positives, positives)
+    if tied is not None:  # a tie counts as half wrong
+        wrong_pairs = wrong_pairs - _sum_over_positives(tied, positives) / 2
+    return 1 - ratio(wrong_pairs, positives.sum(0) * negatives)
 
 
 def aurocs_by_label(scored: SparseScoredLabels) -> Floats:
-    """Among each label's listed entries, which must all be known. Many labels share each sort."""
+    """Each label's AUROC among its listed entries, which must all be known. Many labels share each sort."""
     parts = 1 + scored.scores.nnz // _ENTRIES_AT_ONCE
     part_of_entry = (scored.label % parts).astype(np.min_scalar_type(parts))
-    won, pairs = np.zeros((2, scored.n_labels))
+    correct_pairs, pairs = np.zeros((2, scored.n_labels))
     for part in range(parts):
         column = scored.pooled_column(np.flatnonzero(part_of_entry == part))
         # Whole numbers that sort by label, and within a label by score.
-        step = max(1, len(column.scores))
-        keys = scored.label[column.index] * np.int64(step) + np.unique(column.scores, return_inverse=True)[1]
+        keys_per_label = max(1, len(column.scores))
+        score_ranks = np.unique(column.scores, return_inverse=True)[1]
+        keys = scored.label[column.index] * np.int64(keys_per_label) + score_ranks
         negatives, positives = (SortedScores.of(keys, column.weights, column.truth == y) for y in (0, 1))
-        labels = positives.scores // step
-        start, end = negatives.weight_below(labels * step), negatives.weight_below((labels + 1) * step)
-        middle = (
-            negatives.weight_below(positives.scores) + negatives.weight_below(positives.scores, "right")
-        ) / 2
-        won += np.bincount(labels, positives.weighted(middle - start), scored.n_labels)
+        labels = positives.scores // keys_per_label
+        start = negatives.weight_below(labels * keys_per_label)
+        end = negatives.weight_below((labels + 1) * keys_per_label)
+        middle = negatives.mid_rank(positives.scores)
+        correct_pairs += np.bincount(labels, positives.weighted(middle - start), scored.n_labels)
         pairs += np.bincount(labels, positives.weighted(end - start), scored.n_labels)
-    return ratio(won, pairs)
+    return ratio(correct_pairs, pairs)
 
 
-def _weighted(values: NDArray, positives: NDArray) -> NDArray:
+def _sum_over_positives(values: NDArray, positives: NDArray) -> NDArray:
     return np.einsum("s...,s...->...", values, positives)

@@ -19,7 +19,7 @@ POOR = (UNEVEN, SLIGHT, NO_SKILL, INVERTED)
 
 CHANCE_AUROC = 0.5
 _USEFUL_AUROC, _FAIR_AUROC = 0.6, 0.7
-_STANDARD_ERRORS = 4  # chance gets this far in one label of 30,000
+_MIN_Z_SCORE = 4  # guessing lies this many standard errors above 0.5 for one label in 30,000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,13 @@ class Skill:
     auroc: Floats
     positives: Floats
     known: Floats
-    entries_per_draw: float  # how many of a label's entries are worth one independent draw
+    design_effect: float  # how many of a label's entries are worth one independent draw
 
     def verdict(self, interval: Callable[[], tuple[float, float]]) -> str:
-        """From the mean AUROC. Its interval may be NaN, and is slow, so it is drawn only where it matters."""
+        """Judge the mean AUROC.
+
+        `interval` gives its 95% interval or NaN, and is slow, so it is called late.
+        """
         if self._minority.sum() < FEWEST_POSITIVES:
             return UNSURE
         auroc, error = float(defined_mean(self.auroc)), float(defined_mean(self._standard_errors))
@@ -55,17 +58,17 @@ class Skill:
         """The labels that rank little better than chance, or worse, on enough rows to say so."""
         return (self.auroc < _USEFUL_AUROC) & (self._minority >= FEWEST_POSITIVES)
 
-    def directions(self, least_lead: float = _FAIR_AUROC - CHANCE_AUROC) -> Floats:
+    def directions(self, min_margin: float = _FAIR_AUROC - CHANCE_AUROC) -> Floats:
         """1 for a label that surely ranks its positives first, −1 for one that ranks them last, else 0."""
-        lead = self.auroc - CHANCE_AUROC
-        sure = np.abs(lead) >= np.maximum(least_lead, _STANDARD_ERRORS * self._standard_errors)
-        return np.where(sure, np.sign(lead), 0)
+        margin = self.auroc - CHANCE_AUROC
+        sure = np.abs(margin) >= np.maximum(min_margin, _MIN_Z_SCORE * self._standard_errors)
+        return np.where(sure, np.sign(margin), 0)
 
     @property
     def _standard_errors(self) -> Floats:
-        """Of each label's AUROC under guessing (Mann and Whitney), as if a group's rows were copies."""
+        """The standard error of each label's AUROC under guessing, as in the Mann–Whitney test."""
         pairs = self.positives * (self.known - self.positives)
-        return np.sqrt(self.entries_per_draw * ratio(self.known + 1, 12 * np.maximum(pairs, 0)))
+        return np.sqrt(self.design_effect * ratio(self.known + 1, 12 * np.maximum(pairs, 0)))
 
     @property
     def _minority(self) -> Floats:

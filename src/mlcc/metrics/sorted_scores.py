@@ -35,8 +35,12 @@ class SortedScores:
         return positions if self.weights is None else self._cumulative[positions]
 
     def weight_below(self, cuts: NDArray | float, side: Literal["left", "right"] = "left") -> NDArray:
-        """Of the scores below each cut; with "right", of those equal to it too."""
+        """The total weight of the scores below each cut. With "right", scores equal to it count too."""
         return self.weight_before(self.scores.searchsorted(cuts, side))
+
+    def mid_rank(self, cuts: NDArray) -> NDArray:
+        """The total weight of the scores below each cut, where a score equal to it counts half."""
+        return (self.weight_below(cuts) + self.weight_below(cuts, "right")) / 2
 
     def at(self, weight: NDArray) -> NDArray:
         """The scores at which the cumulative weight passes these values."""

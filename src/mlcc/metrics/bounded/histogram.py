@@ -31,27 +31,28 @@ class Histogram:
     doublings: int = 0  # a bin is 2 ** doublings keys wide
 
     @classmethod
-    def from_column(cls, column: LabelColumn, most: int) -> Self:
+    def from_column(cls, column: LabelColumn, max_bins: int) -> Self:
         known, scored = column.known(), column.scored
         rising = known.scores.argsort()
         scores, y = known.scores[rising].astype(np.float64), known.truth[rising].astype(np.float64)
         one_for_each_entry = cls(
             np.ones(len(y)), scored.probability(scores), y, scores, scores, scored.logits
         )
-        return one_for_each_entry._within(most)
+        return one_for_each_entry._coarsened(max_bins)
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], most: int) -> Self:
+    def joined(cls, parts: Sequence[Self], max_bins: int) -> Self:
         bins = np.hstack(
             [[each.count, each.claimed, each.positives, each.least, each.greatest] for each in parts]
         )
         count, claimed, positives, least, greatest = bins.take(bins[3].argsort(kind="stable"), axis=1)
         doublings = max(each.doublings for each in parts)
-        return cls(count, claimed, positives, least, greatest, parts[0].logits, doublings)._within(most)
+        stacked = cls(count, claimed, positives, least, greatest, parts[0].logits, doublings)
+        return stacked._coarsened(max_bins)
 
     @property
     def tied(self) -> NDArray[np.bool_]:
-        """The bins of a single score, which have lost nothing."""
+        """Which bins hold a single distinct score. Binning has lost no information there."""
         return self.least == self.greatest
 
     @property
@@ -62,16 +63,16 @@ class Histogram:
     def probability(self, scores: Floats) -> Floats:
         return expit(scores) if self.logits else scores
 
-    def _within(self, most: int) -> Self:
-        """Joined into the narrowest bins of which there are at most `most`, which is 2 or more."""
+    def _coarsened(self, max_bins: int) -> Self:
+        """Double the width of the bins until there are at most `max_bins`, which must be 2 or more."""
         if not len(self.count):
             return self
-        keys = _keys(self.least, self.logits)
+        keys = _sort_keys(self.least, self.logits)
         # Neighbours share a bin once the highest bit in which their keys differ is dropped.
         differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
         doublings = self.doublings
-        if len(keys) > most:
-            doublings = max(doublings, int(np.partition(differences, -most)[-most]).bit_length())
+        if len(keys) > max_bins:
+            doublings = max(doublings, int(np.partition(differences, -max_bins)[-max_bins]).bit_length())
         starts = np.append(0, np.flatnonzero(differences >> np.uint64(doublings)) + 1)
         if len(starts) == len(keys):
             return replace(self, doublings=doublings)
@@ -82,7 +83,7 @@ class Histogram:
         return type(self)(count, claimed, positives, self.least[starts], greatest, self.logits, doublings)
 
 
-def _keys(scores: Floats, logits: bool) -> NDArray[np.int64]:
+def _sort_keys(scores: Floats, logits: bool) -> NDArray[np.int64]:
     """Whole numbers that never fall as the score rises, and are negative below a probability of 0.5.
 
     A float's bits rise about as its logarithm does, and unlike that are the same on every processor.

@@ -1,6 +1,7 @@
-"""The figures that need the order of the scores, from a histogram, which lacks the order inside its bins.
+"""Bounds on the metrics that need the order of the scores, given only a histogram of them.
 
-Each comes as an estimate, a low limit and a high limit. The limits hold for every such order, ties included.
+Each metric comes as an estimate, a lower bound and an upper bound. The bounds hold for every order of the
+entries within a bin, ties included.
 """
 
 from itertools import pairwise
@@ -17,23 +18,30 @@ from mlcc.metrics.bounded.histogram import Histogram
 def rankings(histogram: Histogram) -> Floats:
     """Average precision, Pascal VOC's and AUROC, as 3 figures × (estimate, low, high)."""
     negatives = (histogram.count - histogram.positives)[::-1]
+    # A step is a bin with a positive. The steps run from the highest score down.
     steps = histogram.positives[::-1] > 0
-    at_step, beside, is_tie = histogram.positives[::-1][steps], negatives[steps], histogram.tied[::-1][steps]
-    above = negatives.cumsum()[steps] - beside
-    tied, loose = beside * is_tie, beside * ~is_tie
+    positives, in_bin = histogram.positives[::-1][steps], negatives[steps]
+    is_tie = histogram.tied[::-1][steps]
+    # A step's negatives lie in higher bins, tie with its positives, or share its bin in an unknown order.
+    above = negatives.cumsum()[steps] - in_bin
+    tied, unordered = in_bin * is_tie, in_bin * ~is_tie
 
-    # At best a bin's positives tie above its loose negatives, and at worst they lie one by one below them.
-    best, best_voc = ranking.average_precisions(at_step, above + tied)
-    last, worst_voc = ranking.average_precisions(at_step, above + loose + tied)
+    # At best a bin's positives tie above its unordered negatives. At worst they lie singly below them.
+    best, best_voc = ranking.average_precisions(positives, above + tied)
+    at_last_positive, worst_voc = ranking.average_precisions(positives, above + unordered + tied)
     # Precision is concave from a bin's first positive to its last, so its mean is at least that of the two.
-    others = (at_step - 1) * ~is_tie
-    worst = (_mean_precision(at_step, others, above + beside) + last) / 2
-    likely = _mean_precision(at_step, others / 2, above + tied + loose / 2)
-    likely_voc = ranking.average_precisions(at_step, above + loose * at_step / (at_step + 1) + tied)[1]
+    later_positives = (positives - 1) * ~is_tie
+    worst = (_mean_precision(positives, later_positives, above + in_bin) + at_last_positive) / 2
+    likely = _mean_precision(positives, later_positives / 2, above + tied + unordered / 2)
+    likely_negatives = above + unordered * positives / (positives + 1) + tied
+    likely_voc = ranking.average_precisions(positives, likely_negatives)[1]
     aurocs = [
-        ranking.auroc(at_step, above + share * loose + tied, tied, negatives.sum()) for share in (0.5, 1, 0)
+        ranking.auroc(positives, above + share * unordered + tied, tied, negatives.sum())
+        for share in (0.5, 1, 0)
     ]
-    return np.array([_ordered(likely, worst, best), _ordered(likely_voc, worst_voc, best_voc), aurocs])
+    ap = _estimate_and_bounds(likely, worst, best)
+    ap_voc = _estimate_and_bounds(likely_voc, worst_voc, best_voc)
+    return np.array([ap, ap_voc, aurocs])
 
 
 def adaptive_error(histogram: Histogram, bins: int) -> Floats:
@@ -41,11 +49,13 @@ def adaptive_error(histogram: Histogram, bins: int) -> Floats:
     n, middle = int(histogram.count.sum()), histogram.below_half
     ends = np.append(np.arange(0, n, max(1, n // bins)), n)
     excess = _excess_before(histogram, ends)
-    # Confidence minus accuracy is p − y from 0.5 up and y − p below. ACE is the length of its sum's path.
+    # Confidence minus accuracy is p − y from 0.5 up and y − p below. ACE is the distance that its running
+    # sum travels from one bin's end to the next, and the histogram gives an interval for the sum at each end.
     at_middle = _excess_before(histogram, np.array([middle]))[0]
     likely, *limits = np.where(ends <= middle, -excess, excess - 2 * at_middle)
-    gates = np.sort(limits, axis=0).T
-    return _ordered(np.abs(np.diff(likely)).sum(), _shortest_path(gates), _longest_path(gates)) / n
+    intervals = np.sort(limits, axis=0).T
+    estimate = np.abs(np.diff(likely)).sum()
+    return _estimate_and_bounds(estimate, _shortest_path(intervals), _longest_path(intervals)) / n
 
 
 def ece_ml(histogram: Histogram) -> Floats:
@@ -56,11 +66,11 @@ def ece_ml(histogram: Histogram) -> Floats:
     likely, low, high = _excess_before(histogram, np.append(0, np.cumsum(sizes)))
     least, most = low[1:] - high[:-1], high[1:] - low[:-1]
     gaps = np.abs(np.diff(likely)), np.abs(np.clip(0, least, most)), np.maximum(-least, most)
-    return _ordered(*np.mean(np.array(gaps) / sizes, axis=1))
+    return _estimate_and_bounds(*np.mean(np.array(gaps) / sizes, axis=1))
 
 
 def _mean_precision(at_step: Floats, later: Floats, negatives: Floats) -> Floats:
-    """Where each step is judged before `later` of its positives are found."""
+    """Average precision, with each step's precision taken before its `later` positives are found."""
     found = at_step.cumsum() - later
     return ratio(at_step @ (found / (found + negatives)), at_step.sum())
 
@@ -84,24 +94,30 @@ def _excess_before(histogram: Histogram, positions: NDArray) -> Floats:
     return before + np.where(histogram.tied[index] | (taken * left == 0), even, [even, low, high])
 
 
-def _shortest_path(gates: Floats) -> float:
-    """On a line, from a point through each (low, high) in turn. It never pays to move early."""
-    length, here = 0.0, gates[0, 0]
-    for low, high in gates:
+def _shortest_path(intervals: Floats) -> float:
+    """The length of the shortest path along a line that visits each (low, high) in turn.
+
+    It starts at the first interval, which is a point. It is best to move only when forced to.
+    """
+    length, here = 0.0, intervals[0, 0]
+    for low, high in intervals:
         there = min(max(here, low), high)
         length, here = length + abs(there - here), there
     return length
 
 
-def _longest_path(gates: Floats) -> float:
-    """The length is convex in each point, so the longest path touches only the ends of the gates."""
+def _longest_path(intervals: Floats) -> float:
+    """The length of the longest path along a line that stops once in each (low, high) in turn.
+
+    The length is convex in each stop, so only the ends of the intervals need to be tried.
+    """
     lengths = np.zeros(2)
-    for here, there in pairwise(gates):
+    for here, there in pairwise(intervals):
         lengths = (lengths + np.abs(there[:, None] - here)).max(1)
     return lengths.max()
 
 
-def _ordered(estimate: Floats | float, low: Floats | float, high: Floats | float) -> Floats:
-    """Rounding can cross limits that meet."""
+def _estimate_and_bounds(estimate: Floats | float, low: Floats | float, high: Floats | float) -> Floats:
+    """Stack the three, and repair their order where rounding has crossed bounds that should be equal."""
     low = np.minimum(low, high)
     return np.array([np.clip(estimate, low, high), low, high])

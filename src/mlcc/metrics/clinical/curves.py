@@ -15,7 +15,7 @@ _POINTS, _THRESHOLDS = 60, 100
 # A curve gets more knots, and so more bends, as more groups have the rarer outcome. Two give a line.
 _GROUPS_FOR_KNOTS = {5: 300, 4: 100, 3: 30, 2: FEWEST_GROUPS}
 _ENTRIES_BEYOND_THE_ENDS = 5
-_WIDEST_LOGIT = 12.0
+_MAX_ABS_LOGIT = 12.0
 _POSITIVES_WITHIN_THRESHOLDS = 0.95
 
 
@@ -45,16 +45,17 @@ def calibration_curve(column: LabelColumn) -> CalibrationCurve:
     from scipy.special import expit
 
     entries = Observations.with_finite_logits(column)
-    supported = [
-        knots for knots, needed in _GROUPS_FOR_KNOTS.items() if entries.groups_with_rarer_outcome >= needed
-    ]
-    for n_knots in supported if classes_overlap(entries.column.scores, entries.column.truth) else ():
+    if not classes_overlap(entries.column.scores, entries.column.truth):
+        return CalibrationCurve(*np.empty((6, 0)))
+    for n_knots, groups_needed in _GROUPS_FOR_KNOTS.items():
+        if entries.groups_with_rarer_outcome < groups_needed:
+            continue
         grid, knots = _grid(entries), _knots(entries, n_knots)
         model = Regression(_spline(entries.logit, knots), None, entries.positives, entries.weights)
         at_grid = _spline(grid, knots).T
         coefficients = model.fit(np.zeros(at_grid.shape[1]))
         if np.isnan(coefficients).any():
-            continue  # so many bends can separate the classes
+            continue  # this many knots separate the classes perfectly, so try fewer
         fitted, margin = at_grid @ coefficients, entries.margins(model.influence(coefficients), at_grid)
         nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, entries.logit)
         counts = (
@@ -66,7 +67,7 @@ def calibration_curve(column: LabelColumn) -> CalibrationCurve:
 
 
 def _grid(entries: Observations) -> Floats:
-    """It stops short of the outermost scores, where the curve would rest on next to nothing."""
+    """The logits at which the curve is drawn. They leave out the outermost scores, where data is scarce."""
     order = entries.logit.argsort()
     logits, has_positives = entries.logit[order], (entries.p + entries.is_true)[order].cumsum() >= 1
     # Below the first positive, real or expected, there is nothing to compare.
@@ -74,14 +75,14 @@ def _grid(entries: Observations) -> Floats:
     low, high = logits[first], logits[-1 - _ENTRIES_BEYOND_THE_ENDS]
     if low >= high:
         low, high = logits[[0, -1]]
-    low, high = np.clip([low, high], -_WIDEST_LOGIT, _WIDEST_LOGIT)
+    low, high = np.clip([low, high], -_MAX_ABS_LOGIT, _MAX_ABS_LOGIT)
     return np.linspace(low, high, _POINTS)
 
 
 def _knots(entries: Observations, count: int) -> Floats:
-    """At quantiles that weigh half by entries and half by p (1 − p). They never depend on the true labels.
+    """Place the knots at quantiles of the logits, weighted half equally and half by p (1 − p).
 
-    Plain quantiles of a rare label would put every knot among the negatives.
+    Plain quantiles of a rare label would put every knot among the negatives. The true labels play no part.
     """
     information = entries.p * (1 - entries.p)
     weights = 1 + ratio(information, information.mean(), 0)

@@ -17,7 +17,7 @@ _LARGEST_USUAL_LOGIT = 40
 
 
 def estimates_by_label(scored: ScoreSet) -> Floats:
-    """As labels × `ESTIMATES`."""
+    """A row for each label, and a column for each of `ESTIMATES`."""
     columns, found = scored.columns(), []
     while some := list(islice(columns, max(1, _ENTRIES_AT_ONCE // len(scored)))):
         line, shift, observed_over_expected = fit_columns(some)
@@ -26,7 +26,7 @@ def estimates_by_label(scored: ScoreSet) -> Floats:
 
 
 def fit_columns(columns: Sequence[LabelColumn]) -> tuple[Floats, Floats, Floats]:
-    """Of each column of dense scores: the coefficients of the two `calibration_models`, and O/E."""
+    """Fit both `calibration_models` to each column of dense scores. Return their coefficients, and O/E."""
     scored = columns[0].scored
     scores, truth = np.array([each.scores for each in columns]), np.array([each.truth for each in columns])
     p, weights = scored.probability(scores), (truth != UNKNOWN) * scored.row_weights()
@@ -42,6 +42,7 @@ def fit_columns(columns: Sequence[LabelColumn]) -> tuple[Floats, Floats, Floats]
 
     # Logits of a huge scale would start the fit where the likelihood is flat.
     slope = _LARGEST_USUAL_LOGIT / np.maximum(np.abs(logit).max(1), _LARGEST_USUAL_LOGIT)
+    # A start of NaN marks a label whose model has no finite fit.
     starts = [
         np.where(classes_overlap(scores, truth)[:, None], np.outer(slope, [0, 1]), np.nan),
         np.where((truth == 1).any(1) & (truth == 0).any(1), 0, np.nan)[:, None],
@@ -57,20 +58,26 @@ def fit_columns(columns: Sequence[LabelColumn]) -> tuple[Floats, Floats, Floats]
 def calibration_models(
     logit: Floats, positives: Floats, weights: Floats | None
 ) -> tuple[Regression, Regression]:
-    """That of the slope, and that of the intercept, in which the slope is held at 1."""
+    """The regressions for the calibration slope and for the intercept. The latter fixes the slope at 1."""
     features = np.stack([np.ones(logit.shape), logit], axis=-2)
-    return Regression(features, None, positives, weights), Regression(
-        features[..., :1, :], logit, positives, weights
-    )
+    slope_model = Regression(features, None, positives, weights)
+    intercept_model = Regression(features[..., :1, :], logit, positives, weights)
+    return slope_model, intercept_model
 
 
 def has_logit(p: NDArray) -> NDArray[np.bool_]:
-    """A probability of exactly 0 or 1 has none, and any stand-in for one would decide the slope."""
+    """Which probabilities have a finite logit.
+
+    Any substitute for an infinite one would dominate the slope.
+    """
     return (p > 0) & (p < 1)
 
 
 def classes_overlap(scores: NDArray, truth: NDArray) -> NDArray[np.bool_]:
-    """Along the last axis. Where one cut separates positives from negatives, the slope would be infinite."""
+    """Whether no threshold separates the positives from the negatives, along the last axis.
+
+    Under perfect separation the slope would be infinite.
+    """
     lowest = scores.min(-1, where=truth == 1, initial=np.inf, keepdims=True)
     highest = scores.max(-1, where=truth == 1, initial=-np.inf, keepdims=True)
     return ((truth == 0) & (scores > lowest)).any(-1) & ((truth == 0) & (scores < highest)).any(-1)

@@ -6,9 +6,9 @@ import numpy as np
 
 from mlcc.metrics.arithmetic import Floats
 
-_MOST_STEPS = 100
+_MAX_ITERATIONS = 100
 # The last step moves the logits by less than this. It is still taken, which leaves an error of about 1e-6.
-_LAST_STEP = 1e-3
+_STEP_TOLERANCE = 1e-3
 _LARGEST_EXPONENT = 700
 _RIDGE, _TINY = 1e-12, 1e-100  # they keep one label's singular matrix from stopping the others
 
@@ -23,19 +23,22 @@ class Regression:
     weights: Floats | None  # n
 
     def fit(self, start: Floats) -> Floats:
-        """The maximum likelihood coefficients, by Newton's method. NaN where there are none, or no start."""
+        """The maximum likelihood coefficients, by Newton's method.
+
+        They are NaN for a label whose fit does not converge, or whose `start` is NaN.
+        """
         coefficients, observed = start, self._summed(self.positives)
-        for done in range(_MOST_STEPS):
+        for iteration in range(_MAX_ITERATIONS):
             expected, variances = self._expected_and_variances(coefficients)
             gradient = observed - self._summed(expected)
             step = np.linalg.solve(self._information(variances), gradient[..., None])[..., 0]
             # This is how far the step moves the logits, as a root mean square weighted by the variances.
             size = np.sqrt(np.abs((step * gradient).sum(-1)) / (variances.sum(-1) + _TINY))[..., None]
             # Far from the maximum a whole step overshoots. The limit shrinks, so that steps cannot cycle.
-            coefficients = coefficients + step / np.maximum(1, size * (1 + done / 10) / 2)
-            if not (size >= _LAST_STEP).any():
+            coefficients = coefficients + step / np.maximum(1, size * (1 + iteration / 10) / 2)
+            if not (size >= _STEP_TOLERANCE).any():
                 break
-        return np.where(size < _LAST_STEP, coefficients, np.nan)
+        return np.where(size < _STEP_TOLERANCE, coefficients, np.nan)
 
     def influence(self, coefficients: Floats) -> Floats:
         """How far each entry moves each of one label's fitted coefficients, as K × n."""

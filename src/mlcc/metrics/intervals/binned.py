@@ -11,7 +11,7 @@ from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors
 from mlcc.metrics.statistics.rows import RowStatistics
 
-_CLEAR_OF_NOISE = 3.2  # standard errors; the largest of 15 calibrated bins passes it 2% of the time
+_SIGNIFICANT_Z_SCORE = 3.2  # the largest of 15 calibrated bins passes it 2% of the time
 
 
 def design_effect(per_unit: Bins) -> Floats:
@@ -21,8 +21,9 @@ def design_effect(per_unit: Bins) -> Floats:
     # A large unit pulls the rate towards its own, so each is compared with the rate of the others.
     others = ratio(total.positives - per_unit.positives, total.count - per_unit.count)
     between = np.square(per_unit.positives - others * per_unit.count).sum(0)
-    of_copies = ratio(np.square(per_unit.count).sum(0), total.count, 1)
-    return np.maximum(1, np.fmin(ratio(between, total.count * rate * (1 - rate), 1), of_copies))
+    # The design effect is largest where all the entries of a unit have the same outcome.
+    if_identical = ratio(np.square(per_unit.count).sum(0), total.count, 1)
+    return np.maximum(1, np.fmin(ratio(between, total.count * rate * (1 - rate), 1), if_identical))
 
 
 def ece_and_mce(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
@@ -32,8 +33,8 @@ def ece_and_mce(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Er
     bootstrap = replace(bootstrap, sizes=bins.count.sum(1))
     total, resampled = bins.pooled(), bootstrap.resample(bins.excess)
     return {
-        name: _gap_errors(total.excess, resampled, total.variance, scale, size, bootstrap)
-        for name, scale, size in (("ece", total.count.sum(), np.sum), ("mce", total.count[:, None], np.max))
+        "ece": _gap_errors(total.excess, resampled, total.variance, total.count.sum(), np.sum, bootstrap),
+        "mce": _gap_errors(total.excess, resampled, total.variance, total.count[:, None], np.max, bootstrap),
     }
 
 
@@ -49,7 +50,7 @@ def ace(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
     ends = np.append(np.arange(0, n, max(1, n // statistics.bins)) / max(n, 1), 1)
 
     def per_bin(count: Floats, values: Floats) -> Floats:
-        """From the narrow bins' sums to ACE's, for each column."""
+        """Regroup the narrow bins' sums into ACE's bins of equal size, separately for each column."""
         zeros = np.zeros((1, count.shape[1]))
         entries, sums = (np.concatenate([zeros, each.cumsum(0)]) for each in (count, values))
         # This is `np.interp` of every column at once.
@@ -70,14 +71,14 @@ def _gap_errors(
     resampled: Floats,
     variance: Floats,
     scale: Floats | float,
-    size: Callable[..., Floats],
+    aggregate: Callable[..., Floats],
     bootstrap: Bootstrap,
 ) -> Errors:
-    """For the `size` (sum or largest) of the bins' absolute gaps, each over `scale`.
+    """The errors of a metric that aggregates the bins' absolute gaps, each divided by `scale`.
 
-    Noise inflates these, the more so the nearer the true gaps are to zero, and the observed gaps cannot
-    show how near. So the noise is added to two truths: one with every gap a standard error wider than
-    observed, and one with only the gaps that are clear of noise.
+    Noise biases such a metric upwards, and most where the true gaps are near zero. The observed gaps cannot
+    show how near they are, so we add the noise to two scenarios for the truth. In one, every gap is a
+    standard error wider than observed. In the other, only the significant gaps are real.
     """
     if not bootstrap.sizes.any():
         return Errors(np.full((2, RESAMPLES), np.nan))
@@ -85,13 +86,16 @@ def _gap_errors(
     # Resamples of uneven groups differ in size. The noise is reflected, as in a percentile interval.
     noise = gaps - resampled * ratio(bootstrap.sizes.sum(), bootstrap.resample(bootstrap.sizes), 0)
     # A sparse bin with no surprise in it resamples to almost no noise: give it what its scores imply.
-    missing = np.maximum(0, variance - noise.var(1))
-    noise += np.sqrt(missing)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)
+    missing_variance = np.maximum(0, variance - noise.var(1))
+    noise += np.sqrt(missing_variance)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)
     gaps, noise = ratio(gaps, scale, 0), ratio(noise, scale, 0)
 
-    error = noise.std(1, keepdims=True)
+    standard_error = noise.std(1, keepdims=True)
     # With few units the bins err together, and that error is itself understated.
-    wider = gaps + np.sign(gaps) * error * bootstrap.widening**2
-    truths = wider, np.where(np.abs(gaps) > _CLEAR_OF_NOISE * error, gaps, 0)
-    draws = [size(np.abs(truth + noise), axis=0) - size(np.abs(truth), axis=0) for truth in truths]
+    wider = gaps + np.sign(gaps) * standard_error * bootstrap.t_correction**2
+    significant = np.where(np.abs(gaps) > _SIGNIFICANT_Z_SCORE * standard_error, gaps, 0)
+    scenarios = wider, significant
+    draws = [
+        aggregate(np.abs(truth + noise), axis=0) - aggregate(np.abs(truth), axis=0) for truth in scenarios
+    ]
     return Errors(np.array(draws), of_gaps=True)

@@ -1,4 +1,7 @@
-"""A seeded bootstrap over rows or groups, as weights, so that nothing is copied or sorted again."""
+"""A seeded bootstrap, held as weights so that no score is copied or sorted again.
+
+A *unit* is what is resampled as a whole: a row, a group of rows, or a bundle of either.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,32 +16,33 @@ from mlcc.metrics.bins import Z_95
 from mlcc.metrics.statistics.rows import RowStatistics
 
 RESAMPLES = 200
-FEWEST_UNITS = 2  # effective ones; fewer show nothing of how units differ
+FEWEST_UNITS = 2  # with a smaller effective number of units, their variance cannot be estimated
 # Beyond this, rows or groups are dealt at random into bundles. Bundles of independent units are
 # independent, so resampling them estimates the same variance at a cost that no longer grows.
-_MOST_UNITS = 1024
+_MAX_UNITS = 1024
 _SEED = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    unit: Indices  # for each row, what it is resampled with
+    unit: Indices  # the unit of each row
     weights: NDArray[np.float32]  # units × resamples: how often each was drawn
-    sizes: NDArray  # how much each unit adds to the evidence
+    sizes: NDArray  # the weight of each unit's data
 
     @classmethod
     def draw(cls, models: Sequence[RowStatistics]) -> Self:
-        """For models of the same rows. Units are sorted by content, so the rows' order has no effect."""
+        """Draw one bootstrap for models of the same rows. The order of the rows has no effect on it."""
         keys, groups = models[0].row_keys(models), models[0].groups
         rng = np.random.default_rng(_SEED)
         if groups is not None:
             keys = np.bincount(groups, keys) / np.bincount(groups)
-        n_units = min(len(keys), _MOST_UNITS)
+        n_units = min(len(keys), _MAX_UNITS)
         unit = np.empty(len(keys), np.intp)
         unit[np.argsort(keys, kind="stable")] = rng.permutation(len(keys)) % n_units
         if groups is not None:
             unit = unit[groups]
         drawn = rng.integers(n_units, size=(n_units, RESAMPLES))
+        # Flat indices into units × resamples let one `bincount` count the draws of every resample.
         drawn *= RESAMPLES
         drawn += np.arange(RESAMPLES)
         weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
@@ -51,7 +55,7 @@ class Bootstrap:
         return np.bincount(self.unit, per_row, len(self)).astype(np.float64, copy=False)
 
     def resample(self, per_unit: NDArray) -> Floats:
-        """From units × K sums to K × resamples. Counts may come as float32, which is quicker."""
+        """Turn sums of shape units × K into K × resamples. Counts may come as float32, which is faster."""
         weights = self.weights if per_unit.dtype == np.float32 else self._exact_weights
         return (per_unit.T @ weights).astype(np.float64, copy=False)
 
@@ -64,8 +68,8 @@ class Bootstrap:
         return float(effective_number(self.sizes))
 
     @cached_property
-    def widening(self) -> float:
-        """With few units the spread is itself uncertain, as in a t interval. NaN with too few."""
+    def t_correction(self) -> float:
+        """The factor that widens a normal interval to a t interval. It is NaN with too few units."""
         from scipy.special import stdtrit
 
         n = self.effective_units
@@ -73,5 +77,5 @@ class Bootstrap:
 
 
 def effective_number(sizes: NDArray) -> Floats:
-    """How many units of one size give as steady a mean as units of these sizes (the first axis)."""
+    """Kish's effective sample size, (Σ size)² / Σ size², of the units along the first axis."""
     return ratio(np.square(sizes.sum(0, dtype=np.float64)), np.square(sizes, dtype=np.float64).sum(0), 0)

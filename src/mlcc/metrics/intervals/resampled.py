@@ -37,20 +37,18 @@ def losses(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]
 def ratios_over_rows(
     names: Sequence[str], statistics: RowStatistics, bootstrap: Bootstrap
 ) -> dict[str, Errors]:
-    """Several at once take far less time than each alone."""
+    """The errors of metrics that are a `RatioOverRows`. They are far faster to resample together."""
     terms = (cast(RatioOverRows, METRICS[name].function).weighted_terms(statistics) for name in names)
-    numerators, denominators = np.array([list(map(bootstrap.sum_by_unit, each)) for each in terms]).swapaxes(
-        0, 1
-    )
+    per_unit = np.array([list(map(bootstrap.sum_by_unit, each)) for each in terms])
+    numerators, denominators = per_unit.swapaxes(0, 1)
     estimates = ratio(numerators.sum(1), denominators.sum(1))
     resampled = ratio(bootstrap.resample(numerators.T), bootstrap.resample(denominators.T))
     as_shares = Shares(estimates, resampled, denominators.T).separate_errors()
-    return {
-        name: as_shares[at]
-        if METRICS[name].highest == 1
-        else Errors.from_resamples(estimates[at], resampled[at])
-        for at, name in enumerate(names)
-    }
+    errors = {}
+    for at, name in enumerate(names):
+        is_share = METRICS[name].highest == 1
+        errors[name] = as_shares[at] if is_share else Errors.from_resamples(estimates[at], resampled[at])
+    return errors
 
 
 def micro_averages(statistics: RowStatistics, bootstrap: Bootstrap) -> dict[str, Errors]:
@@ -77,7 +75,7 @@ def _decision_shares(per_unit: NDArray, bootstrap: Bootstrap, *, pooled: bool) -
     true_positives, predicted, positives = per_unit
     counts = Counts(*per_unit.sum(1, dtype=np.float64)), Counts(*map(bootstrap.resample, per_unit))
     shares = {}
-    for name, share_of in (
+    for name, denominator in (
         ("precision", predicted),
         ("recall", positives),
         ("f1", predicted + positives - true_positives),
@@ -85,7 +83,7 @@ def _decision_shares(per_unit: NDArray, bootstrap: Bootstrap, *, pooled: bool) -
         estimates, resampled = (getattr(each, name) for each in counts)
         if pooled:  # these figures are 0 where there is no positive
             estimates, resampled = np.nan_to_num(estimates), np.nan_to_num(resampled)
-        shares[name] = Shares(estimates, resampled, share_of)
+        shares[name] = Shares(estimates, resampled, denominator)
     return shares
 
 
@@ -123,7 +121,11 @@ def rankings(statistics: DenseStatistics, bootstrap: Bootstrap) -> dict[str, Err
 
 
 def _label_rankings(column: LabelColumn, weights: Floats, bootstrap: Bootstrap) -> Floats:
-    """Only an entry's place among the positives matters, so one sparse product weights all resamples."""
+    """One label's AP, VOC AP and AUROC in every resample, as 3 × resamples.
+
+    Only an entry's position among the positives matters. So the entries are counted by step (see `ranking`)
+    and by unit, and one sparse product with the bootstrap's weights gives the counts of all resamples.
+    """
     from scipy.sparse import coo_array
 
     y, scores = column.truth, -column.scores  # negated, so that the highest come first
@@ -148,6 +150,7 @@ def _label_rankings(column: LabelColumn, weights: Floats, bootstrap: Bootstrap) 
         resampled = by_step_and_unit @ np.ascontiguousarray(bootstrap.weights[:, some])
         positives, between, *ties = resampled.reshape(n_roles, n_steps, -1)
         tied = ties[0] if ties else None
-        counts = positives, ranking.running(np.add, between if tied is None else between + tied), tied
-        figures[:, some] = *ranking.average_precisions(*counts[:2]), ranking.auroc(*counts, negatives[some])
+        false_positives = ranking.running(np.add, between if tied is None else between + tied)
+        figures[:2, some] = ranking.average_precisions(positives, false_positives)
+        figures[2, some] = ranking.auroc(positives, false_positives, tied, negatives[some])
     return figures

@@ -48,17 +48,17 @@ class Uncertainty:
 
     @property
     def metrics(self) -> list[str]:
-        """Those that have an interval."""
+        """The names of the metrics that have an interval."""
         kind = self.statistics.kind
         offered = metrics_for(kind).keys() - (() if kind.has(Need.EVERY_SCORE) else _OVER_LABELS)
         return [name for name in _PASSES if name in offered]
 
     def interval(self, metric: str) -> tuple[float, float]:
         limits = 0, METRICS[metric].highest
-        return self._errors(metric).interval(self._estimate(metric), self.bootstrap.widening, limits)
+        return self._errors(metric).interval(self._estimate(metric), self.bootstrap.t_correction, limits)
 
     def intervals(self) -> dict[str, tuple[float, float]]:
-        """Of all `metrics`."""
+        """The interval of each of `metrics`."""
         names = self.metrics
         found = {name: self.interval(name) for name in names if name not in _RATIOS}
         ratios = [name for name in names if name in _RATIOS]
@@ -69,7 +69,7 @@ class Uncertainty:
         """This model's metric minus the other's, and the ends of its interval. They share one bootstrap."""
         value, highest = self._estimate(metric) - other._estimate(metric), METRICS[metric].highest
         errors = self._errors(metric).minus(other._errors(metric))
-        return value, *errors.interval(value, self.bootstrap.widening, (-highest, highest))
+        return value, *errors.interval(value, self.bootstrap.t_correction, (-highest, highest))
 
     def reliability(self, edges: Floats, bin_of: Callable[[Floats], Indices]) -> Reliability:
         per_unit = bins_by_unit(self.statistics.scored, self.bootstrap.unit, bin_of, len(edges) - 1)

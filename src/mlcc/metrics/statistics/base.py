@@ -25,7 +25,7 @@ class Statistics(ABC):
 
     @cached_property
     def metric_values(self) -> dict[str, float]:
-        """Those that have been read, by name."""
+        """A cache of the metrics that have been computed, by name."""
         return {}
 
     @property
@@ -40,7 +40,7 @@ class Statistics(ABC):
 
     @property
     def ace(self) -> float:
-        """Answers lack this and the next two. The catalogue refuses their metrics first."""
+        """Statistics of a sample lack this, `pooled_auroc` and `top_bins`. The catalogue never asks them."""
         raise NotImplementedError
 
     @property
@@ -58,7 +58,7 @@ class Statistics(ABC):
     @property
     @abstractmethod
     def counts(self) -> Counts:
-        """Of each label's decisions. They are 0 for a label with no threshold."""
+        """The counts of each label's decisions. They are 0 for a label with no threshold."""
 
     @property
     def micro_counts(self) -> Counts:

@@ -55,17 +55,17 @@ class CompleteStatistics(Statistics):
     @property
     @abstractmethod
     def ece_ml(self) -> Floats:
-        """Of each label."""
+        """Each label's ECE-ML."""
 
     @property
     @abstractmethod
     def specificities(self) -> Floats:
-        """Of each label."""
+        """Each label's specificity."""
 
     @property
     @abstractmethod
     def top3_counts(self) -> Counts:
-        """Where only a row's three highest scores can get a yes."""
+        """Each label's counts if only a row's three highest scores can get a yes."""
 
     @property
     def pooled_bins(self) -> Bins:

@@ -46,7 +46,7 @@ class DenseStatistics(RowStatistics, CompleteStatistics):
 
     @cached_property
     def skill(self) -> Skill:
-        return Skill(self.sums.auroc, self.sums.positives, self.sums.known, self.rows_per_draw)
+        return Skill(self.sums.auroc, self.sums.positives, self.sums.known, self.max_design_effect)
 
     @cached_property
     def score_format(self) -> str | None:
@@ -61,15 +61,16 @@ class DenseStatistics(RowStatistics, CompleteStatistics):
 
     @classmethod
     def row_keys(cls, models: Sequence[Self]) -> Floats:
-        # Rounded, since the last digits of a sum depend on the order of its terms.
+        # A key is a random projection of the row. Labels get their random weights in an order that depends on
+        # their content, which is rounded since the last digits of a sum depend on the order of its terms.
         label_keys = np.sum([model.sums.brier for model in models], axis=0).astype(np.float32)
-        places = np.lexsort((models[0].sums.positives, label_keys)).argsort()
-        mixing = np.random.default_rng(0).random((2, len(places)))[:, places]
+        label_ranks = np.lexsort((models[0].sums.positives, label_keys)).argsort()
+        score_weights, truth_weights = np.random.default_rng(0).random((2, len(label_ranks)))[:, label_ranks]
         keys = np.zeros(models[0].rows)
         for scored in (model.scored for model in models):
             for rows, span, block in scored.entries.blocks():
                 y, p = scored.truth[span], scored.probability(block.values)
-                keys[rows] += np.where(y != UNKNOWN, p, -1) @ mixing[0] + (y == 1) @ mixing[1]
+                keys[rows] += np.where(y != UNKNOWN, p, -1) @ score_weights + (y == 1) @ truth_weights
         return keys
 
     @property

@@ -45,7 +45,7 @@ class RowStatistics(Statistics):
     @classmethod
     @abstractmethod
     def row_keys(cls, models: Sequence[Any]) -> Floats:
-        """A number for each row that depends on its content alone, in any order of labels and of two models.
+        """A sort key for each row that depends only on its content, and not on the order of labels or models.
 
         The bootstrap sorts the rows by it, so that their order has no effect on an interval.
         """
@@ -123,11 +123,11 @@ class RowStatistics(Statistics):
 
     @property
     def row_squared_errors(self) -> Floats:
-        """With 1 for each true label that is not listed."""
+        """Each row's summed squared error, with 1 for each true label that is not listed."""
         return self.row_losses[2] + self.scored.unlisted.sum_by_row(self.scored.unlisted.values)
 
     @property
-    def rows_per_draw(self) -> float:
-        """At most this many rows are worth one independent draw, through groups and unequal weights."""
+    def max_design_effect(self) -> float:
+        """An upper bound on how many rows are worth one independent row, given groups and weights."""
         weights = self.scored.row_weights()
         return self.rows / (self.n_groups or self.rows) * float(weights @ weights / max(weights.sum(), 1))

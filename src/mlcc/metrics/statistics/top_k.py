@@ -22,7 +22,7 @@ from mlcc.metrics.statistics.rows import RowStatistics
 from mlcc.metrics.verdicts import TOO_FEW, is_flagged
 
 # Listed entries are the hard ones, so even a good model's AUROC on them is not far from chance.
-_LEAST_LEAD = 0.05
+_MIN_AUROC_MARGIN = 0.05
 _NOT_JUDGED = Judged(verdict=TOO_FEW, fault=None, evidence=[], confident=None, size=0)
 
 
@@ -63,14 +63,16 @@ class TopKStatistics(RowStatistics):
     def score_format(self) -> str | None:
         if not self.listed:
             return None
-        bins, entries_per_draw = self.pooled_bins, self.listed / self.rows * self.rows_per_draw
-        figures = np.array([[self.pooled_auroc], [bins.positives.sum()], [bins.count.sum()]])
-        is_inverted = (
-            Skill(figures[0], figures[1], figures[2], entries_per_draw).directions(_LEAST_LEAD)[0] < 0
+        if score_format := detect_score_format(ScoredLabels.from_entries(self.scored)):
+            return score_format
+        # All listed entries are judged together, as if they were one label.
+        skill = Skill(
+            auroc=np.array([self.pooled_auroc]),
+            positives=np.array([self.pooled_bins.positives.sum()]),
+            known=np.array([self.pooled_bins.count.sum()]),
+            design_effect=self.listed / self.rows * self.max_design_effect,
         )
-        return detect_score_format(ScoredLabels.from_entries(self.scored)) or (
-            INVERTED if is_inverted else None
-        )
+        return INVERTED if skill.directions(_MIN_AUROC_MARGIN)[0] < 0 else None
 
     def label_reliability(self, column: LabelColumn, fewest: int) -> Reliability:
         p, groups = self.scored.probability(column.scores), column.groups
@@ -87,6 +89,7 @@ class TopKStatistics(RowStatistics):
     def row_keys(cls, models: Sequence[Self]) -> Floats:
         # Rounded, since the last digits of a sum depend on the order of its terms.
         errors = np.sum([model.row_squared_errors.astype(np.float32) for model in models], 0, np.float64)
+        # The irrational factor keeps rows with different numbers of positives from sharing a key.
         return errors + np.pi * models[0].row_counts.positives
 
     @property
@@ -118,10 +121,8 @@ class TopKStatistics(RowStatistics):
 
     @cached_property
     def bands(self) -> list[dict[str, Any]]:
-        listed, of_training = (
-            np.bincount(self.scored.label, minlength=len(self.labels)),
-            self.frequencies.of_training,
-        )
+        listed = np.bincount(self.scored.label, minlength=len(self.labels))
+        of_training = self.frequencies.of_training
         frequency = self.frequencies.counts if of_training else listed
         band_of_label, found = frequency_bands.assign_bands(frequency, listed), []
         for band, judged in enumerate(frequency_bands.judge_bands(self.scored, band_of_label)):
