@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logit
 
 from mlcc import Calibrator, read_scores
-from mlcc.calibration.thresholds.placing import between, placed
+from mlcc.calibration.thresholds.placing import between, place_threshold
 
 GOALS = [{}, {"f1": True}, {"recall": 0.5}, {"precision": 0.6}, {"specificity": 0.8}, {"row_recall": 0.5}]
 finite = st.floats(allow_nan=False, allow_infinity=False)
@@ -38,7 +38,7 @@ def test_halfway_is_a_short_decimal(no, yes, expected):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=5), st.integers(1, 2), st.booleans())
 def test_a_placed_threshold_keeps_every_decision_and_never_rises(scores, copies, logits):
     exact, scores = scores[0], np.repeat(scores, copies)
-    found = placed(exact, scores, logits)
+    found = place_threshold(exact, scores, logits)
     assert found <= exact and ((scores >= found) == (scores >= exact)).all()
 
 

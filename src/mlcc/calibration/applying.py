@@ -1,4 +1,4 @@
-"""New scores meet a fitted calibrator, as one table or chunk after chunk."""
+"""Apply a fitted calibrator to new scores, given as one table or chunk after chunk."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.prevalence import check_not_contradicted
-from mlcc.calibration.scales import Floats
+from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.score_checks import check_scores_suit, remember_output
 from mlcc.console import note
 from mlcc.data import Table, checks
@@ -22,7 +22,7 @@ from mlcc.data.objects import as_scores
 from mlcc.data.sparse.objects import as_sparse_scores
 from mlcc.errors import InputError, listed
 
-_UNSEEN_WORTH_A_NOTE = 50  # entries
+_MIN_UNSEEN_ENTRIES_FOR_NOTE = 50
 
 
 class Applier:
@@ -40,7 +40,7 @@ class Applier:
         self._summed_probabilities: Floats | float = 0.0
 
     def prepare(self, chunk: Table) -> Table:
-        """The scores that `probabilities` and `decisions` take next."""
+        """Check a chunk, and put it in the form that `probabilities` and `decisions` take."""
         scores = as_fitted(self._fitted, chunk, self._rows)
         if self._check and not self._rows:
             check_scores_suit(self._fitted, scores)
@@ -56,13 +56,15 @@ class Applier:
         return values
 
     def decisions(self, scores: Table, slices: NDArray[np.str_] | None = None) -> Floats:
-        if slices is not None and len(slices) != len(scores):
-            raise InputError(f"by has {len(slices):,} values. Give one for each of the {len(scores):,} rows.")
-        if slices is not None and (
-            unseen := set(slices.tolist()) - self._fitted.by_slice.keys() - self._unseen
-        ):
-            self._unseen |= unseen
-            note(f"No row of the slice {listed(sorted(unseen), 3)} was fitted, so nothing is promised there.")
+        if slices is not None:
+            if len(slices) != len(scores):
+                raise InputError(
+                    f"by has {len(slices):,} values. Give one for each of the {len(scores):,} rows."
+                )
+            if unseen := set(slices.tolist()) - self._fitted.by_slice.keys() - self._unseen:
+                self._unseen |= unseen
+                names = listed(sorted(unseen), 3)
+                note(f"No row of the slice {names} was fitted, so nothing is promised there.")
         return self.calibration.decisions(scores.values, slices=slices)
 
     def finish(self) -> None:
@@ -72,7 +74,11 @@ class Applier:
 
 
 def table_of_object(calibration: Calibration, scores: Any, not_labels: Collection[Any] = ()) -> Table:
-    """Any finite number passes as a logit here. `as_fitted` checks the range, in the columns that count."""
+    """Read an array, a data frame or their like as a table of scores.
+
+    They are read as logits, so that any finite number passes. `as_fitted` checks the range later, and only in
+    the columns that the calibrator uses.
+    """
     if not calibration.has_every_score:
         return as_sparse_scores(scores, logits=True, not_labels=not_labels)
     inputs = calibration.inputs
@@ -87,12 +93,16 @@ def table_of_object(calibration: Calibration, scores: Any, not_labels: Collectio
 
 
 def checked_scores(calibration: Calibration, scores: Any) -> Floats:
-    """From an array, a data frame or their like."""
+    """The matrix of scores that the calibrator takes, from an array, a data frame or their like."""
     return as_fitted(calibration, table_of_object(calibration, scores)).values
 
 
 def as_fitted(calibration: Calibration, scores: Table, first_row: int = 0) -> Table:
-    """Checked, and then chosen, gathered and passed up the hierarchy as the fitted scores were."""
+    """Check new scores, and prepare them as the fitted ones were.
+
+    That selects the calibrator's labels, takes the highest score of each recording if it was fitted so, and
+    passes scores up its hierarchy.
+    """
     checks.check_gaps(scores, calibration.logits)
     with_its_labels = calibrated_columns if calibration.has_every_score else with_fitted_names
     scores = _on_fitted_scale(calibration, with_its_labels(calibration, scores), first_row)
@@ -117,6 +127,15 @@ def calibrated_columns(calibration: Calibration, scores: Table, labels: list[str
     return replace(scores, labels=labels) if calibration.named else scores
 
 
+def calibrated_positions(
+    calibration: Calibration, scores: Table, labels: list[str] | None = None
+) -> tuple[Rows, list[str]]:
+    """The positions and the names of the columns that `calibrated_columns` selects, with no copy of them."""
+    numbered = replace(scores, values=np.arange(len(scores.labels), dtype=np.float64)[None], ids=None)
+    selected = calibrated_columns(calibration, numbered, labels)
+    return selected.values[0].astype(np.intp), selected.labels
+
+
 def with_fitted_names(calibration: Calibration, scores: Table) -> Table:
     """A matrix of top-k scores has no names, so its columns must be the ones that were fitted."""
     if scores.named or not calibration.named:
@@ -131,11 +150,11 @@ def with_fitted_names(calibration: Calibration, scores: Table) -> Table:
 
 
 def for_listed_labels(calibration: Calibration, scores: Table) -> Calibration:
-    """Top-k scores may list any labels."""
+    """The calibration for just the labels that these top-k scores list, which may include unseen ones."""
     if calibration.has_every_score or scores.labels == calibration.labels:
         return calibration
-    places = calibration.places_of(scores.labels)
-    if np.count_nonzero(entries_of(scores.values).from_labels(places < 0)) >= _UNSEEN_WORTH_A_NOTE:
+    places = calibration.positions_of(scores.labels)
+    if np.count_nonzero(entries_of(scores.values).from_labels(places < 0)) >= _MIN_UNSEEN_ENTRIES_FOR_NOTE:
         unseen = counted(np.count_nonzero(places < 0), "label")
         note(f"{unseen} of {scores.source} were not fitted, and take the shared curve.")
     return calibration.for_labels(scores.labels, places)

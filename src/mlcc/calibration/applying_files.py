@@ -1,4 +1,4 @@
-"""A file of new scores meets a fitted calibrator, in chunks."""
+"""Apply a fitted calibrator to a file of new scores, in chunks."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.applying import Applier, calibrated_columns
+from mlcc.calibration.applying import Applier, calibrated_positions
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.scales import Floats
 from mlcc.calibration.thresholds.cuts import describe_always_yes
@@ -55,16 +55,16 @@ class AppliedFile:
     def __iter__(self) -> Iterator[Table]:
         applier, request = self._applier, self._request
         slicing = self._fitted.slicing if request.decisions else None
-        slices_of = _slices_from(request.slices, slicing, self._options) if slicing else lambda _: None
+        slices_of = _slice_reader(request.slices, slicing, self._options) if slicing else lambda _: None
         for chunk in self._chunks():
             scores = applier.prepare(chunk)
             entries = entries_of(scores.values)
             if request.decisions:
-                values = self._completed(scores, applier.decisions(scores, slices_of(scores)))
+                values = self._with_answers(scores, applier.decisions(scores, slices_of(scores)))
             else:
                 values = applier.probabilities(scores)
             if request.accepted:
-                output = _only(scores, applier.probabilities(scores), values == 1)
+                output = _select_entries(scores, applier.probabilities(scores), values == 1)
             else:
                 output = replace(scores, values=entries.with_values(values))
             self.rows += len(scores)
@@ -88,8 +88,8 @@ class AppliedFile:
             + (f" There is no threshold for {listed(missing, 3)}." if missing else "")
         )
 
-    def _completed(self, scores: Table, decisions: Floats) -> Floats:
-        """With the answers filled in. What is still empty is counted, and kept as questions if asked."""
+    def _with_answers(self, scores: Table, decisions: Floats) -> Floats:
+        """Fill in empty decisions from the answers. Count those that stay empty, and keep them if asked."""
         entries, empty = entries_of(scores.values), np.isnan(decisions)
         if self._refer or self._request.answers is not None:
             ids = scores.ids or [str(self.rows + row) for row in range(len(scores))]
@@ -100,8 +100,9 @@ class AppliedFile:
             decisions[empty] = filled = [answered.get(key, {}).get(label, np.nan) for key, label in pairs]
             for (key, label), answer in zip(pairs, filled, strict=True):
                 if self._refer and np.isnan(answer):
-                    for column, cell in zip(self.referred.values(), (key, label, ""), strict=True):
-                        column.append(cell)
+                    self.referred["id"].append(key)
+                    self.referred["label"].append(label)
+                    self.referred["answer"].append("")
             empty = np.isnan(decisions)
         self.entries += empty.size
         self.empty += int(empty.sum())
@@ -109,10 +110,10 @@ class AppliedFile:
         return decisions
 
     def _chunks(self) -> Iterator[Table]:
-        """Any finite number passes as a logit here. `as_fitted` checks the range of those that count."""
+        """The scores are read as logits, so that any finite number passes. `as_fitted` checks their range."""
         fitted = self._fitted
         options = replace(self._options, sparse=fitted.sparse, keep=self._columns_to_keep())
-        if not fitted.has_every_score:  # they come whole
+        if not fitted.has_every_score:  # top-k scores are read in one piece
             scores = read_scores(self._path, options, logits=True)
             check_options(self._options, scores)
             yield scores
@@ -138,7 +139,7 @@ class AppliedFile:
             return (*options.keep, *_other_labels(fitted, first))
 
 
-def _only(scores: Table, values: Floats, which: NDArray[np.bool_]) -> Table:
+def _select_entries(scores: Table, values: Floats, which: NDArray[np.bool_]) -> Table:
     pairs = entries_of(scores.values).locate(which)
     return replace(scores, values=matrix.from_pairs(*pairs, values[which], scores.values.shape))
 
@@ -150,8 +151,8 @@ def _answers_by_id(questions: Questions) -> dict[str, dict[str, float]]:
     return found
 
 
-def _slices_from(path: Path | None, slicing: Slicing, options: ReadOptions) -> Callable[[Table], NDArray]:
-    """What gives the slices of a chunk of scores: its own columns, or those of the table at `path`."""
+def _slice_reader(path: Path | None, slicing: Slicing, options: ReadOptions) -> Callable[[Table], NDArray]:
+    """A function that gives the slice of each row of a chunk, from its own columns or the table at `path`."""
 
     def of_own_columns(scores: Table) -> NDArray:
         if missing := [name for name in slicing.columns if name not in (*scores.columns, scores.id_column)]:
@@ -182,8 +183,7 @@ def _slices_from(path: Path | None, slicing: Slicing, options: ReadOptions) -> C
 
 def _other_labels(calibration: Calibration, chunk: Table) -> list[str]:
     """The columns of numbers that the calibrator does not read."""
-    numbered = replace(chunk, values=np.arange(len(chunk.labels), dtype=np.float64)[None], ids=None)
-    used = set(calibrated_columns(calibration, numbered).values[0].tolist())
+    used = set(calibrated_positions(calibration, chunk)[0].tolist())
     return [label for column, label in enumerate(chunk.labels) if column not in used]
 
 

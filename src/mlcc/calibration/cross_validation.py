@@ -50,16 +50,17 @@ _MEASURES = {
 def held_out_fits(
     scored: ScoreSet, name: str, goal: Goal, start: Curve | None = None
 ) -> Iterator[tuple[Rows, Calibration]]:
-    """Each fold's rows, and a fit to the other rows. It takes two independent rows or more."""
+    """Yield each fold's rows with a fit to the other rows. This needs at least two rows or groups."""
     folds = scored.folds()
     scale, scaled = on_logit_scale(scored)
     curves = curves_of_folds(name, scaled, folds, start)
 
     def fit_without(rows: Rows) -> Calibration:
         rest = scored.without(rows)
-        curve = (
-            next(curves) if curves else fit_curve(name, rest if scale == 1 else scaled.without(rows), start)
-        )
+        if curves:
+            curve = next(curves)
+        else:
+            curve = fit_curve(name, rest if scale == 1 else scaled.without(rows), start)
         return with_thresholds(rest, name, curve, goal, scale)
 
     with progress("Cross-fitting", folds.max() + 1) as advance:
@@ -70,7 +71,7 @@ def held_out_fits(
 
 
 def cross_fitted_probabilities(scored: ScoreSet, name: str = DEFAULT_CURVE) -> Floats:
-    """For each entry, from a fit that did not see its row. With a single row or group, as they were given."""
+    """Each entry's probability from a fit that did not see its row. One row or group stays uncalibrated."""
     if scored.n_independent < 2:
         return to_probabilities(scored.entries.values, scored.logits)
     p = np.empty(scored.truth.shape)
@@ -82,24 +83,22 @@ def cross_fitted_probabilities(scored: ScoreSet, name: str = DEFAULT_CURVE) -> F
 def _cross_fitted(
     scored: ScoreSet, calibration: Calibration, folds: list[tuple[Rows, Calibration]]
 ) -> tuple[ScoreSet, Floats]:
-    """The calibrated scores and the decisions."""
+    """The calibrated scores and the decisions, with each fold's from the fit that did not see it."""
     # The calibrated scores keep the scale and the precision of the given ones, which saves memory.
     calibrated, decisions = np.empty_like(scored.entries.values), np.empty(scored.truth.shape, np.float16)
     below_one = 1 - np.finfo(calibrated.dtype).epsneg
     for rows, fit in folds:
-        fit, held = fit.completed_by(calibration), scored.entries.of_rows(rows)
+        fit, held = fit.with_guarantees_of(calibration), scored.entries.of_rows(rows)
         for some, span, block in entries_of(scored.scores[rows]).blocks():
-            p, slices = (
-                fit.probabilities(block.matrix),
-                None if scored.slices is None else scored.slices[rows[some]],
-            )
+            p = fit.probabilities(block.matrix)
+            slices = None if scored.slices is None else scored.slices[rows[some]]
             decisions[held[span]] = fit.decisions(block.matrix, p, slices, to_measure=True)
             calibrated[held[span]] = to_logits(p, logits=False) if scored.logits else np.minimum(p, below_one)
     return scored.with_values(calibrated, logits=scored.logits), decisions
 
 
 def _rates_by_label(decided: Decided) -> dict[str, dict[str, float | None]]:
-    """Of the labels that have a threshold."""
+    """The measured rates of each label that has a threshold."""
     labels = np.flatnonzero(~decided.calibration.undecided)
     rates = rate_values(decided.calibration, decided.rates, labels)
     return {

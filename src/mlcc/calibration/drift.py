@@ -20,25 +20,27 @@ from mlcc.data.table import Table
 from mlcc.metrics.arithmetic import ratio
 
 _SHARES_ABOVE = np.array([0.9, 0.7, 0.5, 0.25, 0.1, 0.03, 0.01])
-_FEWEST_ENTRIES, _MOST_ENTRIES = 30, 2_000_000
-_MOST_LABELS = 1000  # of top-k scores
-_RISK = 0.05  # of naming any label, where the new rows are like the old
-ODDS_THAT_MATTER = 1.5
+_MIN_ENTRIES, _MAX_ENTRIES = 30, 2_000_000
+_MAX_TOP_K_LABELS = 1000
+_RISK = 0.05  # the chance of reporting any drift where the new rows are like the old
+_MIN_ODDS_RATIO = 1.5
 
 
-class Sketch(NamedTuple):
+class DriftSketch(NamedTuple):
+    """A few quantiles of one label's fitted scores, against which new scores are tested."""
+
     entries: float
     per_group: float  # how many entries count as one, as those of one patient may
     edges: list[float]  # rising scores
     above: list[float]  # the share of the scores that reach each
     count_error: float  # the relative standard error that the fit gives to a count
-    # Of a fit to answers that leave many scores unchecked, where the curve is not to be relied on:
+    # The last two are set where a fit to answers left so many scores unchecked that its curve is unreliable.
     unchecked: float = 0.0  # the share of those scores
     precision: float | None = None  # what the answers showed at the threshold
 
 
 class GroupSize(NamedTuple):
-    """Of one label's entries in some rows."""
+    """How many entries one label has in some rows, and how large their groups are."""
 
     entries: float
     per_group: float  # the size of an average entry's group, since a few large ones move a share a long way
@@ -48,18 +50,18 @@ GroupSizes = dict[str, GroupSize]  # by label
 
 
 class Drift(NamedTuple):
-    """The share of a label's scores that reach the one at which that has moved most surely."""
+    """The score at which a label has most clearly drifted, and the share of its scores that reach it."""
 
     score: float
     before: float
     now: float
 
 
-def sketches_of_scored(scored: ScoreSet) -> dict[str, Sketch] | None:
-    """Weighted rows are no sample of the rows to come, so they give none."""
+def sketches_of_scored(scored: ScoreSet) -> dict[str, DriftSketch] | None:
+    """A sketch for each label. None for weighted rows, which are no sample of the rows to come."""
     if scored.weights is not None:
         return None
-    step = 1 + scored.scores.size // _MOST_ENTRIES
+    step = 1 + scored.scores.size // _MAX_ENTRIES
     table = Table(None, scored.labels, scored.scores[::step] if step > 1 else scored.scores)
     errors = np.sqrt(len(scored) / scored.n_independent / np.maximum(scored.positives(), 1)).tolist()
     sketches = sketches_of(Population.from_scores(Scores.of_table(table, scored.logits)), errors)
@@ -76,7 +78,10 @@ def sketches_of_scored(scored: ScoreSet) -> dict[str, Sketch] | None:
 def groups_shown(
     scores: Scores, reading: ReadOptions, group: str | Literal[False] | None = None
 ) -> GroupSizes | None:
-    """Of the groups that new scores show. In a long file only the first block counts, which is cautious."""
+    """The group sizes of new scores, if they have groups.
+
+    Only the first chunk of a long file is read, which makes the test for drift more cautious.
+    """
     with silenced():
         first = next(iter(scores.chunks()))
     found = groups_of(first, reading, group, logits=scores.logits, ask=False)
@@ -84,53 +89,47 @@ def groups_shown(
 
 
 def group_sizes(scores: Table, groups: Rows) -> GroupSizes:
-    """By label. `groups` has a number for each row."""
+    """The size of each label's groups. `groups` has a group number for each row."""
     entries, rows = entries_of(scores.values), np.arange(len(groups))
-    counts = csr_array((np.ones(len(rows)), (groups, rows))) @ entries.with_values(
-        np.ones(entries.values.shape)
-    )
+    row_in_group = csr_array((np.ones(len(rows)), (groups, rows)))
+    counts = row_in_group @ entries.with_values(np.ones(entries.values.shape))  # groups × labels
     totals, squares = counts.sum(0), (counts * counts).sum(0)
-    return dict(
-        zip(scores.labels, map(GroupSize, totals.tolist(), ratio(squares, totals, 1).tolist()), strict=True)
-    )
+    sizes = map(GroupSize, totals.tolist(), ratio(squares, totals, 1).tolist())
+    return dict(zip(scores.labels, sizes, strict=True))
 
 
 def sketches_of(
     population: Population, count_errors: Sequence[float], always: Sequence[int] = ()
-) -> dict[str, Sketch]:
-    """Of the labels with enough scores to test, and of those in `always`."""
+) -> dict[str, DriftSketch]:
+    """A sketch for each label that has enough scores to test, and for each label in `always`."""
     entries, found = population.entries(), {}
-    labels = np.flatnonzero(entries >= _FEWEST_ENTRIES)
+    labels = np.flatnonzero(entries >= _MIN_ENTRIES)
     if population.sparse:
-        labels = labels[np.argsort(-entries[labels], kind="stable")[:_MOST_LABELS]]
+        labels = labels[np.argsort(-entries[labels], kind="stable")[:_MAX_TOP_K_LABELS]]
     for label in sorted({*labels.tolist(), *always}):
         bins = population.bins(label)
-        reach = bins.count[::-1].cumsum()[::-1] / entries[label]
+        share_above = bins.count[::-1].cumsum()[::-1] / entries[label]
         # A tie may hold most of the scores, so several shares can end in one bin.
-        nearest = (-reach).searchsorted(-_SHARES_ABOVE).clip(1, None)
-        at = (
-            np.unique(nearest[nearest < len(reach)])
-            if (nearest < len(reach)).any()
-            else np.array([len(reach) - 1])
-        )
-        edges = population.edges[bins.number[at]]
-        found[population.labels[label]] = Sketch(
-            float(entries[label]),
-            1.0,
-            edges.tolist(),
-            reach[at].round(6).tolist(),
-            round(float(count_errors[label]), 4),
+        nearest = (-share_above).searchsorted(-_SHARES_ABOVE).clip(1, None)
+        nearest = nearest[nearest < len(share_above)]
+        at = np.unique(nearest) if len(nearest) else np.array([len(share_above) - 1])
+        found[population.labels[label]] = DriftSketch(
+            entries=float(entries[label]),
+            per_group=1.0,
+            edges=population.edges[bins.number[at]].tolist(),
+            above=share_above[at].round(6).tolist(),
+            count_error=round(float(count_errors[label]), 4),
         )
     return found
 
 
 def drifts(
-    sketches: dict[str, Sketch], population: Population, sizes: GroupSizes | None = None
+    sketches: dict[str, DriftSketch], population: Population, sizes: GroupSizes | None = None
 ) -> dict[str, Drift | None]:
-    """For each label that can be tested, its drift, where that is beyond chance and moves the odds enough.
+    """For each label that can be tested, its drift if that is significant and large, and otherwise None.
 
-    A group counts as one entry. Groups that only the fitted rows show, or only the new ones (`sizes`), are
-    taken to be in both.
+    A group counts as one entry. If only the fitted rows show groups, or only the new ones (`sizes`), both are
+    assumed to have them.
     """
     entries = population.entries()
     labels = {
@@ -138,8 +137,10 @@ def drifts(
         for label, name in enumerate(population.labels)
         if name in sketches and entries[label]
     }
-    # Two exact bounds that do not overlap are a cautious test, so each needs about the root of the risk.
-    level = math.sqrt(_RISK / 2 / max(1, sum(len(each.edges) for each in labels.values()))) / 4
+    # The test is whether two intervals are disjoint. Both must be unlucky for a false alarm, so each needs a
+    # level of only about the square root of the Bonferroni-corrected risk.
+    n_tests = max(1, sum(len(each.edges) for each in labels.values()))
+    level = math.sqrt(_RISK / 2 / n_tests) / 4
     found: dict[str, Drift | None] = {}
     for label, sketch in labels.items():
         bins, before = population.bins(label), np.array(sketch.above)
@@ -149,20 +150,20 @@ def drifts(
         now /= entries[label]
         size = (sizes or {}).get(population.labels[label], GroupSize(entries[label], 1))
         per_group = max(sketch.per_group, size.per_group)
-        old_low, old_high = _bounds(before, sketch.entries / per_group, level)
-        low, high = _bounds(now, size.entries / per_group, level)
+        old_low, old_high = _clopper_pearson_logits(before, sketch.entries / per_group, level)
+        low, high = _clopper_pearson_logits(now, size.entries / per_group, level)
         with np.errstate(invalid="ignore"):
-            surely = np.fmax(low - old_high, old_low - high)
-            moved = np.abs(logit(now) - logit(before))
-        counts = np.where((surely > 0) & (moved >= math.log(ODDS_THAT_MATTER)), surely, 0)
-        at = int(counts.argmax())
+            separation = np.fmax(low - old_high, old_low - high)
+            log_odds_ratio = np.abs(logit(now) - logit(before))
+        evidence = np.where((separation > 0) & (log_odds_ratio >= math.log(_MIN_ODDS_RATIO)), separation, 0)
+        at = int(evidence.argmax())
         found[population.labels[label]] = (
-            Drift(sketch.edges[at], before[at], float(now[at])) if counts[at] else None
+            Drift(sketch.edges[at], before[at], float(now[at])) if evidence[at] else None
         )
     return found
 
 
-def sketches_from_fields(fields: JsonFields, names: Sequence[str]) -> dict[str, Sketch]:
+def sketches_from_fields(fields: JsonFields, names: Sequence[str]) -> dict[str, DriftSketch]:
     found = {}
     for name in names:
         part = fields.part(name)
@@ -173,14 +174,14 @@ def sketches_from_fields(fields: JsonFields, names: Sequence[str]) -> dict[str, 
         if min(entries, per_group) <= 0:
             part.fail("entries", "above 0, as should 'per_group'")
         above = part.numbers("above", edges.shape)
-        found[name] = Sketch(entries, per_group, edges.tolist(), above.tolist(), error)
+        found[name] = DriftSketch(entries, per_group, edges.tolist(), above.tolist(), error)
         if "unchecked" in fields.get(name, dict, "an object"):
             unchecked = float(part.numbers("unchecked", ()))
             found[name] = found[name]._replace(unchecked=unchecked, precision=part.number("precision"))
     return found
 
 
-def _bounds(shares: np.ndarray, n: float, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """Clopper and Pearson's, as logits."""
+def _clopper_pearson_logits(shares: np.ndarray, n: float, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The exact binomial bounds on these shares of `n`, each at this level, as logits."""
     yes, no = shares * n, (1 - shares) * n
     return logit(betaincinv(yes + 1e-9, no + 1, level)), -logit(betaincinv(no + 1e-9, yes + 1, level))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.applying import calibrated_columns, for_listed_labels, with_fitted_names
+from mlcc.calibration.applying import calibrated_positions, for_listed_labels, with_fitted_names
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import smoothed_prevalence
 from mlcc.calibration.measured import Decided
@@ -39,11 +39,14 @@ class CalibratorEffect:
 def scored_for(
     calibration: Calibration, y: Any, scores: Any, labels: Iterable[str] | None = None, **per_row: Any
 ) -> ScoreSet:
-    """Python objects, read as this calibrator's own were. `per_row` holds `groups` and its like."""
+    """Read Python objects with the options that this calibrator was fitted with.
+
+    `per_row` holds `groups`, `sample_weight` and their like.
+    """
     sparse, hierarchy = calibration.sparse, calibration.hierarchy
-    is_bare = not is_frame(scores) and hasattr(scores, "shape")
-    # Both need the columns' names before they meet the true labels.
-    if labels is None and is_bare and calibration.named and (sparse or hierarchy is not None):
+    is_unnamed_array = not is_frame(scores) and hasattr(scores, "shape")
+    # Top-k scores and hierarchies need the columns' names before the scores are matched to the true labels.
+    if labels is None and is_unnamed_array and calibration.named and (sparse or hierarchy is not None):
         labels = calibration.inputs
     return as_scored(
         y, scores, labels, logits=calibration.logits, sparse=sparse, hierarchy=hierarchy, **per_row
@@ -51,7 +54,7 @@ def scored_for(
 
 
 def with_same_labels(calibration: Calibration, scored: ScoreSet) -> tuple[Calibration, ScoreSet]:
-    """Dense scores are put in the calibrator's order, and a calibrator of top-k scores in theirs."""
+    """Align their labels. Dense scores are reordered, while for top-k scores the calibration is."""
     if scored.per_file != calibration.per_file:
         given, fitted = (
             ("recordings", "single clips") if scored.per_file else ("single rows", "whole recordings")
@@ -60,19 +63,17 @@ def with_same_labels(calibration: Calibration, scored: ScoreSet) -> tuple[Calibr
     table = _as_table(scored)
     if calibration.kind.has(Need.LISTS):
         return for_listed_labels(calibration, with_fitted_names(calibration, table)), scored
-    positions = np.arange(scored.n_labels, dtype=np.float64)[None]
-    picked = calibrated_columns(calibration, replace(table, values=positions), calibration.labels)
-    if np.array_equal(picked.values, positions):
-        return calibration, replace(scored, labels=picked.labels)
-    order = picked.values[0].astype(np.intp)
+    order, labels = calibrated_positions(calibration, table, calibration.labels)
+    if np.array_equal(order, np.arange(scored.n_labels)):
+        return calibration, replace(scored, labels=labels)
     scores, truth = (values.take(order, axis=1) for values in (scored.scores, scored.truth))
-    return calibration, replace(scored, scores=scores, truth=truth, labels=picked.labels)
+    return calibration, replace(scored, scores=scores, truth=truth, labels=labels)
 
 
 def evaluate_calibrator(
     fitted: Calibration, scored: ScoreSet, bins: int, slices: NDArray[np.str_] | None = None
 ) -> tuple[ScoreSet, Floats, np.ndarray, CalibratorEffect]:
-    """The calibrated scores, the decisions, which labels have no threshold, and what to say of it."""
+    """Return the calibrated scores, the decisions, the labels with no threshold, and the effect to report."""
     calibration, scored = with_same_labels(fitted, scored)
     warn_unless_scores_suit(fitted, _as_table(scored))
     before = Evaluation(scored, bins=bins)

@@ -26,7 +26,7 @@ _GOAL_NUMBERS = ("target", "confidence", "recall")
 
 
 def file_fields(calibration: Calibration) -> dict[str, Any]:
-    curve, hierarchy = calibration.curve, calibration.hierarchy
+    curve, hierarchy, sketches = calibration.curve, calibration.hierarchy, calibration.sketches
     if calibration.sparse and isinstance(curve, RankedCurve):
         curve = curve.at_first_rank  # `sparse` holds the rest
     return {
@@ -46,8 +46,7 @@ def file_fields(calibration: Calibration) -> dict[str, Any]:
         "goal": goal_fields(calibration.goal),
         "thresholds": _threshold_fields(calibration),
         "slices": _slice_fields(calibration),
-        "sketches": calibration.sketches
-        and {name: each._asdict() for name, each in calibration.sketches.items()},
+        "sketches": sketches and {name: each._asdict() for name, each in sketches.items()},
         "added": calibration.added,
         "hierarchy": hierarchy
         and {child: parents for child, parents in hierarchy.parents.items() if parents},
@@ -122,7 +121,7 @@ def save_calibration(calibration: Calibration, path: str | Path) -> None:
 
 
 def _json_text(value: Any, depth: int = 0) -> str:
-    """With a line for each field. A line for each number too would take seconds for 100,000 labels."""
+    """Write JSON with a line for each field. A line for each number would take seconds for 100,000 labels."""
     if not (isinstance(value, dict) and value and depth < 2):
         return json.dumps(value, allow_nan=False, ensure_ascii=False)
     lines = (f"{' ' * depth} {_json_text(key)}: {_json_text(each, depth + 1)}" for key, each in value.items())
@@ -184,15 +183,17 @@ def _with_hierarchy(calibration: Calibration, fields: JsonFields, source: str) -
     if not fields.is_null("hierarchy"):
         parents = fields.get("hierarchy", dict, "an object")
         if not all(
-            isinstance(up, list) and all(isinstance(name, str) for name in up) for up in parents.values()
+            isinstance(names, list) and all(isinstance(name, str) for name in names)
+            for names in parents.values()
         ):
             fields.fail("hierarchy", "an object from each child to a list of its parents")
         hierarchy = Hierarchy.from_pairs(
-            ((child, name) for child, up in parents.items() for name in up), source
+            ((child, name) for child, names in parents.items() for name in names), source
         )
     calibration = replace(calibration, hierarchy=hierarchy, added=added)
-    made = calibration.inputs if hierarchy is None else hierarchy.with_ancestors(calibration.inputs)
-    if not 0 <= added < len(calibration.labels) or (fields.is_null("sparse") and made != calibration.labels):
+    expected = calibration.inputs if hierarchy is None else hierarchy.with_ancestors(calibration.inputs)
+    labels_differ = fields.is_null("sparse") and expected != calibration.labels
+    if not 0 <= added < len(calibration.labels) or labels_differ:
         fields.fail("added", "the number of labels that the hierarchy adds")
     return calibration
 

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from mlcc.calibration.curves import Curve
 from mlcc.calibration.curves.beta import BetaCurve
-from mlcc.calibration.drift import Sketch
+from mlcc.calibration.drift import DriftSketch
 from mlcc.calibration.ordering import (
     Block,
     Edges,
@@ -24,7 +24,7 @@ from mlcc.calibration.scales import Floats, Rows, to_probabilities
 from mlcc.calibration.thresholds.choosing import Basis, choose_thresholds, reconciled
 from mlcc.calibration.thresholds.cuts import Thresholds, lowest_scores_reaching
 from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
-from mlcc.calibration.thresholds.placing import all_placed, threshold_range
+from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
 from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import label_positions
@@ -59,7 +59,7 @@ class Calibration:
     moments: Floats | None = None  # the `logit_moments` of the fitted scores, and of their probabilities
     hierarchy: Hierarchy | None = None  # scores are passed up along it before they come here
     added: int = 0  # how many of the last labels the scores have no column for
-    sketches: dict[str, Sketch] | None = None  # of the fitted scores, by label
+    sketches: dict[str, DriftSketch] | None = None  # of the fitted scores, by label
     slicing: Slicing | None = None
     by_slice: dict[str, Thresholds] = field(default_factory=dict)
     grouped_by: str | None = None  # the column of the groups, where they had one
@@ -109,10 +109,10 @@ class Calibration:
         *,
         to_measure: bool = False,
     ) -> Floats:
-        """0 or 1, and NaN where a person must decide. The `probabilities`, if at hand, save time.
+        """Decide each entry as 0 or 1, or NaN where a person must. Passing the `probabilities` saves time.
 
-        Decisions `to_measure` leave out a yes that was passed up to a label with no threshold, as it would
-        look like full recall.
+        A label with no threshold can still get a yes from a child in the hierarchy. `to_measure` leaves such
+        a yes out, since a label whose only decisions are yeses would seem to have full recall.
         """
         if self.slicing is not None:
             return self._decisions_by_slice(scores, probabilities, slices, to_measure)
@@ -132,7 +132,7 @@ class Calibration:
             if not (reads_calibrated := self.thresholds.reads_calibrated).all():
                 p = np.where(compared.from_labels(reads_calibrated), p, compared.values)
             compared = entries_of(compared.with_values(p))
-        # Row by row in memory, so that the flat view below writes into it and not into a copy.
+        # C order makes `reshape` below return a view, so that `pass_up_yes` writes into this array.
         decisions = np.ascontiguousarray(self.thresholds.decide(compared))
         if self.hierarchy is not None:
             pass_up_yes(decisions.reshape(-1), self._hierarchy_blocks(scores))
@@ -141,19 +141,19 @@ class Calibration:
         return decisions
 
     def for_slice(self, name: str) -> Self:
-        """With that slice's thresholds for all rows."""
+        """A calibration that gives all rows the thresholds of this slice."""
         return replace(self, thresholds=self.by_slice.get(name, self.thresholds), slicing=None, by_slice={})
 
     @property
     def fitted_thresholds(self) -> list[Thresholds]:
-        """Those of each slice that was fitted, or else the only ones."""
+        """The thresholds of each fitted slice, or without slices the only set."""
         return list(self.by_slice.values()) or [self.thresholds]
 
     def goal_of(self, label: int) -> Goal:
         return self.goal.of(self.labels[label])
 
     def promises(self, label: int) -> dict[str, float]:
-        """Those of the label's targets that are guaranteed."""
+        """The rates that are in fact guaranteed for the label, such as {"recall": 0.9}."""
         targets, sides = self.goal_of(label).targets.items(), (self.thresholds, self.thresholds.lower)
         return {
             rate: target
@@ -162,7 +162,7 @@ class Calibration:
         }
 
     def why_not_promised(self, label: int) -> str | None:
-        """Why the label lacks its guarantee, or a half of it. Of slices, the first in which it does."""
+        """Why the label lacks all or half of its guarantee, in the first slice where it does."""
         goal = self.goal_of(label)
         for name, thresholds in self.by_slice.items():
             if reason := _reason(thresholds, goal, label):
@@ -212,7 +212,9 @@ class Calibration:
     @property
     def threshold_scale(self) -> str:
         reads_calibrated = self.thresholds.reads_calibrated
-        return "calibrated" if reads_calibrated.all() else "mixed" if reads_calibrated.any() else "scores"
+        if reads_calibrated.all():
+            return "calibrated"
+        return "mixed" if reads_calibrated.any() else "scores"
 
     @property
     def calibrated_thresholds(self) -> Floats:
@@ -224,12 +226,12 @@ class Calibration:
         return cuts
 
     def always_yes(self, scores: Matrix | None = None, slices: NDArray[np.str_] | None = None) -> list[str]:
-        """The labels that are a yes for all these rows, or else for any score that there could be.
+        """The labels that get a yes in all these rows, or, given no rows, for every possible score.
 
-        Those for which the fallback asks just that are left out.
+        Labels that always get a yes because the fallback asks for it are left out.
         """
         if not self.has_every_score:
-            return []  # an unlisted pair never is
+            return []  # an unlisted pair never gets a yes
         if scores is None:
             lowest = threshold_range(self.logits)[0]
             always = np.all([each.values <= lowest for each in self.fitted_thresholds], axis=0)
@@ -245,22 +247,25 @@ class Calibration:
 
     @cached_property
     def yes_for_any_score(self) -> list[str]:
-        """`always_yes` with no rows, which every call for decisions asks."""
+        """`always_yes()`, cached since every call to `predict` needs it."""
         return self.always_yes()
 
     def with_goal(self, goal: Goal, basis: Basis) -> Self:
-        """With thresholds for this goal, chosen from what the curve was fitted to."""
+        """A copy with thresholds for this goal. `basis` is the data that the curve was fitted to."""
         uncut = replace(self, goal=goal)
         thresholds, by_slice = choose_thresholds(uncut, basis)
         return replace(uncut, thresholds=thresholds, by_slice=by_slice)
 
-    def completed_by(self, whole: "Calibration") -> Self:
-        """For a fit to some rows: with the guarantees that all the rows give, and no others."""
+    def with_guarantees_of(self, whole: "Calibration") -> Self:
+        """Make this fit to some folds guarantee the same labels as `whole`, the fit to all rows.
+
+        Cross-fitting then measures the labels that the stored calibrator makes promises for.
+        """
         if not self.goal.has_guarantee:
             return self
 
         def completed(own: Thresholds, of_all_rows: Thresholds) -> Thresholds:
-            return reconciled(self, own.completed_by(of_all_rows))
+            return reconciled(self, own.with_guarantees_of(of_all_rows))
 
         by_slice = {
             name: completed(self.for_slice(name).thresholds, each) for name, each in whole.by_slice.items()
@@ -268,7 +273,7 @@ class Calibration:
         return replace(self, thresholds=completed(self.thresholds, whole.thresholds), by_slice=by_slice)
 
     def lacks_guarantees_of(self, whole: "Calibration") -> NDArray[np.bool_]:
-        """For a fit to some rows: which labels have a guarantee only with all the rows."""
+        """Which labels have a guarantee in `whole`, the fit to all rows, but not in this fit."""
         lacks = np.zeros(len(self.labels), bool)
         for name in whole.by_slice or [""]:
             own, other = self.for_slice(name).thresholds, whole.for_slice(name).thresholds
@@ -277,25 +282,28 @@ class Calibration:
         return lacks
 
     def shifted(self, prevalence: Floats) -> Self:
-        """For rows in which the labels have this prevalence; NaN leaves a label as it was fitted."""
+        """Adjust for rows in which the labels have this prevalence. NaN leaves a label as it was fitted."""
         moved = replace(self, shift=np.nan_to_num(logit(prevalence) - logit(self.prevalence)))
 
-        def following(fitted: Thresholds) -> Thresholds:
+        def shift_thresholds(fitted: Thresholds) -> Thresholds:
             if fitted.cuts is None or fitted.on_calibrated:
                 return fitted
             follows = (moved.shift != 0) & ~np.isnan(fitted.cuts)
             values = np.where(follows, moved.scores_reaching(fitted.cuts, None), fitted.values)
             return replace(fitted, values=values)
 
-        return moved._with_all_thresholds(following)
+        return moved._with_all_thresholds(shift_thresholds)
 
-    def places_of(self, labels: list[str]) -> Rows:
-        """Each label's position among its own, or −1 for one that it has not seen."""
+    def positions_of(self, labels: list[str]) -> Rows:
+        """Each label's position among the fitted labels, or −1 for one that was not fitted."""
         places = label_positions(Table(None, self.labels, np.empty((0, 0))), labels)
         return np.array([-1 if place is None else place for place in places], np.intp)
 
     def for_labels(self, labels: list[str], places: Rows) -> Self:
-        """For top-k scores with these labels, at these `places_of`. An unseen one takes the shared curve."""
+        """The calibration for top-k scores with these labels. `places` comes from `positions_of`.
+
+        A label that was not fitted takes the shared curve.
+        """
         assert isinstance(self.curve, BetaCurve)
         fitted_names = [*self.labels, None]
         own = {
@@ -314,8 +322,9 @@ class Calibration:
         )
 
     def scores_reaching(self, cuts: Floats, scores: Floats | None) -> Floats:
-        """Thresholds on the scores that stand for these probabilities, clear of the ties in `scores`."""
-        return all_placed(lowest_scores_reaching(cuts, self.probabilities, self.logits), scores, self.logits)
+        """The score thresholds for these calibrated probabilities, clear of ties in `scores`."""
+        exact = lowest_scores_reaching(cuts, self.probabilities, self.logits)
+        return place_thresholds(exact, scores, self.logits)
 
     @cached_property
     def edges(self) -> Edges | None:

@@ -28,9 +28,9 @@ def check_request(curve: str, goal: Goal, kind: Kind) -> None:
 
 
 def fit_calibration(scored: ScoreSet, curve: str, goal: Goal) -> Calibration:
-    """With what a calibrator remembers of the scores, by which it tells whether new ones are like them."""
-    check_equal_weights(scored, goal)  # before the work
-    goal.labels_by_part(scored.labels)
+    """Fit the curve and the thresholds, and summarise the scores so that new ones can be checked."""
+    check_equal_weights(scored, goal)
+    goal.labels_by_part(scored.labels)  # this refuses a goal for an unknown label before the slow fit
     scored.check_encoding()
     scale, scaled = on_logit_scale(scored)
     calibration = with_thresholds(scored, curve, fit_curve(curve, scaled), goal, scale)
@@ -38,14 +38,14 @@ def fit_calibration(scored: ScoreSet, curve: str, goal: Goal) -> Calibration:
 
 
 def on_logit_scale(scored: ScoreSet) -> tuple[float, ScoreSet]:
-    """The `logit_scale`, and the scores that a curve is fitted to. It reads no true label."""
+    """The factor that shrinks very large logits, and the scores divided by it. It reads no true label."""
     values = scored.entries.values
     scale = logit_scale(values) if scored.logits else 1.0
     return scale, scored if scale == 1 else scored.with_values(values.astype(np.float64) / scale, logits=True)
 
 
 def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal, scale: float) -> Calibration:
-    """For a curve that was fitted to these rows, on that logit scale."""
+    """Build the calibration for a curve fitted to these rows, whose logits were divided by `scale`."""
     uncut = Calibration(
         labels=list(scored.labels),
         named=scored.named,
@@ -69,7 +69,7 @@ def with_thresholds(scored: ScoreSet, curve_name: str, curve: Curve, goal: Goal,
 
 
 def smoothed_prevalence(negatives: Floats, positives: Floats) -> Floats:
-    """Half a count stands in for none, so that a shift from this prevalence is finite."""
+    """The share of positives, with half a row in place of a count of 0, so that its logit is finite."""
     known = np.where(negatives + positives, negatives + positives, np.nan)
     half = np.minimum(0.5, known / 2)  # weights can add up to less than one row
     return np.clip(positives, half, known - half) / known

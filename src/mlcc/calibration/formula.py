@@ -4,15 +4,16 @@ from collections.abc import Callable
 from types import ModuleType
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import EPSILON, Array, constant
+from mlcc.calibration.scales import Array, constant
 from mlcc.data.checks import LARGEST_LOGIT
 from mlcc.errors import InputError
+from mlcc.metrics.arithmetic import EPSILON
 
 
 def decision_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Array], tuple[Array, ...]]:
-    """From a model's N × C logits in float64 to calibrated probabilities, where it says yes, and where no.
+    """Build a function from N × C logits in float64 to the probabilities, a mask of yes and a mask of no.
 
-    `xp` is numpy, torch or their like. Where it says neither, a person must decide.
+    `xp` is the array library: numpy, torch or their like. Where neither mask is set, a person must decide.
     """
     if calibration.slicing is not None:
         raise InputError(
@@ -26,10 +27,8 @@ def decision_formula(calibration: Calibration, xp: ModuleType) -> Callable[[Arra
         )
     curve, thresholds = calibration.curve.formula(xp), calibration.thresholds
     yes_from, no_below = constant(xp, thresholds.values), constant(xp, thresholds.no_below)
-    reads_calibrated, scale = (
-        constant(xp, thresholds.reads_calibrated),
-        constant(xp, [calibration.logit_scale]),
-    )
+    reads_calibrated = constant(xp, thresholds.reads_calibrated)
+    scale = constant(xp, [calibration.logit_scale])
     # Plain numbers would be exported as float32.
     zero, least, most = (constant(xp, [value]) for value in (0, EPSILON, 1 - EPSILON))
     lowest, highest = (constant(xp, [value]) for value in (-LARGEST_LOGIT, LARGEST_LOGIT))

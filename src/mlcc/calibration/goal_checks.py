@@ -50,14 +50,14 @@ class GoalCheck:
 def check_goals(
     calibration: Calibration, scored: ScoreSet, decisions: NDArray, own_slices: NDArray[np.str_] | None
 ) -> list[GoalCheck]:
-    """The surest miss first. `own_slices` names each row's slice by the calibrator's slicing, if it has one.
+    """Test each promise, and sort by p-value. `own_slices` has each row's slice in the calibrator's terms.
 
     Where every goal is met, some check is called missed in at most 5% of data sets.
     """
     # Unequal weights say that the rows are no fair sample, and the test counts rows.
     if not calibration.goal.has_guarantee or np.ptp(scored.row_weights()[scored.row_weights() > 0]) > 0:
         return []
-    with silenced():  # it has spoken once
+    with silenced():  # `evaluate_calibrator` has given the same notes already
         calibration, _ = with_same_labels(calibration, scored)
     checks = [
         check
@@ -65,12 +65,12 @@ def check_goals(
         for check in _measured(scored, decisions, name, rows, promises)
     ]
     goal, value, trials = np.array([(each.goal, each.value, each.trials) for each in checks]).reshape(-1, 3).T
-    p_values = _chance_of_so_few(value * trials, trials, goal)
+    p_values = _binomial_cdf(value * trials, trials, goal)
     # Holm's correction. A check that could not fail even with no hit at all takes no share of the risk.
-    order, can_fail = np.argsort(p_values, kind="stable"), np.count_nonzero((1 - goal) ** trials <= RISK)
-    missed = np.logical_and.accumulate(
-        p_values[order] * np.maximum(can_fail - np.arange(len(order)), 1) <= RISK
-    )
+    order = np.argsort(p_values, kind="stable")
+    n_tests = np.count_nonzero((1 - goal) ** trials <= RISK)
+    adjusted = p_values[order] * np.maximum(n_tests - np.arange(len(order)), 1)
+    missed = np.logical_and.accumulate(adjusted <= RISK)
     return [
         replace(checks[at], missed=is_missed) for at, is_missed in zip(order, missed.tolist(), strict=True)
     ]
@@ -120,6 +120,6 @@ def _measured(
                 yield GoalCheck(scored.labels[label], name, rate, goal, hits / trials, round(trials))
 
 
-def _chance_of_so_few(hits: Floats, trials: Floats, rate: Floats) -> Floats:
-    """The binomial tail. Groups give fractions of a hit, which vary less than whole ones do."""
+def _binomial_cdf(hits: Floats, trials: Floats, rate: Floats) -> Floats:
+    """The chance of at most so many hits. Groups give fractional hits, for which this is conservative."""
     return np.where(hits < trials, betainc(np.maximum(trials - hits, 1e-9), hits + 1, 1 - rate), 1)

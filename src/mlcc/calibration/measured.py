@@ -1,4 +1,4 @@
-"""How decisions do on labelled rows, counted as the promises count."""
+"""The rates that decisions achieve on labelled rows, counted in the way that the guarantees define them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from mlcc.metrics.arithmetic import ratio
 
 
 class Rate(NamedTuple):
-    """By label. With groups, `trials` counts groups and `hits` adds up their shares."""
+    """A rate for each label. With groups, `trials` counts the groups and `hits` adds up each one's rate."""
 
     hits: Floats
     trials: Floats
@@ -26,7 +26,7 @@ class Rate(NamedTuple):
         return ratio(self.hits, self.trials)
 
     def plus(self, other: "Rate") -> "Rate":
-        """With that of other rows, which share no group with these."""
+        """The rate over these rows and others, which must share no group with them."""
         return Rate(self.hits + other.hits, self.trials + other.trials)
 
 
@@ -54,9 +54,8 @@ class Decided:
     def referred(self) -> tuple[float, float]:
         """The shares of the entries, and of the rows, that a person must look at."""
         empty = np.isnan(self.decisions)
-        return float(ratio(empty.sum(), empty.size)), float(
-            (self.scored.entries.sum_by_row(empty) > 0).mean()
-        )
+        rows_with_empty = self.scored.entries.sum_by_row(empty) > 0
+        return float(ratio(empty.sum(), empty.size)), float(rows_with_empty.mean())
 
     @cached_property
     def slices(self) -> dict[str, "Decided"]:
@@ -71,7 +70,7 @@ class Decided:
 
 
 def rate_values(calibration: Calibration, rates: dict[str, Rate], labels: Rows) -> dict[str, Floats]:
-    """For these labels. One that got no decision has only the share `referred`."""
+    """The value of each rate for these labels. For a label with no decisions, all but `referred` are NaN."""
     referred = rates["referred"].value[labels]
     has_none = calibration.undecided[labels] | (referred == 1)
     values = {name: np.where(has_none, np.nan, rate.value[labels]) for name, rate in rates.items()}
@@ -100,15 +99,15 @@ def promised_rates(scored: ScoreSet, decisions: NDArray, labels: Rows | None = N
 
 
 def _right_and_wrong(decisions: NDArray, count: Callable[[NDArray], Confusion]) -> Iterator[tuple[str, Any]]:
-    of_alarms = count(decisions == 1)
-    of_finds = count(decisions != 0) if np.isnan(decisions).any() else of_alarms
+    referred_as_no = count(decisions == 1)
+    referred_as_yes = count(decisions != 0) if np.isnan(decisions).any() else referred_as_no
     for name, rule in GOALS.items():
         if rule.label_guarantee and rule.right_and_wrong:
-            yield name, rule.right_and_wrong(of_alarms if rule.limits_false_alarms else of_finds)
+            yield name, rule.right_and_wrong(referred_as_no if rule.limits_false_alarms else referred_as_yes)
 
 
 def _outcomes(truth: NDArray, yes: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
-    """In the order of `Confusion`."""
+    """Masks of the true and false positives and negatives, in the order of the fields of `Confusion`."""
     positive, negative = truth == 1, truth == 0
     return [yes & positive, yes & negative, ~yes & positive, ~yes & negative]
 

@@ -17,18 +17,18 @@ from mlcc.calibration.scales import Floats
 # From θ (C × K): the summed log loss, its gradient (C × K) and its Hessian's blocks (C × K × K).
 Derivatives = tuple[float, Floats, Floats]
 Loss = Callable[[Floats], Derivatives]
-Entries = tuple[Floats, Floats, Floats]  # one label's features (K × n), targets (n) and weights (n)
+LabelData = tuple[Floats, Floats, Floats]  # one label's features (K × n), targets (n) and weights (n)
 
-WEAK = 0.01  # a pull that only matters where the data would send a coefficient to infinity
-FIXED = 1e9  # an anchor that holds the shared coefficient at the centre
-_MOST_STEPS = 200
-_MOST_HALVINGS = 50
-_MOST_ACTIVE_SETS = 10
+WEAK_PENALTY = 0.01  # a pull that only matters where the data would send a coefficient to infinity
+RIGID_PENALTY = 1e9  # an anchor that holds the shared coefficient at the centre
+_MAX_ITERATIONS = 200
+_MAX_HALVINGS = 50
+_MAX_ACTIVE_SETS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Each field has one value for each of the K coefficients."""
+    """The constants of the objective above, each with a value for each of the K coefficients."""
 
     centre: Floats
     lower: Floats
@@ -36,38 +36,39 @@ class Prior:
     anchor: Floats
 
     def penalty(self, theta: Floats) -> tuple[float, Floats]:
-        """Its value and its gradient in θ, with μ at its best."""
+        """The penalty and its gradient in θ, at the shared coefficients μ that minimise it."""
         pull = self.pooling * theta.sum(axis=0) + self.anchor * self.centre
         shared = pull / (self.pooling * len(theta) + self.anchor)
         gradient = self.pooling * (theta - shared)
-        return float(
-            np.vdot(gradient, theta - shared) + self.anchor @ (shared - self.centre) ** 2
-        ) / 2, gradient
+        value = np.vdot(gradient, theta - shared) + self.anchor @ (shared - self.centre) ** 2
+        return float(value) / 2, gradient
 
 
 def minimise(
-    loss: Loss, prior: Prior, start: Floats, *, tolerance: float = 1e-4, reach: float = np.inf
+    loss: Loss, prior: Prior, start: Floats, *, tolerance: float = 1e-4, max_step: float = np.inf
 ) -> Floats:
-    """Damped Newton steps, the last of which promises a gain of under `tolerance` in summed log loss.
+    """Newton's method with a backtracking line search, until the expected gain is under `tolerance`.
 
-    No step moves a coefficient by more than `reach`, which keeps a loss that is not convex in its basin.
+    The gain is in summed log loss. No step moves a coefficient by more than `max_step`, which keeps the fit
+    of a non-convex loss near its start.
     """
 
     def objective(theta: Floats) -> Derivatives:
-        (value, gradient, hessian), (penalty, pull) = loss(theta), prior.penalty(theta)
-        return value + penalty, gradient + pull, hessian
+        value, gradient, hessian = loss(theta)
+        penalty, penalty_gradient = prior.penalty(theta)
+        return value + penalty, gradient + penalty_gradient, hessian
 
     theta = start
     value, gradient, hessian = objective(theta)
-    for _ in range(_MOST_STEPS):
-        step = bounded_step(gradient, hessian, prior, room=prior.lower - theta)
+    for _ in range(_MAX_ITERATIONS):
+        step = bounded_step(gradient, hessian, prior, min_step=prior.lower - theta)
         gain = -np.vdot(gradient, step)
         if gain < tolerance:
             return np.maximum(theta + step, prior.lower) if gain > 0 else theta
-        for length in min(1, reach / np.abs(step).max()) * 0.5 ** np.arange(_MOST_HALVINGS):
+        for length in min(1, max_step / np.abs(step).max()) * 0.5 ** np.arange(_MAX_HALVINGS):
             trial = np.maximum(theta + length * step, prior.lower)
             found = objective(trial)
-            if found[0] <= value - 1e-4 * length * gain:
+            if found[0] <= value - 1e-4 * length * gain:  # Armijo's condition
                 theta, (value, gradient, hessian) = trial, found
                 break
         else:
@@ -75,28 +76,31 @@ def minimise(
     return theta
 
 
-def bounded_step(gradient: Floats, hessian: Floats, prior: Prior, room: Floats) -> Floats:
-    """The Newton step that stays ≥ `room`: hold the coefficients that press on a bound, and solve again."""
+def bounded_step(gradient: Floats, hessian: Floats, prior: Prior, min_step: Floats) -> Floats:
+    """The Newton step subject to step ≥ `min_step`, by an active-set method.
+
+    The active coefficients are held at their bounds, and the others are solved for, until that set is stable.
+    """
     n_labels, k = gradient.shape
     coupling = np.diag(prior.pooling)
     block = hessian + coupling
-    held = (room >= 0) & (gradient > 0)
-    # Each label's step is own + response @ shared_step. Those two change only with what the label holds.
+    active = (min_step >= 0) & (gradient > 0)
+    # Each label's step is own + response @ shared_step. Those two change only with its active set.
     solved, changed = np.empty((n_labels, k, 1 + k)), np.arange(n_labels)
     own, response = solved[:, :, 0], solved[:, :, 1:]
-    for _ in range(_MOST_ACTIVE_SETS):
-        rows = held[changed, :, None]
-        targets = np.where(rows, room[changed, :, None], -gradient[changed, :, None])
-        right = np.concatenate([targets, ~rows * coupling], axis=2)
-        solved[changed] = np.linalg.solve(np.where(rows, np.eye(k), block[changed]), right)
-        border = n_labels * coupling + np.diag(prior.anchor) - coupling @ response.sum(axis=0)
-        shared_step = np.linalg.solve(border, prior.pooling * own.sum(axis=0))
-        step = np.where(held, room, own + np.einsum("cjk,k->cj", response, shared_step))
-        pressure = gradient + np.einsum("cjk,ck->cj", block, step) - prior.pooling * shared_step
-        held, before = np.where(held, pressure > 0, step < room), held
-        if not len(changed := np.unique(np.flatnonzero(held != before) // k)):
+    for _ in range(_MAX_ACTIVE_SETS):
+        is_active = active[changed, :, None]
+        targets = np.where(is_active, min_step[changed, :, None], -gradient[changed, :, None])
+        right = np.concatenate([targets, ~is_active * coupling], axis=2)
+        solved[changed] = np.linalg.solve(np.where(is_active, np.eye(k), block[changed]), right)
+        schur_complement = n_labels * coupling + np.diag(prior.anchor) - coupling @ response.sum(axis=0)
+        shared_step = np.linalg.solve(schur_complement, prior.pooling * own.sum(axis=0))
+        step = np.where(active, min_step, own + np.einsum("cjk,k->cj", response, shared_step))
+        multiplier = gradient + np.einsum("cjk,ck->cj", block, step) - prior.pooling * shared_step
+        active, was_active = np.where(active, multiplier > 0, step < min_step), active
+        if not len(changed := np.unique(np.flatnonzero(active != was_active) // k)):
             break
-    return np.maximum(step, room)
+    return np.maximum(step, min_step)
 
 
 def logistic_terms(z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -107,8 +111,8 @@ def logistic_terms(z: Floats) -> tuple[Floats, Floats, Floats]:
     return np.maximum(z, 0) - np.log(larger), np.where(z > 0, larger, smaller), smaller * larger
 
 
-def exact_loss(entries: Callable[[], Iterable[Entries]]) -> Loss:
-    """`entries()` yields one label at a time, so that few are in memory at once."""
+def exact_loss(entries: Callable[[], Iterable[LabelData]]) -> Loss:
+    """The log loss of the entries themselves. `entries()` yields one label at a time, to save memory."""
 
     def derivatives(theta: Floats) -> Derivatives:
         value, gradient, hessian = 0.0, np.empty_like(theta), np.empty((*theta.shape, theta.shape[1]))

@@ -10,12 +10,12 @@ from mlcc.calibration.scales import Floats, Rows, blocks
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
 
-_MOST_ROUNDS = 200
-_NEAR_ENOUGH = 1e-4  # of a child's probability; the rest is closed by raising the parent
+_MAX_ITERATIONS = 200
+_RELATIVE_TOLERANCE = 1e-4  # a smaller violation is closed by raising the parent alone
 
 
 class Edges(NamedTuple):
-    """Pairs of places, in a list of labels or of entries."""
+    """The edges of a hierarchy, as positions in a list of labels or of entries."""
 
     children: Rows
     parents: Rows
@@ -45,21 +45,22 @@ def sparse_blocks(listed: Matrix, edges: Edges) -> Iterator[Block]:
 
 
 def put_in_order(p: Floats, parts: Iterator[Block]) -> None:
-    """A child above its parent comes down, and the parent goes up as far, until none is above.
+    """Change `p` in place so that no child's probability exceeds its parent's.
 
-    True labels are in order, so no such step can raise a row's squared error. Raising the parents alone, or
-    lowering the children alone, can.
+    A child above its parent moves down and the parent moves up by the same amount, repeatedly. The true
+    labels respect the hierarchy, so such a step never raises a row's squared error. Raising only the parents,
+    or lowering only the children, can.
     """
     for entries, edges, row in parts:
         values, (child, parent) = p[entries], edges
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ITERATIONS):
             excess = values[child] - values[parent]
-            wrong = excess > _NEAR_ENOUGH * values[child]
+            wrong = excess > _RELATIVE_TOLERANCE * values[child]
             if not wrong.any():
                 break
             below, above = child[wrong], parent[wrong]
-            pulls = np.bincount(np.append(below, above), minlength=len(values))
-            step = excess[wrong] / (pulls[below] + pulls[above])
+            n_violations = np.bincount(np.append(below, above), minlength=len(values))
+            step = excess[wrong] / (n_violations[below] + n_violations[above])
             values += np.bincount(above, step, len(values)) - np.bincount(below, step, len(values))
             unsettled = np.isin(row, row[wrong], kind="table")
             child, parent, row = child[unsettled], parent[unsettled], row[unsettled]
@@ -68,7 +69,7 @@ def put_in_order(p: Floats, parts: Iterator[Block]) -> None:
 
 
 def pass_up_yes(decisions: Floats, parts: Iterator[Block]) -> None:
-    """Also to a label with no threshold, whose other decisions stay empty."""
+    """Give a yes to the ancestors of every yes, in place, even to a label with no threshold."""
     for entries, (child, parent), _ in parts:
         values = decisions[entries]
         while (implied := (values[child] == 1) & (values[parent] != 1)).any():
@@ -76,7 +77,10 @@ def pass_up_yes(decisions: Floats, parts: Iterator[Block]) -> None:
 
 
 def raised_to_ancestors(thresholds: Floats, binding: NDArray[np.bool_], edges: Edges) -> Floats:
-    """Then a yes for a child is one for its `binding` ancestors already, and they gain no false alarm."""
+    """Raise each label's threshold to the highest of its `binding` ancestors.
+
+    A yes that is passed up to such an ancestor then adds no false alarm, since it had a yes already.
+    """
     highest = np.where(binding, thresholds, np.nan)
     for child, parent in zip(edges.children[::-1].tolist(), edges.parents[::-1].tolist(), strict=True):
         highest[child] = np.fmax(highest[child], highest[parent])

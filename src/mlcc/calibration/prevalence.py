@@ -16,18 +16,19 @@ from mlcc.data.names import folded
 from mlcc.data.reading import iter_scores
 from mlcc.errors import InputError, did_you_mean, listed
 
-_ODDS_THAT_MATTER = 1.5  # between a label's declared prevalence and its mean probability
-_FALSE_ALARMS = 0.01
+_MIN_ODDS_RATIO = 1.5  # between a label's declared prevalence and its mean probability
+_FALSE_ALARM_RATE = 0.01
 _LABELS_NAMED = 5
 
 
 def checked_prevalence(prevalence: Any, labels: Sequence[str], source: str = "prevalence") -> Floats:
-    """From a value for each label, or a mapping from some names; NaN for a label that it leaves out."""
+    """An array of prevalences, from a list or from a mapping by name. A label that is left out gets NaN."""
     if not hasattr(prevalence, "items"):
         if np.shape(prevalence) != (len(labels),):
             raise InputError(f"{source} should map names to fractions, or hold {len(labels):,} fractions.")
         prevalence = dict(zip(labels, prevalence, strict=True))
-    places = {spell(name): place for spell in (folded, str) for place, name in enumerate(labels)}
+    places = {folded(name): place for place, name in enumerate(labels)}
+    places |= {str(name): place for place, name in enumerate(labels)}  # an exact spelling wins
     values = np.full(len(labels), np.nan)
     for key, value in prevalence.items():
         name = str(key)
@@ -55,11 +56,14 @@ def declared_prevalence(calibration: Calibration, path: Path) -> Floats:
 
 
 def check_not_contradicted(declared: Floats, means: Floats, rows: int, labels: Sequence[str]) -> None:
-    """If only the prevalence changed, the shifted probabilities have it as their mean."""
+    """Refuse a declared prevalence that is far from the mean of the shifted probabilities.
+
+    If only the prevalence has changed, the two are equal in expectation.
+    """
     gaps = np.abs(logit(means) - logit(declared))
     # Chernoff's bound on the chance of such a mean, which holds for any values from 0 to 1.
     chance = 2 * np.exp(-rows * (rel_entr(means, declared) + rel_entr(1 - means, 1 - declared)))
-    off = np.flatnonzero((gaps > np.log(_ODDS_THAT_MATTER)) & (chance < _FALSE_ALARMS / len(labels)))
+    off = np.flatnonzero((gaps > np.log(_MIN_ODDS_RATIO)) & (chance < _FALSE_ALARM_RATE / len(labels)))
     if not len(off):
         return
     off = off[np.argsort(-gaps[off])]

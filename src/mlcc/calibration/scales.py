@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mlcc.data.checks import LARGEST_LOGIT
+from mlcc.metrics.arithmetic import EPSILON
 
 Floats = NDArray[np.floating]
-Rows = NDArray[np.integer]
+Rows = NDArray[np.integer]  # any array of indices: of rows, labels, folds or entries
 Array = Any  # of numpy, or of another library such as torch
 Formula = Callable[[Array, Array, Array], Array]  # from p, ln p and ln(1 − p) to calibrated logits
 
-EPSILON = 1e-15  # probabilities, in and out, stay this far from 0 and 1
 _ENTRIES_PER_BLOCK = 1 << 16  # temporaries of this size stay in the processor's cache
 
 

@@ -32,19 +32,19 @@ _outputs: WeakKeyDictionary[Calibration, deque[bytes]] = WeakKeyDictionary()
 
 
 def check_scores_suit(calibration: Calibration, scores: Table) -> None:
-    """For output that nobody can hold against true labels. `scores` are in the calibrator's order."""
+    """Refuse unsuitable scores where no true labels would reveal them. They are in the calibrator's order."""
     if problem := _mismatch(calibration, scores):
         raise InputError(f"{problem} {GO_ON_ANYWAY}")
 
 
 def warn_unless_scores_suit(calibration: Calibration, scores: Table) -> None:
-    """For an evaluation, whose figures show what such scores do to the calibrator."""
+    """Only warn of unsuitable scores, since an evaluation's figures will show what they do."""
     if problem := _mismatch(calibration, scores):
         warn(problem)
 
 
 def remember_output(calibration: Calibration, scores: Floats, probabilities: Floats) -> None:
-    """Arrays in this process are known again by their first values, as files are by a checksum."""
+    """Remember the first values of an output, to recognise it if it is passed in to be calibrated again."""
     start = _first_values(probabilities)
     if len(set(start.tolist())) < _MIN_DISTINCT_VALUES or start.tobytes() == _first_values(scores).tobytes():
         return
@@ -81,7 +81,7 @@ def _about_unseen_labels(calibration: Calibration, scores: Table) -> str | None:
     entries = entries_of(scores.values)
     if len(entries.values) < _MIN_ENTRIES_FOR_UNSEEN or not (scores.named and calibration.named):
         return None
-    is_unseen = calibration.places_of(scores.labels) < 0
+    is_unseen = calibration.positions_of(scores.labels) < 0
     if (share := entries.from_labels(is_unseen).mean()) <= _MAX_UNSEEN_SHARE:
         return None
     names = [scores.labels[label] for label in np.flatnonzero(is_unseen)]
@@ -106,9 +106,10 @@ def _are_probabilities(calibration: Calibration, values: Floats) -> bool:
     """Whether logits like the fitted ones would hardly all lie between 0 and 1."""
     if not (values.size and checks.are_in_unit_range(values)):
         return False
-    chance = 0.5  # that one logit does
+    chance = 0.5  # that a single logit lies between 0 and 1
     if calibration.moments is not None:
-        means, deviations = calibration.moments[0] + [[0], [1e-9]]
+        means, deviations = calibration.moments[0]
+        deviations = deviations + 1e-9
         chance = float(np.mean(ndtr((1 - means) / deviations) - ndtr(-means / deviations)))
     if chance > 0.5:  # most of the fitted logits lay there too
         return False
@@ -116,6 +117,7 @@ def _are_probabilities(calibration: Calibration, values: Floats) -> bool:
 
 
 def _are_spread_like_the_output(calibration: Calibration, values: Floats) -> bool:
+    """Whether the values' moments are far closer to those of the calibrator's output than of its input."""
     if calibration.moments is None or calibration.logits or len(values) < _MIN_ROWS_FOR_SPREAD:
         return False
     found = logit_moments(values, logits=False)

@@ -21,8 +21,8 @@ from scipy.special import expit, logit
 
 from mlcc.calibration.curves.beta import BetaCurve
 from mlcc.calibration.curves.histograms import Histograms
-from mlcc.calibration.curves.pooled import ROUGH, choose_kappa, pooled_prior
-from mlcc.calibration.newton import FIXED, WEAK, Derivatives, Loss, Prior, minimise
+from mlcc.calibration.curves.pooled import SELECTION_TOLERANCE, choose_kappa, pooled_prior
+from mlcc.calibration.newton import RIGID_PENALTY, WEAK_PENALTY, Derivatives, Loss, Prior, minimise
 from mlcc.calibration.scales import Floats, Rows, blocks, to_probabilities
 from mlcc.data.scored import ScoredLabels
 
@@ -33,8 +33,8 @@ _STARTING_RATES = (_USUAL_RATES, logit([0.7, 0.001]), logit([0.2, 0.2]))
 _RATE_RANGE = 12.0  # as a logit; rates stay clear of 0 and 1
 _RATE_POOLING = 4.0  # a label's rates are expected within a factor of about 1.6 of the shared ones
 _RATE_ANCHOR = 0.25
-_RATES = (3, 4)  # their places among a label's coefficients
-_FITS_AS_WELL = 1.92  # a rise in summed log loss that a likelihood-ratio test at 5% lets pass
+_RATE_COLUMNS = (3, 4)  # of the two rates, among a label's coefficients
+_PROFILE_LIKELIHOOD_LIMIT = 1.92  # a rise in summed log loss that a likelihood-ratio test at 5% lets pass
 _SHIFTS = (0.25, 0.5, 1, 1.5, 2, 3, 4, 6)  # of a rate's logit
 
 
@@ -43,7 +43,7 @@ class NoiseModel:
     curve: BetaCurve
     missed: Floats  # for each label, the share of real positives that are given as 0
     spurious: Floats  # and of real negatives that are given as 1
-    rivals: tuple["NoiseModel", ...] = ()  # with each rate as high as the rows allow
+    alternatives: tuple["NoiseModel", ...] = ()  # each has one rate as high as the rows allow
 
     @classmethod
     def fit(cls, scored: ScoredLabels) -> "NoiseModel":
@@ -57,17 +57,17 @@ class NoiseModel:
         )
         loss = partial(_noisy_loss, histograms.total())
         starts = (np.tile(np.r_[own.centre, rates], (scored.n_labels, 1)) for rates in _STARTING_RATES)
-        fits = (minimise(loss, prior, start, tolerance=ROUGH, reach=1.0) for start in starts)
+        fits = (minimise(loss, prior, start, tolerance=SELECTION_TOLERANCE, max_step=1.0) for start in starts)
         theta = min(fits, key=lambda theta: loss(theta)[0] + prior.penalty(theta)[0])
 
         def model(theta: Floats) -> "NoiseModel":
             return cls(BetaCurve(theta[:, :3], clip=histograms.clip), *_rates(theta).T)
 
-        rivals = (_with_highest_rate(loss, prior, theta, rate) for rate in _RATES)
-        return replace(model(theta), rivals=tuple(map(model, rivals)))
+        alternatives = (_with_highest_rate(loss, prior, theta, rate) for rate in _RATE_COLUMNS)
+        return replace(model(theta), alternatives=tuple(map(model, alternatives)))
 
     def doubt(self, scores: Floats, y: Rows, logits: bool) -> Floats:
-        """The probability that a given entry is wrong, and that an unknown one is true."""
+        """For a known entry, the probability that its label is wrong. For an unknown one, that it is true."""
         z = self.curve(scores, logits)
         wrong_zero = z + np.log(self.missed / (1 - self.spurious))
         wrong_one = np.log(self.spurious / (1 - self.missed)) - z
@@ -82,28 +82,32 @@ def _with_highest_rate(loss: Loss, prior: Prior, best: Floats, rate: int) -> Flo
     """The fit with one shared rate at the upper end of its profile likelihood interval."""
     # The usual rates are a guess, and must not count as evidence here.
     anchor = prior.anchor.copy()
-    anchor[list(_RATES)] = WEAK
-    free, moved = replace(prior, anchor=anchor), np.arange(len(anchor)) == rate
+    anchor[list(_RATE_COLUMNS)] = WEAK_PENALTY
+    free, is_this_rate = replace(prior, anchor=anchor), np.arange(len(anchor)) == rate
 
-    def misfit(theta: Floats) -> float:
+    def objective(theta: Floats) -> float:
         return loss(theta)[0] + free.penalty(theta)[0]
 
     def fit_at(shift: float, start: Floats) -> Floats:
         value = np.clip(best[:, rate].mean() + shift, -_RATE_RANGE, _RATE_RANGE)
         held = replace(
-            free, centre=np.where(moved, value, free.centre), anchor=np.where(moved, FIXED, anchor)
+            free,
+            centre=np.where(is_this_rate, value, free.centre),
+            anchor=np.where(is_this_rate, RIGID_PENALTY, anchor),
         )
-        start = np.maximum(start + moved * (value - start[:, rate].mean()), prior.lower)
-        return minimise(loss, held, start, tolerance=ROUGH, reach=1.0)
+        start = np.maximum(start + is_this_rate * (value - start[:, rate].mean()), prior.lower)
+        return minimise(loss, held, start, tolerance=SELECTION_TOLERANCE, max_step=1.0)
 
-    least, theta, passed, passed_rise = misfit(best), best, 0.0, 0.0
+    minimum = objective(best)
+    theta, last_shift, last_rise = best, 0.0, 0.0  # at the largest shift that the test has accepted
     for shift in _SHIFTS:
         trial = fit_at(shift, theta)
-        rise = max(0, misfit(trial) - least)
-        if rise > _FITS_AS_WELL:
+        rise = max(0, objective(trial) - minimum)
+        if rise > _PROFILE_LIKELIHOOD_LIMIT:
             # The rise is about quadratic in the shift.
-            return fit_at(np.interp(_FITS_AS_WELL**0.5, np.sqrt([passed_rise, rise]), [passed, shift]), theta)
-        theta, passed, passed_rise = trial, shift, rise
+            root_rises = np.sqrt([last_rise, rise])
+            return fit_at(np.interp(_PROFILE_LIKELIHOOD_LIMIT**0.5, root_rises, [last_shift, shift]), theta)
+        theta, last_shift, last_rise = trial, shift, rise
     return theta
 
 
@@ -141,7 +145,7 @@ class Suggestions:
 
     @classmethod
     def find(cls, scored: ScoredLabels, top: int) -> Self:
-        learn_from = _as_learned_from(scored)
+        learn_from = _with_assumed_negatives(scored)
         model, places, doubts = NoiseModel.fit(learn_from), [], []
         for rows in blocks(len(scored), scored.n_labels):
             doubt = model.doubt(scored.scores[rows], learn_from.truth[rows], scored.logits).ravel()
@@ -152,7 +156,7 @@ class Suggestions:
         order = np.argsort(-probability, kind="stable")
         listed, left_out = order[:top], order[top:]
         row, label = np.divmod(np.concatenate(places)[listed], scored.n_labels)
-        counts = [_doubts(each, learn_from, row, label).cumsum() for each in (model, *model.rivals)]
+        counts = [_doubts(each, learn_from, row, label).cumsum() for each in (model, *model.alternatives)]
         return cls(
             row,
             label,
@@ -176,7 +180,7 @@ def _doubts(model: NoiseModel, scored: ScoredLabels, rows: Rows, labels: Rows) -
     return doubts
 
 
-def _as_learned_from(scored: ScoredLabels) -> ScoredLabels:
+def _with_assumed_negatives(scored: ScoredLabels) -> ScoredLabels:
     return replace(scored, truth=scored.truth.clip(0)) if lists_only_positives(scored) else scored
 
 

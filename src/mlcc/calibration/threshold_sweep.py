@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 def goals_beside(assessment: CrossValidation) -> list[Goal]:
-    """Each kind's targets in rising order, with the stored goal in its place.
+    """The goals that the report offers beside the stored one, which is among them in order of target.
 
     There are none where one slider cannot stand for the request, or where weights allow no guarantee.
     """
@@ -39,7 +39,10 @@ def goals_beside(assessment: CrossValidation) -> list[Goal]:
     for name, rule in GOALS.items():
         if not (rule.targets_to_try and calibration.kind.has(*rule.needs)):
             continue
-        for target in sorted({*rule.targets_to_try, *[stored.target] * (name == stored.name)}):
+        targets = set(rule.targets_to_try)
+        if name == stored.name:
+            targets.add(stored.target)
+        for target in sorted(targets):
             other = Goal(name, float(target))
             if rule.label_guarantee:
                 other = replace(other, confidence=confidence, fallback=stored.fallback)
@@ -48,17 +51,20 @@ def goals_beside(assessment: CrossValidation) -> list[Goal]:
 
 
 def swept_labels(scored: ScoreSet, shown: Indices) -> Indices:
-    """All, unless they are very many. In a hierarchy, a label's threshold depends on its relatives'."""
+    """The labels to sweep: all, or of very large top-k scores only those shown.
+
+    A hierarchy needs all of them, since a label's threshold depends on those of its relatives.
+    """
     is_quick = scored.kind.has(Need.EVERY_SCORE) or scored.truth.size <= _QUICK_ENTRIES
     return np.arange(scored.n_labels) if is_quick or scored.hierarchy is not None else np.sort(shown)
 
 
 def sweep(assessment: CrossValidation, goals: list[Goal], labels: Indices) -> list[Outcome]:
-    """With the assessment's own folds and curves. Only these labels get their thresholds and rates."""
+    """Cross-fit each goal with the assessment's folds and curves, for these labels only."""
     if not goals:
         return []
     calibration, every_label = assessment.calibration, assessment.before.scored
-    scored = _only(every_label, labels)
+    scored = _select_labels(every_label, labels)
     with progress("Trying other goals", len(goals) * (1 + len(assessment.folds))) as advance:
         basis = LabelledRows(scored, calibration.probabilities)
         outcomes = [Outcome(calibration.with_goal(goal, basis), {}) for goal in goals]
@@ -66,10 +72,11 @@ def sweep(assessment: CrossValidation, goals: list[Goal], labels: Indices) -> li
         for rows, fit in assessment.folds:
             basis, held = LabelledRows(scored.without(rows), fit.probabilities), every_label.take(rows)
             # A curve may read a whole row, so the other labels are left out only after it.
-            p = _only(held.with_values(fit.probabilities(held.scores), logits=False), labels).entries.values
-            held = _only(held, labels)
+            calibrated = held.with_values(fit.probabilities(held.scores), logits=False)
+            p = _select_labels(calibrated, labels).entries.values
+            held = _select_labels(held, labels)
             for whole, rates in outcomes:
-                refit = fit.with_goal(whole.goal, basis).completed_by(whole)
+                refit = fit.with_goal(whole.goal, basis).with_guarantees_of(whole)
                 decisions = refit.decisions(held.scores, p, to_measure=True)
                 for name, rate in Decided(whole, held, decisions).counted(labels).items():
                     rates[name] = rates[name].plus(rate) if name in rates else rate
@@ -77,5 +84,5 @@ def sweep(assessment: CrossValidation, goals: list[Goal], labels: Indices) -> li
     return outcomes
 
 
-def _only(scored: ScoreSet, labels: Indices) -> ScoreSet:
+def _select_labels(scored: ScoreSet, labels: Indices) -> ScoreSet:
     return scored if len(labels) == scored.n_labels else cast(SparseScoredLabels, scored).only_labels(labels)

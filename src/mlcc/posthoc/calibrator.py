@@ -435,9 +435,8 @@ class Calibrator(TransformerMixin, BaseEstimator):
         )
         p, known = calibration.probabilities(scored.scores), scored.truth != UNKNOWN
         log_likelihoods = np.log(np.where(scored.truth == 1, p, 1 - p))
-        return float(
-            np.average(log_likelihoods, weights=known * scored.entries.from_rows(scored.row_weights()))
-        )
+        weights = known * scored.entries.from_rows(scored.row_weights())
+        return float(np.average(log_likelihoods, weights=weights))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the calibrator as JSON, which `mlcc apply`, `mlcc.load` and every later release can read.
@@ -489,7 +488,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         Calibrator
             The fitted calibrator, with the parameters that it was fitted with.
         """
-        return cls._holding(load_calibration(path))
+        return cls._from_calibration(load_calibration(path))
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -512,7 +511,7 @@ class Calibrator(TransformerMixin, BaseEstimator):
         >>> mlcc.Calibrator.from_dict(fitted.to_dict()).predict({"cat": 0.8})
         {'cat': 1.0}
         """
-        return cls._holding(from_file_fields(fields, "The dict"))
+        return cls._from_calibration(from_file_fields(fields, "The dict"))
 
     def for_slice(self, name: str) -> Self:
         """A calibrator that gives all rows the thresholds of one slice.
@@ -538,10 +537,10 @@ class Calibrator(TransformerMixin, BaseEstimator):
         (1,)
         """
         check_choice("slice", name, self.slices_)
-        return self._holding(self._calibration().for_slice(name))
+        return self._from_calibration(self._calibration().for_slice(name))
 
     @classmethod
-    def _holding(cls, calibration: Calibration) -> Self:
+    def _from_calibration(cls, calibration: Calibration) -> Self:
         calibrator = cls(
             calibration.curve_name,
             logits=calibration.logits,
@@ -675,9 +674,9 @@ class Calibrator(TransformerMixin, BaseEstimator):
             return dict(zip(fitted.labels, values[0].tolist(), strict=True)) if is_one_row(given) else values
         output = replace(scores, values=entries_of(scores.values).with_values(values))
         header = "decision" if decisions else "probability"
-        return (
-            like_given(output, [given], header)[0] if is_one_row(given) else like_given(output, given, header)
-        )
+        if is_one_row(given):
+            return like_given(output, [given], header)[0]
+        return like_given(output, given, header)
 
 
 def _warn_of_always_yes(labels: list[str], stacklevel: int = 3) -> None:

@@ -39,7 +39,10 @@ def checked_goal(calibrator: "Calibrator") -> Goal:
 
 
 def scored_rows(calibrator: "Calibrator", scores: Any, y: Any, **how: Any) -> ScoreSet:
-    """The keywords are those of `as_scored`."""
+    """Match and check scores and true labels, as the calibrator's parameters ask.
+
+    `how` goes to `as_scored`.
+    """
     if are_questions(y):
         raise InputError(
             "Of a calibrator's methods, only `fit` takes answers. `mlcc.estimate` then shows how it does."
@@ -74,7 +77,9 @@ def new_rows(
     if is_one_row(scores):
         row = {str(key): value for key, value in scores.items()}
         table = _table_of_row(calibration, row, slicing.columns if slicing else ())
-        return table, slicing.names(row if by is None else by) if slicing and decisions else None
+        if not (slicing and decisions):
+            return table, None
+        return table, slicing.names(row if by is None else by)
     if slicing is None:
         return table_of_object(calibration, scores), None
     if isinstance(by, list | tuple) and len(slicing.columns) == 1 and tuple(by) != slicing.columns:

@@ -52,8 +52,9 @@ class AnsweredSample:
 
     @classmethod
     def from_located(cls, located: LocatedQuestions) -> Self:
-        """From questions that are known to come from their scores."""
-        questions, (population, scores, slice_of) = located.with_deleted_questions(), located.found
+        """Build it from questions that are known to have been drawn from their scores."""
+        questions = located.with_deleted_questions()
+        population, scores, slice_of = located.found
         if len(questions) > len(located.questions):
             _, scores, slice_of = look_up(located.scores, questions.pairs, None)
         answered, y = questions.answers()
@@ -71,17 +72,20 @@ class AnsweredSample:
         for row in np.flatnonzero(is_reached).tolist():
             rows_of[questions.columns["label"][row]].append(row)
         samples, of_slices = [], defaultdict(list)
-        for label, rows in enumerate(rows_of[name] for name in population.labels):
-            own, ids = [strata[row] for row in rows], [questions.columns["id"][row] for row in rows]
-            numbers, bins = population.bin_of(scores[rows]), population.bins(label)
-            sample = LabelSample.drawn(bins, ids, scores[rows], numbers, y[rows], _bin_ranges(own, None))
+        for label, label_name in enumerate(population.labels):
+            rows = rows_of[label_name]
+            label_strata = [strata[row] for row in rows]
+            ids = [questions.columns["id"][row] for row in rows]
+            bin_numbers, bins = population.bin_of(scores[rows]), population.bins(label)
+            sample = LabelSample.drawn(
+                bins, ids, scores[rows], bin_numbers, y[rows], _bin_ranges(label_strata, None)
+            )
             for name, part in population.slices.items():
                 rounds = sample.rounds_within(part.bins(label), slice_of[rows] == name)
-                rounds += rounds_of(part.bins(label), _bin_ranges(own, name))
+                rounds += rounds_of(part.bins(label), _bin_ranges(label_strata, name))
                 of_slices[name].append(sample.with_rounds(rounds, part.bins(label)))
-            samples.append(
-                sample.with_rounds([*sample.rounds, *_pooled(sample, own, population, label)], bins)
-            )
+            rounds = [*sample.rounds, *_pooled_rounds(sample, label_strata, population, label)]
+            samples.append(sample.with_rounds(rounds, bins))
 
         slices = {
             name: cls(
@@ -106,7 +110,7 @@ class AnsweredSample:
     def from_picked(
         cls, scores: Scores, picked: SparseScoredLabels, bands: Sequence[float], extras: Extras | None = None
     ) -> Self:
-        """Only the entries that `picked` lists count, so every other pair is unknown."""
+        """Build it from a sample that someone else picked by score. Pairs that `picked` omits are unknown."""
         known = picked.known()
         pairs = [
             (known.row_id(row), known.labels[label])
@@ -136,20 +140,20 @@ class AnsweredSample:
         entries_of = dict(zip(places, (column.index for column in known.columns(has_answers)), strict=True))
         ends = population.bin_of(np.array(bands, np.float64))
         y = np.where(known.truth == MARKED_UNSURE, np.nan, known.truth.astype(np.float64))
-        samples, moved, of_slices = [], 0, defaultdict(list)
+        samples, n_unmatched, of_slices = [], 0, defaultdict(list)
         for label in range(len(population.labels)):
             bins, at = population.bins(label), entries_of.get(label, np.empty(0, np.intp))
             if len(at) and not len(bins.number):
                 raise InputError(f"{population.source} has no score for {population.labels[label]!r}.")
             values = given[at]
-            numbers = bins.nearest(population.bin_of(values))
-            moved += int((np.abs(numbers - population.bin_of(values)) > 2).sum())
+            bin_numbers = bins.nearest(population.bin_of(values))
+            n_unmatched += int((np.abs(bin_numbers - population.bin_of(values)) > 2).sum())
             ids = [pairs[each][0] for each in at]
-            samples.append(LabelSample.picked(bins, ids, values, numbers, y[at], ends))
+            samples.append(LabelSample.picked(bins, ids, values, bin_numbers, y[at], ends))
             for name, part in population.slices.items():
                 rounds = samples[-1].rounds_within(part.bins(label), slice_of[at] == name)
                 of_slices[name].append(samples[-1].with_rounds(rounds, part.bins(label)))
-        if moved > _MAX_UNMATCHED_FRACTION * known.scores.nnz:
+        if n_unmatched > _MAX_UNMATCHED_FRACTION * known.scores.nnz:
             raise InputError(
                 f"Many scores of {picked.source} are not among those of {population.source}. --population "
                 "must hold all the scores that the checked ones were picked from."
@@ -179,36 +183,38 @@ class AnsweredSample:
 
 
 def _bin_ranges(strata: Sequence[Sequence[Stratum]], slice_name: str | None) -> list[dict[int, BinRange]]:
-    """For each answer and round, its stratum in that slice; with None, in the rounds that had no slices."""
+    """Each answer's stratum by round, within this slice. None selects the rounds drawn without slices."""
     return [
         {each.round: (each.low, each.high) for each in own if (each.slice if each.by else None) == slice_name}
         for own in strata
     ]
 
 
-def _pooled(
+def _pooled_rounds(
     sample: LabelSample, strata: Sequence[Sequence[Stratum]], population: Population, label: int
 ) -> list[Round]:
-    """The rounds that were drawn by slice, as samples of all the rows.
+    """Turn the rounds that were drawn by slice into samples of all the rows.
 
-    Small slices are asked about more often, and would outweigh the others. So each bin keeps the answers
-    whose numbers lie below the smallest number at which any slice stopped. That limit is their inclusion
-    probability.
+    Small slices are sampled more densely, and would outweigh the others. A stratum's sample is all its
+    entries whose permanent random number lies below some limit. So each bin keeps only the answers below the
+    smallest limit of any slice, and that limit is their inclusion probability.
     """
     answers_of: dict[int, dict[Stratum, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for at, stratum in ((at, each) for at, own in enumerate(strata) for each in own if each.by):
-        answers_of[stratum.round][stratum].append(at)
+    for at, of_answer in enumerate(strata):
+        for stratum in of_answer:
+            if stratum.by:
+                answers_of[stratum.round][stratum].append(at)
     rounds, bins = [], sample.bins
-    for number, of_round in answers_of.items():
+    for round_number, of_round in answers_of.items():
         limits = {name: np.ones(len(bins.number)) for name in population.slices}
         for name, part in population.slices.items():
             if len(own := part.bins(label).number):
                 limits[name][bins.within(own[0], own[-1] + 1)] = 0
-        numbers = np.ones(len(sample.y))
+        random_numbers = np.ones(len(sample.y))
         for stratum, answers in of_round.items():
-            numbers[answers] = numbers_of([sample.ids[at] for at in answers], stratum.key)
-            limit = 1 if len(answers) == stratum.entries else numbers[answers].max()
+            random_numbers[answers] = numbers_of([sample.ids[at] for at in answers], stratum.key)
+            limit = 1 if len(answers) == stratum.entries else random_numbers[answers].max()
             limits[stratum.slice][bins.within(stratum.low, stratum.high)] = limit
         inclusion = np.min(list(limits.values()), axis=0)
-        rounds.append(Round(share_of_risk(number), numbers < inclusion[sample.place], inclusion))
+        rounds.append(Round(share_of_risk(round_number), random_numbers < inclusion[sample.place], inclusion))
     return rounds

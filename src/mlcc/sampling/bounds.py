@@ -1,5 +1,6 @@
-"""What weighted answers show with no curve: bounds on shares, and thresholds with a guarantee."""
+"""Bounds on shares and guaranteed thresholds, from the weighted answers alone and with no fitted curve."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -12,44 +13,51 @@ from mlcc.sampling.sample import LabelSample, Mask, Round, share_of_risk
 _TINY = 1e-12
 
 
-def _beta(right: Floats, wrong: Floats, squares: Floats, heaviest: Floats) -> tuple[Floats, Floats]:
+def _beta_parameters(
+    right: Floats, wrong: Floats, squared_weights: Floats, max_weight: Floats
+) -> tuple[Floats, Floats]:
     """The parameters of a beta distribution for a weighted share, with one more wrong answer added.
 
     With equal weights, this distribution's quantiles are Clopper and Pearson's exact bounds.
     """
-    unit = (squares + heaviest**2) / (right + wrong + heaviest)
-    return np.maximum(right / unit, _TINY), (wrong + heaviest) / unit
+    weight_per_trial = (squared_weights + max_weight**2) / (right + wrong + max_weight)
+    return np.maximum(right / weight_per_trial, _TINY), (wrong + max_weight) / weight_per_trial
 
 
 def share_bounds(
     sample: LabelSample, chosen: Mask, risk: float, *, of_new_rows: bool = False
 ) -> tuple[float, float]:
-    """Of the entries in the chosen bins, the least and the most that are true. Unsure ones widen both.
+    """Confidence bounds on the share of true entries in the chosen bins. Unsure answers widen both.
 
-    Answers for all the entries leave no doubt about these rows, but do about new ones.
+    If every entry was answered, the share in these rows is known exactly. With `of_new_rows`, the bounds are
+    for new rows like them, and so stay apart even then.
     """
-    total, checked = sample.bins.count[chosen].sum(), chosen & (sample.inclusion > 0)
-    inside, known = checked[sample.place], sample.bins.count[checked].sum()
+    checked = chosen & (sample.inclusion > 0)
+    total, known = sample.bins.count[chosen].sum(), sample.bins.count[checked].sum()
+    inside = checked[sample.place]
     if not inside.any():
         return 0.0, 1.0
     weights, y = 1 / sample.inclusion[sample.place[inside]], sample.y[inside]
 
-    def least(value: int) -> float:
+    def lower_bound(value: int) -> float:
         right = weights[y == value].sum()
         if not right or ((sample.inclusion[checked] == 1).all() and not of_new_rows):
             return float(right / total)
-        beta = _beta(
+        beta = _beta_parameters(
             right, weights.sum() - right, np.square(weights).sum(), 1 / sample.inclusion[checked].min()
         )
         return float(betaincinv(*beta, risk / 2) * known / total)
 
-    return least(1), 1 - least(0)
+    return lower_bound(1), 1 - lower_bound(0)
 
 
 def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: float) -> int:
-    """Among the label's bins. Each round is tested alone, with its share of the risk."""
+    """The position of the lowest bin from which the precision is guaranteed, or raise `NoThreshold`.
+
+    Each round is tested alone, with its share of the risk.
+    """
     rounds = _rounds_to_test(sample)
-    found = [_precise_from(sample, each, target, (1 - confidence) * each.share) for each in rounds]
+    found = [_lowest_passing_bin(sample, each, target, (1 - confidence) * each.share) for each in rounds]
     if passed := [index for index in found if index is not None]:
         return min(passed)
     needed = answers_for_precision(target, confidence, rounds[-1].share if rounds else share_of_risk(1))
@@ -64,15 +72,17 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
     top = np.argsort(-sample.scores, kind="stable")[: 2 * needed]
     unsure = np.count_nonzero(~sample.sure[top])
     uneven = np.ptp(sample.inclusion[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target
-    raise NoThreshold(
-        f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes"
-        f"{f' and {unsure:,} unsure or skipped' * bool(unsure)}, which "
-        f"does not show that precision{' at their uneven weights' * bool(uneven)}"
-    )
+    reason = f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes"
+    if unsure:
+        reason += f" and {unsure:,} unsure or skipped"
+    reason += ", which does not show that precision"
+    if uneven:
+        reason += " at their uneven weights"
+    raise NoThreshold(reason)
 
 
 def answers_for_precision(target: float, confidence: float, share: float = share_of_risk(1)) -> int:
-    """The fewest that could show it in a round with this share of the risk, were all of them a yes."""
+    """The fewest answers, all of them yes, that show this precision with this share of the risk."""
     return fewest_draws(target, 1 - (1 - confidence) * share)
 
 
@@ -84,79 +94,90 @@ def _rounds_to_test(sample: LabelSample) -> list[Round]:
 
 
 def wrong_answers_allowed(answers: int, target: float, risk: float, *, in_round: int = 0) -> int:
-    """Among so many even draws, for the promise to reach down to the last. −1 where they are too few.
+    """How many of these equally weighted answers may be a no, with the last one still passing the test.
 
-    `in_round` counts all the round's answers, where it has more below these.
+    It is −1 where even all yeses are too few. `in_round` counts all the answers of the round, if it has more
+    at lower scores.
     """
-    return int(_boundary(answers, target, _level(max(answers, in_round), target, risk))[-1])
+    return int(_stopping_boundary(answers, target, _level(max(answers, in_round), target, risk))[-1])
 
 
-def _precise_from(sample: LabelSample, draw: Round, target: float, risk: float) -> int | None:
+def _lowest_passing_bin(sample: LabelSample, draw: Round, target: float, risk: float) -> int | None:
     """The lowest bin from which the answers reject "precision is below `target`"."""
     inclusion = draw.inclusion[::-1]
-    reach = int(np.argmin(np.append(inclusion, 0) > 0))  # the bins above the first that was not sampled
-    weights = 1 / inclusion[:reach]
+    n_sampled = int(np.argmin(np.append(inclusion, 0) > 0))  # the bins above the first that was not sampled
+    weights = 1 / inclusion[:n_sampled]
     asked, yes = (
-        sample.per_bin(which)[::-1][:reach] for which in (draw.answers, draw.answers & (sample.y == 1))
+        sample.per_bin(which)[::-1][:n_sampled] for which in (draw.answers, draw.answers & (sample.y == 1))
     )
     if not asked.any():
         return None
     right, wrong, squares = ((each * weights).cumsum() for each in (yes, asked - yes, asked * weights))
-    p_values = betainc(*_beta(right, wrong, squares, np.maximum.accumulate(weights)), target)
+    p_values = betainc(*_beta_parameters(right, wrong, squares, np.maximum.accumulate(weights)), target)
     passed = np.flatnonzero(p_values <= _level(int(asked.sum()), target, risk))
     return len(inclusion) - 1 - int(passed[-1]) if len(passed) else None
 
 
 def _level(answers: int, target: float, risk: float) -> float:
-    step = 10 ** max(0, len(str(answers)) - 2)  # rounded up, so that labels share the search
-    return _level_of_each_test(-(-answers // step) * step, target, round(risk, 12))
+    # The count is rounded up to two significant digits, so that labels share the cached search.
+    step = 10 ** max(0, len(str(answers)) - 2)
+    return _level_of_each_test(math.ceil(answers / step) * step, target, round(risk, 12))
 
 
 @cache
 def _level_of_each_test(answers: int, target: float, risk: float) -> float:
-    """The significance level of each test in a sequence, such that they all err with at most this risk."""
+    """The level for a test after every answer, such that the chance of any false pass is at most `risk`.
+
+    It is found by bisection. For each candidate, the chance is computed exactly at a precision of `target`.
+    """
     low, high = 0.0, risk
     for _ in range(12):
-        middle, passed = (low + high) / 2, 0.0
-        allowed = _boundary(answers, target, middle)
-        walks = np.zeros(allowed[-1] + 2)  # by wrong answers so far, the chance of not having passed yet
-        walks[0] = 1
-        for most in allowed.tolist():
-            walks[1:], walks[0] = walks[1:] * target + walks[:-1] * (1 - target), walks[0] * target
-            passed += walks[: most + 1].sum()
-            walks[: most + 1] = 0
-        low, high = (middle, high) if passed <= risk else (low, middle)
+        middle, error_rate = (low + high) / 2, 0.0
+        allowed = _stopping_boundary(answers, target, middle)
+        # undecided[k] is the chance of k wrong answers so far, with no test passed yet.
+        undecided = np.zeros(allowed[-1] + 2)
+        undecided[0] = 1
+        for max_wrong in allowed.tolist():
+            undecided[1:] = undecided[1:] * target + undecided[:-1] * (1 - target)
+            undecided[0] *= target
+            error_rate += undecided[: max_wrong + 1].sum()
+            undecided[: max_wrong + 1] = 0
+        low, high = (middle, high) if error_rate <= risk else (low, middle)
     return low
 
 
-def _boundary(answers: int, target: float, level: float) -> Places:
+def _stopping_boundary(answers: int, target: float, level: float) -> Places:
     """After each count of answers, the most wrong ones with which a binomial test passes."""
-    allowed, most = np.empty(answers, np.intp), -1
+    allowed, max_wrong = np.empty(answers, np.intp), -1
     for count in range(1, answers + 1):
-        most += bdtr(most + 1, count, 1 - target) <= level
-        allowed[count - 1] = most
+        if bdtr(max_wrong + 1, count, 1 - target) <= level:
+            max_wrong += 1
+        allowed[count - 1] = max_wrong
     return allowed
 
 
 def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: float) -> int:
-    """The highest first bin that shows a recall, or the lowest that shows a specificity."""
+    """The bin from which to say yes: the highest that shows a recall, or the lowest for a specificity."""
     rounds = _rounds_to_test(sample)
     if not rounds or not sample.inclusion.all():
         raise NoThreshold(f"some of its scores were never checked, and {rate} depends on them all")
     # The positives that a cut loses lie below it, and the negatives that it loses above.
-    order, value = (slice(None), 1) if rate == "recall" else (slice(None, None, -1), 0)
-    kept = 0
+    is_recall = rate == "recall"
+    order = slice(None) if is_recall else slice(None, None, -1)
+    value = 1 if is_recall else 0
+    n_passed = 0
     for draw in (each for each in rounds if each.inclusion.all()):
         weights = 1 / draw.inclusion[order]
         sure, unsure = (
             sample.per_bin(draw.answers & which)[order] for which in (sample.y == value, ~sample.sure)
         )
-        wrong, right = ((sure + unsure) * weights).cumsum(), sure @ weights - (sure * weights).cumsum()
+        wrong = ((sure + unsure) * weights).cumsum()
+        right = sure @ weights - (sure * weights).cumsum()
         squares = sure @ weights**2 + (unsure * weights**2).cumsum()
-        beta = _beta(np.maximum(right, 0), wrong, squares, np.maximum.accumulate(weights))
+        beta = _beta_parameters(np.maximum(right, 0), wrong, squares, np.maximum.accumulate(weights))
         passes = betainc(*beta, target) <= (1 - confidence) * draw.share
-        kept = max(kept, int(np.argmin(np.append(passes, False))))
-    if not kept:
-        hidden = "misses hide among its many low scores" if value else "highest scores are too often a no"
-        raise NoThreshold(f"its answers are too few to show that {rate}, as its {hidden}")
-    return kept if value else len(sample.inclusion) - kept
+        n_passed = max(n_passed, int(np.argmin(np.append(passes, False))))
+    if not n_passed:
+        cause = "misses hide among its many low scores" if is_recall else "highest scores are too often a no"
+        raise NoThreshold(f"its answers are too few to show that {rate}, as its {cause}")
+    return n_passed if is_recall else len(sample.inclusion) - n_passed

@@ -28,7 +28,7 @@ class Claims(NamedTuple):
 
     @classmethod
     def of_label(cls, population: Population, label: int) -> Self:
-        """From the extras of `through_calibrator` or `cut_at`, or else of the scores with a cut at 0.5."""
+        """Read the extras of `through_calibrator` or `cut_at`. Without any, cut the scores at 0.5."""
         bins = population.bins(label)
         if population.has_extras:
             return cls(*bins.extras / bins.count)
@@ -47,13 +47,14 @@ class Claims(NamedTuple):
 def through_calibrator(
     calibration: Calibration | None, scores: Scores, *, check: bool = False
 ) -> tuple[Scores, Extras | None]:
-    """The scores as the calibrator takes them, and what it makes of each. Their range is checked here.
+    """Prepare the scores for the calibrator, and return them with a function that gives a chunk's `Claims`.
 
-    `check` refuses scores that do not suit it. With answers, whose figures show it, they get a warning.
+    `check` refuses scores that do not suit the calibrator. Without it they only get a warning, which is
+    enough where answers will show the harm.
     """
     if calibration is None:
         return scores, None
-    is_first = iter([True])
+    is_checked = False
     if calibration.slicing is not None and calibration.slicing != scores.slicing:
         flags = " ".join(f"--by {each}" for each in calibration.slicing.arguments())
         raise InputError(f"This calibrator has thresholds for other slices than these. Pass {flags}.")
@@ -65,7 +66,9 @@ def through_calibrator(
             rows += len(chunk)
 
     def extras(chunk: Table) -> Claims:
-        if next(is_first, False):
+        nonlocal is_checked
+        if not is_checked:  # the first chunk stands for all
+            is_checked = True
             (check_scores_suit if check else warn_unless_scores_suit)(calibration, chunk)
         own = for_listed_labels(calibration, chunk)
         p = own.probabilities(chunk.values)
@@ -78,7 +81,10 @@ def through_calibrator(
 
 
 def cut_at(thresholds: Callable[[list[str]], Floats], logits: bool) -> Extras:
-    """`thresholds` gives those of some labels, with NaN for none."""
+    """A function that gives a chunk's `Claims` at fixed thresholds.
+
+    `thresholds` maps label names to their thresholds, with NaN for none.
+    """
 
     def extras(chunk: Table) -> Claims:
         entries = entries_of(chunk.values)

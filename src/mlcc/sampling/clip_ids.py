@@ -28,7 +28,7 @@ class ShortIds:
         self._beginnings = {parts[:end] for parts in self._ids for end in range(len(parts) + 1)}
 
     def within(self, whole_id: str) -> Iterator[str]:
-        """Those whose parts all occur in this id, in the same order."""
+        """The short ids whose parts all occur in this whole id, in the same order."""
         found: set[_Parts] = {()}
         for part in _parts(whole_id):
             found |= {(*beginning, part) for beginning in found} & self._beginnings
@@ -36,6 +36,6 @@ class ShortIds:
 
 
 def _parts(key: str) -> _Parts:
-    """A time goes with its position, so that a start is never taken for an end."""
+    """The path's parts and then the times. Each time is numbered, so that a start never matches an end."""
     recording, times = split_clip_id(key)
     return (*filter(None, re.split(r"[/\\]", recording)), *enumerate(times))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 from scipy.special import expit
@@ -21,20 +20,21 @@ from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference, judged
 from mlcc.sampling.answered import AnsweredSample
 from mlcc.sampling.positives import OPPOSING, Positives, by_reading, positives_by_label
-from mlcc.sampling.sample import LabelSample, Mask
+from mlcc.sampling.sample import LabelSample
 
 _KAPPA = 0.1  # the posterior has pooled already, so this only keeps the fit finite
-_CAUTION = 0.25  # the quantile of the posterior at which a curve must be the best
-_DOUBT_OF_UNCHECKED = 0.1  # how far the true rate of unchecked scores is taken to be against the move
+_CAUTIOUS_QUANTILE = 0.25  # a curve is judged by its gain at this quantile of the posterior
+_UNCHECKED_RATE_ERROR = 0.1  # the true rate of unchecked scores is assumed to be this unfavourable
 _STEPS = np.linspace(0, 1, 21)  # from the raw scores to the nearest curve
 _QUICK_LABELS = 50
 
 
 def fit_curve(checked: AnsweredSample, name: str) -> Curve:
-    """The default is the beta curve nearest to the posterior over all the rows, as far as it surely helps.
+    """Fit a curve to the answers. The default one moves from the identity towards the posterior.
 
-    Fitted to the answers themselves, it would heed the few high scores more than the many low ones. Scores
-    that nobody checked are taken at their word, which holds the curve to their raw probability.
+    Its target is the beta curve nearest to the posterior over all rows, since a fit to the answers alone
+    would favour the few high scores over the many low ones. Unchecked scores count with their raw
+    probability.
     """
     samples, logits, posterior = checked.samples, checked.population.logits, checked.posterior
     if name != DEFAULT_CURVE:
@@ -57,34 +57,36 @@ def fit_curve(checked: AnsweredSample, name: str) -> Curve:
 
 
 def _cautious_step(sample: LabelSample, raw: Floats, move: Floats, positives: Positives) -> float:
-    """How much of this move of the logits gives the least log loss, were the answers unlucky for it.
+    """The fraction of `move`, a change of the logits, with the least log loss under pessimistic assumptions.
 
     So scores that were right already are left almost alone, and neither unsure answers nor unchecked scores
-    make the curve harmful.
+    can make the curve harmful.
     """
     count, is_sampled = sample.bins.count, sample.inclusion > 0
-    unchecked = np.where(is_sampled, 0, expit(raw) * move - _DOUBT_OF_UNCHECKED * np.abs(move))
-    gain = np.quantile(by_reading(positives.total(move * is_sampled)), _CAUTION) + count @ unchecked
-    return float(_STEPS[np.argmin(np.logaddexp(0, raw + _STEPS[:, None] * move) @ count - _STEPS * gain)])
+    unchecked = np.where(is_sampled, 0, expit(raw) * move - _UNCHECKED_RATE_ERROR * np.abs(move))
+    gain = np.quantile(by_reading(positives.total(move * is_sampled)), _CAUTIOUS_QUANTILE) + count @ unchecked
+    # The log loss is Σ softplus(z) − Σ y z, and `gain` is what the whole move adds to the second sum.
+    losses = np.logaddexp(0, raw + _STEPS[:, None] * move) @ count - _STEPS * gain
+    return float(_STEPS[np.argmin(losses)])
 
 
 def change_in_log_loss(checked: AnsweredSample, name: str) -> Difference | None:
-    """Over the sampled scores, cross-fitted. None with too few answers to hold any out.
+    """The cross-fitted change in log loss over the sampled scores, or None with too few answers.
 
     The estimate leaves out the unsure answers, and the interval takes each at its best and at its worst.
     """
     samples, logits = checked.samples, checked.population.logits
-    y, scores = (
-        side_by_side([each.y for each in samples], np.nan),
-        side_by_side([each.scores for each in samples], 0.5),
-    )
-    weights = side_by_side([1 / each.inclusion[each.place] for each in samples], 0)
+    y = padded_columns([each.y for each in samples], np.nan)
+    scores = padded_columns([each.scores for each in samples], 0.5)
+    weights = padded_columns([1 / each.inclusion[each.place] for each in samples], 0)
     if np.count_nonzero(~np.isnan(y)) < 2 * FOLDS:
         return None
-    folds, after = (weights > 0).T.cumsum().reshape(y.T.shape).T % FOLDS, np.empty(y.shape)
+    # The answers are dealt into the folds in turn, label after label.
+    folds = (weights > 0).T.cumsum().reshape(y.T.shape).T % FOLDS
+    after = np.empty(y.shape)
     with progress("Cross-fitting", FOLDS, quiet=len(samples) < _QUICK_LABELS) as advance:
         for fold in range(FOLDS):
-            rest = [_only(each, folds[: len(each.y), label] != fold) for label, each in enumerate(samples)]
+            rest = [each.subset(folds[: len(each.y), label] != fold) for label, each in enumerate(samples)]
             curve = fit_curve(replace(checked, samples=rest), name)
             after[folds == fold] = curve(scores, logits)[folds == fold]
             advance(1)
@@ -95,8 +97,9 @@ def change_in_log_loss(checked: AnsweredSample, name: str) -> Difference | None:
     changes, unsure = np.where(y == 1, if_true, if_false), np.isnan(y)
     best, worst = (np.where(unsure, pick(if_true, if_false), changes) for pick in (np.minimum, np.maximum))
     value = _mean_with_margin(changes, weights * ~unsure)[0]
-    (low, below), (high, above) = _mean_with_margin(best, weights), _mean_with_margin(worst, weights)
-    return judged(value, min(value, low - below), max(value, high + above))
+    low, low_margin = _mean_with_margin(best, weights)
+    high, high_margin = _mean_with_margin(worst, weights)
+    return judged(value, min(value, low - low_margin), max(value, high + high_margin))
 
 
 def _mean_with_margin(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -105,19 +108,8 @@ def _mean_with_margin(values: Floats, weights: Floats) -> tuple[float, float]:
     return mean, Z_95 * float(np.linalg.norm(shares * (values - mean)))
 
 
-def _only(sample: LabelSample, kept: Mask) -> LabelSample:
-    return replace(
-        sample,
-        ids=list(compress(sample.ids, kept)),
-        scores=sample.scores[kept],
-        place=sample.place[kept],
-        y=sample.y[kept],
-        rounds=[each._replace(answers=each.answers[kept]) for each in sample.rounds],
-    )
-
-
-def side_by_side(columns: Sequence[Floats], filler: float) -> Floats:
-    """Each label's own values in its column, so that a row means nothing."""
+def padded_columns(columns: Sequence[Floats], filler: float) -> Floats:
+    """Stack columns of different lengths, padded with `filler`. The values in one row are unrelated."""
     table = np.full((max(1, *map(len, columns)), len(columns)), filler, np.float64)
     for at, column in enumerate(columns):
         table[: len(column), at] = column
@@ -125,4 +117,4 @@ def side_by_side(columns: Sequence[Floats], filler: float) -> Floats:
 
 
 def _columns(y: Sequence[Floats], scores: Sequence[Floats], logits: bool) -> ScoredLabels:
-    return ScoredLabels.from_arrays(side_by_side(y, np.nan), side_by_side(scores, 0.5), logits=logits)
+    return ScoredLabels.from_arrays(padded_columns(y, np.nan), padded_columns(scores, 0.5), logits=logits)

@@ -59,7 +59,7 @@ class Drawn:
         return [sum(not answered[key, each.label] for key in each.ids) for each in self.draws]
 
     def margins(self) -> list[float]:
-        """For each of `draws`, about how far its count's interval will reach, as a share of the count."""
+        """For each of `draws`, the expected half-width of its count's interval, as a share of the count."""
         rng, population = np.random.default_rng(0), self.start.population
         posterior = Posterior.fit([_simulated(each, rng) for each in self.draws], population.logits)
         counts = (np.percentile(posterior.draws(at).sum(1), [2.5, 50, 97.5]) for at in range(len(self.draws)))
@@ -77,7 +77,8 @@ def draw(
     learning: Learning = _NOTHING_KNOWN,
 ) -> Drawn:
     """`goal` is a precision, or none for counts. With `counts`, a sample for a precision serves both."""
-    start, wants_precision = start_from(scores, after, learning), goal.name == "precision"
+    start = start_from(scores, after, learning)
+    wants_precision = goal.name == "precision"
     for_counts = per_label if counts or not wants_precision else 0
     for_precision = per_label if wants_precision else 0
     requests = []
@@ -91,7 +92,7 @@ def draw(
 
 
 def draw_round(start: Start, requests: Sequence[Request], goal: Goal) -> Drawn:
-    """With a request for each label."""
+    """Plan the strata and pick their entries. `requests` has one request for each label."""
     planned = list(_planned(start, requests, goal))
     strata = [(label, stratum) for label, each in planned for stratum in each.strata]
     picks = iter(pick(start.scores, start.population, strata))
@@ -103,7 +104,8 @@ def draw_round(start: Start, requests: Sequence[Request], goal: Goal) -> Drawn:
         ids = [key for part in picked for key in part.ids]
         draws.append(each._replace(ids=ids, drawn_bins=np.concatenate([part.bins for part in picked])))
 
-    asked = [asked[at] for at in in_turns([label for _, label, _ in asked], [each for _, _, each in asked])]
+    order = in_turns([label for _, label, _ in asked], [each for _, _, each in asked])
+    asked = [asked[at] for at in order]
     questions = start.questions.with_draws(asked)
     if start.answered is None:  # a new table, in which the rows that were only carried over go last
         place = {(key, label): at for at, (key, label, _) in enumerate(asked)}
@@ -148,7 +150,7 @@ def _plan(
 
 
 def _simulated(drawn: LabelDraw, rng: np.random.Generator) -> LabelSample:
-    """With answers at the rates that the plan assumed."""
+    """The sample that this draw would give, with answers simulated at the rates that the plan assumed."""
     bins, place = drawn.bins, drawn.bins.number.searchsorted(drawn.drawn_bins)
     y = (rng.random(len(place)) < drawn.rates[place]).astype(np.float64)
     if drawn.earlier is not None:

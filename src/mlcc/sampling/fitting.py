@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.calibration.curves import DEFAULT_CURVE
-from mlcc.calibration.drift import Sketch, sketches_of
+from mlcc.calibration.drift import DriftSketch, sketches_of
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import check_request, smoothed_prevalence
 from mlcc.calibration.scales import Rows
@@ -26,7 +26,7 @@ from mlcc.metrics.comparison import Difference
 from mlcc.sampling.answered import AnsweredSample
 from mlcc.sampling.bounds import bin_for_rate, lowest_bin_for_precision
 from mlcc.sampling.claims import Claims
-from mlcc.sampling.curves import change_in_log_loss, fit_curve, side_by_side
+from mlcc.sampling.curves import change_in_log_loss, fit_curve, padded_columns
 from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.sample import LabelSample
 from mlcc.support import Kind, Need
@@ -40,10 +40,11 @@ def fit_to_answers(
 
 
 class SampleFit:
-    """The curve and the thresholds, and their figures over all the scored rows.
+    """A curve and thresholds fitted to the answers, with their figures over all the scored rows.
 
-    `by_slice` gives each of the sample's slices its own thresholds. With `likely_only`, a precision that has
-    room to spare is not spent on scores so low that every answer there was a no.
+    `by_slice` gives each of the sample's slices its own thresholds. With `likely_only`, a threshold for a
+    precision is raised past the lowest scores if every answer there was a no, even where the target would
+    allow them.
     """
 
     def __init__(
@@ -55,12 +56,13 @@ class SampleFit:
         by_slice: bool = False,
         likely_only: bool = False,
     ) -> None:
-        self.checked, population, samples = checked, checked.population, checked.samples
+        self.checked = checked
+        population, samples = checked.population, checked.samples
         checked.check_has_answers()
         check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
-        goal.labels_by_part(population.labels)
+        goal.labels_by_part(population.labels)  # this refuses a goal for an unknown label
         counts = np.array([checked.posterior.expected(label).sum() for label in range(len(samples))])
-        # The labels with so many unchecked scores that their count is only a floor.
+        # These labels have so many unchecked scores that their count is only a lower bound.
         self.partly_checked = [
             at for at, each in enumerate(samples) if not each.covers(each.bins.count, counts[at])
         ]
@@ -88,34 +90,35 @@ class SampleFit:
             slicing=population.slicing if by_slice else None,
             from_answers=True,
         )
-        self._cut = uncut.with_goal(goal, CheckedRows(checked, uncut, likely_only))
+        self._fitted = uncut.with_goal(goal, CheckedRows(checked, uncut, likely_only))
 
     @cached_property
     def calibration(self) -> Calibration:
-        return replace(self._cut, sketches=self._sketches())
+        return replace(self._fitted, sketches=self._sketches())
 
     @cached_property
     def statistics(self) -> SampledStatistics:
-        """Of the calibrated scores and the thresholds. Its slices are those with thresholds of their own."""
+        """The statistics of the calibrated scores and decisions, with each slice that has thresholds."""
         slices = {
-            name: SampledStatistics(part, claims=_claims(part, self._cut.for_slice(name)))
+            name: SampledStatistics(part, claims=_claims(part, self._fitted.for_slice(name)))
             for name, part in self.checked.slices.items()
-            if name in self._cut.by_slice
+            if name in self._fitted.by_slice
         }
-        claims = _claims(self.checked, self._cut.for_slice(""))
+        claims = _claims(self.checked, self._fitted.for_slice(""))
         if slices:
             claims = [
                 _over_slices(each, label, self.checked, slices.values()) for label, each in enumerate(claims)
             ]
-        statistics = SampledStatistics(self.checked, self._cut, claims=claims)
-        statistics.slices, statistics.drifts = slices, dict.fromkeys(statistics.labels)  # its own rows
+        statistics = SampledStatistics(self.checked, self._fitted, claims=claims)
+        statistics.slices = slices
+        statistics.drifts = dict.fromkeys(statistics.labels)  # the fitted rows themselves cannot have drifted
         return statistics
 
     @cached_property
     def change(self) -> Difference | None:
-        return change_in_log_loss(self.checked, self._cut.curve_name)
+        return change_in_log_loss(self.checked, self._fitted.curve_name)
 
-    def _sketches(self) -> dict[str, Sketch]:
+    def _sketches(self) -> dict[str, DriftSketch]:
         population, results = self.checked.population, self.statistics.results
         errors = [np.ptp(np.log1p(row["count_interval"])) / 2 / Z_95 for row in results]
         sketches = sketches_of(population, errors, always=self.partly_checked)
@@ -171,7 +174,7 @@ class CheckedRows:
 
 
 def guaranteed(checked: AnsweredSample, goal: Goal, labels: Rows | None = None) -> Thresholds:
-    """They rest on the weighted answers alone, and on no curve."""
+    """The guaranteed thresholds, which rest on the weighted answers alone and on no curve."""
     values, reasons = np.full(len(checked.samples), np.nan), {}
     for label in range(len(values)) if labels is None else labels.tolist():
         try:
@@ -215,17 +218,18 @@ def _claims(checked: AnsweredSample, calibration: Calibration) -> list[Claims]:
 def _over_slices(
     claims: Claims, label: int, whole: AnsweredSample, slices: Iterable[SampledStatistics]
 ) -> Claims:
-    """With the decisions that each slice's own thresholds give."""
+    """Replace the decisions in one label's claims by those that each slice's own thresholds give."""
     bins, entries = whole.samples[label].bins, np.zeros((2, len(claims.p)))
     for part in slices:
-        own, (_, *shares) = part.population.bins(label), part.claims[label]
-        entries[:, bins.number.searchsorted(own.number)] += np.array(shares) * own.count
+        own_bins, own = part.population.bins(label), part.claims[label]
+        positions = bins.number.searchsorted(own_bins.number)
+        entries[:, positions] += np.array([own.yes, own.referred]) * own_bins.count
     return Claims(claims.p, *entries / bins.count)
 
 
 def bin_scores(checked: AnsweredSample) -> Floats:
     """A column for each label, with the mean score of each of its bins."""
-    return side_by_side([sample.bins.score for sample in checked.samples], 0.5)
+    return padded_columns([sample.bins.score for sample in checked.samples], 0.5)
 
 
 def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
@@ -234,7 +238,10 @@ def _of_each_label(values: NDArray, checked: AnsweredSample) -> list[Floats]:
 
 
 def above_last_noes(threshold: float, sample: LabelSample) -> float:
-    """A higher threshold keeps the guarantee, which assumes that precision does not fall as it rises."""
+    """Raise the threshold above the lowest answers that reach it, as long as those are all a no.
+
+    That keeps the guarantee, which already assumes that precision does not fall as the threshold rises.
+    """
     reached = sample.scores >= threshold
     lowest_yes = sample.scores[reached & (sample.y != 0)].min(initial=np.inf)
     noes = sample.scores[reached & (sample.scores < lowest_yes)]

@@ -64,7 +64,7 @@ class SampledStatistics(PopulationStatistics):
         self._n_judged = sum(bool(len(sample.y)) for sample in checked.samples)
 
         says_yes = [each.yes > 0.5 if each.has_threshold else each.p >= 0.5 for each in self.claims]
-        positives = positives_by_label(checked.posterior, says_yes, kinds=self._kinds)
+        positives = positives_by_label(checked.posterior, says_yes, run_keys=self._run_keys)
         with progress("Estimating", len(self.labels), quiet=len(self.labels) < _QUICK_LABELS) as advance:
             for of_label in zip(checked.samples, self.claims, positives, strict=True):
                 self._add(*of_label)
@@ -72,7 +72,7 @@ class SampledStatistics(PopulationStatistics):
 
     @cached_property
     def drawn(self) -> DrawnSums:
-        """Over the labels whose scores were all sampled."""
+        """The sums for the estimate and for each draw, over the labels whose scores the sample covers."""
         aps, aurocs = np.array(self._rankings).transpose(1, 0, 2)
         counts = np.array(self._counts or np.full((1, 3, aps.shape[1]), np.nan)).transpose(1, 0, 2)
         return DrawnSums(aps, aurocs, Counts(*counts), Bins(*self._binned), self._losses)
@@ -103,35 +103,40 @@ class SampledStatistics(PopulationStatistics):
         gaps = np.nan_to_num([abs(row["claimed"] - row["observed"]) for row in self.results])
         return np.lexsort(np.array([-gaps, kinds]))
 
-    def _kinds(self, label: int) -> list[NDArray]:
-        """What the figures tell apart among a label's bins. A score of exactly 0 or 1 has a huge log loss."""
+    def _run_keys(self, label: int) -> list[NDArray]:
+        """Values for each bin that must be constant within a run, since the figures depend on them.
+
+        A score of exactly 0 or 1 is kept apart because its log loss can be huge.
+        """
         p, _, referred = self.claims[label]
         return [bin_of(p, self.bins), referred > 0.5, p == 0, p == 1]
 
     def _add(self, sample: LabelSample, claims: Claims, positives: Positives) -> None:
         entries, total = sample.bins.count, positives.total()
-        is_whole = sample.covers(entries, total[0])
-        row = decision_counts(entries, claims) | self._count(sample, total) | {"count_is_floor": not is_whole}
-        row |= self._add_decisions(sample, claims, positives, is_whole)
+        is_covered = sample.covers(entries, total[0])
+        row = decision_counts(entries, claims) | self._count(sample, total)
+        row["count_is_floor"] = not is_covered
+        row |= self._add_decisions(sample, claims, positives, is_covered)
         row |= self._add_high_scores(sample, claims.p, positives)
-        ap, auroc = positives.rankings() if is_whole else np.full((2, len(total)), np.nan)
+        ap, auroc = positives.rankings() if is_covered else np.full((2, len(total)), np.nan)
         self._rankings.append((ap, auroc))
         row |= _with_interval("ap", ap) | _with_interval("auroc", auroc)
         row |= verdict_from_answers(sample, claims.p, positives.expected, row, self._n_judged)
         self.results.append(row)
-        self._add_bins(sample, claims.p, positives, is_whole)
+        self._add_bins(sample, claims.p, positives, is_covered)
 
     def _add_decisions(
-        self, sample: LabelSample, claims: Claims, positives: Positives, is_whole: bool
+        self, sample: LabelSample, claims: Claims, positives: Positives, is_covered: bool
     ) -> Row:
-        """Thresholds that differ by slice have their rates only in the slices, which one curve would blur."""
+        """Add precision and recall. Thresholds that differ by slice get them only within the slices."""
         has_rates = claims.has_threshold and not (self.calibration and self.calibration.slicing)
         true_yes, true_referred = positives.total(np.array([claims.yes, claims.referred]))
         total, yes = positives.total(), positives.count * claims.yes
-        if has_rates and is_whole:  # as in any evaluation, the metrics leave out entries with no decision
+        if has_rates and is_covered:  # as in any evaluation, the metrics leave out entries with no decision
             self._counts.append(np.broadcast_arrays(true_yes, yes.sum(), total - true_referred))
+        # Multiplying by False makes a denominator 0, which leaves the figure undefined.
         precision = _share_true(sample, true_yes, yes * has_rates)
-        recall = ratio(true_yes + true_referred, total * (has_rates and is_whole))
+        recall = ratio(true_yes + true_referred, total * (has_rates and is_covered))
         return _with_interval("precision", precision) | _with_interval("recall", recall)
 
     def _add_high_scores(self, sample: LabelSample, p: Floats, positives: Positives) -> Row:
@@ -142,17 +147,17 @@ class SampledStatistics(PopulationStatistics):
         claimed = float(ratio(entries @ p, entries.sum()))
         return {"claimed": claimed} | _with_interval("observed", _share_true(sample, true, entries))
 
-    def _add_bins(self, sample: LabelSample, p: Floats, positives: Positives, is_whole: bool) -> None:
+    def _add_bins(self, sample: LabelSample, p: Floats, positives: Positives, is_covered: bool) -> None:
         in_bin = bin_of(p, self.bins) == np.arange(self.bins)[:, None]
         sums, answers = _binned_sums(p, in_bin, positives), in_bin @ sample.per_bin(sample.sure)
         is_mostly_sampled = in_bin @ (positives.count * (sample.inclusion > 0)) > in_bin @ positives.count / 2
         self.reliabilities.append(_reliability(Bins(*sums), answers, is_mostly_sampled))
-        self._answers_by_bin += answers * is_whole
-        self._binned = self._binned + sums * is_whole
-        self._losses = self._losses + _summed_losses(p, positives) * is_whole
+        self._answers_by_bin += answers * is_covered
+        self._binned = self._binned + sums * is_covered
+        self._losses = self._losses + _summed_losses(p, positives) * is_covered
 
     def _count(self, sample: LabelSample, total: Floats) -> Row:
-        """The limits assume nothing about the curve, so the count and its interval stay within them."""
+        """The label's number of positives. It and its interval are clipped to limits that assume no curve."""
         entries, everywhere = sample.bins.count.sum(), np.ones(len(sample.bins.count), bool)
         limits = np.round(np.array(share_bounds(sample, everywhere, RISK)) * entries)
         limits = limits.clip(sample.known_positives().sum(), entries - np.count_nonzero(sample.y == 0))
@@ -179,7 +184,10 @@ def _with_interval(name: str, values: Floats) -> Row:
 
 
 def _share_true(sample: LabelSample, true: Floats, entries: Floats) -> Floats:
-    """Of these entries, by bin: for the estimate among the sampled ones, and for each draw among all."""
+    """The share of `entries`, given by bin, that are true. NaN unless the sample covers them.
+
+    The estimate is a share of the sampled entries, and each draw a share of them all.
+    """
     totals = np.append(entries[sample.inclusion > 0].sum(), np.full(len(true) - 1, entries.sum()))
     return ratio(true, totals * sample.covers(entries, entries.sum()))
 
@@ -199,7 +207,7 @@ def _summed_losses(p: Floats, positives: Positives) -> Floats:
 
 
 def _reliability(bins: Bins, answers: Floats, shown: Mask) -> Reliability:
-    """From draws × bins. Its counts are those of the answers."""
+    """A reliability diagram from sums of shape draws × bins. Its counts are the numbers of answers."""
     edges, kept = even_edges(len(shown)), bins[:, shown]
     observed = (kept.positives / kept.count).clip(0, 1)
     low, high = np.reshape([interval(each) for each in observed.T], (-1, 2)).T

@@ -2,7 +2,7 @@
 
 import math
 
-from mlcc.calibration.drift import GroupSizes, Sketch
+from mlcc.calibration.drift import DriftSketch, GroupSizes
 from mlcc.calibration.fitted import Calibration
 from mlcc.data.population import Floats, Population
 from mlcc.metrics.arithmetic import ratio
@@ -11,7 +11,7 @@ from mlcc.sampling.claims import Claims
 from mlcc.sampling.statistics import DrawnSums, PopulationStatistics, Row, decision_counts
 from mlcc.support import UnsupportedError
 
-_MAX_RELATIVE_ERROR = 0.5  # of a count. Beyond it, a calibrator knows little of its label.
+_MAX_RELATIVE_ERROR = 0.5  # a count with a larger relative standard error is reported as rough
 
 
 class ExpectedStatistics(PopulationStatistics):
@@ -47,17 +47,18 @@ def _expected(entries: Floats, claims: Claims, error: float) -> Row:
     count, variance = float(positives.sum()), positives @ (1 - claims.p)
     factor = math.exp(Z_95 * math.hypot(math.sqrt(variance) / max(count, 1), error))
     found = positives @ (claims.yes + claims.referred)
+    has_recall = claims.has_threshold and not is_rough
     return {
         "count": count,
         "count_interval": [math.floor(count / factor), min(int(entries.sum()), math.ceil(count * factor))],
         "count_is_floor": False,
         "precision": float(ratio(positives @ claims.yes, entries @ claims.yes)),
-        "recall": float(ratio(found, count * (claims.has_threshold and not is_rough))),
+        "recall": float(ratio(found, count)) if has_recall else math.nan,
         "rough": is_rough,
     }
 
 
-def _from_precision_alone(entries: Floats, claims: Claims, sketch: Sketch) -> Row:
+def _from_precision_alone(entries: Floats, claims: Claims, sketch: DriftSketch) -> Row:
     """Where the fitted answers left many scores unchecked, only the true ones among the yeses are known."""
     return {
         "count": float(entries @ claims.yes) * (sketch.precision or 0),

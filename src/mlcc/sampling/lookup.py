@@ -50,7 +50,8 @@ class LocatedQuestions:
     @classmethod
     def find(cls, given: Scores, questions: Questions, extras: Extras | None = None) -> Self:
         pairs = questions.pairs
-        for key, name in (pair for pair, count in Counter(pairs).items() if count > 1):
+        if repeated := [pair for pair, count in Counter(pairs).items() if count > 1]:
+            key, name = repeated[0]
             raise InputError(f"{questions.source} asks twice about id {key!r} with label {name!r}. Keep one.")
         scores, left_out = without_rows(given, questions.taught, questions.group)
         located = cls(questions, scores, left_out, look_up(scores, pairs, extras))
@@ -64,9 +65,10 @@ class LocatedQuestions:
 
     def mismatch(self) -> str | None:
         """A sentence that says why the questions cannot have been drawn from these scores, if they cannot."""
-        questions, (population, scores, slices) = self.questions, self.found
-        for row in np.flatnonzero(self._are_unknown())[:1]:
-            key, name = questions.pairs[row]
+        questions = self.questions
+        population, scores, slices = self.found
+        if (is_unknown := self._are_unknown()).any():
+            key, name = questions.pairs[is_unknown.argmax()]
             if name not in population.labels:
                 return (
                     f"{questions.source} asks about the label {name!r}, which {population.source} does not "
@@ -134,7 +136,7 @@ class LocatedQuestions:
 
 
 def _respelled(questions: Questions, scores: Scores, population: Population) -> Questions:
-    """With what a spreadsheet did to the ids and labels undone. It takes a further pass over the scores."""
+    """Undo what a spreadsheet did to the ids and labels. This takes a further pass over the scores."""
     ids = (key for first, chunk in scores.passed_over("Matching the ids") for key in ids_of(chunk, first))
     columns = dict(questions.columns)
     for header, originals in (("id", ids), ("label", population.labels)):
@@ -177,7 +179,7 @@ def _with_whole_clip_ids(questions: Questions, scores: Scores, is_unknown: Mask)
 def _looking_up(
     scores: Scores, pairs: Sequence[tuple[str, str]], found: Floats, slices: NDArray
 ) -> Iterator[Table]:
-    """Passes the chunks on, and fills in the score and the slice of each pair of id and label."""
+    """Yield the chunks, and meanwhile write each pair's score and slice into `found` and `slices`."""
     rows_of: dict[str, dict[str, int]] = {}
     for row, (key, name) in enumerate(pairs):
         rows_of.setdefault(key, {})[name] = row
@@ -188,7 +190,7 @@ def _looking_up(
         for at, key in enumerate(ids_of(chunk, first_row)):
             for name, row in rows_of.get(key, {}).items():
                 score = _score_of(chunk, at, column.get(name))
-                if abs(score - found[row]) > 0:
+                if abs(score - found[row]) > 0:  # unlike !=, this is false while either is NaN
                     raise InputError(
                         f"{chunk.source} has id {key!r} twice, with different scores. Give each row its own."
                     )

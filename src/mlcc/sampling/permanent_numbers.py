@@ -24,13 +24,13 @@ class Picked(NamedTuple):
 
 
 def key_from(*parts: object) -> int:
-    """A key gives all the entries of a label their numbers. Another key gives independent ones."""
+    """A seed for the permanent random numbers of one label. Different keys give independent numbers."""
     return zlib.crc32(" ".join(map(str, parts)).encode())
 
 
 def numbers_of(ids: Collection[str], keys: NDArray | int) -> Floats:
-    """Uniform between 0 and 1. Stored tables rely on these numbers, so they must never change."""
-    return _mixed(_checksums(ids), keys)
+    """The permanent random numbers of these ids, from 0 to 1. Stored tables rely on them never changing."""
+    return _splitmix64(_checksums(ids), keys)
 
 
 def pick(scores: Scores, population: Population, strata: Sequence[tuple[int, Stratum]]) -> list[Picked]:
@@ -41,10 +41,12 @@ def pick(scores: Scores, population: Population, strata: Sequence[tuple[int, Str
     if not strata:
         return []
     is_sliced, n_bins = bool(strata[0][1].by), len(population.edges)
+    # Each (slice, label, bin) gets one flat position, so that every stratum is a range of positions.
     per_slice = len(population.labels) * n_bins
     offset_of = {name: at * per_slice for at, name in enumerate(population.slices)} if is_sliced else {"": 0}
     offsets = np.array([offset_of[each.slice] + label * n_bins for label, each in strata])
-    low, high, entries, sizes, keys = np.array([each[1:6] for _, each in strata], np.int64).T
+    fields = [(each.low, each.high, each.entries, each.size, each.key) for _, each in strata]
+    low, high, entries, sizes, keys = np.array(fields, np.int64).T
     starts, ends = offsets + low, offsets + high
     order = starts.argsort()
     # Only candidates below this limit are kept. The chance that they are too few is under 1e-18.
@@ -58,7 +60,7 @@ def pick(scores: Scores, population: Population, strata: Sequence[tuple[int, Str
             places += np.array([offset_of[name] for name in scores.slices_of(chunk)], np.intp)[rows]
         stratum = order[starts[order].searchsorted(places, "right") - 1]
         chunk_ids = ids_of(chunk, first_row)
-        numbers = _mixed(_checksums(chunk_ids)[rows], keys[stratum])
+        numbers = _splitmix64(_checksums(chunk_ids)[rows], keys[stratum])
         kept = (starts[stratum] <= places) & (places < ends[stratum]) & (numbers < limits[stratum])
         found.append((stratum[kept], numbers[kept], places[kept] % n_bins))
         ids += [chunk_ids[row] for row in rows[kept].tolist()]
@@ -82,7 +84,7 @@ def _checksums(ids: Collection[str]) -> NDArray[np.uint64]:
     return np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.uint64, len(ids))
 
 
-def _mixed(checksums: NDArray[np.uint64], keys: NDArray | int) -> Floats:
+def _splitmix64(checksums: NDArray[np.uint64], keys: NDArray | int) -> Floats:
     """SplitMix64's output at the index that the key and the checksum make together."""
     state = (np.asarray(keys, np.uint64) << np.uint64(32) | checksums) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

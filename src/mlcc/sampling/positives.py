@@ -11,7 +11,7 @@ from mlcc.metrics import ranking
 from mlcc.sampling.posterior import DRAWS, Posterior, runs, unknown_entries
 from mlcc.sampling.sample import LabelSample, Mask
 
-# What the unsure answers are taken for, where the model says no and where it says yes. All no and all yes
+# A reading says what unsure answers are taken for, where the model says no and where yes. All no and all yes
 # give the extremes of a count. Agreeing with the model, and opposing it, give those of its metrics.
 ALL_NO, ALL_YES, AGREEING, OPPOSING = READINGS = (0, 0), (1, 1), (0, 1), (1, 0)
 # The order of the entries within a bin is unknown, and can move AP and AUROC by about this share.
@@ -20,7 +20,11 @@ _RESOLUTION = np.array([[0.01], [0.001]])
 
 @dataclass(frozen=True, eq=False)
 class Positives:
-    """Its figures have the estimate first, and then DRAWS draws for each reading of the unsure answers."""
+    """One label's positives by bin.
+
+    Every figure is an array: the estimate first, and then `DRAWS` posterior draws for each reading of the
+    unsure answers. The draws are made for runs of neighbouring bins (see `posterior.runs`).
+    """
 
     count: Floats  # the entries of each bin
     expected: Floats  # and its positives
@@ -29,18 +33,25 @@ class Positives:
     _by_run: Floats  # (1 + draws) × runs
 
     def total(self, values: Floats | Mask | float = 1.0) -> Floats:
-        """The sum over the positives of a value for each bin. Several values may come as rows."""
+        """Sum a value for each bin over the positives, for the estimate and each draw.
+
+        Rows may stack values.
+        """
         means = np.add.reduceat(values * self._shares, self._starts, axis=-1)
         changes = means @ (self._by_run - self._by_run[0]).T
         # Rounded, so that a draw with no positive has exactly none, and leaves its label out of the means.
         return ((values * self.expected).sum(-1)[..., None] + changes).round(9)
 
     def rankings(self) -> tuple[Floats, Floats]:
-        """Average precision and AUROC. The draws are of whole runs, and so give only the change in each."""
-        exact = _rankings(self.expected[:, None], self.count)
-        rough = _rankings(self._by_run.T, np.add.reduceat(self.count, self._starts))
-        either_way = np.append(0, np.resize([1, -1], len(self._by_run) - 1))
-        ap, auroc = ((exact + rough - rough[:, :1]) * (1 + _RESOLUTION * either_way)).clip(0, 1)
+        """Average precision and AUROC.
+
+        The estimate comes from the bins. The draws come from the coarser runs, so only their differences from
+        the runs' own estimate are used.
+        """
+        by_bin = _rankings(self.expected[:, None], self.count)
+        by_run = _rankings(self._by_run.T, np.add.reduceat(self.count, self._starts))
+        signs = np.append(0, np.resize([1, -1], len(self._by_run) - 1))  # 0, 1, −1, 1, −1, …
+        ap, auroc = ((by_bin + by_run - by_run[:, :1]) * (1 + _RESOLUTION * signs)).clip(0, 1)
         return ap, auroc
 
 
@@ -48,12 +59,13 @@ def positives_by_label(
     posterior: Posterior,
     says_yes: Sequence[Mask],
     readings: Sequence[tuple[int, int]] = READINGS,
-    kinds: Callable[[int], Sequence[NDArray]] = lambda label: (),
+    run_keys: Callable[[int], Sequence[NDArray]] = lambda label: (),
 ) -> Iterator[Positives]:
-    """`says_yes` has the bins of each label in which the model does. `kinds` gives those of a label's `runs`.
+    """Yield each label's `Positives`.
 
-    People are unsure of the hard entries, which need not be like the others. So the draws assume nothing of
-    them, and the estimate alone leaves them out.
+    `says_yes` marks the bins of each label in which the model says yes, and `run_keys` gives a label's
+    further keys for `runs`. People are unsure of the hard entries, which need not be like the others. So the
+    estimate leaves unsure answers out, and the draws are repeated for each of the `readings`.
     """
     samples, posteriors = posterior.samples, [posterior]
     if not all(sample.sure.all() for sample in samples):
@@ -63,10 +75,12 @@ def positives_by_label(
             for reading in readings
         ]
     for label, sample in enumerate(samples):
-        starts, expected = runs(sample, says_yes[label], *kinds(label)), posterior.expected(label)
-        doubt = np.where(sample.inclusion > 0, expected - sample.known_positives(), unknown_entries(sample))
-        doubt = np.maximum(doubt, 1e-12)
-        shares = doubt / np.repeat(np.add.reduceat(doubt, starts), np.diff(starts, append=len(doubt)))
+        starts, expected = runs(sample, says_yes[label], *run_keys(label)), posterior.expected(label)
+        # A run's draw differs from its estimate. Its bins share the difference by their unknown positives.
+        unknown = np.where(sample.inclusion > 0, expected - sample.known_positives(), unknown_entries(sample))
+        unknown = np.maximum(unknown, 1e-12)
+        run_lengths = np.diff(starts, append=len(unknown))
+        shares = unknown / np.repeat(np.add.reduceat(unknown, starts), run_lengths)
         by_run = np.vstack(
             [np.add.reduceat(expected, starts), *(each.draws(label, starts) for each in posteriors)]
         )
@@ -74,7 +88,7 @@ def positives_by_label(
 
 
 def by_reading(values: Floats) -> Floats:
-    """From a figure's estimate and draws, readings × DRAWS. With no unsure answer there is one reading."""
+    """A figure's draws without its estimate, as readings × DRAWS. With no unsure answer there is one row."""
     return values[1:].reshape(-1, DRAWS)
 
 
@@ -84,10 +98,9 @@ def interval(values: Floats, highest: float = 1.0) -> tuple[float, float]:
     defined = np.count_nonzero(~np.isnan(draws), axis=1)
     if np.isnan(values[0]) or not defined.any():
         return np.nan, np.nan
-    low, middle, high = draws[
-        np.arange(len(draws)), [defined // 40, defined // 2, defined - 1 - defined // 40]
-    ]
-    # Where the draws lean to one side of the estimate, the interval also holds them as if they did not.
+    tail = defined // 40  # 2.5% of the draws
+    low, middle, high = draws[np.arange(len(draws)), [tail, defined // 2, defined - 1 - tail]]
+    # The interval also holds the same draws with their median shifted to the estimate.
     ends = np.concatenate([low, high, low - middle + values[0], high - middle + values[0]])
     ends = ends[~np.isnan(ends)].clip(0, highest)
     return float(ends.min()), float(ends.max())
@@ -99,7 +112,10 @@ def _read_as(sample: LabelSample, says_yes: Mask, where_no: int, where_yes: int)
 
 
 def _rankings(positives: Floats, entries: Floats) -> Floats:
-    """From bins × draws of positives, with the entries of a bin taken as tied."""
+    """Average precision and AUROC from positives of shape bins × draws.
+
+    The entries of a bin count as tied.
+    """
     positives = positives[::-1]
     tied = np.maximum(entries[::-1, None] - positives, 0)
     false_positives = tied.cumsum(0)

@@ -13,12 +13,15 @@ from mlcc.sampling.sample import LabelSample
 from mlcc.sampling.spline import N_COEFFICIENTS, FloorFit, fit_floors, spline_features
 
 DRAWS = 400
-_RUN_GROWTH, _FEW_BINS = 1.2, 100
-_FLOOR_DEVIATION = 0.4  # of the typical floor's logarithm, which fills the gaps between those fitted
-_FLOOR_SHAPE = 2.0  # of the beta distribution of the labels' floors about the typical one
-# What the model gets wrong, it gets wrong for all labels alike, and a mean over labels does not shrink that.
+_RUN_GROWTH = 1.2  # a run ends where the number of higher entries has grown by this factor
+_FEW_BINS = 100  # up to this many, each bin is a run of its own
+# The floors of `spline.py` lie on a grid. Noise of this size in their logarithm fills the gaps between them.
+_FLOOR_DEVIATION = 0.4
+_FLOOR_SHAPE = 2.0  # the labels' own floors have a beta distribution of this shape about the typical one
+# Where the spline model is wrong, it is wrong for all labels alike, so a mean over labels does not help.
 _SHARED_INFLATION = 1.3
-_SHARED_NOISE = np.random.default_rng([0, 1]).standard_normal((DRAWS, N_COEFFICIENTS + 1))  # and a floor
+# All labels use this same noise for the shared coefficients, and in its last column for the typical floor.
+_SHARED_NOISE = np.random.default_rng([0, 1]).standard_normal((DRAWS, N_COEFFICIENTS + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +30,21 @@ class Posterior:
     logits: bool
     _features: list[NDArray]  # for each label, K × bins
     _fits: list[FloorFit]
-    _chances: NDArray  # of each fit
+    _fit_probabilities: NDArray
 
     @classmethod
     def fit(cls, samples: Sequence[LabelSample], logits: bool) -> Self:
-        """Unsure answers are left out."""
+        """Fit it to the answers of yes or no. Unsure answers are left out."""
         features = spline_features(samples, logits)
         return cls(samples, logits, features, *fit_floors(samples, features))
 
     def rates(self, label: int) -> Floats:
         """For each of its bins, the chance that an entry is true, at the most probable floor."""
-        floor, splines, _ = self._fits[int(self._chances.argmax())]
+        floor, splines, _ = self._fits[int(self._fit_probabilities.argmax())]
         return floor + (1 - floor) * splines.mean_rates(label, self._features[label])
 
     def expected(self, label: int) -> Floats:
-        """The positives of each of its bins: the answers, and the curve for the rest of what was sampled."""
+        """Each bin's yeses, plus its expected positives among the unanswered entries if it was sampled."""
         sample = self.samples[label]
         return sample.known_positives() + unknown_entries(sample) * self.rates(label) * (sample.inclusion > 0)
 
@@ -52,11 +55,13 @@ class Posterior:
         """
         sample, rng = self.samples[label], np.random.default_rng(label)
         starts, unknown = runs(sample) if starts is None else starts, unknown_entries(sample)
-        shares = np.split(_SHARED_NOISE, np.rint(DRAWS * self._chances.cumsum()[:-1]).astype(int))
+        # Each floor's fit gets a share of the draws in proportion to its probability.
+        ends = np.rint(DRAWS * self._fit_probabilities.cumsum()[:-1]).astype(int)
+        noise_by_fit = np.split(_SHARED_NOISE, ends)
         rates = np.vstack(
             [
                 self._drawn_rates(label, fit, noise, starts, unknown, rng)
-                for fit, noise in zip(self._fits, shares, strict=True)
+                for fit, noise in zip(self._fits, noise_by_fit, strict=True)
                 if len(noise)
             ]
         )
@@ -78,27 +83,29 @@ class Posterior:
         deviations += rng.standard_normal(deviations.shape) @ own_root[label].T
         # A run moves as one, at the mean features of the positives that it is expected to hold.
         weights = np.maximum(unknown * expit(fit.splines.mean[label] @ x), 1e-300)
-        held, entries = np.add.reduceat(weights, starts), np.maximum(np.add.reduceat(unknown, starts), 1)
-        moves = deviations @ (np.add.reduceat(x * weights, starts, axis=1) / held)
-        rates = expit(logit((held / entries).clip(max=1)) + moves)
+        run_positives = np.add.reduceat(weights, starts)
+        entries = np.maximum(np.add.reduceat(unknown, starts), 1)
+        logit_shifts = deviations @ (np.add.reduceat(x * weights, starts, axis=1) / run_positives)
+        rates = expit(logit((run_positives / entries).clip(max=1)) + logit_shifts)
         if not fit.floor:
             return rates
-        hidden, noes = fit.hidden[label], np.count_nonzero(self.samples[label].y == 0)
+        floor_yeses, noes = fit.floor_yeses[label], np.count_nonzero(self.samples[label].y == 0)
         typical = fit.floor * np.exp(_FLOOR_DEVIATION * shared_noise[:, -1:])
-        floors = rng.beta(_FLOOR_SHAPE + hidden, _FLOOR_SHAPE / typical + noes)
+        floors = rng.beta(_FLOOR_SHAPE + floor_yeses, _FLOOR_SHAPE / typical + noes)
         return floors + (1 - floors) * rates
 
 
-def runs(sample: LabelSample, *kinds: NDArray) -> Places:
-    """The first bin of each run of bins that is drawn as one, which saves time.
+def runs(sample: LabelSample, *keys: NDArray) -> Places:
+    """The first bin of each run. A run is a range of bins that is drawn as one, which saves time.
 
-    Runs grow from the highest score down. One also ends where any of `kinds`, a value for each bin, changes.
+    Runs grow from the highest score down. A run also ends wherever one of `keys`, which have a value for each
+    bin, changes.
     """
     rank = sample.bins.count[::-1].cumsum()[::-1]
     size = rank if len(rank) <= _FEW_BINS else np.floor(np.log(rank) / np.log(_RUN_GROWTH))
-    return np.flatnonzero(np.diff([size, sample.inclusion == 0, *kinds], prepend=-1).any(0))
+    return np.flatnonzero(np.diff([size, sample.inclusion == 0, *keys], prepend=-1).any(0))
 
 
 def unknown_entries(sample: LabelSample) -> Floats:
-    """By bin, how many entries have no yes or no."""
+    """How many entries of each bin have no answer of yes or no."""
     return np.maximum(sample.bins.count - sample.per_bin(sample.sure), 0)

@@ -68,7 +68,12 @@ def _further_round(located: LocatedQuestions) -> Start:
     assert answered.questions is not None
     last = max(draw.stratum.round for design in answered.questions.designs for draw in design.draws)
     return Start(
-        located.scores, answered.population, answered.questions, located.left_out, {}, answered, last + 1
+        located.scores,
+        answered.population,
+        answered.questions,
+        located.left_out,
+        answered=answered,
+        round=last + 1,
     )
 
 
@@ -112,7 +117,7 @@ def _matches(wanted: Iterable[str], offered: list[str], source: str) -> dict[str
 
 
 def _with_rows(questions: Questions, ids: list[str], label: str) -> Questions:
-    """With a taught row for each id. Its answer is unsure, so that nobody is asked."""
+    """Add a row marked as taught for each id. Its answer is unsure, so that nobody is asked."""
     cells = {"label": label, "answer": UNSURE, "design": carried_text(TAUGHT)}
     columns = {
         name: [*column, *(ids if name == "id" else [cells.get(name, "")] * len(ids))]
@@ -122,7 +127,7 @@ def _with_rows(questions: Questions, ids: list[str], label: str) -> Questions:
 
 
 def _first_keys(questions: Questions) -> dict[str, int]:
-    """For each label, that of its first round that had permanent numbers."""
+    """For each label, the key of its first round that used permanent random numbers."""
     keys = [
         (draw.stratum.round, label, draw.stratum.key)
         for label, design in zip(questions.columns["label"], questions.designs, strict=True)
@@ -133,7 +138,7 @@ def _first_keys(questions: Questions) -> dict[str, int]:
 
 
 def _check_row_numbers(scores: Scores, located: LocatedQuestions) -> None:
-    """Rows without ids go by their numbers, which would give the old answers to any other rows too."""
+    """Refuse scores without ids whose number of rows has changed, as old answers would go to wrong rows."""
     first = next(iter(scores.chunks()))
     if first.is_sparse or not counts_its_rows(first.with_ids()):
         return

@@ -19,17 +19,18 @@ from mlcc.data.population import Floats, Places, ScoreBins
 Mask = NDArray[np.bool_]
 BinRange = tuple[int, int]  # the first bin of a stratum, and the one after its last
 
-_FIRST_ROUND_RISK_SHARE = 0.8  # of the risk; each later round takes as much of what is left
+_FIRST_ROUND_RISK_SHARE = 0.8  # each later round takes the same share of what is left
 _ANSWERS_PER_GUESSED_STRATUM = 8
 _MAX_RANK_Z_SCORE = 4  # standard errors of the mean rank
 _MAX_UNSAMPLED_FRACTION = 0.1
-_EXPECTED_ANSWERS_IN_GAP = 3  # answers' worth of rows, which a fair draw misses one time in twenty
+# A fair draw leaves a range empty one time in twenty if it would put this many answers there on average.
+_EXPECTED_ANSWERS_IN_GAP = 3
 
 
 class Round(NamedTuple):
     """One draw for one label. Within a stratum, every entry was as likely to be answered."""
 
-    share: float  # of a guarantee's risk
+    share: float  # the share of a guarantee's risk that this round may spend
     answers: Mask  # which of the label's answers it drew
     inclusion: Floats  # for each of the label's bins
 
@@ -47,7 +48,7 @@ class LabelSample:
     bins: ScoreBins
     ids: list[str]  # of the answered entries
     scores: Floats
-    place: Places  # of each among the bins
+    place: Places  # the position of each answer's bin in `bins`
     y: Floats  # 1, 0, or NaN for unsure
     rounds: list[Round]
     guessed: bool = False  # whether its strata had to be guessed
@@ -59,40 +60,46 @@ class LabelSample:
         bins: ScoreBins,
         ids: list[str],
         scores: Floats,
-        numbers: Places,
+        bin_numbers: Places,
         y: Floats,
         draws: Sequence[dict[int, BinRange]],
     ) -> Self:
-        """`numbers` are the answers' bins. `draws` has each one's stratum in each round that drew it."""
-        return cls(bins, ids, scores, bins.number.searchsorted(numbers), y, rounds_of(bins, draws))
+        """`bin_numbers` has each answer's bin, and `draws` its stratum in each round that drew it."""
+        return cls(bins, ids, scores, bins.number.searchsorted(bin_numbers), y, rounds_of(bins, draws))
 
     @classmethod
     def picked(
-        cls, bins: ScoreBins, ids: list[str], scores: Floats, numbers: Places, y: Floats, ends: Places
+        cls, bins: ScoreBins, ids: list[str], scores: Floats, bin_numbers: Places, y: Floats, ends: Places
     ) -> Self:
         """A sample that someone else drew. Its strata end at the bins `ends`, or else are guessed."""
         guessed = False
-        if len(numbers):
-            told, ends = len(ends), np.union1d([0, bins.number[-1] + 1], ends)
-            if guessed := not (told and _are_spread_evenly(bins, numbers, ends)):
-                ends = _guessed_ends(bins, np.sort(numbers))
-        strata = [{1: (ends[at - 1], ends[at])} for at in ends.searchsorted(numbers, "right")]
-        sample = cls.drawn(bins, ids, scores, numbers, y, strata)
+        if len(bin_numbers):
+            has_given_ends = len(ends) > 0
+            ends = np.union1d([0, bins.number[-1] + 1], ends)
+            guessed = not (has_given_ends and _are_spread_evenly(bins, bin_numbers, ends))
+            if guessed:
+                ends = _guessed_ends(bins, np.sort(bin_numbers))
+        strata = [{1: (ends[at - 1], ends[at])} for at in ends.searchsorted(bin_numbers, "right")]
+        sample = cls.drawn(bins, ids, scores, bin_numbers, y, strata)
         return replace(sample, guessed=guessed, rounds=[each._replace(share=1.0) for each in sample.rounds])
 
-    def with_rounds(self, rounds: Iterable[Round], bins: ScoreBins) -> Self:
-        """Only the answers that these rounds drew. `bins` are its own, or those of a slice."""
-        rounds = sorted((each for each in rounds if each.answers.any()), key=lambda each: -each.share)
-        kept = np.any([np.zeros(len(self.y), bool), *(each.answers for each in rounds)], axis=0)
+    def subset(self, kept: Mask) -> Self:
+        """Keep only these answers. The inclusion probabilities stay as they are."""
         return replace(
             self,
-            bins=bins,
             ids=list(compress(self.ids, kept)),
             scores=self.scores[kept],
-            place=bins.number.searchsorted(self.bins.number[self.place[kept]]),
+            place=self.place[kept],
             y=self.y[kept],
-            rounds=[each._replace(answers=each.answers[kept]) for each in rounds],
+            rounds=[each._replace(answers=each.answers[kept]) for each in self.rounds],
         )
+
+    def with_rounds(self, rounds: Iterable[Round], bins: ScoreBins) -> Self:
+        """Keep only the answers that these rounds drew. `bins` are the label's own, or those of a slice."""
+        rounds = sorted((each for each in rounds if each.answers.any()), key=lambda each: -each.share)
+        kept = np.any([np.zeros(len(self.y), bool), *(each.answers for each in rounds)], axis=0)
+        sample = replace(self, rounds=rounds).subset(kept)
+        return replace(sample, bins=bins, place=bins.number.searchsorted(self.bins.number[sample.place]))
 
     def rounds_within(self, bins: ScoreBins, in_slice: Mask) -> list[Round]:
         """Its rounds as samples of one slice, whose entries had the same inclusion probabilities."""
@@ -102,12 +109,14 @@ class LabelSample:
     @cached_property
     def inclusion(self) -> Floats:
         """For each bin, the probability that an entry of it was answered in any round."""
-        return 1 - np.prod(
-            [np.ones(len(self.bins.count)), *(1 - each.inclusion for each in self.rounds)], axis=0
-        )
+        never_drawn = np.ones(len(self.bins.count))
+        for each in self.rounds:
+            never_drawn *= 1 - each.inclusion
+        return 1 - never_drawn
 
     @property
     def sure(self) -> Mask:
+        """Which answers are a yes or a no."""
         return ~np.isnan(self.y)
 
     def per_bin(self, which: Mask) -> Floats:
@@ -115,14 +124,13 @@ class LabelSample:
         return np.bincount(self.place[which], minlength=len(self.bins.count)).astype(np.float64)
 
     def known_positives(self) -> Floats:
-        """By bin. Rounded scores can put more answers into a bin than it has entries."""
-        return self.per_bin(self.y == 1) * np.minimum(
-            1, self.bins.count / np.maximum(self.per_bin(self.sure), 1)
-        )
+        """The yeses in each bin, scaled down where rounded scores gave it more answers than entries."""
+        entries_per_answer = self.bins.count / np.maximum(self.per_bin(self.sure), 1)
+        return self.per_bin(self.y == 1) * np.minimum(1, entries_per_answer)
 
-    def covers(self, entries: Floats, beside: float) -> bool:
-        """Whether so few of these entries, by bin, lie outside the sample that a figure can be given."""
-        return bool(entries[self.inclusion == 0].sum() <= _MAX_UNSAMPLED_FRACTION * beside)
+    def covers(self, entries: Floats, total: float) -> bool:
+        """Whether the unsampled part of these entries, given by bin, is negligible beside `total`."""
+        return bool(entries[self.inclusion == 0].sum() <= _MAX_UNSAMPLED_FRACTION * total)
 
     def gaps(self, edges: Floats) -> list[Gap]:
         bins, changes = self.bins, np.flatnonzero(np.diff(self.inclusion == 0, prepend=False, append=False))
@@ -134,7 +142,7 @@ class LabelSample:
 
 
 def rounds_of(bins: ScoreBins, draws: Sequence[dict[int, BinRange]]) -> list[Round]:
-    """`draws` has each answer's stratum in each round that drew it."""
+    """Work out each round's inclusion probabilities. `draws` has each answer's stratum, by round."""
     rounds = []
     for number in sorted({number for each in draws for number in each}):
         inclusion = np.zeros(len(bins.count))
@@ -145,14 +153,15 @@ def rounds_of(bins: ScoreBins, draws: Sequence[dict[int, BinRange]]) -> list[Rou
 
 
 def share_of_risk(round_number: int) -> float:
-    """Fixed before any answer is seen, so that the rounds' risks add up to no more than the whole."""
+    """The share of the risk that this round may spend. The shares are fixed in advance, and sum to 1."""
     return _FIRST_ROUND_RISK_SHARE * (1 - _FIRST_ROUND_RISK_SHARE) ** (round_number - 1)
 
 
-def _are_spread_evenly(bins: ScoreBins, numbers: Places, ends: Places) -> bool:
+def _are_spread_evenly(bins: ScoreBins, bin_numbers: Places, ends: Places) -> bool:
     """False where the answers crowd to one end of a stratum, as when only the top scores were checked."""
     for stratum in pairwise(ends):
-        inside, answered = bins.within(*stratum), numbers[(numbers >= stratum[0]) & (numbers < stratum[1])]
+        inside = bins.within(*stratum)
+        answered = bin_numbers[(bin_numbers >= stratum[0]) & (bin_numbers < stratum[1])]
         counts = bins.count[inside]
         ranks = ((counts.cumsum() - counts / 2) / counts.sum())[bins.number[inside].searchsorted(answered)]
         if abs((ranks - 0.5).sum()) > _MAX_RANK_Z_SCORE * np.sqrt(len(answered) / 12):
@@ -161,7 +170,11 @@ def _are_spread_evenly(bins: ScoreBins, numbers: Places, ends: Places) -> bool:
 
 
 def _guessed_ends(bins: ScoreBins, answered: Places) -> Places:
-    """Strata with a few answers each, cut halfway between. Rows far beyond the last were not sampled."""
+    """Guess the strata of a sample whose design is unknown, and return their ends as bin numbers.
+
+    Each stratum gets a few answers, and ends halfway to the next one's first. Entries far beyond the
+    outermost answers are taken as not sampled.
+    """
     count = max(1, len(answered) // _ANSWERS_PER_GUESSED_STRATUM)
     cuts = np.linspace(0, len(answered), count + 1).round().astype(np.intp)[1:-1]
     below = np.append(0, bins.count.cumsum())
@@ -170,7 +183,8 @@ def _guessed_ends(bins: ScoreBins, answered: Places) -> Places:
     inner = bins.number[halfway.clip(max=len(bins.number) - 1)].clip(answered[cuts - 1] + 1, None)
     ends = np.unique([answered[0], *inner[inner <= answered[-1]], answered[-1] + 1])
     # Strata without an answer, which ties can make, join the one below.
-    ends = ends[[*(((answered >= a) & (answered < b)).any() for a, b in pairwise(ends)), True]]
+    has_answer = [((answered >= low) & (answered < high)).any() for low, high in pairwise(ends)]
+    ends = ends[[*has_answer, True]]
 
     def is_near(outside: BinRange, stratum: BinRange) -> bool:
         answers = np.count_nonzero((answered >= stratum[0]) & (answered < stratum[1]))

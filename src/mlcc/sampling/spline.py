@@ -1,8 +1,8 @@
 """The model of the answers: an entry is true with the chance floor + (1 − floor) × sigmoid(spline).
 
-The spline is linear in the logit of the score. A hierarchical prior pulls each label's spline towards a
-shared one, so a label with few answers borrows from the others. The floor stands for positives that the model
-does not see at all. Sampling by score does not bias such a fit.
+The spline is piecewise linear in the logit of the score. A hierarchical prior pulls each label's spline
+towards a shared one, so a label with few answers borrows from the others. The floor stands for positives that
+the model does not see at all. Sampling by score does not bias such a fit.
 """
 
 from collections.abc import Sequence
@@ -22,15 +22,16 @@ from mlcc.sampling.sample import LabelSample
 
 _KNOTS = np.arange(-2.5, 2.1, 0.5)  # in standard deviations of the answered entries' logits
 _MAX_STANDARD_SCORE = 4.0  # beyond this the spline is flat
-_LEAST_SPREAD_OF_SCORES = 1e-3
+_MIN_SCORE_DEVIATION = 1e-3
 N_COEFFICIENTS = 4 + len(_KNOTS)
 # Prior standard deviations of the level, the slope, each hinge, and the steps to scores of exactly 0 and 1.
 _SHARED_DEVIATIONS, _LABEL_DEVIATIONS = (4.0, 4.0, 1.0, 2.0), (0.7, 0.4, 0.25, 0.7)
 _SPREADS = (1.0, 2.0, 4.0)  # labels may differ by this many times that, where the answers say so
 _PRIOR_OF_FLOORS = {0.0: 0.4, 0.003: 0.15, 0.007: 0.15, 0.016: 0.15, 0.035: 0.15}
 _NEGLIGIBLE = 5.0  # a floor is dropped where its log probability is this far below the best
-_STEPS = 2
+_VARIATIONAL_STEPS = 2
 _TOLERANCE = 0.5  # in summed log loss
+# Gauss–Hermite quadrature, which gives the mean of a function of a standard normal variable.
 _NODES, _NODE_WEIGHTS = hermegauss(7)[0][:, None], hermegauss(7)[1] / np.sqrt(2 * np.pi)
 
 
@@ -40,37 +41,41 @@ class Splines:
 
     mean: Floats  # labels × K
     own: Floats  # labels × K × K: each label's covariance, given the shared coefficients
-    pulls: Floats  # labels × K × K: how its coefficients follow the shared ones
-    shared: Floats  # K × K: the covariance of those
+    shrinkage: Floats  # labels × K × K: how far a label's coefficients follow the shared ones
+    shared: Floats  # K × K: the covariance of the shared coefficients
 
     @classmethod
     def around(cls, mean: Floats, hessians: Floats, prior: Prior) -> Self:
         pooling = np.diag(prior.pooling)
         own = np.linalg.inv(hessians + pooling)
-        pulls = own @ pooling
+        shrinkage = own @ pooling
         return cls(
-            mean, own, pulls, np.linalg.inv(np.diag(prior.anchor) + (pooling - pooling @ pulls).sum(0))
+            mean,
+            own,
+            shrinkage,
+            np.linalg.inv(np.diag(prior.anchor) + (pooling - pooling @ shrinkage).sum(0)),
         )
 
     @property
     def log_volume(self) -> float:
-        """As a share of the prior's, but for a constant."""
-        return float(np.linalg.slogdet(self.pulls)[1].sum() + np.linalg.slogdet(self.shared)[1]) / 2
+        """The log ratio of the posterior's volume to the prior's (the Occam factor), up to a constant."""
+        return float(np.linalg.slogdet(self.shrinkage)[1].sum() + np.linalg.slogdet(self.shared)[1]) / 2
 
     @cached_property
     def covariances(self) -> Floats:
-        return self.own + self.pulls @ self.shared @ self.pulls.transpose(0, 2, 1)
+        return self.own + self.shrinkage @ self.shared @ self.shrinkage.transpose(0, 2, 1)
 
     @cached_property
     def roots(self) -> tuple[Floats, Floats]:
-        """What turns the shared noise, and a label's own, into deviations of its coefficients."""
-        return self.pulls @ np.linalg.cholesky(self.shared), np.linalg.cholesky(self.own)
+        """Square roots of the covariances, which scale the shared noise and each label's own."""
+        return self.shrinkage @ np.linalg.cholesky(self.shared), np.linalg.cholesky(self.own)
 
     def deviation(self, label: int, x: Floats) -> Floats:
         """The standard deviation of the label's logit at these features (K × n)."""
         return np.sqrt((self.covariances[label] @ x * x).sum(0))
 
     def mean_rates(self, label: int, x: Floats) -> Floats:
+        """The posterior mean of sigmoid(spline) at these features (K × n)."""
         return _NODE_WEIGHTS @ expit(self.mean[label] @ x + _NODES * self.deviation(label, x))
 
 
@@ -79,7 +84,7 @@ class FloorFit(NamedTuple):
 
     floor: float
     splines: Splines
-    hidden: Floats  # for each label, how many of its yeses are put down to the floor
+    floor_yeses: Floats  # for each label, how many of its yeses are put down to the floor
 
 
 def fit_floors(samples: Sequence[LabelSample], features: Sequence[Floats]) -> tuple[list[FloorFit], Floats]:
@@ -92,12 +97,13 @@ def fit_floors(samples: Sequence[LabelSample], features: Sequence[Floats]) -> tu
     prior, splines = _likeliest_prior(answers)
     fits, evidence = [], []
     for floor, chance in _PRIOR_OF_FLOORS.items():
-        for _ in range(_STEPS + (not floor)):
+        # Each fit starts from the one before. The first has only Laplace's to go on, and takes a step more.
+        for _ in range(_VARIATIONAL_STEPS if floor else _VARIATIONAL_STEPS + 1):
             loss = partial(answers.loss, floor=floor, deviation=answers.deviations(splines))
             theta = minimise(loss, prior, splines.mean, tolerance=_TOLERANCE)
             value, _, hessians = loss(theta)
             splines = Splines.around(theta, hessians, prior)
-        # The evidence lower bound.
+        # The floors are weighed by their prior and their evidence lower bound.
         spread = np.vdot(hessians, splines.covariances) / 2
         evidence.append(np.log(chance) - value - prior.penalty(theta)[0] + splines.log_volume + spread)
         fits.append(FloorFit(floor, splines, answers.due_to_floor(theta, floor)))
@@ -132,11 +138,8 @@ class _Answers:
         p, of_yeses = odds / (1 + odds), odds[:, self.yes]
         value = (weights @ np.log1p(odds)).sum() - (weights @ np.log(floor + of_yeses)).sum()
         value -= (len(self.label) - len(self.yes)) * np.log1p(-floor)
-        errors, curvature, due_to_spline = (
-            weights @ p,
-            weights @ (p / (1 + odds)),
-            of_yeses / (floor + of_yeses),
-        )
+        errors, curvature = weights @ p, weights @ (p / (1 + odds))
+        due_to_spline = of_yeses / (floor + of_yeses)
         errors[self.yes] -= weights @ due_to_spline
         curvature[self.yes] -= weights @ (due_to_spline * (1 - due_to_spline))
         curved = self.x * np.maximum(curvature, 0)
@@ -155,9 +158,12 @@ class _Answers:
 
 
 def _likeliest_prior(answers: _Answers) -> tuple[Prior, Splines]:
-    """By Laplace's approximation, with no floor."""
-    centre = 2.0 * (np.arange(N_COEFFICIENTS) == 1)  # a slope, and nothing else
-    theta, lower, fits = np.tile(centre, (len(answers.spans), 1)), np.full(N_COEFFICIENTS, -np.inf), []
+    """Choose among `_SPREADS` by their marginal likelihood, in Laplace's approximation with no floor."""
+    centre = np.zeros(N_COEFFICIENTS)
+    centre[1] = 2.0  # the prior expects a rising straight line
+    lower = np.full(N_COEFFICIENTS, -np.inf)
+    theta: Floats = np.tile(centre, (len(answers.spans), 1))
+    fits = []
     for spread in _SPREADS:
         prior = Prior(
             centre, lower, _precisions(_LABEL_DEVIATIONS) / spread**2, _precisions(_SHARED_DEVIATIONS)
@@ -170,11 +176,16 @@ def _likeliest_prior(answers: _Answers) -> tuple[Prior, Splines]:
 
 
 def _precisions(deviations: tuple[float, ...]) -> Floats:
-    return np.array([*deviations[:2], *[deviations[2]] * len(_KNOTS), *[deviations[3]] * 2]) ** -2.0
+    """One over the prior variance of each coefficient."""
+    level, slope, hinge, step = deviations
+    return np.array([level, slope, *[hinge] * len(_KNOTS), step, step]) ** -2.0
 
 
 def spline_features(samples: Sequence[LabelSample], logits: bool) -> list[Floats]:
-    """For each label, K × bins. On the answers' own scale, so that the priors suit any scores."""
+    """For each label, the features of its bins as K × bins.
+
+    The logits are standardised by those of the answered entries, so that the priors suit any scores.
+    """
     x = [each.bins.score if logits else logit(each.bins.score.clip(0, 1)) for each in samples]
     finite = np.concatenate([[0], *(each[np.isfinite(each)] for each in x)])
     lowest, highest = finite.min() - 1, finite.max() + 1
@@ -182,9 +193,10 @@ def spline_features(samples: Sequence[LabelSample], logits: bool) -> list[Floats
     asked = np.concatenate([each[sample.place] for each, sample in zip(x, samples, strict=True)])
     asked = asked if len(asked) else finite
     low, middle, high = np.percentile(asked, [10, 50, 90])
-    deviation = max((high - low) / 2.56, asked.std() / 4, _LEAST_SPREAD_OF_SCORES)
+    # The 10th and 90th percentiles of a normal distribution are 2.56 standard deviations apart.
+    deviation = max((high - low) / 2.56, asked.std() / 4, _MIN_SCORE_DEVIATION)
 
-    def of(values: Floats) -> Floats:
+    def features_of(values: Floats) -> Floats:
         u = ((values - middle) / deviation).clip(-_MAX_STANDARD_SCORE, _MAX_STANDARD_SCORE)
         # Each hinge acts away from the middle.
         hinges = np.where(
@@ -192,4 +204,4 @@ def spline_features(samples: Sequence[LabelSample], logits: bool) -> list[Floats
         )
         return np.vstack([np.ones_like(u), u, hinges, values == lowest, values == highest])
 
-    return list(map(of, x))
+    return list(map(features_of, x))

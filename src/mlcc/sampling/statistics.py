@@ -40,7 +40,7 @@ class DrawnSums:
 
 
 class PopulationStatistics(Statistics):
-    """They rest on answers about a sample, or else on a calibrator alone."""
+    """Statistics of all the scored rows, from answers about a sample or else from a calibrator alone."""
 
     kind = Kind.ANSWERS
     basis: str  # "answers" or "calibrator"
@@ -108,7 +108,7 @@ class PopulationStatistics(Statistics):
 
     @cached_property
     def drifts(self) -> dict[str, Drift | None]:
-        """Of the labels that can be tested."""
+        """The drift, or None, of each label that can be tested."""
         return drifts((self.calibration and self.calibration.sketches) or {}, self.population, self._groups)
 
     @property

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,32 +19,42 @@ from mlcc.data.questions import Questions
 from mlcc.sampling.sample import Mask
 
 
+class _Asked(NamedTuple):
+    """One question in one round."""
+
+    row: int
+    draw: Draw
+    is_new: bool  # False if an earlier round or table had the question already
+
+
 def reached_strata(questions: Questions, answered: Mask, scores: Floats) -> list[list[Stratum]]:
     """For each question, its stratum in each round whose asking has reached it. `scores` has NaN for none."""
-    rounds: dict[tuple[int, str], list[tuple[int, Draw, bool]]] = defaultdict(list)
+    rounds: dict[tuple[int, str], list[_Asked]] = defaultdict(list)
     for row in np.flatnonzero(~np.isnan(scores)).tolist():
         design = questions.designs[row]
         for at, draw in enumerate(design.draws):
             is_new = at == 0 and not design.carried
-            rounds[draw.stratum.round, questions.columns["label"][row]].append((row, draw, is_new))
+            rounds[draw.stratum.round, questions.columns["label"][row]].append(_Asked(row, draw, is_new))
     # Version 1 has no positions. Its order is that of the rows, with those from earlier rounds last.
     without_positions = [
-        [row for row, _, is_new in asked if is_new] for asked in rounds.values() if not asked[0][1].position
+        [each.row for each in asked if each.is_new] for asked in rounds.values() if not asked[0].draw.position
     ]
     was_sorted = not answered.all() and _was_sorted(questions, scores, without_positions)
 
     reached: list[list[Stratum]] = [[] for _ in range(len(questions))]
     for _, asked in sorted(rounds.items()):
-        asked.sort(key=lambda each: (each[1].turn, not each[2]))
-        new = [at for at, (_, _, is_new) in enumerate(asked) if is_new]
-        end = max((at + 1 for at in new if answered[asked[at][0]]), default=0)
-        if end and was_sorted and not asked[0][1].position:
-            end = new[-1] + 1
-        is_open = [not (answered[row] or reached[row]) for row, _, _ in asked]
+        asked.sort(key=lambda each: (each.draw.turn, not each.is_new))
+        # The asking has reached at least the last new question that has an answer.
+        new = [at for at, each in enumerate(asked) if each.is_new]
+        end = max((at + 1 for at in new if answered[asked[at].row]), default=0)
+        if end and was_sorted and not asked[0].draw.position:
+            end = new[-1] + 1  # the order is lost, so every blank may have been skipped
+        # Once it has begun, it also covers the questions up to the next open one.
+        is_open = [not (answered[each.row] or reached[each.row]) for each in asked]
         if end or not any(is_open):
             end = [*is_open, True].index(True, end)
-        for row, draw, _ in asked[:end]:
-            reached[row].append(draw.stratum)
+        for each in asked[:end]:
+            reached[each.row].append(each.draw.stratum)
     return reached
 
 

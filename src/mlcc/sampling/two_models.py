@@ -1,8 +1,8 @@
 """Two models compared on the answers to their samples.
 
 Both measures are sums over all the entries that are linear in the true labels. The sum is taken with the
-fitted curves in place of the true labels, and corrected by the weighted residuals of the answers. So it
-stays unbiased where the curves are wrong.
+fitted curves in place of the true labels, and corrected by the weighted residuals of the answers. This is
+the difference estimator of survey sampling, which stays unbiased where the curves are wrong.
 """
 
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Contrast(NamedTuple):
         return judged(self.change, low, high, lower_is_better=measure == LOG_LOSS)
 
 
-class Entries(NamedTuple):
+class LabelEntries(NamedTuple):
     """What the samples say of one label in each row."""
 
     inclusion: Floats
@@ -64,7 +64,7 @@ class Model:
 
     @classmethod
     def read(cls, scores: Scores, questions: Questions | None) -> "Model":
-        """Without the rows that the questions say it has learned from."""
+        """Read all the scores, except the rows that the questions say the model has learned from."""
         is_numbered = counts_its_rows(next(iter(scores.chunks())).with_ids())
         answered = None if questions is None else AnsweredSample.from_questions(scores, questions)
         if answered is not None and answered.questions is not None:
@@ -74,25 +74,23 @@ class Model:
         for first_row, chunk in scores.passed_over("Reading the scores"):
             ids += ids_of(chunk, first_row)
             values.append(chunk.values)
-        numbered_rows = is_numbered * (len(ids) + (answered.left_out if answered else 0))
+        left_out = answered.left_out if answered else 0
+        numbered_rows = len(ids) + left_out if is_numbered else 0
         all_values = np.concatenate(values, dtype=np.float64)
         return cls(ids, chunk.labels, all_values, scores.logits, answered, numbered_rows)
 
     def column(self, label: str) -> Floats:
         return self.scores[:, self.labels.index(label)]
 
-    def entries(self, label: str, rows: Places, row_of: dict[str, int]) -> Entries:
+    def entries(self, label: str, rows: Places, row_of: dict[str, int]) -> LabelEntries:
         assert self.answered is not None
         index = self.labels.index(label)
         sample = self.answered.samples[index]
         place = sample.bins.number.searchsorted(self.answered.population.bin_of(self.scores[rows, index]))
-        drawn, is_drawn, y = (
-            [row_of[key] for key in sample.ids],
-            np.zeros(len(self.ids), bool),
-            np.full(len(self.ids), np.nan),
-        )
+        drawn = [row_of[key] for key in sample.ids]
+        is_drawn, y = np.zeros(len(self.ids), bool), np.full(len(self.ids), np.nan)
         is_drawn[drawn], y[drawn] = True, sample.y
-        return Entries(
+        return LabelEntries(
             sample.inclusion[place], self.answered.posterior.rates(index)[place], is_drawn[rows], y[rows]
         )
 
@@ -109,9 +107,9 @@ class ModelContrasts:
         if not (self.rows and self.labels):
             raise InputError("The two models share no row or no label. Let both score the same rows.")
         models = list(zip((baseline, other), shared.T, strict=True))
+        with_answers = models if _may_use_baselines_answers(baseline, other) else models[1:]
         sampled = [
-            (model, rows, {key: row for row, key in enumerate(model.ids)})
-            for model, rows in models[0 if _may_use_baselines_answers(baseline, other) else 1 :]
+            (model, rows, {key: row for row, key in enumerate(model.ids)}) for model, rows in with_answers
         ]
         self.answers = 0
         self.top_rows: dict[str, int] = {}
@@ -135,7 +133,7 @@ class ModelContrasts:
             raise InputError("No answer is about a row and a label that both models score.")
 
     def mean(self, measure: str) -> Contrast | None:
-        """Over the labels that have it. Their samples are independent."""
+        """The mean over the labels that have this measure, whose samples are independent."""
         if not (contrasts := list(self.per_label[measure].values())):
             return None
         mean = Contrast(*np.mean(contrasts, axis=0).tolist())
@@ -158,11 +156,11 @@ def _may_use_baselines_answers(baseline: Model, other: Model) -> bool:
     return False
 
 
-def _combined(samples: list[Entries]) -> Entries:
+def _combined(samples: list[LabelEntries]) -> LabelEntries:
     """Each entry goes by the sample that was more likely to draw it. That holds however the two overlap."""
     inclusion, expected, is_drawn, y = map(np.array, zip(*samples, strict=True))
     best = inclusion.argmax(axis=0), np.arange(inclusion.shape[1])
-    return Entries(inclusion[best], expected.mean(axis=0), is_drawn[best], y[best])
+    return LabelEntries(inclusion[best], expected.mean(axis=0), is_drawn[best], y[best])
 
 
 def _among_top(scores: Floats, k: int) -> Floats:
@@ -172,7 +170,7 @@ def _among_top(scores: Floats, k: int) -> Floats:
     return above + tied * (k - above.sum()) / tied.sum()
 
 
-def _contrast(entries: Entries, if_true: Floats, if_false: Floats) -> Contrast:
+def _contrast(entries: LabelEntries, if_true: Floats, if_false: Floats) -> Contrast:
     """`if_true` and `if_false` say, for each model and row, what the entry then adds to the measure."""
     inclusion, expected, is_drawn, y = entries
     is_checked, is_sure = inclusion > 0, ~np.isnan(y)
@@ -180,11 +178,10 @@ def _contrast(entries: Entries, if_true: Floats, if_false: Floats) -> Contrast:
     residuals, slopes = np.where(is_sure, y - expected, 0), if_true - if_false
     baseline, other = if_false.sum(axis=1) + slopes @ (expected + weights * residuals)
     slope = slopes[1] - slopes[0]
-    # A few heavy answers can miss every positive and look certain, so the curve's own variance is a floor.
+    # A few heavy answers can miss every positive and look certain, so the curve's variance is a minimum.
     spread = slope**2 * (weights - 1)
     variance = max(spread @ (weights * residuals**2), spread @ (expected * (1 - expected)))
     unknown = slope * weights * ((is_drawn & ~is_sure) | ~is_checked)
     moves = np.array([unknown * (1 - expected), -unknown * expected])
-    return Contrast(
-        *map(float, (baseline, other - baseline, variance, -moves.min(0).sum(), moves.max(0).sum()))
-    )
+    fall, rise = -moves.min(0).sum(), moves.max(0).sum()
+    return Contrast(*map(float, (baseline, other - baseline, variance, fall, rise)))

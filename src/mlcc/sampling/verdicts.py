@@ -6,19 +6,19 @@ from mlcc.data.population import Floats
 from mlcc.metrics.verdicts import (
     FEWEST_POSITIVES,
     GAP_THAT_MATTERS,
+    GROSS_FACTOR,
+    GROSS_SHARE,
     NO_FAULT,
     OVERCONFIDENT,
     POSSIBLE_FAULT,
     RISK,
+    SUSPECT_GAP,
     TOO_FEW,
     UNDERCONFIDENT,
 )
 from mlcc.sampling.bounds import share_bounds
 from mlcc.sampling.sample import LabelSample
 from mlcc.sampling.statistics import Row
-
-_GAP_IN_DOUBT = 0.1
-_FACTOR_THAT_MATTERS, _SHARE_THAT_MATTERS = 2, 0.2
 
 
 def verdict_from_answers(sample: LabelSample, p: Floats, positives: Floats, row: Row, n_judged: int) -> Row:
@@ -31,16 +31,15 @@ def verdict_from_answers(sample: LabelSample, p: Floats, positives: Floats, row:
         claimed, observed = count[chosen] @ p[chosen] / entries, positives[chosen].sum() / entries
         least, most = share_bounds(sample, chosen, RISK * share_of_risk / n_judged, of_new_rows=True)
         gap = abs(claimed - observed)
-        many_times = max(claimed, observed) >= _FACTOR_THAT_MATTERS * min(claimed, observed)
-        matters = gap >= GAP_THAT_MATTERS or (
-            many_times and gap * entries >= _SHARE_THAT_MATTERS * row["count"]
-        )
+        many_times = max(claimed, observed) >= GROSS_FACTOR * min(claimed, observed)
+        is_gross = many_times and gap * entries >= GROSS_SHARE * row["count"]
+        matters = gap >= GAP_THAT_MATTERS or is_gross
         if matters and not least <= claimed <= most:
             return {"verdict": OVERCONFIDENT if claimed > most else UNDERCONFIDENT, "fault": side}
 
     claimed, (low, high) = row["claimed"], row["observed_interval"]
-    if claimed - _GAP_IN_DOUBT <= low and high <= claimed + _GAP_IN_DOUBT:
+    if claimed - SUSPECT_GAP <= low and high <= claimed + SUSPECT_GAP:
         return {"verdict": NO_FAULT, "fault": None}
-    looks_off = abs(claimed - row["observed"]) >= _GAP_IN_DOUBT
+    looks_off = abs(claimed - row["observed"]) >= SUSPECT_GAP
     has_evidence = not low <= claimed <= high or np.count_nonzero(sample.y == 1) >= FEWEST_POSITIVES
     return {"verdict": POSSIBLE_FAULT if looks_off and has_evidence else TOO_FEW, "fault": None}

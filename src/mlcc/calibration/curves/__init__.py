@@ -14,7 +14,7 @@ from mlcc.calibration.curves.isotonic import IsotonicCurve, fit_isotonic
 from mlcc.calibration.curves.joint import JointCurve, fit_joint, held_out_joint_curves
 from mlcc.calibration.curves.outside import CurveFamily, OutsideCurve, OutsideFit
 from mlcc.calibration.curves.pooled import fit_pooled_beta, held_out_pooled_betas
-from mlcc.calibration.curves.top_k import fit_listed, fit_ranked, held_out_listed
+from mlcc.calibration.curves.top_k import fit_ranked, fit_top_k, held_out_top_k_curves
 from mlcc.calibration.json_fields import JsonFields
 from mlcc.calibration.scales import Floats, Formula, Rows
 from mlcc.data.score_set import ScoreSet
@@ -34,10 +34,10 @@ class Curve(Protocol):
 
     @property
     def keeps_ranking(self) -> bool:
-        """And whether it rises strictly."""
+        """Whether it is monotone and rises strictly, so that it creates no ties."""
 
     def __call__(self, scores: Matrix, logits: bool) -> Floats:
-        """From N × C scores, the calibrated logit of each entry."""
+        """The calibrated logit of each entry of N × C scores."""
 
     def formula(self, xp: ModuleType) -> Formula:
         """The same curve for export, over the arrays of `xp`, with only what numpy and torch share."""
@@ -120,14 +120,12 @@ def curve_needs(name: str) -> list[Need]:
 
 
 def fit_curve(name: str, scored: ScoreSet, start: Curve | None = None) -> Curve:
-    """`start` is the same curve from rows like these, which saves steps on top-k scores."""
+    """Fit the curve of this name. On top-k scores, a `start` fitted to similar rows saves steps."""
     if scored.kind.has(Need.EVERY_SCORE):
         return CURVES[name](cast(ScoredLabels, scored))
     scored = cast(SparseScoredLabels, scored)
     if name not in SHARED_CURVES:
-        return fit_listed(
-            scored, ranked=name == RANKED, start=start if isinstance(start, BetaCurve) else None
-        )
+        return fit_top_k(scored, ranked=name == RANKED, start=start if isinstance(start, BetaCurve) else None)
     curve = CURVES[name](ScoredLabels.from_entries(scored))
     assert isinstance(curve, BetaCurve)
     (shared,) = curve.coefficients
@@ -135,9 +133,12 @@ def fit_curve(name: str, scored: ScoreSet, start: Curve | None = None) -> Curve:
 
 
 def curves_of_folds(name: str, scored: ScoreSet, folds: Rows, whole: Curve | None) -> Iterator[Curve] | None:
-    """For each fold in turn, a curve that has seen none of its true labels; or None if they share no work."""
+    """For each fold in turn, a curve fitted to the other folds.
+
+    It returns None where the folds can share no work, and the caller then fits each one with `fit_curve`.
+    """
     if scored.kind.has(Need.EVERY_SCORE):
         return _HELD_OUT[name](cast(ScoredLabels, scored), folds) if name in _HELD_OUT else None
     if name in SHARED_CURVES or not isinstance(whole, BetaCurve):
         return None
-    return held_out_listed(cast(SparseScoredLabels, scored), folds, whole)
+    return held_out_top_k_curves(cast(SparseScoredLabels, scored), folds, whole)

@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlcc.calibration.curves.clip import WIDEST, Clip
+from mlcc.calibration.curves.clip import MAX_CLIP, Clip
 from mlcc.calibration.json_fields import JsonFields
 from mlcc.calibration.scales import (
-    EPSILON,
     Array,
     Floats,
     Formula,
@@ -20,10 +19,11 @@ from mlcc.calibration.scales import (
 )
 from mlcc.data.entries import entries_of
 from mlcc.data.sparse.matrix import Matrix
+from mlcc.metrics.arithmetic import EPSILON
 
 SMALLEST_SLOPE = 1e-3  # a and b stay above 0, so that a label's ranking stays as it was
-IDENTITY = np.array([1.0, 1.0, 0.0])
-LOWER = np.array([SMALLEST_SLOPE, SMALLEST_SLOPE, -np.inf])
+IDENTITY = np.array([1.0, 1.0, 0.0])  # the (a, b, c) that leave a score as it is
+LOWER_BOUNDS = np.array([SMALLEST_SLOPE, SMALLEST_SLOPE, -np.inf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class BetaCurve:
         return _beta_logit(a, b, c, *_clipped_logs(entries.values, logits, self.clip))
 
     def for_labels(self, places: Rows) -> Self:
-        """For the labels at these places, with −1 for one that was not fitted."""
+        """The curve for the labels at these positions. A position of −1 gets the shared coefficients."""
         assert self.shared is not None
         return replace(self, coefficients=np.vstack([self.coefficients, self.shared])[places])
 
@@ -65,8 +65,8 @@ class BetaCurve:
             if (columns[key] <= 0).any():
                 fields.fail(key, "above 0")
         clip = None if fields.is_null("clip") else Clip(*fields.numbers("clip", (2,)).tolist())
-        if clip and not all(EPSILON <= distance <= WIDEST for distance in clip):
-            fields.fail("clip", f"two numbers from {EPSILON} to {WIDEST}")
+        if clip and not all(EPSILON <= distance <= MAX_CLIP for distance in clip):
+            fields.fail("clip", f"two numbers from {EPSILON} to {MAX_CLIP}")
         return cls(np.column_stack(list(columns.values())), fields.number("kappa"), clip)
 
 
@@ -123,6 +123,6 @@ def _clipped_logs(scores: Floats, logits: bool, clip: Clip | None) -> tuple[Floa
 
 
 def beta_features(scores: Floats, logits: bool, clip: Clip | None) -> Floats:
-    """3 × n: what a, b and c multiply."""
+    """The features that a, b and c multiply: ln p, −ln(1 − p) and 1, as 3 × n."""
     log_p, log_q = _clipped_logs(scores, logits, clip)
     return np.array([log_p, -log_q, np.ones_like(log_p)])

@@ -5,23 +5,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlcc.calibration.curves.beta import IDENTITY, LOWER, BetaCurve, beta_features
+from mlcc.calibration.curves.beta import IDENTITY, LOWER_BOUNDS, BetaCurve, beta_features
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.curves.pooled import with_best_clip
-from mlcc.calibration.newton import FIXED, WEAK, Derivatives, Entries, Loss, Prior, exact_loss, minimise
+from mlcc.calibration.newton import (
+    RIGID_PENALTY,
+    WEAK_PENALTY,
+    Derivatives,
+    LabelData,
+    Loss,
+    Prior,
+    exact_loss,
+    minimise,
+)
 from mlcc.calibration.scales import Floats
 from mlcc.data.scored import ScoredLabels
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """The beta curves whose (a, b, c) are `free @ ties`."""
+    """A family of beta curves with tied coefficients: (a, b, c) = free parameters @ `ties`."""
 
     ties: Floats
 
     def prior(self) -> Prior:
         first = self.ties.argmax(axis=1)
-        return Prior(IDENTITY[first], LOWER[first], np.full(len(first), WEAK), np.full(len(first), FIXED))
+        return Prior(
+            IDENTITY[first],
+            LOWER_BOUNDS[first],
+            np.full(len(first), WEAK_PENALTY),
+            np.full(len(first), RIGID_PENALTY),
+        )
 
 
 TEMPERATURE = Family(np.array([[1.0, 1.0, 0.0]]))
@@ -30,7 +44,7 @@ BETA = Family(np.eye(3))
 
 
 def smoothed_targets(negatives: Floats, positives: Floats) -> tuple[Floats, Floats]:
-    """Platt's stand-ins for 0 and 1: no more certainty than the counts can show."""
+    """Platt's targets in place of 0 and 1, which claim no more certainty than the counts can show."""
     return 1 / (negatives + 2), (positives + 1) / (positives + 2)
 
 
@@ -39,7 +53,7 @@ def fit_classic(scored: ScoredLabels, *, family: Family, shared: bool) -> BetaCu
     low, high = smoothed_targets(*counts)
     clip = with_best_clip(Histograms.from_scored(scored, np.zeros(len(scored), np.intp))).clip
 
-    def entries() -> Iterator[Entries]:
+    def entries() -> Iterator[LabelData]:
         for label, (scores, y, weights, _) in enumerate(scored.weighted_columns()):
             features = family.ties @ beta_features(scores, scored.logits, clip)
             yield features, np.where(y, high[label], low[label]), weights
@@ -54,6 +68,8 @@ def fit_classic(scored: ScoredLabels, *, family: Family, shared: bool) -> BetaCu
 
 
 def _as_one_label(loss: Loss, n_labels: int) -> Loss:
+    """The loss as a function of one row of coefficients that all labels share."""
+
     def derivatives(theta: Floats) -> Derivatives:
         value, gradient, hessian = loss(np.tile(theta, (n_labels, 1)))
         return value, gradient.sum(axis=0, keepdims=True), hessian.sum(axis=0, keepdims=True)

@@ -1,6 +1,6 @@
-"""Scores of exactly 0 or 1, which mean "beyond what this file resolves".
+"""How a curve reads scores of exactly 0 or 1, which only mean that the file's precision ran out.
 
-Their logits are infinite. Left far out, they are outliers that flatten a curve for all other scores.
+Their logits are infinite. Clipped at a tiny epsilon, they would be outliers that flatten the whole curve.
 """
 
 from collections.abc import Callable
@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcc.calibration.scales import EPSILON, Array, constant
+from mlcc.calibration.scales import Array, constant
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.scored import ScoredLabels
+from mlcc.metrics.arithmetic import EPSILON
 
-WIDEST = 0.25  # the two ends then meet at 0.5, as they do for scores that are all 0 or 1
-_FAR = 100  # equal scores this many times nearer to an end than any other were clipped there by someone
+MAX_CLIP = 0.25  # the two ends then meet at 0.5, as they do for scores that are all 0 or 1
+# A tie that is this many times nearer to 0 or 1 than any other score comes from an earlier clipping.
+_MIN_DISTANCE_RATIO = 100
 
 
 class Clip(NamedTuple):
-    """A score of 0 is read as `low`, and one of 1 as 1 − `high`.
+    """A score of 0 is read as `low`, and a score of 1 as 1 − `high`.
 
-    Scores within twice those distances are drawn in too, and not cut off, so that their order is kept.
+    Scores within twice those distances of an end are compressed instead of cut off, which keeps their order.
     """
 
     low: float
@@ -32,23 +34,25 @@ class Clip(NamedTuple):
 
 
 def halfway_clip(scored: ScoredLabels) -> Clip | None:
-    """Each end halfway to the nearest other score. None for logits, and where no score is at an end."""
+    """Clip each end halfway to the nearest other score. None for logits, or if no score is at an end."""
     if scored.logits:
         return None
     scores = scored.scores[scored.truth != UNKNOWN]
     if not scores.size:
         return None
-    (at_zero, low), (at_one, high) = _end(scores), _end(1 - scores)
+    (at_zero, low), (at_one, high) = _clip_at_end(scores), _clip_at_end(1 - scores)
     if not (at_zero or at_one):
         return None
     # New scores may reach an end that these do not. The file resolves it about as finely as the other.
     return Clip(low if at_zero else min(low, high), high if at_one else min(low, high))
 
 
-def _end(distances: np.ndarray) -> tuple[bool, float]:
+def _clip_at_end(distances: np.ndarray) -> tuple[bool, float]:
     """Whether scores lie at this end, and half the distance from it to the nearest that does not."""
-    least = distances.min()
-    outermost = distances == least
-    following = distances.min(where=~outermost, initial=1)
-    reached = least == 0 or (least * _FAR < following and np.count_nonzero(outermost) > 1)
-    return bool(reached), float(np.clip(float(following if reached else least) / 2, EPSILON, WIDEST))
+    smallest = distances.min()
+    outermost = distances == smallest
+    second_smallest = distances.min(where=~outermost, initial=1)
+    was_clipped = smallest * _MIN_DISTANCE_RATIO < second_smallest and np.count_nonzero(outermost) > 1
+    reached = bool(smallest == 0 or was_clipped)
+    nearest = float(second_smallest if reached else smallest)
+    return reached, float(np.clip(nearest / 2, EPSILON, MAX_CLIP))

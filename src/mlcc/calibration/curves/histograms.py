@@ -19,10 +19,14 @@ _EVEN_UP_TO = 4.0  # the nodes are evenly spaced up to about this logit, and spr
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
-    """An entry is split between the two nodes around its logit, so a smooth loss is right to second order."""
+    """Weighted counts at a grid of logits, called nodes.
 
-    nodes: Floats  # their logits
-    entries: Floats  # [folds ×] C × nodes
+    Each entry's weight is split between the two nodes around its logit (linear binning), so any smooth loss
+    is exact to second order.
+    """
+
+    nodes: Floats  # the logit of each node
+    entries: Floats  # folds × labels × nodes, or labels × nodes after `total`
     positives: Floats
     clip: Clip | None
 
@@ -33,21 +37,23 @@ class Histograms:
 
         low, high = warp(np.array([scored.scores.min(), scored.scores.max()]))
         width = max(high - low, 1e-6) / (_NODES - 1)
-        shape = (2, folds.max() + 1, _NODES)
-        counts = np.empty((*shape[:2], scored.n_labels, _NODES))
+        n_folds = folds.max() + 1
+        size = 2 * n_folds * _NODES
+        counts = np.empty((2, n_folds, scored.n_labels, _NODES))  # of the negatives and of the positives
         for label, (scores, y, weights, rows) in enumerate(scored.weighted_columns()):
-            place = (warp(scores) - low) / width
-            below = np.minimum(place.astype(np.intp), _NODES - 2)
-            index = (y.astype(np.intp) * shape[1] + folds[rows]) * _NODES + below
-            upper, size = (place - below) * weights, int(np.prod(shape))
-            split = np.bincount(index, weights - upper, size) + np.bincount(index + 1, upper, size)
-            counts[:, :, label] = split.reshape(shape)
+            position = (warp(scores) - low) / width
+            node_below = np.minimum(position.astype(np.intp), _NODES - 2)
+            index = (y.astype(np.intp) * n_folds + folds[rows]) * _NODES + node_below
+            weight_above = (position - node_below) * weights
+            split = np.bincount(index, weights - weight_above, size)
+            split = split + np.bincount(index + 1, weight_above, size)
+            counts[:, :, label] = split.reshape(2, n_folds, _NODES)
         nodes = np.sinh(low + width * np.arange(_NODES)) * _EVEN_UP_TO
         return cls(nodes, counts.sum(axis=0), counts[1], halfway_clip(scored))
 
     @cached_property
     def features(self) -> Floats:
-        """3 × nodes."""
+        """The `beta_features` of the nodes, as 3 × nodes."""
         if self.clip is None:
             return beta_features(self.nodes, logits=True, clip=None)
         return beta_features(expit(self.nodes), logits=False, clip=self.clip)

@@ -26,7 +26,7 @@ class IsotonicCurve:
         return to_logits(np.column_stack(calibrated), logits=False)
 
     def formula(self, xp: ModuleType) -> Formula:
-        """A graph has no search, so it adds up the part of each segment's rise that lies below p."""
+        """An exported graph cannot search, so this adds up the part of each segment's rise below p."""
         width = max(len(x) for x, _ in self.knots) + 1
         x, y = (
             np.array([np.pad(line, (0, width - len(line)), "edge") for line in lines])
@@ -62,7 +62,7 @@ class IsotonicCurve:
 def fit_isotonic(scored: ScoredLabels) -> IsotonicCurve:
     from sklearn.isotonic import IsotonicRegression  # slow to import, and no other curve needs it
 
-    # Left alone, the ends of the curve are exactly 0 and 1, and the first surprise costs without limit.
+    # Without these limits the curve would end at exactly 0 and 1, where one mistake has an infinite log loss.
     low, high = smoothed_targets(*scored.weighted_counts())
     knots = []
     for label, (scores, y, weights, _) in enumerate(scored.weighted_columns()):

@@ -12,23 +12,23 @@ from mlcc.calibration.curves.beta import BetaCurve
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.curves.joint_loss import joint_loss
 from mlcc.calibration.curves.pooled import (
-    ROUGH,
+    SELECTION_TOLERANCE,
     fit_to_histograms,
     held_out_pooled_betas,
     pooled_prior,
-    strongest_as_good,
+    select_penalty,
 )
 from mlcc.calibration.json_fields import JsonFields
-from mlcc.calibration.newton import FIXED, Derivatives, Prior, bounded_step, minimise
+from mlcc.calibration.newton import RIGID_PENALTY, Derivatives, Prior, bounded_step, minimise
 from mlcc.calibration.scales import Array, Floats, Formula, Rows, blocks, constant, to_probabilities
 from mlcc.data.scored import ScoredLabels
 
 PAIR_PENALTIES = 10 ** np.arange(3, -0.5, -0.5)
 _RANK = 32  # W is complete up to this many labels; beyond, it reads the main directions in which scores vary
-_SAME_FOR_ALL = 1e7  # pooling that leaves w no room to differ between labels
-_MOST_ROWS_FOR_DIRECTIONS = 5000
-_MOST_LABELS_TO_CHOOSE = 100  # one penalty serves all labels, so some of them can choose it
-_NEAR = 1.0  # for each label, the gain in summed log loss that is left to a fit's last Newton step
+_POOLING_OF_W = 1e7  # this is so strong that all labels get the same w
+_MAX_ROWS_FOR_DIRECTIONS = 5000
+_MAX_LABELS_FOR_SELECTION = 100  # all labels share one penalty, so a sample of them is enough to choose it
+_COARSE_TOLERANCE = 1.0  # in summed log loss for each label
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,42 +73,50 @@ def _joint_logit(own: Array, p: Array, w: Array, u: Array, v: Array) -> Array:
 def fit_joint(scored: ScoredLabels) -> JointCurve:
     folds = scored.folds()
     own = fit_to_histograms(Histograms.from_scored(scored, folds))
-    return _fit(scored, _rows_by_fold(folds), own, _main_directions(scored), tolerance=ROUGH)
+    return _fit(scored, _rows_by_fold(folds), own, _main_directions(scored), tolerance=SELECTION_TOLERANCE)
 
 
 def held_out_joint_curves(scored: ScoredLabels, folds: Rows) -> Iterator[JointCurve]:
     """For each fold, a fit to the others."""
     parts, u = _rows_by_fold(folds), _main_directions(scored)
     for fold, own in enumerate(held_out_pooled_betas(scored, folds)):
-        yield _fit(scored, parts[:fold] + parts[fold + 1 :], own, u, tolerance=_NEAR * scored.n_labels)
+        yield _fit(
+            scored, parts[:fold] + parts[fold + 1 :], own, u, tolerance=_COARSE_TOLERANCE * scored.n_labels
+        )
 
 
 def _fit(
     scored: ScoredLabels, parts: list[Rows], own: BetaCurve, u: Floats, *, tolerance: float
 ) -> JointCurve:
-    """A fit to the rows of `parts`, which are the folds that choose the pair penalty."""
+    """Fit to the rows of all `parts`, and choose the pair penalty by cross-validation over those parts."""
     assert own.kappa is not None
     priors = [_prior(own.kappa, penalty, u.shape[1]) for penalty in PAIR_PENALTIES]
     loss = partial(joint_loss, scored, u, own.clip)
     whole = partial(loss, np.sort(np.concatenate(parts)), np.arange(scored.n_labels))
     theta = np.pad(own.coefficients, ((0, 0), (0, 1 + u.shape[1])))
-    theta = minimise(whole, priors[len(priors) // 2], theta, tolerance=_NEAR * scored.n_labels)
-    labels = _some(scored.n_labels, _MOST_LABELS_TO_CHOOSE)
+    theta = minimise(whole, priors[len(priors) // 2], theta, tolerance=_COARSE_TOLERANCE * scored.n_labels)
+    labels = _random_subset(scored.n_labels, _MAX_LABELS_FOR_SELECTION)
     by_fold = [loss(rows, labels, theta[labels]) for rows in parts]
-    chosen = strongest_as_good(_held_out_losses(by_fold, priors, theta[labels]))
+    chosen = select_penalty(_held_out_losses(by_fold, priors, theta[labels]))
     theta = minimise(whole, priors[chosen], theta, tolerance=tolerance)
     own = replace(own, coefficients=theta[:, :3])
     return JointCurve(own, float(theta[:, 3].mean()), u, theta[:, 4:], float(PAIR_PENALTIES[chosen]))
 
 
-def _held_out_losses(by_fold: list[Derivatives], priors: list[Prior], near: Floats) -> Floats:
-    """Priors × folds. Each fold's loss is taken as quadratic around `near`, so no fit reads an entry."""
+def _held_out_losses(by_fold: list[Derivatives], priors: list[Prior], theta: Floats) -> Floats:
+    """Each fold's held-out loss under each prior, as priors × folds, up to a constant for each fold.
+
+    Every loss is approximated by a quadratic around `theta`, so each fit is one Newton step and reads no
+    entry.
+    """
     gradients, hessians = (np.array([terms[order] for terms in by_fold]) for order in (1, 2))
     losses = np.zeros((len(priors), len(by_fold)))
     for fold, (_, gradient, hessian) in enumerate(by_fold):
         slope, curvature = gradients.sum(axis=0) - gradient, hessians.sum(axis=0) - hessian
         for index, prior in enumerate(priors):
-            step = bounded_step(slope + prior.penalty(near)[1], curvature, prior, room=prior.lower - near)
+            step = bounded_step(
+                slope + prior.penalty(theta)[1], curvature, prior, min_step=prior.lower - theta
+            )
             losses[index, fold] = np.vdot(step, gradient + (hessian @ step[:, :, None])[:, :, 0] / 2)
     return losses
 
@@ -117,15 +125,15 @@ def _rows_by_fold(folds: Rows) -> list[Rows]:
     return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
 
 
-def _some(count: int, most: int) -> Rows:
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+def _random_subset(count: int, max_size: int) -> Rows:
+    return np.sort(np.random.default_rng(0).permutation(count)[:max_size])
 
 
 def _main_directions(scored: ScoredLabels) -> Floats:
     """An orthonormal basis of the main singular directions of the scores, by subspace iteration."""
     if scored.n_labels <= _RANK:
         return np.eye(scored.n_labels)
-    rows = _some(len(scored), _MOST_ROWS_FOR_DIRECTIONS)
+    rows = _random_subset(len(scored), _MAX_ROWS_FOR_DIRECTIONS)
     p = np.empty((len(rows), scored.n_labels), dtype=np.float32)
     for block in blocks(*p.shape):
         p[block] = to_probabilities(scored.scores[rows[block]], scored.logits)
@@ -137,11 +145,11 @@ def _main_directions(scored: ScoredLabels) -> Floats:
 
 
 def _prior(kappa: float, pair_penalty: float, rank: int) -> Prior:
-    """For each label's (a, b, c, w, v)."""
+    """The prior of each label's coefficients (a, b, c, w, v)."""
     own = pooled_prior(kappa)
     return Prior(
         centre=np.r_[own.centre, np.zeros(1 + rank)],
         lower=np.r_[own.lower, np.full(1 + rank, -np.inf)],
-        pooling=np.r_[own.pooling, _SAME_FOR_ALL, np.full(rank, pair_penalty)],
-        anchor=np.r_[own.anchor, 1.0, np.full(rank, FIXED)],
+        pooling=np.r_[own.pooling, _POOLING_OF_W, np.full(rank, pair_penalty)],
+        anchor=np.r_[own.anchor, 1.0, np.full(rank, RIGID_PENALTY)],
     )

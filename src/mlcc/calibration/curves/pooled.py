@@ -9,34 +9,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlcc.calibration.curves.beta import IDENTITY, LOWER, BetaCurve, beta_features
-from mlcc.calibration.curves.clip import WIDEST
+from mlcc.calibration.curves.beta import IDENTITY, LOWER_BOUNDS, BetaCurve, beta_features
+from mlcc.calibration.curves.clip import MAX_CLIP
 from mlcc.calibration.curves.histograms import Histograms
-from mlcc.calibration.newton import WEAK, Entries, Prior, exact_loss, minimise
+from mlcc.calibration.newton import WEAK_PENALTY, LabelData, Prior, exact_loss, minimise
 from mlcc.calibration.scales import Floats, Rows
 from mlcc.data.scored import ScoredLabels
 
 KAPPAS = 10 ** np.arange(4, -1.5, -0.5)  # strongest first: each fit starts from the one before
-ROUGH = 0.01  # the tolerance of fits that only serve to choose a penalty
-_CLIPS = WIDEST * 10 ** np.arange(0, -8, -0.5)
+SELECTION_TOLERANCE = 0.01  # for fits that only serve to choose a penalty
+_CANDIDATE_CLIPS = MAX_CLIP * 10 ** np.arange(0, -8, -0.5)
 _KAPPA_TO_CHOOSE_CLIP = 10.0
-_CLEAR_GAIN = 2.0  # in summed log loss; a needless coefficient gains this much about one time in twenty
-_FEW_POSITIVES, _FIRM = 50, 3.0
+_SIGNIFICANT_GAIN = 2.0  # in summed log loss; a needless coefficient gains this much about one time in twenty
+_FEW_POSITIVES = 50
+_FIRM_PENALTY = 3.0
 
 
-def pooled_prior(kappa: float, anchor: float = WEAK) -> Prior:
-    return Prior(IDENTITY, LOWER, pooling=np.full(3, kappa), anchor=np.full(3, anchor))
+def pooled_prior(kappa: float, anchor: float = WEAK_PENALTY) -> Prior:
+    return Prior(IDENTITY, LOWER_BOUNDS, pooling=np.full(3, kappa), anchor=np.full(3, anchor))
 
 
 def fit_pooled_beta(scored: ScoredLabels, kappa: float | None = None) -> BetaCurve:
-    near, prior = _fit_with_prior(Histograms.from_scored(scored, scored.folds()), kappa)
+    approximate, prior = _fit_with_prior(Histograms.from_scored(scored, scored.folds()), kappa)
 
-    def entries() -> Iterator[Entries]:
+    def entries() -> Iterator[LabelData]:
         for scores, y, weights, _ in scored.weighted_columns():
-            yield beta_features(scores, scored.logits, near.clip), y, weights
+            yield beta_features(scores, scored.logits, approximate.clip), y, weights
 
-    coefficients = minimise(exact_loss(entries), prior, near.coefficients)
-    return replace(near, coefficients=coefficients)
+    coefficients = minimise(exact_loss(entries), prior, approximate.coefficients)
+    return replace(approximate, coefficients=coefficients)
 
 
 def held_out_pooled_betas(scored: ScoredLabels, folds: Rows) -> Iterator[BetaCurve]:
@@ -60,45 +61,47 @@ def _fit_with_prior(histograms: Histograms, kappa: float | None) -> tuple[BetaCu
 
 
 def _choose_anchor(total: Histograms) -> float:
-    """A few positives are often separated by chance, and a free curve would then claim certainty.
+    """How strongly the shared curve is pulled towards the identity.
 
-    So they move the shared curve only a little, unless a free one fits them clearly better.
+    A few positives are often separated from the negatives by chance, and a free curve would then claim
+    certainty. So with few positives the pull is firm, unless a free curve fits significantly better.
     """
     if total.positives.sum().round(6) >= _FEW_POSITIVES:
-        return WEAK
+        return WEAK_PENALTY
     start = np.tile(IDENTITY, (len(total.entries), 1))
     firm, free = (
         total.derivatives(minimise(total.derivatives, pooled_prior(KAPPAS[0], anchor), start))[0]
-        for anchor in (_FIRM, WEAK)
+        for anchor in (_FIRM_PENALTY, WEAK_PENALTY)
     )
-    return WEAK if firm - free > len(IDENTITY) * _CLEAR_GAIN else _FIRM
+    return WEAK_PENALTY if firm - free > len(IDENTITY) * _SIGNIFICANT_GAIN else _FIRM_PENALTY
 
 
 def with_best_clip(histograms: Histograms) -> Histograms:
-    """Each end stays halfway to the nearest other score, unless another place fits clearly better.
+    """Keep each end's clip halfway to the nearest other score, unless another fits significantly better.
 
-    Halfway suits rounded scores. It does not where a stray score is tiny, or all low ones were set to 0.
+    Halfway suits rounded scores. It does not suit a stray tiny score, or low scores that were all set to 0.
     """
     if (clip := histograms.clip) is None:
         return histograms
     total, prior = histograms.total(), pooled_prior(_KAPPA_TO_CHOOSE_CLIP)
     theta = np.tile(IDENTITY, (len(total.entries), 1))
     for end in clip._fields:
-        candidates, costs = [clip, *(clip._replace(**{end: place}) for place in _CLIPS.tolist())], []
+        candidates = [clip, *(clip._replace(**{end: distance}) for distance in _CANDIDATE_CLIPS.tolist())]
+        costs = []
         for candidate in candidates:
             loss = replace(total, clip=candidate).derivatives
-            theta = minimise(loss, prior, theta, tolerance=ROUGH)
+            theta = minimise(loss, prior, theta, tolerance=SELECTION_TOLERANCE)
             costs.append(loss(theta)[0] + prior.penalty(theta)[0])
-        if min(costs) < costs[0] - _CLEAR_GAIN:
+        if min(costs) < costs[0] - _SIGNIFICANT_GAIN:
             clip = candidates[np.argmin(costs)]
     return replace(histograms, clip=clip)
 
 
-def choose_kappa(histograms: Histograms, anchor: float = WEAK) -> float:
-    return float(KAPPAS[strongest_as_good(held_out_losses(histograms, anchor))])
+def choose_kappa(histograms: Histograms, anchor: float = WEAK_PENALTY) -> float:
+    return float(KAPPAS[select_penalty(held_out_losses(histograms, anchor))])
 
 
-def held_out_losses(histograms: Histograms, anchor: float = WEAK) -> Floats:
+def held_out_losses(histograms: Histograms, anchor: float = WEAK_PENALTY) -> Floats:
     """The summed log loss of each fold under a fit to the others: len(KAPPAS) × folds."""
     n_folds, n_labels, _ = histograms.entries.shape
     losses = np.zeros((len(KAPPAS), n_folds))
@@ -108,16 +111,20 @@ def held_out_losses(histograms: Histograms, anchor: float = WEAK) -> Floats:
         rest = histograms.without(fold).total()
         theta = start
         for index, kappa in enumerate(KAPPAS):
-            theta = minimise(rest.derivatives, pooled_prior(kappa, anchor), theta, tolerance=ROUGH)
+            theta = minimise(
+                rest.derivatives, pooled_prior(kappa, anchor), theta, tolerance=SELECTION_TOLERANCE
+            )
             losses[index, fold] = held.derivatives(theta)[0]
-            start = theta if index == 0 else start
+            if index == 0:
+                start = theta  # the next fold starts from this fold's first fit
     return losses
 
 
-def strongest_as_good(losses: Floats) -> int:
-    """Of penalties × folds, strongest first: the first within half a paired standard error of the best.
+def select_penalty(losses: Floats) -> int:
+    """The index of the strongest penalty whose loss is within half a standard error of the best.
 
-    On simulated scores, half lost less than none or a whole one, here and for the joint curve.
+    `losses` is penalties × folds, with the strongest penalty first. This is the one-standard-error rule on
+    paired differences. On simulated scores, half an error did better than none or a whole one.
     """
     n_folds = losses.shape[1]
     if n_folds < 2:

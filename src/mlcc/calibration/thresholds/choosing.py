@@ -11,7 +11,7 @@ from mlcc.calibration.scales import Floats, Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds
 from mlcc.calibration.thresholds.estimates import Tally, estimated_threshold
 from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
-from mlcc.calibration.thresholds.placing import all_placed, threshold_range
+from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.errors import InputError, quoted
 
@@ -26,14 +26,14 @@ class Basis(Protocol):
 
     @property
     def scores(self) -> Matrix | None:
-        """Those whose ties a threshold must keep clear of."""
+        """The scores whose ties a threshold must keep clear of."""
 
     def micro_f1_cut(self) -> Cuts: ...
 
     def f1_cuts(self) -> Cuts: ...
 
     def guaranteed(self, goal: Goal, labels: Rows | None = None) -> Thresholds:
-        """For a plain goal with one threshold. Only these labels, or else all, need a value or a reason."""
+        """The thresholds for a plain goal with one threshold, for at least these labels or else for all."""
 
     def tallies(self, labels: Rows) -> Iterator[Tally]: ...
 
@@ -41,7 +41,10 @@ class Basis(Protocol):
 
 
 def choose_thresholds(calibration: "Calibration", basis: Basis) -> tuple[Thresholds, dict[str, Thresholds]]:
-    """Those for the calibration's goal, and those of each slice. With slices, the first serve unseen ones."""
+    """The thresholds for the calibration's goal, and those of each slice.
+
+    With slices, the first are for a slice that was not fitted, and promise nothing.
+    """
     if calibration.slicing is None:
         return _Chooser(calibration, basis).thresholds(), {}
     unseen = _Chooser(calibration, basis, may_promise=False).thresholds()
@@ -57,7 +60,7 @@ class _Chooser:
         self.always, self.never = threshold_range(calibration.logits)
 
     def thresholds(self, of_all_rows: Thresholds | None = None) -> Thresholds:
-        """`of_all_rows` stand in where the rows of a slice say nothing of a label."""
+        """`of_all_rows` has the thresholds to fall back on where a slice says nothing of a label."""
         upper = self._cuts()
         lower = Thresholds(upper.values.copy(), unseen=upper.unseen)
         for part, labels in self.parts.items():
@@ -66,30 +69,35 @@ class _Chooser:
             halves = part.halves()
             found = [self._guaranteed(half, labels) for half in halves]
             found = self._with_fallback(found, halves, labels, of_all_rows)
-            upper, lower = (
-                _taking(into, taken, labels, is_common=part is self.goal.common)
-                for into, taken in ((upper, found[0]), (lower, found[-1]))
-            )
+            is_common = part is self.goal.common
+            upper = _overwritten(upper, found[0], labels, is_common=is_common)
+            lower = _overwritten(lower, found[-1], labels, is_common=is_common)
         return reconciled(self.calibration, replace(upper, lower=lower if self.calibration.refers else None))
 
     def _cuts(self) -> Thresholds:
-        """For the labels whose goal says yes from a calibrated probability. The others are left empty."""
+        """The thresholds of the labels whose goal is a cut on the calibrated probability.
+
+        The others get NaN.
+        """
         calibration, cuts, unseen = self.calibration, np.full(self.n_labels, np.nan), np.nan
         if all(part.rule.cuts is None for part in self.parts):
             return Thresholds(cuts)
-        are_many = not calibration.has_every_score  # too many to invert each label's curve
+        # Top-k scores have too many labels to invert each curve, so their thresholds stay probabilities.
+        is_top_k = not calibration.has_every_score
         for part, labels in self.parts.items():
             if part.rule.cuts is not None:
                 wanted = part.rule.cuts(part, self.basis)
                 wanted = wanted if isinstance(wanted, Cuts) else Cuts(wanted)
-                wanted = wanted.shortened() if are_many else wanted
+                if is_top_k:
+                    wanted = wanted.shortened()
                 cuts[labels] = wanted.of_labels(self.n_labels)[labels]
-                unseen = wanted.common if part is self.goal.common else unseen
-        if are_many:
+                if part is self.goal.common:
+                    unseen = wanted.common
+        if is_top_k:
             return Thresholds(cuts.copy(), on_calibrated=True, cuts=cuts, unseen=unseen)
         if calibration.monotone:
             return Thresholds(calibration.scores_reaching(cuts, self.basis.scores), cuts=cuts)
-        return Thresholds(all_placed(cuts, None, logits=False), on_calibrated=True, cuts=cuts)
+        return Thresholds(place_thresholds(cuts, None, logits=False), on_calibrated=True, cuts=cuts)
 
     def _guaranteed(self, goal: Goal, labels: Rows) -> Thresholds:
         if not self.may_promise:
@@ -100,7 +108,10 @@ class _Chooser:
     def _with_fallback(
         self, found: list[Thresholds], halves: tuple[Goal, ...], labels: Rows, of_all_rows: Thresholds | None
     ) -> list[Thresholds]:
-        """Always no or always yes would void a half that is promised, so such a label keeps it instead."""
+        """Fill in the fallback where a guarantee is missing. `found` has the thresholds of each of `halves`.
+
+        "no" and "yes" apply only where every half is missing, since they would void a half that is promised.
+        """
         if (fallback := self.goal.fallback) is None:
             return found
         default = self.always if fallback == "yes" else self.never
@@ -109,7 +120,8 @@ class _Chooser:
         filled = []
         for each, half, stand_in in zip(found, halves, stand_ins, strict=False):
             values = each.values.copy()
-            lacking = labels[(each.lacking if fallback == "estimate" else lacks_all)[labels]]
+            needs_fallback = each.lacking if fallback == "estimate" else lacks_all
+            lacking = labels[needs_fallback[labels]]
             values[lacking] = default if stand_in is None else stand_in[lacking]
             if fallback == "estimate":
                 self._estimate(values, half, lacking)
@@ -122,8 +134,8 @@ class _Chooser:
                 values[tally.label] = value
 
 
-def _taking(thresholds: Thresholds, other: Thresholds, labels: Rows, *, is_common: bool) -> Thresholds:
-    """With the other's thresholds for these labels."""
+def _overwritten(thresholds: Thresholds, other: Thresholds, labels: Rows, *, is_common: bool) -> Thresholds:
+    """A copy of `thresholds` in which these labels have the values and the reasons of `other`."""
     values = thresholds.values.copy()
     values[labels] = other.values[labels]
     reasons = {label: other.reasons[label] for label in labels[other.lacking[labels]].tolist()}
@@ -132,7 +144,7 @@ def _taking(thresholds: Thresholds, other: Thresholds, labels: Rows, *, is_commo
 
 
 def reconciled(calibration: "Calibration", thresholds: Thresholds) -> Thresholds:
-    """With thresholds that agree with the hierarchy, and with each other."""
+    """Make the thresholds consistent with the hierarchy, and each lower one no higher than its upper one."""
     if calibration.edges is not None:
         thresholds = _in_hierarchy(thresholds, calibration.goal, calibration.labels, calibration.edges)
     if (lower := thresholds.lower) is None:

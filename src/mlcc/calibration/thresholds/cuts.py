@@ -1,4 +1,8 @@
-"""The thresholds of a calibrator, and the cuts that follow its calibrated probabilities."""
+"""A calibrator's thresholds, and how cuts turn into them.
+
+A *cut* is a calibrated probability from which a goal says yes. A *threshold* is what is stored and compared,
+usually on the scale of the model's own scores.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -57,7 +61,7 @@ class Thresholds:
         return decisions
 
     def for_labels(self, places: Rows, *, unseen_is_cut: bool) -> Self:
-        """For the labels at these places, with −1 for one that was not fitted."""
+        """The thresholds for the labels at these positions, where −1 is a label that was not fitted."""
         unseen_cut = self.unseen if unseen_is_cut else np.nan
         known = self.reasons | ({} if unseen_is_cut else {-1: "it was not fitted"})
         return replace(
@@ -68,14 +72,14 @@ class Thresholds:
             lower=self.lower and self.lower.for_labels(places, unseen_is_cut=unseen_is_cut),
         )
 
-    def completed_by(self, whole: "Thresholds") -> Self:
-        """For a fit to some rows: where it or the fit to all rows lacks a guarantee alone, as the latter."""
+    def with_guarantees_of(self, whole: "Thresholds") -> Self:
+        """Take the threshold of `whole`, the fit to all rows, where only one of the two has a guarantee."""
         differ = self.lacking != whole.lacking
         return replace(
             self,
             values=np.where(differ, whole.values, self.values),
             reasons=whole.reasons,
-            lower=self.lower and whole.lower and self.lower.completed_by(whole.lower),
+            lower=self.lower and whole.lower and self.lower.with_guarantees_of(whole.lower),
         )
 
 
@@ -92,7 +96,7 @@ class Cuts:
         return cuts
 
     def shortened(self) -> "Cuts":
-        """To six digits, which can be printed in full."""
+        """Round to six significant digits, so that the cuts can be printed in full."""
         return Cuts(
             float(f"{self.common:.6g}"), {label: float(f"{cut:.6g}") for label, cut in self.own.items()}
         )
@@ -106,19 +110,19 @@ def describe_always_yes(names: str) -> str:
 
 
 def f1_cut(p: Floats, weights: Floats | None, missed: float = 0) -> float:
-    """The cut with the best expected F1. It is half of that F1: a yes below it costs more than it gains.
+    """The cut that maximises the expected F1, which is half of that maximum.
 
-    `missed` counts positives that no cut finds.
+    Half of F1 is TP / (predicted + positives). `missed` counts the positives that no cut can find.
     """
     if not len(p):
         return 0.5
     if weights is None:
-        found, said = np.sort(p)[::-1].cumsum(), np.arange(1.0, len(p) + 1)
+        true_positives, denominator = np.sort(p)[::-1].cumsum(), np.arange(1.0, len(p) + 1)
     else:
         order = np.argsort(-p)
-        found, said = np.cumsum((weights * p)[order]), np.cumsum(weights[order])
-    said += found[-1] + missed
-    return float(np.max(np.divide(found, said, out=said)))
+        true_positives, denominator = np.cumsum((weights * p)[order]), np.cumsum(weights[order])
+    denominator += true_positives[-1] + missed
+    return float(np.max(np.divide(true_positives, denominator, out=denominator)))
 
 
 def lowest_scores_reaching(cuts: Floats, calibrate: Callable[[Floats], Floats], logits: bool) -> Floats:
@@ -126,7 +130,7 @@ def lowest_scores_reaching(cuts: Floats, calibrate: Callable[[Floats], Floats], 
     ends = _float_order(np.array(threshold_range(logits)).view(np.int64))
     low, high = (np.full(len(cuts), end) for end in ends)
     while (low < high).any():
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # their sum would overflow
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # this is (low + high) // 2 without overflow
         reached = calibrate(_float_order(middle).view(np.float64)[None])[0] >= cuts
         low, high = np.where(reached, low, np.minimum(middle + 1, high)), np.where(reached, middle, high)
     return _float_order(high).view(np.float64)

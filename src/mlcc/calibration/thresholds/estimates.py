@@ -22,15 +22,17 @@ class Tally(NamedTuple):
 
 
 def estimated_threshold(tally: Tally, goal: Goal, logits: bool) -> float:
-    """NaN where the rows say nothing of the goal, as of the recall of a label with no positive."""
+    """The threshold that just meets the goal on these rows. NaN if its rate is undefined on them."""
     assert goal.rule.right_and_wrong is not None
     falling, place = np.unique(-tally.scores.astype(np.float64), return_inverse=True)
     scores, (always, never) = -falling, threshold_range(logits)
     # Candidate i says yes to the i highest distinct scores.
-    found, false = (
+    true_positives, false_positives = (
         np.append(0, np.bincount(place, counts).cumsum()) for counts in (tally.positives, tally.negatives)
     )
-    counts = Confusion(found, false, found[-1] + tally.unlisted - found, false[-1] - false)
+    false_negatives = true_positives[-1] + tally.unlisted - true_positives
+    true_negatives = false_positives[-1] - false_positives
+    counts = Confusion(true_positives, false_positives, false_negatives, true_negatives)
     right, wrong = goal.rule.right_and_wrong(counts)
     if not (right + wrong).any():
         return np.nan

@@ -46,7 +46,7 @@ class Rule:
     checked_target: Callable[[str, Any], float] | None = None  # None for a goal that is only on or off
     targets_to_try: tuple[float, ...] = ()  # which the page offers beside the one that was asked for
 
-    # It has one of these three. Cuts follow the calibrated probabilities; guarantees read only the scores.
+    # A rule has one of these three. Cuts follow calibrated probabilities; guarantees read only the scores.
     cuts: Callable[["Goal", "Basis"], "Cuts | float"] | None = None
     label_guarantee: Callable[["LabelColumn", float, float], float] | None = None  # target, then confidence
     shared_guarantee: Callable[["ScoreSet", float], float] | None = None  # one threshold for all labels
@@ -63,7 +63,7 @@ def _imported_on_use(name: str) -> Callable[..., float]:
     return lambda *arguments: resolve_name(f"{__package__}.{name}")(*arguments)
 
 
-def _share(name: str, value: Any) -> float:
+def _checked_share(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise InputError(
             f"The {name.replace('_', ' ')} is {value!r}. Give a share strictly between 0 and 1, as in 0.9."
@@ -71,7 +71,7 @@ def _share(name: str, value: Any) -> float:
     return float(value)
 
 
-def _cost(name: str, value: Any) -> float:
+def _checked_cost(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise InputError(
             f"The {name.replace('_', ' ')} is {value!r}. Give the number of false alarms that are as bad as "
@@ -120,7 +120,7 @@ GOALS = {
         asked="At least {target} of each label's alarms are true.",
         promised=_FOR_EACH_LABEL + " precision on {population} is at least {target}.",
         not_promised="Any recall; " + _ONE_AT_A_TIME + "; or anything {elsewhere}.",
-        checked_target=_share,
+        checked_target=_checked_share,
         targets_to_try=(0.3, 0.5, 0.7, 0.8, 0.9, 0.95),
         label_guarantee=_imported_on_use("precision:precision_threshold"),
         right_and_wrong=lambda counts: (counts.true_positives, counts.false_positives),
@@ -134,7 +134,7 @@ GOALS = {
         asked="Find at least {target} of each label's positives.",
         promised=_FOR_EACH_LABEL + " recall on {population} is at least {target}.",
         not_promised=f"Any precision; or {_ONE_AT_A_TIME}.",
-        checked_target=_share,
+        checked_target=_checked_share,
         targets_to_try=(0.5, 0.7, 0.8, 0.9, 0.95, 0.99),
         label_guarantee=_imported_on_use("guarantees:recall_threshold"),
         right_and_wrong=lambda counts: (counts.true_positives, counts.false_negatives),
@@ -146,7 +146,7 @@ GOALS = {
         promised="For {each}, with {confidence} confidence for both together: on {population}, precision "
         "is at least {target}, and recall at least {recall} if people find the positives sent to them.",
         not_promised="How much goes to people; " + _ONE_AT_A_TIME + "; or the precision {elsewhere}.",
-        checked_target=_share,
+        checked_target=_checked_share,
         limits_false_alarms=True,
         needs_same_prevalence=True,
     ),
@@ -157,7 +157,7 @@ GOALS = {
         asked="Say no to at least {target} of each label's negatives.",
         promised=_FOR_EACH_LABEL + " specificity on {population} is at least {target}.",
         not_promised=f"Any recall or precision; or {_ONE_AT_A_TIME}.",
-        checked_target=_share,
+        checked_target=_checked_share,
         targets_to_try=(0.8, 0.9, 0.95, 0.99),
         label_guarantee=_imported_on_use("guarantees:specificity_threshold"),
         right_and_wrong=lambda counts: (counts.true_negatives, counts.false_positives),
@@ -174,7 +174,7 @@ GOALS = {
         "least {target}.",
         not_promised="That this one fit reaches it (up to about half fall a little short), or that any one "
         "row or label does: a hard label can get far less.",
-        checked_target=_share,
+        checked_target=_checked_share,
         shared_guarantee=_imported_on_use("guarantees:row_recall_threshold"),
         right_and_wrong=lambda counts: (counts.true_positives, counts.false_negatives),
         needs=(Need.WHOLE_ROWS,),
@@ -187,7 +187,7 @@ GOALS = {
         asked="A miss costs {cost} times a false alarm, so say yes from a calibrated probability of {cut}.",
         promised=f"The lowest expected cost, {_IF_CALIBRATED}",
         not_promised=_NO_GUARANTEE,
-        checked_target=_cost,
+        checked_target=_checked_cost,
         targets_to_try=(0.2, 1, 2, 5, 20),
         cuts=lambda goal, basis: 1 / (1 + goal.target),
     ),
@@ -198,7 +198,7 @@ GOALS = {
         asked="Say yes from a calibrated probability of {target}.",
         promised="Each yes is at least {target} likely to be true, " + _IF_CALIBRATED,
         not_promised=f"{_NO_GUARANTEE} For a guarantee, ask for a precision.",
-        checked_target=_share,
+        checked_target=_checked_share,
         cuts=lambda goal, basis: goal.target,
     ),
 }
@@ -210,7 +210,10 @@ PER_LABEL_GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.label_
 
 @dataclass(frozen=True)
 class Goal:
-    """The common goal, and with it the whole request. A goal with no `own` and no `fallback` is plain."""
+    """A request for thresholds: the goal common to all labels, any labels' own goals, and the fallback.
+
+    A goal with no `own` and no `fallback` is called *plain*.
+    """
 
     name: str = "even"
     target: float = math.nan  # the cost, or the share that is guaranteed; of a three-way goal, the precision
@@ -221,7 +224,7 @@ class Goal:
 
     @classmethod
     def from_parameters(cls, *, goals: Any = None, fallback: str | None = None, **given: Any) -> "Goal":
-        """From a calibrator's parameters, with None for one that is not given."""
+        """Check a calibrator's parameters and build its goal. None stands for one that is not given."""
         common, own = cls._plain(given), {}
         if not (goals is None or isinstance(goals, Mapping)):
             raise InputError('goals should map labels to their goals, as in {"cat": {"recall": 0.95}}.')
@@ -246,8 +249,12 @@ class Goal:
             check_choice("goal", name, (*GOAL_FLAGS, "confidence"))
         targets = {}
         for name, rule in GOALS.items():
-            if (value := given.get(name)) is not None and (rule.checked_target or value):
-                targets[name] = rule.checked_target(name, value) if rule.checked_target else math.nan
+            value = given.get(name)
+            if rule.checked_target is None:
+                if value:
+                    targets[name] = math.nan
+            elif value is not None:
+                targets[name] = rule.checked_target(name, value)
         if targets.keys() == {"precision", "recall"}:
             goal = cls(THREE_WAY, targets["precision"], recall=targets["recall"])
         elif len(targets) > 1:
@@ -255,12 +262,14 @@ class Goal:
                 f"One threshold cannot serve several goals ({' and '.join(targets).replace('_', ' ')}). "
                 "Choose one. Only a precision and a recall go together, as yes, no, or ask a person."
             )
+        elif targets:
+            goal = cls(*targets.popitem())
         else:
-            goal = next((cls(name, target) for name, target in targets.items()), cls())
+            goal = cls()
         if not goal.targets:
             return goal
         confidence = DEFAULT_CONFIDENCE if given.get("confidence") is None else given["confidence"]
-        return replace(goal, confidence=_share("confidence", confidence))
+        return replace(goal, confidence=_checked_share("confidence", confidence))
 
     @classmethod
     def _own(cls, parameters: Any, confidence: float | None) -> Self:
@@ -301,7 +310,7 @@ class Goal:
 
     @property
     def target_text(self) -> str:
-        if self.rule.checked_target is _cost:
+        if self.rule.checked_target is _checked_cost:
             return f"{self.target:g} × a false alarm"
         shares = self.targets.values() or [self.target]
         return " and ".join(f"{100 * share:.10g}%" for share in shares) if self.rule.checked_target else ""
@@ -326,7 +335,10 @@ class Goal:
         return list(dict.fromkeys([self.common, *self.own.values()]))
 
     def halves(self) -> tuple["Goal", ...]:
-        """The goal of each threshold, the upper one first. Two thresholds share the risk equally."""
+        """The goal of each threshold: one, or for a three-way goal the precision and then the recall.
+
+        Two thresholds each get half of the risk.
+        """
         if self.name != THREE_WAY:
             return (self.common,)
         return tuple(Goal(name, target, (1 + self.confidence) / 2) for name, target in self.targets.items())

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from mlcc.calibration.scales import Floats, Rows
-from mlcc.calibration.thresholds.placing import between, placed, threshold_range
+from mlcc.calibration.thresholds.placing import between, place_threshold, threshold_range
 from mlcc.data.score_set import LabelColumn, ScoreSet
 from mlcc.data.selection import one_of_each
 
@@ -23,34 +23,33 @@ class NoThreshold(Exception):
 
 
 def fewest_draws(target: float, confidence: float) -> int:
-    """How many draws it takes to show `target` with that confidence, if every one of them is right."""
+    """The smallest sample that shows a rate of `target` with that confidence, if it has no error."""
     return max(1, math.ceil(math.log(1 - confidence) / math.log(target) - _ROUNDING))
 
 
 def recall_threshold(column: LabelColumn, target: float, confidence: float) -> float:
     """The highest threshold that keeps `target` of the label's positives, with that confidence."""
     whole = column if column.unlisted is None else with_lowest_entries(column, column.unlisted, truth=1)
-    positives = _draws(whole, 1)
-    lowest_yes = float(
-        positives[_may_be_wrong(column.scored, len(positives), "positive", target, confidence)]
-    )
+    positives = _independent_scores(whole, 1)
+    misses_allowed = _max_errors(column.scored, len(positives), "positive", target, confidence)
+    lowest_yes = float(positives[misses_allowed])
     if lowest_yes < column.scores.min():
         raise _too_few_listed(int((column.truth == 1).sum()), int((whole.truth == 1).sum()), "its")
-    threshold = placed(lowest_yes, whole.scores, column.scored.logits, whole.groups)
+    threshold = place_threshold(lowest_yes, whole.scores, column.scored.logits, whole.groups)
     return max(threshold, threshold_range(column.scored.logits)[0])
 
 
 def specificity_threshold(column: LabelColumn, target: float, confidence: float) -> float:
     """The lowest threshold that turns down `target` of the label's negatives, with that confidence."""
-    negatives = _draws(column, 0)[::-1]
-    highest_no = negatives[_may_be_wrong(column.scored, len(negatives), "negative", target, confidence)]
+    negatives = _independent_scores(column, 0)[::-1]
+    highest_no = negatives[_max_errors(column.scored, len(negatives), "negative", target, confidence)]
     if not len(higher := column.scores[column.scores > highest_no]):
         raise NoThreshold("too many of its negatives have the highest score, so it would never be predicted")
     return between(highest_no, float(higher.min()))
 
 
 def with_lowest_entries(column: LabelColumn, rows: Rows, *, truth: int) -> LabelColumn:
-    """With pairs that are not listed, as entries whose score lies below all the others."""
+    """Add an entry for each of these rows, with this true value and a score below all the others."""
     lowest = float(column.scores.min())
     below = lowest - 1e-3 * max(abs(lowest), 1e-3)
     return replace(
@@ -61,7 +60,7 @@ def with_lowest_entries(column: LabelColumn, rows: Rows, *, truth: int) -> Label
     )
 
 
-def _draws(column: LabelColumn, value: int) -> Floats:
+def _independent_scores(column: LabelColumn, value: int) -> Floats:
     """The rising scores of a label's positives or negatives, one from each group."""
     chosen = np.flatnonzero(column.truth == value)
     if (groups := column.groups) is not None:
@@ -76,8 +75,8 @@ def _too_few_listed(listed: int, positives: int, whose: str) -> NoThreshold:
     )
 
 
-def _may_be_wrong(scored: ScoreSet, n: int, kind: str, target: float, confidence: float) -> int:
-    """The most of `n` draws that may be on the wrong side, and still show `target` with that confidence."""
+def _max_errors(scored: ScoreSet, n: int, kind: str, target: float, confidence: float) -> int:
+    """The most errors in `n` trials with which a binomial test still shows `target` at that confidence."""
     allowed = bisect_right(range(n), 1 - confidence, key=lambda wrong: bdtr(wrong, n, 1 - target)) - 1
     if allowed < 0:
         unit = f"{kind}s" if scored.groups is None else f"groups with a {kind}"
@@ -96,7 +95,7 @@ def row_recall_threshold(scored: ScoreSet, target: float) -> float:
     if lowest_yes == -np.inf:
         raise _too_few_listed(len(listed_rows), len(rows), "the")
     groups = None if scored.groups is None else entries.from_rows(scored.groups)
-    return placed(lowest_yes, entries.values, scored.logits, groups)
+    return place_threshold(lowest_yes, entries.values, scored.logits, groups)
 
 
 def _lowest_for_row_recall(
@@ -108,6 +107,7 @@ def _lowest_for_row_recall(
     if groups is not None:
         per_group = np.bincount(groups[per_row > 0])
         weight, n = weight / per_group[groups[rows]], np.count_nonzero(per_group)
+    # Conformal risk control needs (summed loss + 1) / (n + 1) ≤ 1 − target, and this solves for the loss.
     allowed = (1 - target) * (n + 1) - 1 + _ROUNDING
     if allowed < 0:
         unit = "rows" if groups is None else "groups"

@@ -42,16 +42,14 @@ class LabelledRows:
         return Cuts(f1_cut(self.probabilities[known], None if weights is None else weights[known], missed))
 
     def f1_cuts(self) -> Cuts:
-        """Of top-k scores, a label with few positives takes the cut that is best for all labels together."""
+        """Each label's best cut. With top-k scores, a label with few positives takes the best common cut."""
         labels, common = None, np.nan
         if not self.scored.kind.has(Need.EVERY_SCORE):
             labels, common = _labels_with(self.scored, FEWEST_POSITIVES), self.micro_f1_cut().common
-        columns = (
-            each.known() for each in self.scored.with_values(self.probabilities, logits=False).columns(labels)
-        )
-        return Cuts(
-            common, {each.label: f1_cut(each.scores, each.weights, each.unlisted_weight) for each in columns}
-        )
+        calibrated = self.scored.with_values(self.probabilities, logits=False)
+        columns = (each.known() for each in calibrated.columns(labels))
+        own = {each.label: f1_cut(each.scores, each.weights, each.unlisted_weight) for each in columns}
+        return Cuts(common, own)
 
     def guaranteed(self, goal: Goal, labels: Rows | None = None) -> Thresholds:
         return guaranteed(goal, self.scored, labels)

@@ -14,8 +14,8 @@ from mlcc.calibration.scales import Floats, Rows
 # A threshold at the lower end is one that every score reaches, and at the upper end one that none does.
 PROBABILITY_RANGE = (0.0, 2.0)
 LOGIT_RANGE = (-1e30, 1e30)
-_TOUCHING = 1e-6  # of a score's size: about ten steps of float32
-_FLOAT16_HAIRS = 2000  # twice the room that a score needs to be rounded to float16
+_RELATIVE_TOLERANCE = 1e-6  # a score this close to a threshold touches it; that is about ten steps of float32
+_FLOAT16_TOLERANCES = 2000  # so many tolerances are twice the error of rounding a score to float16
 
 
 def threshold_range(logits: bool) -> tuple[float, float]:
@@ -28,11 +28,12 @@ def between(no: float, yes: float) -> float:
     return _shortest_decimal(middle - leeway, middle + leeway) if middle - leeway > no else float(yes)
 
 
-def placed(exact: float, scores: Floats, logits: bool, groups: Rows | None = None) -> float:
-    """A threshold that divides these scores as `exact` does. Only a tie moves it by more than a hair.
+def place_threshold(exact: float, scores: Floats, logits: bool, groups: Rows | None = None) -> float:
+    """A short threshold that divides these scores as `exact` does.
 
-    `groups` has a value for each score. Equal scores within one group are no tie: they do not show
-    that new rows will have that score.
+    It stays within the tolerance of `exact`, unless tied scores touch it. It then moves halfway to the next
+    score. `groups` has a value for each score: equal scores within one group are no tie, since they do not
+    show that new rows will have that score.
     """
     lowest, highest = threshold_range(logits)
     if not lowest < exact < highest:
@@ -40,46 +41,54 @@ def placed(exact: float, scores: Floats, logits: bool, groups: Rows | None = Non
     where = np.nonzero(_touching(scores, np.array([exact]), logits))
     near = scores[where].tolist()
     owners = range(len(near)) if groups is None else groups[where]
-    if len(set(zip(near, owners, strict=True))) == len(set(near)):
+    touches_tie = len(set(zip(near, owners, strict=True))) > len(set(near))
+    if not touches_tie:
         halfway_down = (score / 2 + exact / 2 for score in near if score < exact)
-        return _shortest_decimal(max([exact - float(_hair(exact, logits)) / 5, *halfway_down]), exact)
+        return _shortest_decimal(max([exact - float(_tolerance(exact, logits)) / 5, *halfway_down]), exact)
     scores = scores.astype(np.float64)
     no, yes = scores[scores < exact], scores[scores >= exact]
-    return between(
-        no.max() if len(no) else (exact - 1 if logits else 0),
-        yes.min() if len(yes) else (exact + 1 if logits else 1),
-    )
+    floor, ceiling = (exact - 1, exact + 1) if logits else (0, 1)
+    return between(no.max() if len(no) else floor, yes.min() if len(yes) else ceiling)
 
 
-def all_placed(exact: Floats, scores: Floats | None, logits: bool) -> Floats:
-    """`placed` for each label, for thresholds that stand for calibrated probabilities and so must stay close.
+def place_thresholds(exact: Floats, scores: Floats | None, logits: bool) -> Floats:
+    """Place a threshold for each label, for thresholds that stand for calibrated probabilities.
 
-    One pass over all scores finds the few columns that need a closer look.
+    These must stay close to `exact`, so two extra scores limit how far each can move. One pass over all
+    scores finds the few columns that need a closer look.
     """
     scores = np.empty((0, len(exact))) if scores is None else scores
-    limits = exact + np.outer([-_FLOAT16_HAIRS, _FLOAT16_HAIRS], _hair(exact, logits))
+    limits = exact + np.outer([-_FLOAT16_TOLERANCES, _FLOAT16_TOLERANCES], _tolerance(exact, logits))
     limits = limits if logits else limits.clip(0, 1)
     touched = np.asarray(_touching(scores, exact, logits).any(axis=0))
     columns = (
         np.append(scores[:, label], limits[:, label]) if touches else np.empty(0)
         for label, touches in enumerate(touched)
     )
-    return np.array([placed(value, column, logits) for value, column in zip(exact, columns, strict=True)])
+    return np.array(
+        [place_threshold(value, column, logits) for value, column in zip(exact, columns, strict=True)]
+    )
 
 
-def _hair(exact: float | Floats, logits: bool) -> Floats:
-    """Probabilities near 1 differ by their distance from it, so there the hair is finer."""
+def _tolerance(exact: float | Floats, logits: bool) -> Floats:
+    """How close a score must be to touch `exact`.
+
+    Near a probability of 1, it shrinks with the distance to 1.
+    """
     size = np.maximum(1, np.abs(exact)) if logits else np.minimum(exact, 1000 * np.abs(1 - exact))
-    return _TOUCHING * size
+    return _RELATIVE_TOLERANCE * size
 
 
 def _touching(scores: Floats, exact: Floats, logits: bool) -> NDArray[np.bool_]:
-    hair = _hair(exact, logits)
-    return (scores >= exact - hair) & (scores <= exact + hair)
+    tolerance = _tolerance(exact, logits)
+    return (scores >= exact - tolerance) & (scores <= exact + tolerance)
 
 
 def _shortest_decimal(low: float, high: float) -> float:
-    """One that float32 does not round down comes first: a score equal to it is then a yes in either type."""
+    """The shortest decimal from `low` to `high`, preferring one that float32 does not round down.
+
+    A score equal to such a threshold is a yes in both float32 and float64.
+    """
     low, high = float(low), float(high)
     if high - low <= 4 * math.ulp(high):
         return high

@@ -1,4 +1,8 @@
-"""The guarantee of precision: learn then test, from several starts. See docs/method/guarantees.md."""
+"""The guarantee of precision, by Learn then Test with fixed-sequence testing from several starts.
+
+An *alarm* is an entry that gets a yes. A *walk* tests the candidate thresholds in order from its start
+downwards, and stops at its first failure. See docs/method/guarantees.md.
+"""
 
 import math
 from collections import defaultdict
@@ -21,9 +25,9 @@ class Candidates:
     """The gaps between a label's distinct scores, from the top, and the evidence above each."""
 
     scores: Floats  # distinct and falling; candidate i lies between scores i and i + 1
-    alarms: Rows  # independent ones: rows, or else one from each group that has any
+    alarms: Rows  # above each candidate; a group with any alarm counts once
     true_positives: Rows  # how many of those are true
-    independent: int  # the rows or groups in all
+    independent: int  # the total number of rows or groups
 
     def passes(self, which: slice | Rows, target: float, level: float | Floats) -> np.ndarray:
         return bdtrc(self.true_positives[which] - 1, self.alarms[which], target) <= level
@@ -38,7 +42,7 @@ def precision_threshold(column: LabelColumn, target: float, confidence: float) -
     last = _last_pass(candidates, target, confidence)
     if last is None:
         unit = "rows" if column.scored.groups is None else "groups"
-        raise NoThreshold(_why_none(candidates, target, confidence, unit))
+        raise NoThreshold(_explain_failure(candidates, target, confidence, unit))
     threshold = between(candidates.scores[last + 1], candidates.scores[last])
     return max(threshold, threshold_range(column.scored.logits)[0])
 
@@ -46,19 +50,20 @@ def precision_threshold(column: LabelColumn, target: float, confidence: float) -
 def _candidates(scores: Floats, y: Rows, groups: Rows | None) -> Candidates:
     order = np.argsort(-scores, kind=None if groups is None else "stable")
     scores, true = scores[order], y[order].astype(np.intp)
-    new_alarms, new_true = (
-        (np.ones_like(true), true) if groups is None else _one_alarm_of_each(true, groups[order])
-    )
+    new_alarms: Rows = np.ones_like(true)
+    new_true: Rows = true
+    if groups is not None:
+        new_alarms, new_true = _one_alarm_of_each(true, groups[order])
     last = np.flatnonzero(np.diff(scores, append=-np.inf))  # the last row with each score
     gaps = last[:-1]
     return Candidates(scores[last], new_alarms.cumsum()[gaps], new_true.cumsum()[gaps], int(new_alarms.sum()))
 
 
 def _one_alarm_of_each(y: Rows, groups: Rows) -> tuple[Rows, Rows]:
-    """What each row, from the top, adds to the alarms and to the true ones.
+    """What each row, from the top, adds to the counts of alarms and true positives if a group counts once.
 
-    This is if a group shows one alarm at random. Its k-th row takes the place of the one shown with a
-    chance of 1 / k. So at every threshold each of the group's alarms is as likely to be the one.
+    Each group is represented by one of its alarms, chosen by reservoir sampling: its k-th row replaces the
+    current one with probability 1 / k. So at every threshold, each of its alarms is equally likely.
     """
     rows = np.argsort(groups, kind="stable")
     k = 1 + np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows])
@@ -72,13 +77,14 @@ def _one_alarm_of_each(y: Rows, groups: Rows) -> tuple[Rows, Rows]:
 
 def _planned_starts(independent: int, target: float, confidence: float) -> tuple[list[int], list[float]]:
     """The alarms at which each walk starts, and its share of the risk. They must not depend on the labels."""
-    room = independent / 2 / fewest_draws(target, confidence)
-    later = math.floor(math.log(max(room, 1), _SPACING))
-    # The first walk is all that a rare label has, so it gets as much as the others together.
-    parts = [later or 1, *[1] * later]
-    shares = [part * ((1 - confidence) / sum(parts)) for part in parts]
+    # Starts go on until their alarms would be more than half of the rows.
+    span = independent / 2 / fewest_draws(target, confidence)
+    n_later = math.floor(math.log(max(span, 1), _SPACING))
+    # The first walk is all that a rare label has, so it gets as much risk as the others together.
+    weights = [max(n_later, 1)] + [1] * n_later
+    shares = [weight * ((1 - confidence) / sum(weights)) for weight in weights]
     first = fewest_draws(target, 1 - shares[0])
-    return [first * _SPACING**walk for walk in range(1 + later)], shares
+    return [first * _SPACING**walk for walk in range(1 + n_later)], shares
 
 
 def _starts(candidates: Candidates, target: float, confidence: float) -> tuple[Rows, Floats]:
@@ -95,7 +101,10 @@ def _starts(candidates: Candidates, target: float, confidence: float) -> tuple[R
 
 
 def _last_pass(candidates: Candidates, target: float, confidence: float) -> int | None:
-    """A walk stops at its first failure. One that passes the next start hands its share on."""
+    """The lowest candidate that any walk passes, or None.
+
+    A walk that passes the next walk's start hands its share of the risk on to that walk.
+    """
     starts, shares = _starts(candidates, target, confidence)
     ends = np.append(starts + 1, len(candidates.alarms))[1:]
     last, level = None, 0.0
@@ -110,7 +119,10 @@ def _last_pass(candidates: Candidates, target: float, confidence: float) -> int 
 
 
 def _passes_in_a_row(candidates: Candidates, start: int, end: int, target: float, level: float) -> int:
-    """In blocks, since most walks end early and the test is slow."""
+    """How many candidates pass before the first failure.
+
+    They are tested in blocks, as most walks end early.
+    """
     for first in range(start, end, 256):
         passes = candidates.passes(slice(first, min(first + 256, end)), target, level)
         if not passes.all():
@@ -118,7 +130,7 @@ def _passes_in_a_row(candidates: Candidates, start: int, end: int, target: float
     return end - start
 
 
-def _why_none(candidates: Candidates, target: float, confidence: float, unit: str) -> str:
+def _explain_failure(candidates: Candidates, target: float, confidence: float, unit: str) -> str:
     starts, _ = _starts(candidates, target, confidence)
     if len(starts):
         best = starts[np.argmax(candidates.true_positives[starts] / candidates.alarms[starts])]
