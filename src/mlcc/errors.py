@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from mlcc.flags import for_the_caller, typed
 
 _LONGEST_QUOTE = 100
-_MOST_CHOICES = 12
+_MAX_CHOICES = 12
 
 # torch raises a plain RuntimeError, in words that differ by device and system.
 _NO_MEMORY = re.compile(
@@ -79,7 +79,7 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
     if name not in choices:
         near = did_you_mean(name, choices)
-        shown = ", ".join(list(choices)[:_MOST_CHOICES]) + ", …" * (len(choices) > _MOST_CHOICES)
+        shown = ", ".join(list(choices)[:_MAX_CHOICES]) + ", …" * (len(choices) > _MAX_CHOICES)
         offer = near or (f" Choose from: {shown}." if choices else " There are none.")
         hint = getattr(choices, "hint", "")  # of a table that plug-ins add to
         raise InputError(f"Unknown {kind} {name!r}.{offer}" + ("" if near else f" {hint}".rstrip()))

@@ -29,7 +29,7 @@ SAMPLE = Path(__file__).parent / "samples/version-2"
 
 @pytest.fixture(autouse=True)
 def _short_trials(monkeypatch):
-    monkeypatch.setattr(trial, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(trial, "_MIN_SECONDS", 0)
 
 
 def files(folder):

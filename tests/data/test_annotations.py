@@ -80,7 +80,7 @@ def test_yolo_splits_and_images_with_no_text_file(tmp_path, write):
 
 def test_yolo_without_names_and_with_slips(write):
     folder = write(f"10{BOX}2{BOX}", "deep/down/yolo/a.txt").parent
-    assert (read_labels(folder).labels, read_labels(folder).only_present) == (["2", "10"], True)
+    assert (read_labels(folder).labels, read_labels(folder).omits_unused_labels) == (["2", "10"], True)
     write("cat\ndog\n", "deep/down/yolo/classes.txt")
     with pytest.raises(InputError, match="line 1 has label 10"):
         read_labels(folder)

@@ -16,12 +16,12 @@ from mlcc.errors import InputError, listed
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
 
-MOST_BINS = 1000
+MAX_BINS = 1000
 
 
 def check_bins(bins: Any) -> None:
-    if not isinstance(bins, Integral) or not 1 <= int(bins) <= MOST_BINS:
-        raise InputError(f"The number of bins is {bins!r}. Give a whole number from 1 to {MOST_BINS:,}.")
+    if not isinstance(bins, Integral) or not 1 <= int(bins) <= MAX_BINS:
+        raise InputError(f"The number of bins is {bins!r}. Give a whole number from 1 to {MAX_BINS:,}.")
 
 
 def calibration_of(calibrator: "Calibrator | None", *, logits: bool, sparse: bool) -> Calibration | None:

@@ -12,7 +12,7 @@ from mlcc.benchmark.examples import Example, Subjects, telling_confusions
 from mlcc.benchmark.plots import Plot, Sheet
 from mlcc.benchmark.tables import model_title
 from mlcc.console import note
-from mlcc.report.names import shortened, told_apart
+from mlcc.report.names import distinct_short_names, shortened
 from mlcc.training.devices import Devices
 from mlcc.training.folder import RunFolder
 from mlcc.training.labelled import LabelledSet
@@ -104,7 +104,7 @@ def _label_reliability(model: str, by_method: dict[str, StoredCell], named: list
                         result.label_results[label]["ece"] or 0.0,
                     ),
                 )
-                for label, short in zip(labels, told_apart(labels, 16), strict=True)
+                for label, short in zip(labels, distinct_short_names(labels, 16), strict=True)
             ]
         )
     which = "the labels named with --label" if named else "the commonest labels"

@@ -17,7 +17,7 @@ from mlcc.console import printable
 from mlcc.files import atomic_path
 from mlcc.metrics.bins import Reliability
 from mlcc.report.drawing import ACCENT, HALF_WIDTH, INK, MUTED, OVER, TEXT, drawn, reliability_curve, styled
-from mlcc.report.names import told_apart
+from mlcc.report.names import distinct_short_names
 from mlcc.report.page import Panel
 from mlcc.report.svg import save_figure
 from mlcc.report.thumbnails import thumbnail
@@ -25,7 +25,7 @@ from mlcc.report.thumbnails import thumbnail
 FIGURE_FORMATS = ("png", "pdf", "svg")
 _LINE_HEIGHT = 0.15  # in inches, of a bar or a line of text
 _LINES_BETWEEN_GROUPS = 1.4  # a label's name, and a gap
-_MOST_ACROSS = 6
+_MAX_PLOTS_ACROSS = 6
 
 Plot = tuple[str, Callable[..., None]]  # a heading, and what draws on `ax`
 
@@ -43,7 +43,7 @@ class Sheet:
     def across(self) -> int:
         """A long row is broken into even parts."""
         longest = max(map(len, self.rows))
-        return math.ceil(longest / math.ceil(longest / _MOST_ACROSS))
+        return math.ceil(longest / math.ceil(longest / _MAX_PLOTS_ACROSS))
 
     def as_figure(self, *, captioned: bool) -> Figure:
         across = self.across
@@ -99,7 +99,7 @@ def words(text: str, true_labels: Sequence[str], *, ax: Axes) -> None:
 
 
 def _true_labels(labels: Sequence[str]) -> str:
-    names = ", ".join(told_apart(labels, 20)) or "none"
+    names = ", ".join(distinct_short_names(labels, 20)) or "none"
     return textwrap.fill(f"True: {names}", 24, max_lines=3, placeholder=" …")
 
 
@@ -122,12 +122,12 @@ def grouped_bars(
     ax: Axes,
 ) -> None:
     """Under each label's name, a bar for each key of `values`. `longest` is the value of a full bar."""
-    names, lines = told_apart(list(values), 9), len(values) + _LINES_BETWEEN_GROUPS
+    names, lines = distinct_short_names(list(values), 9), len(values) + _LINES_BETWEEN_GROUPS
     left = -0.16 * max(map(len, names)) - 0.05  # room for the bars' names
     tops = lines * np.arange(len(labels))
     # The texts lie inside the axes, and measuring them for the layout would double the time.
     write = partial(ax.text, size=TEXT, color=INK, va="center", parse_math=False, in_layout=False)
-    for at, (label, is_true) in enumerate(zip(told_apart(labels, 20), true, strict=True)):
+    for at, (label, is_true) in enumerate(zip(distinct_short_names(labels, 20), true, strict=True)):
         write(left, tops[at], label, weight="bold" if is_true else "normal")
         for line, (name, of_labels) in enumerate(zip(names, values.values(), strict=True), 1):
             write(-0.05, tops[at] + line, name, color=MUTED, ha="right")
@@ -150,8 +150,10 @@ def heat_map(
     for (row, column), share in np.ndenumerate(shares):
         text = "" if np.isnan(share) else f"{100 * share:.0f}"
         ax.text(column + 0.5, row + 0.5, text, size=TEXT, color=INK, ha="center", va="center")
-    ax.set_yticks(np.arange(len(rows)) + 0.5, told_apart(rows, 14), parse_math=False, color=INK)
-    ax.set_xticks(np.arange(len(columns)) + 0.5, told_apart(columns, 13), parse_math=False, color=INK)
+    ax.set_yticks(np.arange(len(rows)) + 0.5, distinct_short_names(rows, 14), parse_math=False, color=INK)
+    ax.set_xticks(
+        np.arange(len(columns)) + 0.5, distinct_short_names(columns, 13), parse_math=False, color=INK
+    )
     ax.tick_params("x", labelrotation=90)
     for name in ax.get_xticklabels():
         name.set_fontweight("bold")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from mlcc.benchmark.tables import DAGGER, Column, ResultTable, Row
 from mlcc.report.drawing import INK, MUTED, TEXT
 
-_MOST_COLUMNS = 12  # of figures, which is what fits across a printed page
+_MAX_COLUMNS = 12  # of figures, which is what fits across a printed page
 
 
 class Field(NamedTuple):
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 
 def _blocks(table: ResultTable) -> Iterator[Block]:
-    all_models, across = list(table.rows), max(_MOST_COLUMNS // len(table.columns), 1)
+    all_models, across = list(table.rows), max(_MAX_COLUMNS // len(table.columns), 1)
     for start in range(0, len(all_models), across):
         models, lines = all_models[start : start + across], []
         for method in table.methods:

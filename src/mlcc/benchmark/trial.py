@@ -19,8 +19,8 @@ from mlcc.training.loop import Trainer
 from mlcc.training.pipeline import Trained, train_run
 from mlcc.training.settings import resolve
 
-_LEAST_ROWS = 8
-_LEAST_STEPS, _MOST_STEPS, _LEAST_SECONDS = 3, 200, 1.0
+_MIN_ROWS = 8
+_MIN_STEPS, _MAX_STEPS, _MIN_SECONDS = 3, 200, 1.0
 _BYTES_A_TEST_SCORE, _BYTES_A_HELD_OUT_SCORE = 8, 24  # in Parquet; in CSV, with its label
 
 
@@ -48,7 +48,7 @@ class Trials:
     ) -> Cost:
         """Leaves the miniature run in `folder`, where it can teach. `teacher` is such a folder."""
         asked, device = resolve(given), self.devices.device
-        train, held = _samples(split.train, max(asked.batch_size, _LEAST_ROWS))
+        train, held = _samples(split.train, max(asked.batch_size, _MIN_ROWS))
         brief = given | {"epochs": 1, "out_of_fold": False, "trackers": []}
         job = Job(train, folder, brief, val=held, teacher=teacher and teacher[0], overwrite=True)
         if (loaded := (split.train.digests[0], asked.backbone)) not in self._warm:
@@ -132,15 +132,15 @@ def _samples(rows: LabelledSet, size: int) -> tuple[LabelledSet, LabelledSet]:
 
 def _step_seconds(trainer: Trainer, sample: LabelledSet) -> float:
     """With the loading of batches, for long enough to use up those that were loaded ahead."""
-    least = _LEAST_STEPS * max(trainer.loader.workers, 1)
-    rows = sample.take(np.resize(np.arange(len(sample)), trainer.settings.batch_size * (1 + _MOST_STEPS)))
+    least = _MIN_STEPS * max(trainer.loader.workers, 1)
+    rows = sample.take(np.resize(np.arange(len(sample)), trainer.settings.batch_size * (1 + _MAX_STEPS)))
     batches = trainer.loader.epoch(rows, rows.y, 0)
     loss = trainer.step(next(batches), 0.5)  # the first sets up the optimiser
     loss.item()  # which waits for the device
     start, steps = time.perf_counter(), 0
     for batch in batches:
         loss, steps = trainer.step(batch, 0.5), steps + 1
-        if steps >= least and time.perf_counter() - start >= _LEAST_SECONDS:
+        if steps >= least and time.perf_counter() - start >= _MIN_SECONDS:
             break
     loss.item()
     return (time.perf_counter() - start) / steps

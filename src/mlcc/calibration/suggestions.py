@@ -26,7 +26,7 @@ from mlcc.calibration.newton import RIGID_PENALTY, WEAK_PENALTY, Derivatives, Lo
 from mlcc.calibration.scales import Floats, Rows, blocks, to_probabilities
 from mlcc.data.scored import ScoredLabels
 
-LEAST_PROBABILITY = 1e-3  # of an entry that is worth listing
+MIN_PROBABILITY = 1e-3  # of an entry that is worth listing
 _USUAL_RATES = logit([0.02, 0.001])  # missed and spurious, where the data says nothing
 # A flat curve can mimic high rates, and a fit that starts from low ones may settle for it.
 _STARTING_RATES = (_USUAL_RATES, logit([0.7, 0.001]), logit([0.2, 0.2]))
@@ -149,7 +149,7 @@ class Suggestions:
         model, places, doubts = NoiseModel.fit(learn_from), [], []
         for rows in blocks(len(scored), scored.n_labels):
             doubt = model.doubt(scored.scores[rows], learn_from.truth[rows], scored.logits).ravel()
-            kept = np.flatnonzero(doubt >= LEAST_PROBABILITY)
+            kept = np.flatnonzero(doubt >= MIN_PROBABILITY)
             places.append(rows.start * scored.n_labels + kept)
             doubts.append(doubt[kept])
         probability = np.concatenate(doubts)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlcc.data.frames import column_name_of, index_of, texts_of
-from mlcc.data.matching import counts_its_rows, match, rows_match_by_id
+from mlcc.data.matching import ids_are_row_numbers, match, rows_match_by_id
 from mlcc.data.names import ends_in_id, header_key, heads_groups, heads_ids, may_head_groups
 from mlcc.data.table import ROW_NUMBERS, Table
 
@@ -97,7 +97,7 @@ def with_common_ids(scores: Table, truth: Table) -> tuple[Table, Table]:
 def with_baseline_ids(model: Table, baseline: Table, aligned: Table) -> Table:
     """Rename a further model's ids to those that the baseline got in `aligned`, when it was matched."""
     baseline, model = with_common_ids(baseline, model)
-    if not rows_match_by_id(baseline, model) or counts_its_rows(baseline):
+    if not rows_match_by_id(baseline, model) or ids_are_row_numbers(baseline):
         if baseline.columns.keys() & model.columns.keys():
             match(baseline, model)  # which refuses rows that a shared column shows to be in another order
         return model

@@ -25,7 +25,7 @@ def with_names(table: Table, names: Sequence[str]) -> Table:
     if not names or not are_numbered(table.labels):
         return table
     numbers = [int(match[1]) for match in map(_NUMBERED.fullmatch, table.labels) if match]
-    has_column_per_label = not (table.only_present or table.in_no_order)
+    has_column_per_label = not (table.omits_unused_labels or table.has_unordered_labels)
     every_label = has_column_per_label and sorted(numbers) == list(range(len(numbers)))
     if max(numbers, default=0) >= len(names) or (every_label and len(numbers) != len(names)):
         raise InputError(
@@ -36,15 +36,17 @@ def with_names(table: Table, names: Sequence[str]) -> Table:
     if table.is_sparse:
         columns = np.full(len(table.labels), -1)
         columns[~unlabelled] = numbers
-        is_open = np.diff(only(table.values, unlabelled[table.values.indices]).indptr) > 0
+        is_partial = np.diff(only(table.values, unlabelled[table.values.indices]).indptr) > 0
         return replace(
             table,
             labels=list(names),
             values=with_columns(table.values, columns, len(names)),
             named=True,
-            open_rows=is_open if table.open_rows is None else is_open | table.open_rows,
+            partly_labelled_rows=is_partial
+            if table.partly_labelled_rows is None
+            else is_partial | table.partly_labelled_rows,
         )
-    if not table.only_present:
+    if not table.omits_unused_labels:
         return replace(
             table, labels=[names[at] for at in numbers], values=table.values[:, ~unlabelled], named=True
         )
@@ -52,4 +54,4 @@ def with_names(table: Table, names: Sequence[str]) -> Table:
     values = np.zeros((len(table), len(names)), np.float32)
     values[np.isnan(table.values).all(axis=1) | (table.values[:, unlabelled] == 1).any(axis=1)] = np.nan
     values[:, numbers] += table.values[:, ~unlabelled]
-    return replace(table, labels=list(names), values=values, only_present=False)
+    return replace(table, labels=list(names), values=values, omits_unused_labels=False)

@@ -139,7 +139,9 @@ def read_pair(
 
 def _check_not_gene_ontology(truth: Table) -> None:
     """Stop for Gene Ontology terms, whose ids do not show which of the three namespaces they belong to."""
-    lists_only_present = truth.only_present or (truth.in_no_order and truth.open_rows is None)
+    lists_only_present = truth.omits_unused_labels or (
+        truth.has_unordered_labels and truth.partly_labelled_rows is None
+    )
     names_namespace = any(header_key(name) in ("aspect", "namespace") for name in truth.columns)
     if lists_only_present and not names_namespace and all(map(_GO_TERM.fullmatch, truth.labels)):
         raise InputError(

@@ -18,7 +18,7 @@ from mlcc.data.frame_tables import (
 )
 from mlcc.data.frames import as_series, column_name_of, index_of, row_texts, texts_of
 from mlcc.data.ids import match_ids
-from mlcc.data.matching import counts_its_rows
+from mlcc.data.matching import ids_are_row_numbers
 from mlcc.data.names import counted
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.slices import Slicing
@@ -98,7 +98,9 @@ def _find_owner(values: Any, name: str, scores: Table, truth: Table) -> tuple[Ta
         return None
     # The frames are joined on an id column, but the series follows a frame's index. We prefer the frame that
     # has the series' column, and then one whose index is not the default 0, 1, 2, …
-    table = min(numbered, key=lambda table: (table not in owners, counts_its_rows(table.by_row_numbers())))
+    table = min(
+        numbered, key=lambda table: (table not in owners, ids_are_row_numbers(table.by_row_numbers()))
+    )
     return table, _aligned_to_rows(values, table.by_row_numbers(), name)
 
 
@@ -165,7 +167,7 @@ def _by_index(cells: list[str], index: Any, rows: Table, ids: list[str], name: s
                 + by_position
             )
         matched = [cells[at] for at in positions]
-        may_be_positional = counts_its_rows(rows) or (has_default_index and len(cells) == len(rows))
+        may_be_positional = ids_are_row_numbers(rows) or (has_default_index and len(cells) == len(rows))
         if may_be_positional and matched != cells:
             raise InputError(
                 f"The index of {name} differs from that of the rows, and one of them is only the default "
@@ -173,7 +175,7 @@ def _by_index(cells: list[str], index: Any, rows: Table, ids: list[str], name: s
                 f"index of the rows. {by_position if len(cells) == len(rows) else ''}".rstrip()
             )
         return matched
-    if len(keys) == len(ids) and (counts_its_rows(rows) or has_default_index or len(missing) == len(ids)):
+    if len(keys) == len(ids) and (ids_are_row_numbers(rows) or has_default_index or len(missing) == len(ids)):
         note(f"{name} is matched by position, since its index does not name the rows.")
         return cells
     raise InputError(

@@ -28,7 +28,7 @@ _ENTRIES_PER_BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Scores:
-    """Checked scores that can be passed over more than once. Top-k scores come as one chunk."""
+    """Checked scores that can be iterated more than once. Top-k scores come as one chunk."""
 
     chunks: Callable[[], Iterable[Table]]
     logits: bool
@@ -42,14 +42,17 @@ class Scores:
         rows = np.arange(len(table))
         return cls(lambda: (table.take(rows[start : start + step]) for start in rows[::step]), logits)
 
-    def passed_over(self, doing: str) -> Iterator[tuple[int, Table]]:
-        """Each chunk with the number of its first row. A stream has no total for a progress bar."""
+    def iter_chunks(self, description: str) -> Iterator[tuple[int, Table]]:
+        """Yield each chunk with the number of its first row.
+
+        Progress is reported in notes, since a stream has no total for a progress bar.
+        """
         rows = entries = 0
         for chunk in self.chunks():
             yield rows, chunk
             rows, entries = rows + len(chunk), entries + chunk.stored.size
             if entries >= _ENTRIES_BETWEEN_NOTES:
-                note(f"{doing}: {rows:,} rows so far")
+                note(f"{description}: {rows:,} rows so far")
                 entries = 0
 
     def slices_of(self, chunk: Table) -> list[str]:
@@ -102,7 +105,7 @@ class Population:
         keys, sums = np.empty(0, np.intp), None
         rows = Counter[str]()  # by the slice's name
         index_of: dict[str, int] = {}  # numbers the slices in the order in which they appear
-        for _, chunk in scores.passed_over("Reading the scores"):
+        for _, chunk in scores.iter_chunks("Reading the scores"):
             places, per_slice = keys_of(chunk, edges), len(chunk.labels) * len(edges)
             rows.update(names := scores.slices_of(chunk))
             if scores.slicing is not None:

@@ -77,12 +77,14 @@ def from_annotated(
     limits.check_shape(source, len(images), len(headers))
     fields = {name: [image.fields.get(name, "") for image in images] for name in headers}
     # If some row had only some labels checked, a label that the file never names may not be absent there.
-    only_present = declared is None and not any(
+    omits_unused_labels = declared is None and not any(
         image.absent is not None and (image.present or image.absent) for image in images
     )
     filled = {name: cells for name, cells in fields.items() if any(cells)}
-    table = Table(ids, labels, values, filled, str(source), id_column="image", only_present=only_present)
-    return replace(table, in_no_order=sparse and only_present)
+    table = Table(
+        ids, labels, values, filled, str(source), id_column="image", omits_unused_labels=omits_unused_labels
+    )
+    return replace(table, has_unordered_labels=sparse and omits_unused_labels)
 
 
 def _grid(images: Sequence[Annotated], columns: dict[str, int], n_labels: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def scores_of_file(
     scores = _streamed(path, options.keeping(slicing, group), logits, sparse)
     if slicing is not None and None in slicing.edges:
         cells: list[list[str]] = [[] for _ in slicing.columns]
-        for _, chunk in scores.passed_over("Finding the slices"):
+        for _, chunk in scores.iter_chunks("Finding the slices"):
             for column, more in zip(cells, slicing.values_in(chunk), strict=True):
                 column += more
         slicing = slicing.fitted(dict(zip(slicing.columns, cells, strict=True)))
@@ -123,7 +123,7 @@ def without_rows(scores: Scores, ids: Set[str], group: str | None) -> tuple[Scor
         return [f"in {cell}" if cell else f"only {key}" for key, cell in zip(keys, cells, strict=True)]
 
     left_out, sizes = set[str](), Counter[str]()
-    for first_row, chunk in scores.passed_over("Finding the rows to leave out"):
+    for first_row, chunk in scores.iter_chunks("Finding the rows to leave out"):
         groups = groups_in(chunk, first_row)
         left_out.update(
             name for name, key in zip(groups, ids_of(chunk, first_row), strict=True) if key in ids

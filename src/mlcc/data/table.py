@@ -40,7 +40,7 @@ class Table:
     source: str = "the table"  # what messages call it
     named: bool = True  # False where the labels are called "0", "1", … for want of names
     id_column: str = "id"  # the header of the ids
-    only_present: bool = False  # the source lists the labels present, so it cannot name one that never is
+    omits_unused_labels: bool = False  # the source only lists positives, so labels with none are missing
     ignored: tuple[str, ...] = ()  # the names of `ReadOptions.ignore` that the source had
     left_out: tuple[str, ...] = ()  # the columns that no flag named, and that are neither ids nor values
     read_as: str = ""  # how a file was understood, as in "COCO annotations"
@@ -56,10 +56,10 @@ class Table:
     added: int = 0  # how many of the last labels the source had no column for, such as ancestors
 
     # These apply to sparse tables only.
-    in_no_order: bool = False  # the source lists labels by name, and has no column for each
+    has_unordered_labels: bool = False  # the source lists labels by name, and has no column for each
     is_long: bool = False  # it has a row for each pair
     per_file: bool = False  # each score is the highest of a recording's clips
-    open_rows: NDArray[np.bool_] | None = None  # marks the rows whose unlisted labels are unknown, not absent
+    partly_labelled_rows: NDArray[np.bool_] | None = None  # their unlisted labels are unknown, not absent
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -103,7 +103,7 @@ class Table:
         if self.is_sparse:
             return self
         values = from_dense(self.values, self.values != 0 if truth else ~np.isnan(self.values))
-        return replace(self, values=values, in_no_order=self.only_present)
+        return replace(self, values=values, has_unordered_labels=self.omits_unused_labels)
 
     def take(self, rows: NDArray[np.integer]) -> Self:
         return replace(
@@ -111,7 +111,9 @@ class Table:
             ids=None if self.ids is None else [self.ids[row] for row in rows],
             values=self.values[rows],
             columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
-            open_rows=None if self.open_rows is None else self.open_rows[rows],
+            partly_labelled_rows=None
+            if self.partly_labelled_rows is None
+            else self.partly_labelled_rows[rows],
         )
 
     def keyed_by(self, parts: Sequence[str]) -> Self:

@@ -15,7 +15,7 @@ from mlcc.console import progress
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.metrics.arithmetic import Floats, Indices, rounded
 from mlcc.metrics.ranges import Ranges
-from mlcc.metrics.verdicts import FEWEST_POSITIVES, Evidence, Verdicts
+from mlcc.metrics.verdicts import MIN_POSITIVES, Evidence, Verdicts
 
 _BANDS = 5
 _LABELS_AT_ONCE = 2000
@@ -51,8 +51,8 @@ def judge_labels(scored: SparseScoredLabels, listed: Floats, positives: Floats) 
     The Bonferroni correction counts every label with enough listed entries, since that number does not depend
     on the true labels.
     """
-    is_testable = listed >= FEWEST_POSITIVES
-    labels = np.flatnonzero(is_testable & (positives >= FEWEST_POSITIVES))
+    is_testable = listed >= MIN_POSITIVES
+    labels = np.flatnonzero(is_testable & (positives >= MIN_POSITIVES))
     columns, judged = scored.columns(labels), list[Judged]()
     with progress("Judging labels", len(labels), quiet=len(labels) <= _LABELS_AT_ONCE) as advance:
         while len(judged) < len(labels):

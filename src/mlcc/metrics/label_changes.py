@@ -9,7 +9,7 @@ from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.metrics.arithmetic import Floats, Indices, log_losses, ratio
-from mlcc.metrics.intervals.bootstrap import FEWEST_UNITS, effective_number
+from mlcc.metrics.intervals.bootstrap import MIN_UNITS, effective_number
 from mlcc.metrics.statistics.rows import RowStatistics
 from mlcc.metrics.verdicts import RISK
 from mlcc.support import Need
@@ -48,7 +48,7 @@ def label_changes(model: RowStatistics, baseline: RowStatistics) -> LabelChanges
         sums = _log_loss_sums(model.scored, baseline.scored, baseline.groups)
     else:
         sums = _squared_error_sums(model.scored, baseline.scored, baseline.groups, labels)
-    degrees_of_freedom = np.where(sums.units >= FEWEST_UNITS, sums.units - 1, np.nan)
+    degrees_of_freedom = np.where(sums.units >= MIN_UNITS, sums.units - 1, np.nan)
     t = stdtrit(degrees_of_freedom, 1 - RISK / 2 / max(1, int(np.count_nonzero(sums.flip_variance))))
     # A few positives carry a rare label's loss, and these rows may lack them. So, as in Wilson's interval,
     # the variance allows for t² / 2 entries that went the other way.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
-from mlcc.metrics.verdicts import FEWEST_POSITIVES
+from mlcc.metrics.verdicts import MIN_POSITIVES
 
 CLEAR = "clear"
 UNEVEN = "uneven"  # near chance on average, though some labels are far from it
@@ -36,7 +36,7 @@ class Skill:
 
         `interval` gives its 95% interval or NaN, and is slow, so it is called late.
         """
-        if self._minority.sum() < FEWEST_POSITIVES:
+        if self._minority.sum() < MIN_POSITIVES:
             return UNSURE
         auroc, error = float(defined_mean(self.auroc)), float(defined_mean(self._standard_errors))
         # The error of a mean is at most the mean of the errors, however the labels depend on each other.
@@ -56,7 +56,7 @@ class Skill:
 
     def lacking(self) -> NDArray[np.bool_]:
         """The labels that rank little better than chance, or worse, on enough rows to say so."""
-        return (self.auroc < _USEFUL_AUROC) & (self._minority >= FEWEST_POSITIVES)
+        return (self.auroc < _USEFUL_AUROC) & (self._minority >= MIN_POSITIVES)
 
     def directions(self, min_margin: float = _FAIR_AUROC - CHANCE_AUROC) -> Floats:
         """1 for a label that surely ranks its positives first, −1 for one that ranks them last, else 0."""

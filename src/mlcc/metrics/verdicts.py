@@ -21,11 +21,11 @@ NO_FAULT = "no fault found"
 TOO_FEW = "too few positives to tell"
 
 RISK = 0.05  # the family-wise error rate: the chance of any flag on calibrated scores
-FEWEST_POSITIVES = 20
+MIN_POSITIVES = 20
 
 # A gap is the distance between the claimed and the observed rate. Over all scores from 0.5 up, these gaps
 # are enough for a fault, and for a possible fault.
-GAP_THAT_MATTERS = 0.05
+MIN_RELEVANT_GAP = 0.05
 SUSPECT_GAP = 0.1
 
 # An error is gross, and matters in any range, if it has this gap, or this size, or if the claimed and the
@@ -79,7 +79,7 @@ class Verdicts:
         is_whole_high_side = is_whole_side & (np.arange(2) == HIGH)[:, None]
 
         size, gross = _sizes(ranges, sides)
-        matters = gross | (is_whole_high_side & (ranges.gap >= GAP_THAT_MATTERS))
+        matters = gross | (is_whole_high_side & (ranges.gap >= MIN_RELEVANT_GAP))
         label_p_values = np.full(matters.shape, np.inf)  # corrected for ranges, not yet for labels
         label_p_values[matters] = ranges[matters].p_value() / _shares_of_risk(ranges, is_whole_side)[matters]
         p_values = label_p_values * (tests or max(1, np.count_nonzero(sides.count.sum(1))))
@@ -160,7 +160,7 @@ class Verdicts:
 
     @property
     def _enough_positives(self) -> Mask:
-        return self.sides.positives.sum(1) >= FEWEST_POSITIVES
+        return self.sides.positives.sum(1) >= MIN_POSITIVES
 
     @cached_property
     def _high_side_decides(self) -> Mask:
@@ -185,7 +185,7 @@ class Verdicts:
 
 
 def _has_significant_gap(high: Ranges) -> Mask:
-    return (high.gap >= GAP_THAT_MATTERS) & (high.p_value() <= _DIRECTION_LEVEL)
+    return (high.gap >= MIN_RELEVANT_GAP) & (high.p_value() <= _DIRECTION_LEVEL)
 
 
 def _agrees(high: Ranges, pooled: Ranges) -> Mask:
@@ -203,7 +203,7 @@ def _sizes(ranges: Ranges, sides: Ranges) -> tuple[Floats, Mask]:
     """
     positives = np.maximum(sides.positives.sum(1), sides.expected.sum(1))
     gap, miscounted = ranges.gap, ranges.miscounted
-    share = miscounted / np.maximum(positives, FEWEST_POSITIVES)[:, None, None]
+    share = miscounted / np.maximum(positives, MIN_POSITIVES)[:, None, None]
     fewer = np.minimum(ranges.expected, ranges.positives)
     many_times = (fewer + miscounted >= GROSS_FACTOR * fewer) & (share >= GROSS_SHARE)
     size = gap * share

@@ -18,7 +18,7 @@ from mlcc.nn.name_start import own_tokens
 from mlcc.nn.pooling import mean_of_cells
 from mlcc.nn.pretrained import loading, quiet_transformers
 
-_LEAST_MEAN_AUROC = 0.6
+_MIN_MEAN_AUROC = 0.6
 _TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json", "vocab.txt")
 
 
@@ -133,7 +133,7 @@ def useful_names(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     aurocs = _aurocs(scores, y)
     tested = aurocs[~np.isnan(aurocs)]
     # One label has too few rows to judge its name by, so all the names are judged together first.
-    return ~(aurocs < 0.5) & (len(tested) > 0 and tested.mean() >= _LEAST_MEAN_AUROC)
+    return ~(aurocs < 0.5) & (len(tested) > 0 and tested.mean() >= _MIN_MEAN_AUROC)
 
 
 def _aurocs(scores: np.ndarray, y: np.ndarray) -> np.ndarray:

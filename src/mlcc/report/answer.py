@@ -7,10 +7,10 @@ import numpy as np
 from mlcc.data.names import counted
 from mlcc.data.score_set import UNKNOWN
 from mlcc.metrics.evaluation import Evaluation
-from mlcc.metrics.intervals.bootstrap import FEWEST_UNITS
+from mlcc.metrics.intervals.bootstrap import MIN_UNITS
 from mlcc.metrics.score_format import DECISIONS, PROBABILITIES_AS_LOGITS, SIGMOID_TWICE, SOFTMAX
 from mlcc.metrics.skill import CLEAR, INVERTED, NO_SKILL, POOR, SLIGHT, UNEVEN
-from mlcc.metrics.verdicts import FEWEST_POSITIVES, NO_FAULT, TOO_FEW
+from mlcc.metrics.verdicts import MIN_POSITIVES, NO_FAULT, TOO_FEW
 from mlcc.report import findings
 from mlcc.report.names import named, whole
 
@@ -155,7 +155,7 @@ def _about_sound_labels(evaluation: Evaluation, thresholds: str) -> tuple[str, s
         others = f", except for {counted(n_judged, 'label')} where no fault was found" if n_judged else ""
         if 2 * len(findings.labels_with_verdict(evaluation, TOO_FEW)) > n_labels - n_judged:
             headline = f"There are too few positives to tell whether these scores hold{others}."
-            return "unsure", headline, f"Evaluate more rows: a verdict needs {FEWEST_POSITIVES} positives."
+            return "unsure", headline, f"Evaluate more rows: a verdict needs {MIN_POSITIVES} positives."
         headline = f"These scores may be off, but these rows cannot show it{others}."
         return "unsure", headline, "Evaluate more rows, to tell a fault from chance."
     if evaluation.skill != CLEAR:
@@ -202,6 +202,6 @@ def caveats(evaluation: Evaluation) -> list[str]:
         few = f"With only {counted(units, unit)},"
         if effective_units < units / 2:
             few = f"The {unit}s are so uneven that all {units:,} count as about {effective_units:.0f}. So"
-        intervals = "there are no intervals" if effective_units < FEWEST_UNITS else "the intervals are rough"
+        intervals = "there are no intervals" if effective_units < MIN_UNITS else "the intervals are rough"
         notes.append(f"{few} {intervals} and faults are easy to miss.")
     return notes

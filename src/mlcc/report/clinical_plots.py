@@ -6,7 +6,7 @@ import numpy as np
 
 from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.clinical.curves import CalibrationCurve, DecisionCurve
-from mlcc.metrics.clinical.observations import FEWEST_GROUPS
+from mlcc.metrics.clinical.observations import MIN_GROUPS
 from mlcc.report.drawing import ACCENT, DASHES, FAINT, INK, MUTED, OVER, TAIL, TEXT, styled
 
 if TYPE_CHECKING:
@@ -51,9 +51,7 @@ def plot_calibration_curve(
     ax = styled(ax)
     ax.set_box_aspect(1)
     if not len(curve.claimed):
-        words = (
-            f"A curve needs {FEWEST_GROUPS} independent positives\nand negatives, with scores that overlap."
-        )
+        words = f"A curve needs {MIN_GROUPS} independent positives\nand negatives, with scores that overlap."
         ax.text(0.5, 0.5, words, ha="center", va="center", color=MUTED, size=TEXT, transform=ax.transAxes)
         ax.set_axis_off()
         return ax

@@ -8,7 +8,7 @@ import numpy as np
 from mlcc.metrics.bins import Reliability
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Difference
 from mlcc.metrics.verdicts import NO_FAULT, OVERCONFIDENT, POSSIBLE_FAULT, TOO_FEW, UNDERCONFIDENT
-from mlcc.report.names import told_apart
+from mlcc.report.names import distinct_short_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,7 +105,7 @@ def forest(differences: Mapping[str, Difference], title: str, *, ax: "Axes") -> 
         colour = _DIFFERENCE_COLOURS[difference.verdict]
         ax.plot([difference.low, difference.high], [place, place], color=colour, linewidth=2.5, alpha=0.5)
         ax.plot(difference.value, place, "o", color=colour)
-    names = told_apart(list(differences), NAME_WIDTH)
+    names = distinct_short_names(list(differences), NAME_WIDTH)
     ax.set_yticks(range(len(names)), names, parse_math=False, color=INK)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=3)

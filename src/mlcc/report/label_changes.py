@@ -6,7 +6,7 @@ from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE, Comparison, Difference
 from mlcc.report.compared import compared
 from mlcc.report.label_table import Cell, LabelRow, LabelTable, count, figure, labels_to_show
-from mlcc.report.names import named, shortened, told_apart
+from mlcc.report.names import distinct_short_names, named, shortened
 from mlcc.report.numbers import UNDEFINED, number, span
 from mlcc.report.page import Section
 
@@ -43,7 +43,7 @@ def label_table(comparison: Comparison) -> LabelTable:
         for name, loss in zip(changes.labels, changes.before.tolist(), strict=True)
     }
     baseline = comparison.models[comparison.baseline]
-    short = dict(zip(by_model, told_apart(list(by_model), 20), strict=True))
+    short = dict(zip(by_model, distinct_short_names(list(by_model), 20), strict=True))
     shows_ap = len(by_model) == 1 and baseline.kind.has(*METRICS["map"].needs)
     positives = dict(zip(baseline.labels, baseline.scored.positives().tolist(), strict=True))
 

@@ -10,7 +10,7 @@ from mlcc.report import evidence
 from mlcc.report.numbers import number, percent
 from mlcc.support import Kind, Need
 
-MOST_TOP_K_LABELS = 1000
+MAX_TOP_K_LABELS = 1000
 Cell = tuple[float | None, str]  # what it is sorted by, and its text
 
 
@@ -99,7 +99,7 @@ def _with_verdicts(
 
 def labels_to_show(labels: list[Any], kind: Kind) -> list[Any]:
     """Keep all labels of dense scores, but only the first of top-k scores, where most have few entries."""
-    return labels if kind.has(Need.EVERY_SCORE) else labels[:MOST_TOP_K_LABELS]
+    return labels if kind.has(Need.EVERY_SCORE) else labels[:MAX_TOP_K_LABELS]
 
 
 def sketch(bins: Reliability) -> tuple[str, str]:

@@ -63,7 +63,7 @@ def shortened(name: str, width: int = LONGEST_NAME) -> str:
     return _isolate_direction(_cut(one_line(name), width))
 
 
-def told_apart(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
+def distinct_short_names(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
     """Shorten names so that they still differ. Those with a long common prefix lose that, not their end."""
     lines = list(map(one_line, names))
     ordered, shared = sorted(set(lines)), Counter[str]()

@@ -23,7 +23,7 @@ from mlcc.report.drawing import (
     styled,
 )
 from mlcc.report.evidence import claim_and_delivery, short_range
-from mlcc.report.names import shortened, told_apart
+from mlcc.report.names import distinct_short_names, shortened
 from mlcc.report.numbers import compact
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def plot_claims(evaluation: Evaluation, *, ax: "Axes | None" = None, most: int =
     for verdict in dict.fromkeys(row["verdict"] for _, row in shown):
         ax.plot([], [], color=COLOURS[verdict], linewidth=2.5, label=verdict)
     ranges = [f" ({where})" if (where := short_range(row)) else "" for _, row in shown]
-    widths = {width: told_apart([name for name, _ in shown], width) for width in (12, NAME_WIDTH)}
+    widths = {width: distinct_short_names([name for name, _ in shown], width) for width in (12, NAME_WIDTH)}
     names = [widths[12 if where else NAME_WIDTH][at] + where for at, where in enumerate(ranges)]
     ax.set_yticks(range(len(shown)), names, parse_math=False, color=INK)
     among = "Among scores of 0.5 and above" + (",\nor those in brackets" if any(ranges) else "")

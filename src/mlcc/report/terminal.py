@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 from mlcc.console import printable
-from mlcc.report.names import told_apart
+from mlcc.report.names import distinct_short_names
 from mlcc.report.numbers import numeric_columns
 
 _WIDEST_LINE = 100
@@ -22,7 +22,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     """The header first. Columns of numbers are aligned to the right."""
     columns = []
     for cells, numeric in zip(zip(*rows, strict=True), numeric_columns(rows), strict=True):
-        texts = told_apart(cells)
+        texts = distinct_short_names(cells)
         width = max(map(cell_len, texts))
         texts.insert(1, "-" * width)
         pads = [" " * (width - cell_len(text)) for text in texts]

@@ -11,7 +11,7 @@ from mlcc.metrics.skill import POOR, UNSURE
 from mlcc.report import charts
 from mlcc.report.answer import Answer
 from mlcc.report.drawing import ACCENT, INK, TEXT, drawn, styled
-from mlcc.report.names import Labels, for_a_page, mention, told_apart
+from mlcc.report.names import Labels, distinct_short_names, for_a_page, mention
 from mlcc.report.numbers import number, percent
 from mlcc.report.page import Panel, Section
 
@@ -112,7 +112,7 @@ def correlations_section(matrix: np.ndarray, labels: Sequence[str]) -> Section:
         ax.imshow(matrix[np.ix_(shown, shown)], cmap=colours, vmin=0, interpolation="none")
         names = [labels[label] for label in shown]
         for axis, rotation in ((ax.xaxis, 90), (ax.yaxis, 0)):
-            ticks = range(len(shown)), told_apart(names, 14)
+            ticks = range(len(shown)), distinct_short_names(names, 14)
             axis.set_ticks(*ticks, rotation=rotation, parse_math=False, color=INK, size=TEXT)
             charts.link(axis.get_ticklabels(), names)
 

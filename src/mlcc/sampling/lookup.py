@@ -137,7 +137,7 @@ class LocatedQuestions:
 
 def _respelled(questions: Questions, scores: Scores, population: Population) -> Questions:
     """Undo what a spreadsheet did to the ids and labels. This takes a further pass over the scores."""
-    ids = (key for first, chunk in scores.passed_over("Matching the ids") for key in ids_of(chunk, first))
+    ids = (key for first, chunk in scores.iter_chunks("Matching the ids") for key in ids_of(chunk, first))
     columns = dict(questions.columns)
     for header, originals in (("id", ids), ("label", population.labels)):
         if spellings := original_spellings(columns[header], originals):
@@ -160,7 +160,7 @@ def _with_whole_clip_ids(questions: Questions, scores: Scores, is_unknown: Mask)
     if not rows_of:
         return questions
     short_ids, fits = ShortIds(rows_of), defaultdict(set)
-    for first_row, chunk in scores.passed_over("Matching the clips"):
+    for first_row, chunk in scores.iter_chunks("Matching the clips"):
         column = {name: at for at, name in enumerate(chunk.labels)}
         for at, key in enumerate(ids_of(chunk, first_row)):
             for row in (row for short in short_ids.within(key) for row in rows_of[short]):

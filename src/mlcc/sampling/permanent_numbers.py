@@ -53,7 +53,7 @@ def pick(scores: Scores, population: Population, strata: Sequence[tuple[int, Str
     limits = (sizes + 10 * np.sqrt(sizes) + 40) / entries
 
     found, ids = [], []
-    for first_row, chunk in scores.passed_over("Drawing the questions"):
+    for first_row, chunk in scores.iter_chunks("Drawing the questions"):
         places = keys_of(chunk, population.edges)
         rows = rows_of(chunk, np.arange(len(places)))
         if is_sliced:

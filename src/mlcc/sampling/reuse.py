@@ -14,7 +14,7 @@ from mlcc.data.answers.store import UNSURE
 from mlcc.data.design import KNOWN, TAUGHT, carried_text
 from mlcc.data.groups import groups_of
 from mlcc.data.ids import match_ids
-from mlcc.data.matching import counts_its_rows
+from mlcc.data.matching import ids_are_row_numbers
 from mlcc.data.population import Population, Scores, ids_of
 from mlcc.data.questions import Questions
 from mlcc.data.reading import DEFAULTS
@@ -85,7 +85,7 @@ def _new_table(scores: Scores, earlier: Questions, learning: Learning) -> Start:
     )
     trained, first = list(learning.trained_ids or []), next(iter(scores.chunks()))
     if len(carried) or trained:
-        ids = [key for row, chunk in scores.passed_over("Matching the ids") for key in ids_of(chunk, row)]
+        ids = [key for row, chunk in scores.iter_chunks("Matching the ids") for key in ids_of(chunk, row)]
         spelled = _matches(carried.columns["id"], ids, earlier.source)
         carried.columns["id"] = [spelled.get(key, key) for key in carried.columns["id"]]
         # The other training rows are listed too, so that the table alone says what is left out.
@@ -140,7 +140,7 @@ def _first_keys(questions: Questions) -> dict[str, int]:
 def _check_row_numbers(scores: Scores, located: LocatedQuestions) -> None:
     """Refuse scores without ids whose number of rows has changed, as old answers would go to wrong rows."""
     first = next(iter(scores.chunks()))
-    if first.is_sparse or not counts_its_rows(first.with_ids()):
+    if first.is_sparse or not ids_are_row_numbers(first.with_ids()):
         return
     questions = located.questions
     strata = {

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from mlcc.console import note
 from mlcc.data.design import KNOWN
 from mlcc.data.ids import match_ids
-from mlcc.data.matching import counts_its_rows
+from mlcc.data.matching import ids_are_row_numbers
 from mlcc.data.population import Floats, Places, Scores, ids_of
 from mlcc.data.questions import Questions
 from mlcc.data.streams import without_rows
@@ -65,13 +65,13 @@ class Model:
     @classmethod
     def read(cls, scores: Scores, questions: Questions | None) -> "Model":
         """Read all the scores, except the rows that the questions say the model has learned from."""
-        is_numbered = counts_its_rows(next(iter(scores.chunks())).with_ids())
+        is_numbered = ids_are_row_numbers(next(iter(scores.chunks())).with_ids())
         answered = None if questions is None else AnsweredSample.from_questions(scores, questions)
         if answered is not None and answered.questions is not None:
             answered.check_has_answers()
             scores, _ = without_rows(scores, answered.questions.taught, answered.questions.group)
         ids, values = list[str](), []
-        for first_row, chunk in scores.passed_over("Reading the scores"):
+        for first_row, chunk in scores.iter_chunks("Reading the scores"):
             ids += ids_of(chunk, first_row)
             values.append(chunk.values)
         left_out = answered.left_out if answered else 0

@@ -4,10 +4,10 @@ import numpy as np
 
 from mlcc.data.population import Floats
 from mlcc.metrics.verdicts import (
-    FEWEST_POSITIVES,
-    GAP_THAT_MATTERS,
     GROSS_FACTOR,
     GROSS_SHARE,
+    MIN_POSITIVES,
+    MIN_RELEVANT_GAP,
     NO_FAULT,
     OVERCONFIDENT,
     POSSIBLE_FAULT,
@@ -33,7 +33,7 @@ def verdict_from_answers(sample: LabelSample, p: Floats, positives: Floats, row:
         gap = abs(claimed - observed)
         many_times = max(claimed, observed) >= GROSS_FACTOR * min(claimed, observed)
         is_gross = many_times and gap * entries >= GROSS_SHARE * row["count"]
-        matters = gap >= GAP_THAT_MATTERS or is_gross
+        matters = gap >= MIN_RELEVANT_GAP or is_gross
         if matters and not least <= claimed <= most:
             return {"verdict": OVERCONFIDENT if claimed > most else UNDERCONFIDENT, "fault": side}
 
@@ -41,5 +41,5 @@ def verdict_from_answers(sample: LabelSample, p: Floats, positives: Floats, row:
     if claimed - SUSPECT_GAP <= low and high <= claimed + SUSPECT_GAP:
         return {"verdict": NO_FAULT, "fault": None}
     looks_off = abs(claimed - row["observed"]) >= SUSPECT_GAP
-    has_evidence = not low <= claimed <= high or np.count_nonzero(sample.y == 1) >= FEWEST_POSITIVES
+    has_evidence = not low <= claimed <= high or np.count_nonzero(sample.y == 1) >= MIN_POSITIVES
     return {"verdict": POSSIBLE_FAULT if looks_off and has_evidence else TOO_FEW, "fault": None}

@@ -26,8 +26,8 @@ from mlcc.nn.encoders.spec import BackboneSpec
 from mlcc.training.tracing import traced
 
 _VERSION = 1  # raise it when the arithmetic changes, so that older files and features are not served
-_LEAST_COSINE = 0.97
-_LEAST_WEIGHTS = 50_000_000
+_MIN_COSINE = 0.97
+_MIN_LINEAR_WEIGHTS = 50_000_000
 
 
 class EngineError(InputError):
@@ -63,7 +63,7 @@ class Int8Encoder(ImageReader):
 def gains_from_int8(encoder: Encoder) -> bool:
     """Only linear layers are sped up, and a small backbone would not earn back the time to prepare it."""
     linear = sum(module.weight.numel() for module in encoder.modules() if isinstance(module, nn.Linear))
-    return linear >= max(_LEAST_WEIGHTS, 0.8 * sum(weight.numel() for weight in encoder.parameters()))
+    return linear >= max(_MIN_LINEAR_WEIGHTS, 0.8 * sum(weight.numel() for weight in encoder.parameters()))
 
 
 def open_int8(
@@ -108,7 +108,7 @@ def _checked(spec: BackboneSpec, key: str, exact: Callable[[], Encoder]) -> tupl
             raise
         raise _Unusable(f"preparing it failed ({first_line(error)})") from error
     check = record["checks"][here]
-    if not check["cosine"] >= _LEAST_COSINE:
+    if not check["cosine"] >= _MIN_COSINE:
         raise _Unusable(f"its features differ from torch's, with a cosine of {check['cosine']:.3f}")
     return encoder, check["speed"]
 

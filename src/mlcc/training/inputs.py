@@ -10,7 +10,7 @@ import numpy as np
 from mlcc.data import Table
 from mlcc.data.embeddings import dimensions_of, read_embeddings, vectors_of
 from mlcc.data.images.locate import locate_images
-from mlcc.data.matching import counts_its_rows, rows_match_by_id
+from mlcc.data.matching import ids_are_row_numbers, rows_match_by_id
 from mlcc.data.options import ReadOptions
 from mlcc.data.reading import DEFAULTS, check_options, read_labels
 from mlcc.data.texts import texts_of
@@ -71,7 +71,7 @@ class InputSource(InputOptions):
 
     def _embeddings(self, table: Table, options: ReadOptions) -> Table:
         embeddings = read_embeddings(self.embeddings, options, table.labels, self.dimensions)
-        if self.by_id_only and (counts_its_rows(embeddings) or not rows_match_by_id(table, embeddings)):
+        if self.by_id_only and (ids_are_row_numbers(embeddings) or not rows_match_by_id(table, embeddings)):
             raise InputError(
                 f"{embeddings.source} has no ids by which to find the rows of {table.source}. Give their "
                 "vectors with --val-embeddings FILE, or in a grid with test_embeddings."

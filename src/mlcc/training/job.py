@@ -15,7 +15,7 @@ from mlcc.training.settings import Settings
 from mlcc.training.splitting import EarlierSplit, split_rows
 
 FOLDS = 5  # of out-of-fold scores
-_LEAST_UNLABELLED = 10  # each name is scored against its mean over the images
+_MIN_UNLABELLED_ROWS = 10  # each name is scored against its mean over the images
 
 
 @dataclass(frozen=True)
@@ -95,5 +95,5 @@ def _check_without_labels(job: Job, settings: Settings) -> None:
         raise InputError(f"{lead}, and --method, --teacher and --out-of-fold need some. Leave those out.")
     if not settings.goal.is_default and job.val is None:
         raise InputError(f"{lead}, and a goal needs some. Give labelled rows with --val, or leave it out.")
-    if len(job.data) < _LEAST_UNLABELLED:
-        raise InputError(f"{lead}. Learning from the names alone takes at least {_LEAST_UNLABELLED} rows.")
+    if len(job.data) < _MIN_UNLABELLED_ROWS:
+        raise InputError(f"{lead}. Learning from the names alone takes at least {_MIN_UNLABELLED_ROWS} rows.")

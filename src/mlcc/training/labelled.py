@@ -20,7 +20,7 @@ from mlcc.data.table import ROW_NUMBERS
 from mlcc.errors import InputError, listed, quoted
 from mlcc.serving.scorer import NOUNS, Kind
 
-_MOST_SHARED = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
+_MAX_DUPLICATE_SHARE = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
 
 
 def _short_digest(content: bytes) -> str:
@@ -100,7 +100,7 @@ class LabelledSet:
         """With a model's labels, in their order. Others are left out, since the model cannot score them."""
         table, wanted, own = self.table, set(map(folded, labels)), set(map(folded, self.labels))
         spare = [name for name in self.labels if folded(name) not in wanted]
-        if table.only_present and spare:
+        if table.omits_unused_labels and spare:
             _check_no_misspelling(table, spare, [name for name in labels if folded(name) not in own])
             table = select_labels(table, [name for name in self.labels if folded(name) in wanted])
         elif table.named and spare and wanted <= own:
@@ -150,7 +150,7 @@ def check_apart(train: LabelledSet, val: LabelledSet) -> None:
     trained_on = {digest: row for row, digest in enumerate(train.digests)}
     both = [(row, trained_on[digest]) for row, digest in enumerate(val.digests) if digest in trained_on]
     places = f"both {train.table.source} and {val.table.source}"
-    if both and val.kind != "images" and len(both) <= _MOST_SHARED * len(val):
+    if both and val.kind != "images" and len(both) <= _MAX_DUPLICATE_SHARE * len(val):
         # Short texts such as "Thank you!" recur in any sample, and will in new rows too.
         note(
             f"{len(both):,} of the {counted(len(val), val.noun)} of {val.table.source} are in "

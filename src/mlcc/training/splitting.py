@@ -11,7 +11,7 @@ from mlcc.data.table import ROW_NUMBERS
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.settings import Settings
 
-_MOST_OFF = 2.5  # the factor by which the lot may miss the share that was asked for
+_MAX_SHARE_RATIO = 2.5  # the factor by which the lot may miss the share that was asked for
 
 
 class EarlierSplit(NamedTuple):
@@ -40,7 +40,7 @@ def split_rows(
     same_rows = (sum(held_before), len(data)) == (len(earlier.held_ids), earlier.rows)
     held = kept if same_rows else kept | np.isin(lots, fresh)
     share = held[labelled].mean()
-    if share == 1 or not (kept.any() or 1 / _MOST_OFF <= share / settings.holdout <= _MOST_OFF):
+    if share == 1 or not (kept.any() or 1 / _MAX_SHARE_RATIO <= share / settings.holdout <= _MAX_SHARE_RATIO):
         note("The rows or groups are too few to be held out by lot, so they are split by their labels.")
         rows = np.flatnonzero(labelled)
         held = np.isin(group, group[rows[data.take(rows).held_out(settings.holdout, settings.split_seed)]])

@@ -58,7 +58,7 @@ def unlabelled_rows(data: Any, options: ReadOptions, aside: Path | None = None) 
     noun = "image" if options.text is None else "text"
     note(f"{table.source}: read as {counted(len(table), noun)} with no labels.")
     unknown = np.full((len(table), len(options.names)), np.nan, np.float32)
-    return replace(table, labels=list(options.names), values=unknown, only_present=False), path
+    return replace(table, labels=list(options.names), values=unknown, omits_unused_labels=False), path
 
 
 def _images_of_folder(folder: Path, names: tuple[str, ...], aside: Path | None) -> Table | None:

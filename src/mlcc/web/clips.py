@@ -23,10 +23,10 @@ _UNREADABLE_SOUNDS = {".m4a", ".wma", ".aac", ".mp4"}  # libsndfile has no decod
 _LONGEST_CLIP = 600  # seconds
 _SECONDS_AROUND = 3
 _HIGHEST_RATE = 96_000  # browsers play no more, so a faster recording is slowed down
-_MOST_GAIN = 30
+_MAX_GAIN = 30
 _WINDOW = 512  # samples in each column of a spectrogram
 _COLUMNS = 1200
-_LEAST_RANGE = 30  # decibels, so that noise alone stays dark
+_MIN_DECIBEL_RANGE = 30  # decibels, so that noise alone stays dark
 
 
 class _Clip(NamedTuple):
@@ -82,7 +82,7 @@ def _read(path: Path, clip: _Clip, margin: float) -> _Sound:
 
 
 def _playable(sound: _Sound) -> Content:
-    gain = min(_MOST_GAIN, 0.9 / max(np.abs(sound.samples).max(initial=0), 1e-9))
+    gain = min(_MAX_GAIN, 0.9 / max(np.abs(sound.samples).max(initial=0), 1e-9))
     rate = sound.rate if sound.rate <= _HIGHEST_RATE else sound.rate // 10
     file = io.BytesIO()
     soundfile.write(file, sound.samples * gain, rate, format="WAV")
@@ -98,7 +98,7 @@ def _spectrogram(sound: _Sound, clip: _Clip) -> Content:
     columns = np.array_split(windows, min(_COLUMNS, len(windows)))
     decibels = 20 * np.log10([np.abs(np.fft.rfft(each * taper)).max(axis=0) + 1e-6 for each in columns])
     quiet = np.median(decibels)
-    loudness = (decibels - quiet) / max(decibels.max() - quiet, _LEAST_RANGE)
+    loudness = (decibels - quiet) / max(decibels.max() - quiet, _MIN_DECIBEL_RANGE)
     file = io.BytesIO()
     colours = colormaps["magma"](loudness.T[::-1].clip(0, 1), bytes=True)
     Image.fromarray(colours).convert("RGB").save(file, "JPEG", quality=90)

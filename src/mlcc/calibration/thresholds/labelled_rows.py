@@ -15,7 +15,7 @@ from mlcc.console import progress
 from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.errors import InputError
-from mlcc.metrics.verdicts import FEWEST_POSITIVES
+from mlcc.metrics.verdicts import MIN_POSITIVES
 from mlcc.support import Need
 
 _QUICK_LABELS = 1000
@@ -45,7 +45,7 @@ class LabelledRows:
         """Each label's best cut. With top-k scores, a label with few positives takes the best common cut."""
         labels, common = None, np.nan
         if not self.scored.kind.has(Need.EVERY_SCORE):
-            labels, common = _labels_with(self.scored, FEWEST_POSITIVES), self.micro_f1_cut().common
+            labels, common = _labels_with(self.scored, MIN_POSITIVES), self.micro_f1_cut().common
         calibrated = self.scored.with_values(self.probabilities, logits=False)
         columns = (each.known() for each in calibrated.columns(labels))
         own = {each.label: f1_cut(each.scores, each.weights, each.unlisted_weight) for each in columns}

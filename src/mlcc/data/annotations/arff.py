@@ -26,7 +26,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 _MEKA = re.compile(r"[\s:]-C\s+(-?[0-9]+)")
 _NUMERIC = ("numeric", "real", "integer")
-_MOST_LABELS_OFFERED = 30
+_MAX_LABELS_OFFERED = 30
 _FLAGS = "--truth-column NAME, which may be repeated, or --truth-prefix TEXT"
 
 
@@ -112,7 +112,7 @@ def _labels(path: Path, relation: str, attributes: list[_Attribute], options: Re
         found = listed([names[at] for at in binary]) or "None"
         last = list(takewhile(lambda each: each.is_binary, reversed(attributes)))[::-1]
         offer = ""
-        if 0 < len(last) <= _MOST_LABELS_OFFERED:
+        if 0 < len(last) <= _MAX_LABELS_OFFERED:
             offer = (
                 f" For the last {len(last)}, pass {typed('--truth-column', *(each.name for each in last))}."
             )

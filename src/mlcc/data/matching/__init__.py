@@ -10,12 +10,12 @@ from mlcc.console import note
 from mlcc.data.clips import per_file
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching.labels import align_label_names, label_positions, select_labels, with_same_labels
-from mlcc.data.matching.order import counts_its_rows, rows_match_by_id
+from mlcc.data.matching.order import ids_are_row_numbers, rows_match_by_id
 from mlcc.data.matching.rows import align_rows
 from mlcc.data.table import Table
 from mlcc.errors import listed
 
-__all__ = ["counts_its_rows", "label_positions", "match", "rows_match_by_id", "select_labels"]
+__all__ = ["ids_are_row_numbers", "label_positions", "match", "rows_match_by_id", "select_labels"]
 
 
 def match(

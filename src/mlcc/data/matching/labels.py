@@ -33,7 +33,7 @@ def align_label_names(scores: Table, truth: Table) -> tuple[Table, Table]:
         # Top-k scores may list BirdNET's `nocall`, only to say that a row exists.
         scores = _without_none_label(scores, truth) if scores.is_sparse else scores
         return replace(scores, named=True), _without_none_label(truth, scores)
-    if other.only_present or other.in_no_order:
+    if other.omits_unused_labels or other.has_unordered_labels:
         raise InputError(
             f"{bare.source} has {counted(len(bare.labels), 'column')} without names, and {other.source} "
             f"names its labels in no order, such as {listed(other.labels, 3)}. Give the columns' names with "
@@ -67,7 +67,7 @@ def with_same_labels(scores: Table, truth: Table, overlap: bool) -> tuple[Table,
         raise _no_shared_label_error(scores, truth)
     report = detail if overlap else note
     # A table with a column for each label says nothing of other labels.
-    if len(shared) < len(positions) and (overlap or (scores.is_sparse and not truth.in_no_order)):
+    if len(shared) < len(positions) and (overlap or (scores.is_sparse and not truth.has_unordered_labels)):
         others = [name for name, position in zip(scores.labels, positions, strict=True) if position is None]
         report(f"{scores.source}: left out {listed(others, 3)}, for lack of true labels.")
         scores, positions = scores.with_labels(shared), [positions[at] for at in shared]
@@ -145,7 +145,7 @@ def select_labels(table: Table, names: Sequence[str]) -> Table:
     picked = _select_columns(table, names, positions, "")
     unmatched = _unmatched_columns(table, positions)
     _check_not_truth(table, picked, unmatched)
-    if table.only_present and unmatched:
+    if table.omits_unused_labels and unmatched:
         left_out = [table.labels[at] for at in unmatched]
         note(f"{table.source}: left out {listed(left_out)}, not being among the labels in use.")
     return picked
@@ -227,7 +227,7 @@ def _select_columns(table: Table, names: list[str], positions: list[int | None],
     unmatched = [table.labels[column] for column in _unmatched_columns(table, positions)]
     # A list of the labels present cannot name one that never is, so a missing label is read as absent. If the
     # table also has an unmatched name, a misspelling is as likely, and we stop.
-    if missing and (unmatched or not table.only_present):
+    if missing and (unmatched or not table.omits_unused_labels):
         hint = _why_not_a_label(table, missing[0]) or did_you_mean(missing[0], unmatched)
         raise InputError(f"{table.source} has no label {listed(missing)}.{hint}{advice}")
     values = table.values.take([position or 0 for position in positions], axis=1)

@@ -24,9 +24,9 @@ def rows_match_by_id(scores: Table, truth: Table) -> bool:
     """Whether to join on the ids. A default index 0, 1, 2, … beside real ids may mean nothing."""
     if scores.ids is None or truth.ids is None:
         return False
-    if counts_its_rows(scores) == counts_its_rows(truth):
+    if ids_are_row_numbers(scores) == ids_are_row_numbers(truth):
         return True
-    numbered, other = (scores, truth) if counts_its_rows(scores) else (truth, scores)
+    numbered, other = (scores, truth) if ids_are_row_numbers(scores) else (truth, scores)
     if scores.ids == truth.ids or len(scores) != len(truth):
         return set(scores.ids) <= set(truth.ids)
     if set(scores.ids) == set(truth.ids):
@@ -38,7 +38,7 @@ def rows_match_by_id(scores: Table, truth: Table) -> bool:
     return False
 
 
-def counts_its_rows(table: Table) -> bool:
+def ids_are_row_numbers(table: Table) -> bool:
     """Whether the ids are just 0, 1, 2, …, as in a data frame's default index."""
     return table.id_column == ROW_NUMBERS and table.ids == unnamed_labels(len(table))
 

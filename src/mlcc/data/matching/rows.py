@@ -8,7 +8,7 @@ import numpy as np
 from mlcc.console import detail, note
 from mlcc.data.clips import check_same_times, check_same_windows, with_shared_parts
 from mlcc.data.ids import match_ids
-from mlcc.data.matching.order import check_same_order, counts_its_rows, rows_match_by_id, undo_shuffle
+from mlcc.data.matching.order import check_same_order, ids_are_row_numbers, rows_match_by_id, undo_shuffle
 from mlcc.data.names import are_files, counted, folded, split_suffix
 from mlcc.data.selection import find_selections
 from mlcc.data.sparse import matrix
@@ -72,7 +72,7 @@ def _by_position(scores: Table, truth: Table) -> tuple[Table, Table]:
         )
     check_same_order(scores, truth)
     truth = undo_shuffle(scores, truth)
-    if truth.ids is not None and (scores.ids is None or counts_its_rows(scores)):
+    if truth.ids is not None and (scores.ids is None or ids_are_row_numbers(scores)):
         scores = replace(scores, ids=truth.ids, id_column=truth.id_column)
     return scores, truth
 
@@ -197,14 +197,14 @@ def _reindexed(table: Table, rows: Places, ids: list[str]) -> Table:
         if (is_empty := rows < 0).any():
             values[is_empty] = np.nan
         return replace(table, ids=ids, columns=columns, values=values)
-    places, is_open = np.full(len(table) + 1, -1), table.open_rows
+    places, is_partial = np.full(len(table) + 1, -1), table.partly_labelled_rows
     places[rows] = np.arange(len(rows))
     return replace(
         table,
         ids=ids,
         values=matrix.with_rows(table.values, places[:-1], len(rows)),
         columns=columns,
-        open_rows=None if is_open is None else np.append(is_open, is_open.all())[rows],
+        partly_labelled_rows=None if is_partial is None else np.append(is_partial, is_partial.all())[rows],
     )
 
 
@@ -231,7 +231,7 @@ def _missing_truth_error(scores: Table, truth: Table, missing: list[str], spare:
         advice = _advice_on_ids(scores, truth)
     else:
         advice = "If only some rows were labelled, pass --overlap."
-        if truth.only_present:
+        if truth.omits_unused_labels:
             advice += " A row that has no label needs a line too, with an empty label."
     return InputError(
         f"In {truth.source} there are no true labels for {counted(len(missing), 'id')} of {scores.source}: "

@@ -71,7 +71,7 @@ def _as_table(obj: Any, names: list[str] | None, source: str, not_labels: Collec
         table = without_frame(as_table(obj, None, source, not_labels))
     if not len(table) or (source == _TRUTH and not table.labels):
         raise InputError(f"{source} are empty: they list no label.")
-    if names is None or (table.named and not table.in_no_order):
+    if names is None or (table.named and not table.has_unordered_labels):
         return table
     if not table.named and len(names) != len(table.labels):
         raise InputError(
@@ -125,4 +125,4 @@ def _from_lists(rows: Any, source: str) -> Table:
             ) from None
         starts.append(len(labels))
     listed = matrix.from_indptr(np.array(starts), np.array(labels), np.array(values), len(columns))
-    return with_each_pair_once(Table(None, list(columns), listed, source=source, in_no_order=True))
+    return with_each_pair_once(Table(None, list(columns), listed, source=source, has_unordered_labels=True))

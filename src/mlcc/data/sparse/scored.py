@@ -39,16 +39,18 @@ class SparseScoredLabels(ScoreSet):
         """Build it from tables of scores and true labels that have been matched."""
         given = truth.values
         place = matrix.find(matrix.keys_of(scores.values), matrix.keys_of(given))
-        is_open = np.zeros(len(truth), bool) if truth.open_rows is None else truth.open_rows
+        is_partial = (
+            np.zeros(len(truth), bool) if truth.partly_labelled_rows is None else truth.partly_labelled_rows
+        )
         y = np.append(np.nan_to_num(given.data, nan=UNKNOWN), 0).astype(np.int8)[place]
-        y[(place < 0) & np.repeat(is_open, np.diff(scores.values.indptr))] = UNKNOWN
+        y[(place < 0) & np.repeat(is_partial, np.diff(scores.values.indptr))] = UNKNOWN
         is_missed = np.asarray(given.data == 1)
         is_missed[place[place >= 0]] = False
         if (y == UNKNOWN).all():
             raise InputError(f"{truth.source} says of no pair that {scores.source} lists whether it is true.")
         values = checks.checked_sparse_scale(scores, logits).values
         scored = cls(values, y, scores.labels, logits, missed=matrix.only(given, is_missed), **fields)
-        return _with_coverage_checked(scored, truth, is_open)
+        return _with_coverage_checked(scored, truth, is_partial)
 
     @cached_property
     def entries(self) -> ListedEntries:
@@ -140,14 +142,18 @@ class SparseScoredLabels(ScoreSet):
 
 
 def _with_coverage_checked(
-    scored: SparseScoredLabels, truth: Table, is_open: NDArray[np.bool_]
+    scored: SparseScoredLabels, truth: Table, is_partial: NDArray[np.bool_]
 ) -> SparseScoredLabels:
     """Where some true labels are unknown, record whether the known ones are a fair sample."""
     given, entries = truth.values, scored.scores.nnz
-    is_unknown, in_open = np.isnan(given.data), np.repeat(is_open, np.diff(given.indptr))
-    if not (is_unknown.any() or is_open.any()):
+    is_unknown, in_partial_row = np.isnan(given.data), np.repeat(is_partial, np.diff(given.indptr))
+    if not (is_unknown.any() or is_partial.any()):
         return scored
-    known = (~is_open).sum() * scored.n_labels - (is_unknown & ~in_open).sum() + (~is_unknown & in_open).sum()
+    known = (
+        (~is_partial).sum() * scored.n_labels
+        - (is_unknown & ~in_partial_row).sum()
+        + (~is_unknown & in_partial_row).sum()
+    )
     known_listed = np.count_nonzero(scored.truth != UNKNOWN)
     unlisted = len(scored) * scored.n_labels - entries
     checked = bool(known - known_listed >= _MIN_KNOWN_RATIO * unlisted * known_listed / entries)

@@ -39,8 +39,14 @@ def from_entries(
     unlisted = unlisted_value(values) if unlisted is None else unlisted
     if sparse:
         listed = from_pairs(rows, columns, values, (len(table), len(labels)))
-        open_rows = np.ones(len(table), bool) if truth and np.isnan(unlisted) else None
-        table = replace(table, labels=labels, values=listed, in_no_order=True, open_rows=open_rows)
+        partly_labelled_rows = np.ones(len(table), bool) if truth and np.isnan(unlisted) else None
+        table = replace(
+            table,
+            labels=labels,
+            values=listed,
+            has_unordered_labels=True,
+            partly_labelled_rows=partly_labelled_rows,
+        )
         return with_each_pair_once(table)
     if not truth:
         _check_every_pair(table, labels, rows, columns)
@@ -51,8 +57,8 @@ def from_entries(
     if (clash := (kept != values) & ~(np.isnan(kept) & np.isnan(values))).any():
         at = clash.argmax()
         raise _conflict_error(table, rows[at], labels[columns[at]], values[at], kept[at])
-    only_present = truth and unlisted == 0 and bool((values == 1).all())
-    return replace(table, labels=labels, values=grid, only_present=only_present)
+    omits_unused_labels = truth and unlisted == 0 and bool((values == 1).all())
+    return replace(table, labels=labels, values=grid, omits_unused_labels=omits_unused_labels)
 
 
 def by_id(entries: Table) -> tuple[Table, NDArray[np.int32]]:

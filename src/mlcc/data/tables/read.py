@@ -172,19 +172,19 @@ def _lists(sheet: Sheet, schema: Schema, cells: Cells, rows: Table) -> Table:
     patterns = from_lists([{numbers[name] for name in each} for each in names], len(labels))
     slots = codes.reshape(len(schema.name_columns), -1)
     present = reduce(lambda first, second: first.maximum(second), (patterns[slot] for slot in slots))
-    is_open = np.array([bool(text) and text in (schema.unknown, "?") for text in given])[slots].any(axis=0)
+    is_partial = np.array([bool(text) and text in (schema.unknown, "?") for text in given])[slots].any(axis=0)
     blank = np.array([is_blank(text) for text in given])[slots].all(axis=0)
     if schema.null_is_unknown:
-        is_open |= np.asarray(cells[schema.name_columns[0]].is_null())
+        is_partial |= np.asarray(cells[schema.name_columns[0]].is_null())
     if np.isnan(schema.blank):
-        is_open |= blank
+        is_partial |= blank
     elif not (schema.blank_was_stated or schema.null_is_unknown):
         check_no_unlabelled_tail(place, blank)
-    table = replace(rows, labels=labels, only_present=True)
+    table = replace(rows, labels=labels, omits_unused_labels=True)
     if schema.sparse:
-        return replace(table, values=present, in_no_order=True, open_rows=is_open)
+        return replace(table, values=present, has_unordered_labels=True, partly_labelled_rows=is_partial)
     values = present.toarray()
-    values[is_open[:, None] & (values == 0)] = np.nan
+    values[is_partial[:, None] & (values == 0)] = np.nan
     return replace(table, values=values)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from mlcc.data.score_set import LabelColumn
 from mlcc.metrics.arithmetic import Floats, ratio
 from mlcc.metrics.clinical.estimates import classes_overlap
-from mlcc.metrics.clinical.observations import FEWEST_GROUPS, Observations
+from mlcc.metrics.clinical.observations import MIN_GROUPS, Observations
 from mlcc.metrics.clinical.regression import Regression
 from mlcc.metrics.sorted_scores import SortedScores
 
 _POINTS, _THRESHOLDS = 60, 100
 # A curve gets more knots, and so more bends, as more groups have the rarer outcome. Two give a line.
-_GROUPS_FOR_KNOTS = {5: 300, 4: 100, 3: 30, 2: FEWEST_GROUPS}
+_GROUPS_FOR_KNOTS = {5: 300, 4: 100, 3: 30, 2: MIN_GROUPS}
 _ENTRIES_BEYOND_THE_ENDS = 5
 _MAX_ABS_LOGIT = 12.0
 _POSITIVES_WITHIN_THRESHOLDS = 0.95

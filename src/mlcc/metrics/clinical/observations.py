@@ -12,7 +12,7 @@ from mlcc.metrics.arithmetic import Floats, Indices
 from mlcc.metrics.clinical.estimates import has_logit
 
 # With fewer groups that have a positive, or a negative, the robust variance is far too small.
-FEWEST_GROUPS = 10
+MIN_GROUPS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Observations:
 
         k, n = influence.shape
         contrasts = np.eye(k) if contrasts is None else contrasts
-        if self.groups_with_rarer_outcome < FEWEST_GROUPS:
+        if self.groups_with_rarer_outcome < MIN_GROUPS:
             return np.full(len(contrasts), np.nan)
         by_group = np.array([np.bincount(self.group, each) for each in influence])
         groups = by_group.shape[1]

@@ -16,7 +16,7 @@ from mlcc.metrics.bins import Z_95
 from mlcc.metrics.statistics.rows import RowStatistics
 
 RESAMPLES = 200
-FEWEST_UNITS = 2  # with a smaller effective number of units, their variance cannot be estimated
+MIN_UNITS = 2  # with a smaller effective number of units, their variance cannot be estimated
 # Beyond this, rows or groups are dealt at random into bundles. Bundles of independent units are
 # independent, so resampling them estimates the same variance at a cost that no longer grows.
 _MAX_UNITS = 1024
@@ -73,7 +73,7 @@ class Bootstrap:
         from scipy.special import stdtrit
 
         n = self.effective_units
-        return stdtrit(n - 1, 0.975) / Z_95 * np.sqrt(n / (n - 1)) if n >= FEWEST_UNITS else np.nan
+        return stdtrit(n - 1, 0.975) / Z_95 * np.sqrt(n / (n - 1)) if n >= MIN_UNITS else np.nan
 
 
 def effective_number(sizes: NDArray) -> Floats:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from mlcc.console import warn
 from mlcc.errors import InputError
 
-_LEAST_CALLS_TO_MOVE = 32  # with accumulated gradients, an optimiser steps only every few calls
+_MIN_CALLS_BEFORE_CHECK = 32  # with accumulated gradients, an optimiser steps only every few calls
 _MAX_BACKWARDS_IN_EVAL = 32  # in a row; more than that in an unfinished run is no longer a saliency map
 
 
@@ -51,7 +51,7 @@ class LoopWatch:
             return
         if self._first_bias is None:
             self._first_bias = bias.detach().clone()
-        elif self._steps == max(self.total_steps // 4, _LEAST_CALLS_TO_MOVE):  # a GPU waits this once
+        elif self._steps == max(self.total_steps // 4, _MIN_CALLS_BEFORE_CHECK):  # a GPU waits this once
             # An optimiser that held the bias would have moved it, or at least have cleared its gradient.
             has_gradient = bias.grad is not None and bias.grad.any()
             if has_gradient and bias.equal(self._first_bias.to(bias)):

@@ -13,7 +13,7 @@ from mlcc.nn.encoders.texts import Pooling, TextEncoder, auto_class, encoding_pa
 from mlcc.nn.encoders.timm_trunk import timm_source
 from mlcc.nn.pretrained import UndrawnWeights, loading, quiet_transformers, reads_text_alone, without_pooler
 
-_USUAL_MOST_TOKENS = 512
+_DEFAULT_MAX_TOKENS = 512
 _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 _NOT_TEXT = "it is no text encoder. Leave --backbone out, or name one such as BERT, E5 or T5"
 _POOLINGS: dict[str, Pooling] = {"cls": "first", "mean": "mean", "max": "max", "lasttoken": "last"}
@@ -43,7 +43,7 @@ def load_text_encoder(
             described,
             net,
             tokenizer.backend_tokenizer.to_str().encode(),
-            max_tokens or min(most, own_limit, _USUAL_MOST_TOKENS),
+            max_tokens or min(most, own_limit, _DEFAULT_MAX_TOKENS),
             _own_prompt(name) if prefix is None else prefix,
             pooling or _own_pooling(name),
         )

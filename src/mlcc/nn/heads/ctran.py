@@ -7,7 +7,7 @@ from mlcc.nn.heads.base import Head, HeadShape, Output, PerLabelLinear, narrowin
 from mlcc.nn.heads.encoder_layer import EncoderLayer
 from mlcc.nn.labels import LabelFacts
 
-_MOST_REVEALED = 0.75
+_MAX_REVEALED_SHARE = 0.75
 
 
 class CTran(Head):
@@ -44,7 +44,7 @@ class CTran(Head):
     def reveal(self, y: Tensor) -> Tensor:
         """Up to three quarters of each image's known labels, so that some are always left to learn from."""
         y = y.float()
-        most = (_MOST_REVEALED * (~y.isnan()).sum(1, keepdim=True)).floor()
+        most = (_MAX_REVEALED_SHARE * (~y.isnan()).sum(1, keepdim=True)).floor()
         count = (torch.rand_like(most) * (most + 1)).floor()
         turn = (torch.rand_like(y) + y.isnan()).argsort(1).argsort(1)  # unknown labels come last
         return torch.where(turn < count, y, torch.nan)

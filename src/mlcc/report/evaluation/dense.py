@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from mlcc.console import is_verbose
-from mlcc.metrics.verdicts import FEWEST_POSITIVES, GAP_THAT_MATTERS
+from mlcc.metrics.verdicts import MIN_POSITIVES, MIN_RELEVANT_GAP
 from mlcc.report import answer as dense_answer
 from mlcc.report import charts, label_table, sections, tables, tiles
 from mlcc.report.answer import Answer, caveats, scope
@@ -121,8 +121,8 @@ class DenseReport(RowsReport):
         return (
             f"An entry is one label of one row. Intervals come from resampling whole {units}. A label is "
             "flagged only where its fault is too large for chance, allowing for the number of labels, and "
-            f"large enough to matter: a gap of {100 * GAP_THAT_MATTERS:.0f} points over its scores of 0.5 "
+            f"large enough to matter: a gap of {100 * MIN_RELEVANT_GAP:.0f} points over its scores of 0.5 "
             "and above, or a gross gap in any narrower range of scores. “No fault found” is not proof that "
             "there is none. “Possible fault” is a label that looks far off where chance could explain it, "
-            f"and “too few positives to tell” one that has under {FEWEST_POSITIVES}."
+            f"and “too few positives to tell” one that has under {MIN_POSITIVES}."
         )

@@ -46,7 +46,7 @@ class TopKReport(RowsReport):
         notes = [*top_k_answer.definitions(evaluation), *top_k_answer.notes(evaluation)]
         opening = self._opening(tiles.of_top_k_scores(evaluation), notes)
         opening = replace(opening, scope=f"{opening.scope}, {counted(evaluation.listed, 'listed score')}")
-        per_label = evaluation.first_labels(label_table.MOST_TOP_K_LABELS)
+        per_label = evaluation.first_labels(label_table.MAX_TOP_K_LABELS)
         bands = Section(
             RARITY,
             "Most labels have too few positives for a verdict of their own, so they are judged in bands. "

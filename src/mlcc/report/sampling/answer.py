@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mlcc.data.names import counted
 from mlcc.metrics.comparison import BETTER, WITHIN_NOISE, WORSE
 from mlcc.metrics.verdicts import (
-    GAP_THAT_MATTERS,
+    MIN_RELEVANT_GAP,
     NO_FAULT,
     OVERCONFIDENT,
     POSSIBLE_FAULT,
@@ -113,7 +113,7 @@ def of_verdicts(statistics: SampledStatistics, files: AnswerFiles | None) -> Con
             f"Do not take these scores at face value for {len(flagged):,} of {counted(len(rows), 'label')}."
         )
         return Conclusion("fault", headline, findings, repair)
-    if not least <= claimed <= most and abs(claimed - observed) >= GAP_THAT_MATTERS:
+    if not least <= claimed <= most and abs(claimed - observed) >= MIN_RELEVANT_GAP:
         headline = "No single label is shown to be at fault, but taken together the scores are off."
         return Conclusion("unsure", headline, findings, repair)
     if 2 * len(by_verdict[NO_FAULT]) < len(rows):

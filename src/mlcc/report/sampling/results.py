@@ -83,7 +83,7 @@ class EstimateReport:
     def full(self, images: str | Path | None) -> Report:
         evaluation, table = self.evaluation, self._table(self.statistics, self._calibration())
         table = table._replace(
-            verdict_heading=table.verdict_heading or "Basis", rows=table.rows[: label_table.MOST_TOP_K_LABELS]
+            verdict_heading=table.verdict_heading or "Basis", rows=table.rows[: label_table.MAX_TOP_K_LABELS]
         )
         shown = [heading.partition(",")[0] for heading in table.headings]
         about = " ".join(sentence for heading, sentence in _ABOUT_COLUMNS.items() if heading in shown)

@@ -6,7 +6,7 @@ const given = [...body.rows];
 const total = Number(table.dataset.count);
 const thousands = (number) => number.toLocaleString("en");
 const ofAll = Math.max(total, Number(table.dataset.of)); // with the labels that have no row
-const MOST_OTHERS = 50;
+const MAX_OTHERS = 50;
 let index; // of the labels that have no row
 let rows = given;
 let limit = given.length;
@@ -62,7 +62,7 @@ function otherItem({ name, href, counts }) {
 function searchOthers(words) {
   const wanted = words.length > 0 && ofAll > total;
   const found = wanted ? (index ??= indexOfOthers()).filter(({ text }) => words.every((word) => text.includes(word))) : [];
-  others.replaceChildren(...found.slice(0, MOST_OTHERS).map(otherItem));
+  others.replaceChildren(...found.slice(0, MAX_OTHERS).map(otherItem));
   others.hidden = !found.length;
   return found.length;
 }

@@ -13,7 +13,7 @@ from mlcc.sampling.sample import LabelSample
 from mlcc.training.tagging.answers import Value
 
 _TO_CALIBRATE, _TO_GUARANTEE = 20, 100
-_LEAST_TO_TEST = 60  # a sample that was stopped before this is not worth a share of the risk
+_MIN_ANSWERS_TO_TEST = 60  # a sample that was stopped before this is not worth a share of the risk
 _AS_TEXT = {True: "1.0", False: "0.0", None: "nan"}  # in the hash that a folder stores
 _USUAL_PRECISION = 0.9  # what further questions prepare for, while there is no goal
 
@@ -82,7 +82,7 @@ class Check:
                 return Tested(sample, len(_open(drawn)), None)
         sample = (drawn := self._furthest(len(self.attempts) + 1)).answered.samples[0]
         still_open = len(_open(drawn))
-        if self.goal.targets and (not still_open or len(sample.y) >= _LEAST_TO_TEST):
+        if self.goal.targets and (not still_open or len(sample.y) >= _MIN_ANSWERS_TO_TEST):
             return Tested(sample, still_open, self._evidence(sample.ids))
         untested = replace(sample, rounds=[each._replace(share=0.0) for each in sample.rounds])
         return Tested(untested, still_open, None)
@@ -97,7 +97,7 @@ class Check:
         for goal in (self.goal, Goal()):
             for size, drawn in self._begun(goal, attempt).items():
                 asked = drawn.questions.columns["id"][: _answered(drawn)]
-                for end in range(len(asked), min(_LEAST_TO_TEST, len(asked)) - 1, -1):
+                for end in range(len(asked), min(_MIN_ANSWERS_TO_TEST, len(asked)) - 1, -1):
                     if self._evidence(asked[:end]) == evidence:
                         then = replace(self, known={digest: self.known[digest] for digest in asked[:end]})
                         return then._drawn(size, attempt).answered.samples[0]
@@ -114,7 +114,9 @@ class Check:
             return samples[-1]
         # Questions that were answered before there was a goal suit a precision too.
         earlier = self._begun(Goal(), attempt).values()
-        return max(samples + [each for each in earlier if _answered(each) >= _LEAST_TO_TEST], key=_answered)
+        return max(
+            samples + [each for each in earlier if _answered(each) >= _MIN_ANSWERS_TO_TEST], key=_answered
+        )
 
     def _begun(self, goal: Goal, attempt: int) -> dict[Size, CheckSample]:
         """The finished samples, and the first that is not."""

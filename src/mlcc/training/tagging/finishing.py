@@ -30,7 +30,7 @@ from mlcc.training.task import Task, Wiring, build_task
 # Fits a calibrator to the answers, and writes its report to that path.
 Calibrate = Callable[[AnsweredSample, Path], Calibration]
 _ROOM_FOR_MISTAKES = 2  # a sample should have this many times the answers that would do if all were right
-_LEAST_CLEAR_FINDS = 3
+_MIN_CLEAR_POSITIVES = 3
 
 
 def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
@@ -172,7 +172,7 @@ def _needs(
     if rate == "precision":  # the rows above the lowest score at which the precision has room to spare
         rows = sample.bins.count[::-1].cumsum()
         usable = rows[positives[::-1].cumsum() >= rows * (1 + target) / 2].max(initial=0)
-        if usable < _LEAST_CLEAR_FINDS <= positives.sum():
+        if usable < _MIN_CLEAR_POSITIVES <= positives.sum():
             return "more teaching or a lower goal, as its highest scores are too often a no"
     else:
         usable = positives.sum() if rate == "recall" else sample.bins.count.sum() - positives.sum()

@@ -11,7 +11,7 @@ from mlcc.training.labelled import LabelledSet
 from mlcc.training.tagging.answers import Value
 
 KEPT_BACK = 0.3
-_LEAST_ITEMS = 10
+_MIN_ITEMS = 10
 
 
 class Items:
@@ -73,9 +73,9 @@ class Items:
 
     def _check_enough(self) -> None:
         source, noun = self.rows.table.source, self.rows.noun
-        if len(self) >= _LEAST_ITEMS and 0 < self.teaching < len(self):
+        if len(self) >= _MIN_ITEMS and 0 < self.teaching < len(self):
             return
-        if len(self) >= _LEAST_ITEMS and self.rows.groups:
+        if len(self) >= _MIN_ITEMS and self.rows.groups:
             raise InputError(
                 f"{source} has {counted(len(set(self.rows.groups)), 'group')}, too few to keep some back for "
                 "checking. Add more, or pass --no-group if the rows of a group are not alike."
