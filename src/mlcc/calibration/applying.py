@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.prevalence import check_not_contradicted
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.score_checks import check_scores_suit, remember_output
 from mlcc.console import note
 from mlcc.data import Table, checks
+from mlcc.data.array_types import Floats
 from mlcc.data.clips import per_file
 from mlcc.data.entries import entries_of
 from mlcc.data.frames import column_names

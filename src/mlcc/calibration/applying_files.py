@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from mlcc.calibration.applying import Applier, calibrated_positions
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats
 from mlcc.calibration.thresholds.cuts import describe_always_yes
 from mlcc.console import note, silenced, warn
 from mlcc.data import Table
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
 from mlcc.data.ids import match_ids
 from mlcc.data.names import counted

@@ -12,9 +12,10 @@ from mlcc.calibration.file import goal_fields, label_fields
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import on_logit_scale, with_thresholds
 from mlcc.calibration.measured import Decided, rate_values
-from mlcc.calibration.scales import Floats, Rows, to_logits, to_probabilities
+from mlcc.calibration.scales import Rows, to_logits, to_probabilities
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.console import progress
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.arithmetic import as_json

@@ -11,10 +11,10 @@ from mlcc.calibration.applying import calibrated_positions, for_listed_labels, w
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.fitting import smoothed_prevalence
 from mlcc.calibration.measured import Decided
-from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import warn_unless_scores_suit
 from mlcc.console import warn
 from mlcc.data import Table
+from mlcc.data.array_types import Floats
 from mlcc.data.frames import is_frame
 from mlcc.data.object_pairs import as_scored
 from mlcc.data.score_set import ScoreSet

@@ -20,11 +20,12 @@ from mlcc.calibration.ordering import (
     put_in_order,
     sparse_blocks,
 )
-from mlcc.calibration.scales import Floats, Rows, to_probabilities
+from mlcc.calibration.scales import Rows, to_probabilities
 from mlcc.calibration.thresholds.choosing import Basis, choose_thresholds, reconciled
 from mlcc.calibration.thresholds.cuts import Thresholds, lowest_scores_reaching
 from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
 from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import label_positions

@@ -7,10 +7,11 @@ import numpy as np
 from mlcc.calibration.curves import CURVES, Curve, curve_needs, fit_curve
 from mlcc.calibration.drift import sketches_of_scored
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats, logit_moments
+from mlcc.calibration.scales import logit_moments
 from mlcc.calibration.thresholds.cuts import Thresholds
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows, check_equal_weights
+from mlcc.data.array_types import Floats
 from mlcc.data.checks import logit_scale
 from mlcc.data.score_set import ScoreSet
 from mlcc.errors import check_choice

@@ -10,8 +10,9 @@ from scipy.special import betainc
 from mlcc.calibration.evaluate_calibrator import with_same_labels
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.measured import promised_rates
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.console import silenced
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics.verdicts import RISK
 

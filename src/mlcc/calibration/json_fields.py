@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from mlcc.calibration.scales import Floats
+from mlcc.data.array_types import Floats
 from mlcc.errors import InputError
 
 

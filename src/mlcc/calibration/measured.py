@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.goals import GOALS, PER_LABEL_GUARANTEES, Confusion
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn, ScoreSet
 from mlcc.metrics.arithmetic import ratio
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlcc.calibration.scales import Floats
+from mlcc.data.array_types import Floats
 
 # From θ (C × K): the summed log loss, its gradient (C × K) and its Hessian's blocks (C × K × K).
 Derivatives = tuple[float, Floats, Floats]

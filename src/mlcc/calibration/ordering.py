@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.scales import Floats, Rows, blocks
+from mlcc.calibration.scales import Rows, blocks
+from mlcc.data.array_types import Floats
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import logit, rel_entr
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats
 from mlcc.calibration.score_checks import GO_ON_ANYWAY
 from mlcc.console import note
+from mlcc.data.array_types import Floats
 from mlcc.data.names import folded
 from mlcc.data.reading import iter_scores
 from mlcc.errors import InputError, did_you_mean, listed

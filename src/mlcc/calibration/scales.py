@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mlcc.data.array_types import Floats
 from mlcc.data.checks import LARGEST_LOGIT
 from mlcc.metrics.arithmetic import EPSILON
 
-Floats = NDArray[np.floating]
 Rows = NDArray[np.integer]  # any array of indices: of rows, labels, folds or entries
 Array = Any  # of numpy, or of another library such as torch
 Formula = Callable[[Array, Array, Array], Array]  # from p, ln p and ln(1 − p) to calibrated logits

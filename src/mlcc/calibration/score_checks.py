@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats, logit_moments
+from mlcc.calibration.scales import logit_moments
 from mlcc.console import warn
 from mlcc.data import Table, checks
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
 from mlcc.errors import InputError, listed
 from mlcc.files import is_unedited_output

@@ -23,7 +23,8 @@ from mlcc.calibration.curves.beta import BetaCurve
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.curves.pooled import SELECTION_TOLERANCE, choose_kappa, pooled_prior
 from mlcc.calibration.newton import RIGID_PENALTY, WEAK_PENALTY, Derivatives, Loss, Prior, minimise
-from mlcc.calibration.scales import Floats, Rows, blocks, to_probabilities
+from mlcc.calibration.scales import Rows, blocks, to_probabilities
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 MIN_PROBABILITY = 1e-3  # of an entry that is worth listing

@@ -11,9 +11,9 @@ from mlcc.calibration.measured import Decided, Rate
 from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, GOALS, Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows
 from mlcc.console import progress
+from mlcc.data.array_types import Indices
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.metrics.arithmetic import Indices
 from mlcc.support import Need
 
 _QUICK_ENTRIES = 500_000

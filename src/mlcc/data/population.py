@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.slices import Slicing
 from mlcc.data.sparse import matrix
 from mlcc.data.table import Table
 
-Floats = NDArray[np.float64]
-Places = NDArray[np.intp]
 # For a chunk, further values to add up in each bin: one array for each, shaped like its stored scores.
 Extras = Callable[[Table], Sequence[NDArray]]
 
@@ -66,7 +65,7 @@ class Scores:
 class ScoreBins:
     """The bins that hold some of one label's scores, from the lowest."""
 
-    number: Places
+    number: Indices
     count: Floats
     score: Floats  # the mean
     extras: Floats  # extras × bins, summed
@@ -77,7 +76,7 @@ class ScoreBins:
     def entries_within(self, low: int, high: int) -> int:
         return int(self.count[self.within(low, high)].sum())
 
-    def nearest(self, numbers: Places) -> Places:
+    def nearest(self, numbers: Indices) -> Indices:
         """For each of the bin `numbers`, return the number of the nearest bin that holds a score."""
         return self.number[np.abs(self.number - numbers[:, None]).argmin(1)] if len(numbers) else numbers
 
@@ -91,7 +90,7 @@ class Population:
     rows: int
     source: str
     edges: Floats  # bin k holds the scores from edges[k] up to edges[k + 1]
-    _keys: Places  # label × bins + bin, rising
+    _keys: Indices  # label × bins + bin, rising
     _sums: Floats  # (count, score, *extras) × keys
     slicing: Slicing | None = None
     slices: Mapping[str, "Population"] = field(default_factory=dict)  # in the order in which to show them
@@ -141,7 +140,7 @@ class Population:
     def has_extras(self) -> bool:
         return len(self._sums) > 2
 
-    def bin_of(self, scores: NDArray | float) -> Places:
+    def bin_of(self, scores: NDArray | float) -> Indices:
         return _bin_of(self.edges, scores)
 
     def probability(self, scores: Floats) -> Floats:
@@ -175,7 +174,7 @@ def grid(logits: bool) -> Floats:
     return np.unique([0, *(short(z) for z in steps.tolist() if z < 25)])
 
 
-def _bin_of(edges: Floats, scores: NDArray | float) -> Places:
+def _bin_of(edges: Floats, scores: NDArray | float) -> Indices:
     """A masked logit may lie below the first edge, and then belongs to the first bin."""
     return np.maximum(edges.searchsorted(scores, "right") - 1, 0)
 
@@ -185,14 +184,14 @@ def ids_of(chunk: Table, first_row: int) -> list[str]:
     return chunk.ids or list(map(str, range(first_row, first_row + len(chunk))))
 
 
-def keys_of(chunk: Table, edges: Floats) -> Places:
+def keys_of(chunk: Table, edges: Floats) -> Indices:
     """For each of its scores, row by row, a number for its label and its bin."""
     bins = _bin_of(edges, chunk.stored)
     labels = chunk.values.indices[:, None] if chunk.is_sparse else np.arange(len(chunk.labels))
     return (bins + labels.astype(np.intp) * len(edges)).ravel()
 
 
-def rows_of(chunk: Table, entries: Places) -> Places:
+def rows_of(chunk: Table, entries: Indices) -> Indices:
     """Return the row of each of these entries, which are positions in the array that `keys_of` returns."""
     return (
         matrix.rows_of(chunk.values)[entries].astype(np.intp)
@@ -201,7 +200,7 @@ def rows_of(chunk: Table, entries: Places) -> Places:
     )
 
 
-def _summed(keys: Places, columns: Iterable[NDArray | None]) -> tuple[Places, Floats]:
+def _summed(keys: Indices, columns: Iterable[NDArray | None]) -> tuple[Indices, Floats]:
     """The distinct keys, and each column's sum for each."""
     if keys.max(initial=0) < 16 * len(keys):  # counting is quicker than sorting
         distinct = np.flatnonzero(np.bincount(keys))

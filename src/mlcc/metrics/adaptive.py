@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
-from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.sorted_scores import SortedScores
 
 _ENTRIES_AT_ONCE = 1 << 16

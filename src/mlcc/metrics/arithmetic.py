@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from mlcc.data.array_types import Floats, Indices
 
 EPSILON = 1e-15  # probabilities are clipped this far from 0 and 1, so that their logarithms are finite
 

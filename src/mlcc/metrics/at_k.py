@@ -7,13 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.matching import label_positions
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.data.table import Table
 from mlcc.errors import InputError, listed
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Bins, bin_of
 from mlcc.metrics.decisions import Counts
 

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, ScoreSet
-from mlcc.metrics.arithmetic import Floats, Indices, ratio, rounded
+from mlcc.metrics.arithmetic import ratio, rounded
 
 Z_95 = 1.959964
 _LOW_TAIL_EDGES = np.array([1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25])

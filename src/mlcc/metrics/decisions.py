@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import Entries
 from mlcc.data.score_set import UNKNOWN, ScoreSet
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.metrics.arithmetic import defined_mean, ratio
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Indices
 from mlcc.data.score_set import ScoreSet
-from mlcc.metrics.arithmetic import Indices, as_json, defined_mean, ratio
+from mlcc.metrics.arithmetic import as_json, defined_mean, ratio
 from mlcc.metrics.at_k import Frequencies
 from mlcc.metrics.bounded.sketch import Sketch
 from mlcc.metrics.catalogue import Metrics, metrics_for

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcc.console import progress
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.metrics.arithmetic import Floats, Indices, rounded
+from mlcc.metrics.arithmetic import rounded
 from mlcc.metrics.ranges import Ranges
 from mlcc.metrics.verdicts import MIN_POSITIVES, Evidence, Verdicts
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.metrics.at_k import RowTerms
 from mlcc.metrics.statistics.base import Statistics
 from mlcc.metrics.statistics.complete import CompleteStatistics

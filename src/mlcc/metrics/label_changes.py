@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix
-from mlcc.metrics.arithmetic import Floats, Indices, log_losses, ratio
+from mlcc.metrics.arithmetic import log_losses, ratio
 from mlcc.metrics.intervals.bootstrap import MIN_UNITS, effective_number
 from mlcc.metrics.statistics.rows import RowStatistics
 from mlcc.metrics.verdicts import RISK

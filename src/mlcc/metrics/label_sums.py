@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import ScoreSet
 from mlcc.metrics import ranking
-from mlcc.metrics.arithmetic import Floats, summed_log_loss
+from mlcc.metrics.arithmetic import summed_log_loss
 from mlcc.metrics.bins import Bins, sorted_bin_sums
 from mlcc.metrics.sorted_scores import SortedScores
 

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.metrics.adaptive import adaptive_error
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.sorted_scores import SortedScores
 
 

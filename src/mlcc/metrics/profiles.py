@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, LabelColumn
-from mlcc.metrics.arithmetic import Floats, Indices, rounded
+from mlcc.metrics.arithmetic import rounded
 from mlcc.metrics.bins import Reliability
 from mlcc.metrics.mistakes import Entry
 from mlcc.metrics.sorted_scores import SortedScores

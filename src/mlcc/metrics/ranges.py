@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, LabelColumn
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import sum_between
 from mlcc.metrics.sorted_scores import SortedScores
 

@@ -9,8 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats
 from mlcc.data.sparse.scored import SparseScoredLabels
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.sorted_scores import SortedScores
 
 _ENTRIES_AT_ONCE = 1 << 20

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.metrics.verdicts import MIN_POSITIVES
 
 CLEAR = "clear"

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices
+from mlcc.data.array_types import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

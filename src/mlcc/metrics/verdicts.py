@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Self, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
+from mlcc.data.array_types import Floats, Indices, Mask
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.ranges import HIGH, LOW, Ranges
 
 OVERCONFIDENT = "overconfident"
@@ -41,8 +41,6 @@ _RISK_SHARE_OF_SIDES, _RISK_SHARE_OF_PARTS = np.array([[0.05], [0.8]]), 0.15
 # The high side decides between "overconfident" and "underconfident" if its gap is significant at this
 # level, and the low side's fault is at most this many times as large.
 _DIRECTION_LEVEL, _MAX_LOW_TO_HIGH_RATIO = 0.01, 20
-
-Mask = NDArray[np.bool_]
 
 
 def is_flagged(verdict: str) -> bool:

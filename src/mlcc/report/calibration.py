@@ -8,8 +8,9 @@ import numpy as np
 
 from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.console import is_verbose
+from mlcc.data.array_types import Indices
 from mlcc.data.names import counted
-from mlcc.metrics.arithmetic import Indices, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.comparison import WORSE
 from mlcc.report import charts, sections, top_k_answer
 from mlcc.report.answer import Answer, unfit_for_calibration

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats
+from mlcc.data.array_types import Floats
 from mlcc.metrics.clinical.curves import CalibrationCurve, DecisionCurve
 from mlcc.metrics.clinical.observations import MIN_GROUPS
 from mlcc.report.drawing import ACCENT, DASHES, FAINT, INK, MUTED, OVER, TAIL, TEXT, styled

@@ -7,8 +7,9 @@ import numpy as np
 from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.measured import Decided, Rate, rate_values
+from mlcc.data.array_types import Indices
 from mlcc.data.names import counted
-from mlcc.metrics.arithmetic import Indices, defined_mean, ratio
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.report import thresholds
 from mlcc.report.goals import NOT_PROMISED, promise_text, rates_to_show, reason_sentence
 from mlcc.report.label_table import LabelRow, LabelTable, count, from_text

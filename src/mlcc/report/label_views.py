@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlcc.console import printable
-from mlcc.metrics.arithmetic import Indices, as_json
+from mlcc.data.array_types import Indices
+from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.metrics.mistakes import Entry, most_confident
 from mlcc.metrics.profiles import Profile, profiles

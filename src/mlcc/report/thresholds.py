@@ -7,8 +7,8 @@ from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 import numpy as np
 
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.scales import Floats
 from mlcc.calibration.thresholds.placing import threshold_range
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import ScoreSet
 from mlcc.report.goals import describe_goal, reason_sentence
 from mlcc.report.numbers import UNDEFINED

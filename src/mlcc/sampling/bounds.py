@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import bdtr, betainc, betaincinv
 
 from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws
-from mlcc.data.population import Floats, Places
-from mlcc.sampling.sample import LabelSample, Mask, Round, share_of_risk
+from mlcc.data.array_types import Floats, Indices, Mask
+from mlcc.sampling.sample import LabelSample, Round, share_of_risk
 
 _TINY = 1e-12
 
@@ -146,7 +146,7 @@ def _level_of_each_test(answers: int, target: float, risk: float) -> float:
     return low
 
 
-def _stopping_boundary(answers: int, target: float, level: float) -> Places:
+def _stopping_boundary(answers: int, target: float, level: float) -> Indices:
     """After each count of answers, the most wrong ones with which a binomial test passes."""
     allowed, max_wrong = np.empty(answers, np.intp), -1
     for count in range(1, answers + 1):

@@ -11,8 +11,9 @@ from scipy.special import expit
 from mlcc.calibration.applying import as_fitted, for_listed_labels
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.score_checks import check_scores_suit, warn_unless_scores_suit
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
-from mlcc.data.population import Extras, Floats, Population, Scores
+from mlcc.data.population import Extras, Population, Scores
 from mlcc.data.table import Table
 from mlcc.errors import InputError
 from mlcc.metrics.decisions import decide

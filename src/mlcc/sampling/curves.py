@@ -12,7 +12,7 @@ from mlcc.calibration.curves.clip import halfway_clip
 from mlcc.calibration.curves.pooled import pooled_prior
 from mlcc.calibration.newton import exact_loss, minimise
 from mlcc.console import progress
-from mlcc.data.population import Floats
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import FOLDS
 from mlcc.data.scored import ScoredLabels
 from mlcc.metrics.arithmetic import log_losses

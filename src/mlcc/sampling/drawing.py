@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcc.calibration.thresholds.goals import Goal
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.design import Draw, Stratum, in_turns
-from mlcc.data.population import Floats, Places, ScoreBins, Scores
+from mlcc.data.population import ScoreBins, Scores
 from mlcc.data.questions import Questions
 from mlcc.sampling import plan
 from mlcc.sampling.permanent_numbers import key_from, pick
@@ -39,7 +40,7 @@ class LabelDraw(NamedTuple):
     earlier: LabelSample | None  # the answers of the rounds before
     strata: list[Stratum]  # from the lowest scores
     ids: list[str]
-    drawn_bins: Places
+    drawn_bins: Indices
 
 
 @dataclass(frozen=True, eq=False)

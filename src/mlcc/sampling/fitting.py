@@ -18,7 +18,8 @@ from mlcc.calibration.thresholds.estimates import Tally
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold
 from mlcc.calibration.thresholds.placing import between, threshold_range
-from mlcc.data.population import Floats, Population, Scores
+from mlcc.data.array_types import Floats
+from mlcc.data.population import Population, Scores
 from mlcc.data.questions import Questions
 from mlcc.errors import InputError, listed
 from mlcc.metrics.bins import Z_95

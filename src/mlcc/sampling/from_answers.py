@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from mlcc.calibration.drift import GroupSizes
 from mlcc.calibration.fitted import Calibration
 from mlcc.console import progress
-from mlcc.data.population import Floats
-from mlcc.metrics.arithmetic import Indices, log_losses, ratio
+from mlcc.data.array_types import Floats, Indices, Mask
+from mlcc.metrics.arithmetic import log_losses, ratio
 from mlcc.metrics.bins import Bins, Reliability, bin_of, even_edges
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.decisions import Counts
@@ -27,7 +27,7 @@ from mlcc.sampling.positives import (
     interval,
     positives_by_label,
 )
-from mlcc.sampling.sample import LabelSample, Mask
+from mlcc.sampling.sample import LabelSample
 from mlcc.sampling.statistics import DrawnSums, PopulationStatistics, Row, decision_counts
 from mlcc.sampling.verdicts import verdict_from_answers
 

@@ -4,7 +4,8 @@ import math
 
 from mlcc.calibration.drift import DriftSketch, GroupSizes
 from mlcc.calibration.fitted import Calibration
-from mlcc.data.population import Floats, Population
+from mlcc.data.array_types import Floats
+from mlcc.data.population import Population
 from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Z_95
 from mlcc.sampling.claims import Claims

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import note
+from mlcc.data.array_types import Floats, Mask
 from mlcc.data.design import Draw, Stratum
 from mlcc.data.entries import entries_of
 from mlcc.data.names import counted
-from mlcc.data.population import Extras, Floats, Population, Scores, ids_of
+from mlcc.data.population import Extras, Population, Scores, ids_of
 from mlcc.data.questions import Questions
 from mlcc.data.spellings import original_spellings
 from mlcc.data.streams import without_rows
@@ -21,7 +22,6 @@ from mlcc.errors import InputError, did_you_mean, listed
 from mlcc.flags import typed
 from mlcc.sampling.clip_ids import ShortIds, split_clip_id
 from mlcc.sampling.permanent_numbers import pick
-from mlcc.sampling.sample import Mask
 
 
 class Found(NamedTuple):

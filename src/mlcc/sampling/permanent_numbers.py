@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.design import Stratum
-from mlcc.data.population import Floats, Places, Population, Scores, ids_of, keys_of, rows_of
+from mlcc.data.population import Population, Scores, ids_of, keys_of, rows_of
 from mlcc.errors import InputError
 
 
@@ -20,7 +21,7 @@ class Picked(NamedTuple):
     """The entries that were drawn from one stratum, by position."""
 
     ids: list[str]
-    bins: Places
+    bins: Indices
 
 
 def key_from(*parts: object) -> int:

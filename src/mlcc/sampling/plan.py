@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mlcc.data.population import Floats, Places, ScoreBins
+from mlcc.data.array_types import Floats, Indices
+from mlcc.data.population import ScoreBins
 from mlcc.sampling.bounds import wrong_answers_allowed
 from mlcc.sampling.sample import BinRange
 
@@ -64,7 +65,7 @@ def for_both(bins: ScoreBins, counts: Plan, precision: Plan) -> Plan:
     return below | precision
 
 
-def _stratum_starts(counts: Floats, max_strata: int) -> Places:
+def _stratum_starts(counts: Floats, max_strata: int) -> Indices:
     """The first bin of each stratum. From the top they double in size, or grow faster to fit `max_strata`."""
     from_top = counts[::-1].cumsum()
     doublings = np.log2(max(from_top[-1] / _TOP_STRATUM_SIZE, 1))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.data.population import Floats, Places
+from mlcc.data.array_types import Floats, Indices, Mask
 from mlcc.metrics import ranking
 from mlcc.sampling.posterior import DRAWS, Posterior, runs, unknown_entries
-from mlcc.sampling.sample import LabelSample, Mask
+from mlcc.sampling.sample import LabelSample
 
 # A reading says what unsure answers are taken for, where the model says no and where yes. All no and all yes
 # give the extremes of a count. Agreeing with the model, and opposing it, give those of its metrics.
@@ -28,7 +28,7 @@ class Positives:
 
     count: Floats  # the entries of each bin
     expected: Floats  # and its positives
-    _starts: Places  # the first bin of each run
+    _starts: Indices  # the first bin of each run
     _shares: Floats  # each bin's share of a change in its run
     _by_run: Floats  # (1 + draws) × runs
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from mlcc.data.population import Floats, Places
+from mlcc.data.array_types import Floats, Indices
 from mlcc.sampling.sample import LabelSample
 from mlcc.sampling.spline import N_COEFFICIENTS, FloorFit, fit_floors, spline_features
 
@@ -48,7 +48,7 @@ class Posterior:
         sample = self.samples[label]
         return sample.known_positives() + unknown_entries(sample) * self.rates(label) * (sample.inclusion > 0)
 
-    def draws(self, label: int, starts: Places | None = None) -> Floats:
+    def draws(self, label: int, starts: Indices | None = None) -> Floats:
         """The positives in each of its `runs`, or in those with these starts, as DRAWS × runs.
 
         Where nothing was checked, half the draws have none and half have all.
@@ -74,7 +74,7 @@ class Posterior:
         label: int,
         fit: FloorFit,
         shared_noise: Floats,
-        starts: Places,
+        starts: Indices,
         unknown: Floats,
         rng: np.random.Generator,
     ) -> Floats:
@@ -95,7 +95,7 @@ class Posterior:
         return floors + (1 - floors) * rates
 
 
-def runs(sample: LabelSample, *keys: NDArray) -> Places:
+def runs(sample: LabelSample, *keys: NDArray) -> Indices:
     """The first bin of each run. A run is a range of bins that is drawn as one, which saves time.
 
     Runs grow from the highest score down. A run also ends wherever one of `keys`, which have a value for each

@@ -12,11 +12,10 @@ from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlcc.data.population import Floats, Places, ScoreBins
+from mlcc.data.array_types import Floats, Indices, Mask
+from mlcc.data.population import ScoreBins
 
-Mask = NDArray[np.bool_]
 BinRange = tuple[int, int]  # the first bin of a stratum, and the one after its last
 
 _FIRST_ROUND_RISK_SHARE = 0.8  # each later round takes the same share of what is left
@@ -48,7 +47,7 @@ class LabelSample:
     bins: ScoreBins
     ids: list[str]  # of the answered entries
     scores: Floats
-    place: Places  # the position of each answer's bin in `bins`
+    place: Indices  # the position of each answer's bin in `bins`
     y: Floats  # 1, 0, or NaN for unsure
     rounds: list[Round]
     guessed: bool = False  # whether its strata had to be guessed
@@ -60,7 +59,7 @@ class LabelSample:
         bins: ScoreBins,
         ids: list[str],
         scores: Floats,
-        bin_numbers: Places,
+        bin_numbers: Indices,
         y: Floats,
         draws: Sequence[dict[int, BinRange]],
     ) -> Self:
@@ -69,7 +68,7 @@ class LabelSample:
 
     @classmethod
     def picked(
-        cls, bins: ScoreBins, ids: list[str], scores: Floats, bin_numbers: Places, y: Floats, ends: Places
+        cls, bins: ScoreBins, ids: list[str], scores: Floats, bin_numbers: Indices, y: Floats, ends: Indices
     ) -> Self:
         """A sample that someone else drew. Its strata end at the bins `ends`, or else are guessed."""
         guessed = False
@@ -157,7 +156,7 @@ def share_of_risk(round_number: int) -> float:
     return _FIRST_ROUND_RISK_SHARE * (1 - _FIRST_ROUND_RISK_SHARE) ** (round_number - 1)
 
 
-def _are_spread_evenly(bins: ScoreBins, bin_numbers: Places, ends: Places) -> bool:
+def _are_spread_evenly(bins: ScoreBins, bin_numbers: Indices, ends: Indices) -> bool:
     """False where the answers crowd to one end of a stratum, as when only the top scores were checked."""
     for stratum in pairwise(ends):
         inside = bins.within(*stratum)
@@ -169,7 +168,7 @@ def _are_spread_evenly(bins: ScoreBins, bin_numbers: Places, ends: Places) -> bo
     return True
 
 
-def _guessed_ends(bins: ScoreBins, answered: Places) -> Places:
+def _guessed_ends(bins: ScoreBins, answered: Indices) -> Indices:
     """Guess the strata of a sample whose design is unknown, and return their ends as bin numbers.
 
     Each stratum gets a few answers, and ends halfway to the next one's first. Entries far beyond the

@@ -16,8 +16,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit, logit, softmax
 
 from mlcc.calibration.newton import Derivatives, Prior, minimise
-from mlcc.calibration.scales import Floats
-from mlcc.data.population import Places
+from mlcc.data.array_types import Floats, Indices
 from mlcc.sampling.sample import LabelSample
 
 _KNOTS = np.arange(-2.5, 2.1, 0.5)  # in standard deviations of the answered entries' logits
@@ -117,8 +116,8 @@ class _Answers:
     """All the answers of yes or no, label after label."""
 
     x: Floats  # K × answers
-    yes: Places  # the positions of the yeses
-    label: Places
+    yes: Indices  # the positions of the yeses
+    label: Indices
     spans: list[slice]  # of each label
 
     @classmethod

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from mlcc.calibration.drift import Drift, GroupSizes, drifts
 from mlcc.calibration.fitted import Calibration
-from mlcc.data.population import Floats, Population
-from mlcc.metrics.arithmetic import Indices, as_json
+from mlcc.data.array_types import Floats, Indices
+from mlcc.data.population import Population
+from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.decisions import Counts
 from mlcc.metrics.statistics.base import Statistics

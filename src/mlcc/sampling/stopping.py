@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlcc.data.array_types import Floats, Mask
 from mlcc.data.design import Draw, Stratum
-from mlcc.data.population import Floats
 from mlcc.data.questions import Questions
-from mlcc.sampling.sample import Mask
 
 
 class _Asked(NamedTuple):

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from mlcc.console import note
+from mlcc.data.array_types import Floats, Indices, Mask
 from mlcc.data.design import KNOWN
 from mlcc.data.ids import match_ids
 from mlcc.data.matching import ids_are_row_numbers
-from mlcc.data.population import Floats, Places, Scores, ids_of
+from mlcc.data.population import Scores, ids_of
 from mlcc.data.questions import Questions
 from mlcc.data.streams import without_rows
 from mlcc.errors import InputError
@@ -23,7 +24,6 @@ from mlcc.metrics.arithmetic import log_losses
 from mlcc.metrics.comparison import Difference, judged
 from mlcc.metrics.verdicts import RISK
 from mlcc.sampling.answered import AnsweredSample
-from mlcc.sampling.sample import Mask
 
 TOP_PRECISION, LOG_LOSS = "top_precision", "log_loss"
 
@@ -82,7 +82,7 @@ class Model:
     def column(self, label: str) -> Floats:
         return self.scores[:, self.labels.index(label)]
 
-    def entries(self, label: str, rows: Places, row_of: dict[str, int]) -> LabelEntries:
+    def entries(self, label: str, rows: Indices, row_of: dict[str, int]) -> LabelEntries:
         assert self.answered is not None
         index = self.labels.index(label)
         sample = self.answered.samples[index]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlcc.data.population import Floats
+from mlcc.data.array_types import Floats
 from mlcc.metrics.verdicts import (
     GROSS_FACTOR,
     GROSS_SHARE,

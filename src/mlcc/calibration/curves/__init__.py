@@ -16,7 +16,8 @@ from mlcc.calibration.curves.outside import CurveFamily, OutsideCurve, OutsideFi
 from mlcc.calibration.curves.pooled import fit_pooled_beta, held_out_pooled_betas
 from mlcc.calibration.curves.top_k import fit_ranked, fit_top_k, held_out_top_k_curves
 from mlcc.calibration.json_fields import JsonFields
-from mlcc.calibration.scales import Floats, Formula, Rows
+from mlcc.calibration.scales import Formula, Rows
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.matrix import Matrix

@@ -8,15 +8,8 @@ import numpy as np
 
 from mlcc.calibration.curves.clip import MAX_CLIP, Clip
 from mlcc.calibration.json_fields import JsonFields
-from mlcc.calibration.scales import (
-    Array,
-    Floats,
-    Formula,
-    Rows,
-    constant,
-    log_probabilities,
-    to_probabilities,
-)
+from mlcc.calibration.scales import Array, Formula, Rows, constant, log_probabilities, to_probabilities
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import entries_of
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.metrics.arithmetic import EPSILON

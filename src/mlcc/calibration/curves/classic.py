@@ -18,7 +18,7 @@ from mlcc.calibration.newton import (
     exact_loss,
     minimise,
 )
-from mlcc.calibration.scales import Floats
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 

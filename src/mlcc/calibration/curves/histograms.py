@@ -10,7 +10,8 @@ from scipy.special import expit
 from mlcc.calibration.curves.beta import beta_features
 from mlcc.calibration.curves.clip import Clip, halfway_clip
 from mlcc.calibration.newton import Derivatives, logistic_terms
-from mlcc.calibration.scales import Floats, Rows, to_logits
+from mlcc.calibration.scales import Rows, to_logits
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 _NODES = 96

@@ -8,7 +8,8 @@ import numpy as np
 
 from mlcc.calibration.curves.classic import smoothed_targets
 from mlcc.calibration.json_fields import JsonFields
-from mlcc.calibration.scales import Array, Floats, Formula, constant, to_logits, to_probabilities
+from mlcc.calibration.scales import Array, Formula, constant, to_logits, to_probabilities
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 

@@ -20,7 +20,8 @@ from mlcc.calibration.curves.pooled import (
 )
 from mlcc.calibration.json_fields import JsonFields
 from mlcc.calibration.newton import RIGID_PENALTY, Derivatives, Prior, bounded_step, minimise
-from mlcc.calibration.scales import Array, Floats, Formula, Rows, blocks, constant, to_probabilities
+from mlcc.calibration.scales import Array, Formula, Rows, blocks, constant, to_probabilities
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 PAIR_PENALTIES = 10 ** np.arange(3, -0.5, -0.5)

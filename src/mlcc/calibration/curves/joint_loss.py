@@ -10,7 +10,8 @@ import numpy as np
 from mlcc.calibration.curves.beta import beta_features
 from mlcc.calibration.curves.clip import Clip
 from mlcc.calibration.newton import Derivatives, logistic_terms
-from mlcc.calibration.scales import Floats, Rows, to_probabilities
+from mlcc.calibration.scales import Rows, to_probabilities
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.scored import ScoredLabels
 

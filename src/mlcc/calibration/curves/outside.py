@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mlcc.calibration.json_fields import JsonFields
-from mlcc.calibration.scales import Array, Floats, Formula, constant, to_logits
+from mlcc.calibration.scales import Array, Formula, constant, to_logits
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.scored import ScoredLabels
 from mlcc.errors import InputError

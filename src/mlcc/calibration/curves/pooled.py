@@ -13,7 +13,8 @@ from mlcc.calibration.curves.beta import IDENTITY, LOWER_BOUNDS, BetaCurve, beta
 from mlcc.calibration.curves.clip import MAX_CLIP
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.newton import WEAK_PENALTY, LabelData, Prior, exact_loss, minimise
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
 
 KAPPAS = 10 ** np.arange(4, -1.5, -0.5)  # strongest first: each fit starts from the one before

@@ -12,7 +12,8 @@ from mlcc.calibration.curves.clip import Clip, halfway_clip
 from mlcc.calibration.curves.histograms import Histograms
 from mlcc.calibration.curves.pooled import select_penalty, with_best_clip
 from mlcc.calibration.newton import WEAK_PENALTY, Derivatives, Loss, Prior, logistic_terms, minimise
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse import matrix

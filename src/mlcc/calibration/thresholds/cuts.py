@@ -12,8 +12,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.placing import threshold_range
+from mlcc.data.array_types import Floats
 from mlcc.data.entries import Entries
 from mlcc.metrics.decisions import decide
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcc.calibration.scales import Floats
 from mlcc.calibration.thresholds.goals import Confusion, Goal
 from mlcc.calibration.thresholds.placing import between, threshold_range
+from mlcc.data.array_types import Floats
 
 _ROUNDING = 1e-9
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr
 
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.placing import between, place_threshold, threshold_range
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn, ScoreSet
 from mlcc.data.selection import one_of_each
 

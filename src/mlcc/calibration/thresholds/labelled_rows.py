@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds, f1_cut
 from mlcc.calibration.thresholds.estimates import Tally
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws
 from mlcc.console import progress
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, ScoreSet
 from mlcc.data.sparse.matrix import Matrix
 from mlcc.errors import InputError

@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
+from mlcc.data.array_types import Floats
 
 # A threshold at the lower end is one that every score reaches, and at the upper end one that none does.
 PROBABILITY_RANGE = (0.0, 2.0)

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from mlcc.calibration.scales import Floats, Rows
+from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.guarantees import NoThreshold, fewest_draws, with_lowest_entries
 from mlcc.calibration.thresholds.placing import between, threshold_range
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn
 
 _SPACING = 3  # each start has this many times the alarms of the one before

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Mask
 from mlcc.errors import InputError, listed
-
-Mask = NDArray[np.bool_]
 
 MIN_POSITIVES_TO_SUSPECT = 10  # so many positives without one negative are hardly chance
 _MIN_BLANK_RUN = 20  # so many empty rows in a row look like rows that nobody labelled

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn
-from mlcc.metrics.arithmetic import Floats
 
 MAX_BINS = 2048
 

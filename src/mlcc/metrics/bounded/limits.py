@@ -9,9 +9,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats
 from mlcc.metrics import ranking
 from mlcc.metrics.adaptive import bin_sizes
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bounded.histogram import Histogram
 
 

@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.scored import ScoredLabels
-from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.at_k import DEPTHS
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.bounded.histogram import MAX_BINS, Histogram

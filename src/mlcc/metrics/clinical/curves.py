@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.clinical.estimates import classes_overlap
 from mlcc.metrics.clinical.observations import MIN_GROUPS, Observations
 from mlcc.metrics.clinical.regression import Regression

@@ -6,8 +6,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.clinical.regression import Regression
 
 ESTIMATES = ("slope", "intercept", "observed_over_expected")

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn
-from mlcc.metrics.arithmetic import Floats, as_json
+from mlcc.metrics.arithmetic import as_json
 from mlcc.metrics.clinical.estimates import calibration_models, classes_overlap, fit_columns
 from mlcc.metrics.clinical.observations import Observations
 from mlcc.metrics.clinical.regression import Regression

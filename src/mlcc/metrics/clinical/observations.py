@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import LabelColumn
-from mlcc.metrics.arithmetic import Floats, Indices
 from mlcc.metrics.clinical.estimates import has_logit
 
 # With fewer groups that have a positive, or a negative, the robust variance is far too small.

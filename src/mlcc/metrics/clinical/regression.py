@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats
+from mlcc.data.array_types import Floats
 
 _MAX_ITERATIONS = 100
 # The last step moves the logits by less than this. It is still taken, which leaves an error of about 1e-6.

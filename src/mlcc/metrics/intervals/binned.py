@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Bins, bin_of, bins_by_unit, edges_reached
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, Bootstrap
 from mlcc.metrics.intervals.errors import Errors

@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices, ratio
+from mlcc.data.array_types import Floats, Indices
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.statistics.rows import RowStatistics
 

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.metrics.intervals.bootstrap import RESAMPLES
 
 _NOTHING_UNSEEN = np.zeros(RESAMPLES), np.zeros(RESAMPLES)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcc.console import progress
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, LabelColumn
 from mlcc.metrics import ranking
-from mlcc.metrics.arithmetic import Floats, ratio
+from mlcc.metrics.arithmetic import ratio
 from mlcc.metrics.catalogue import METRICS
 from mlcc.metrics.decisions import Counts, outcomes
 from mlcc.metrics.functions import RatioOverRows

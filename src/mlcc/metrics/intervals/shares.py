@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.metrics.intervals.bootstrap import RESAMPLES, effective_number
 from mlcc.metrics.intervals.errors import Errors
 

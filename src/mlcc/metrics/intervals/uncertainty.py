@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from mlcc.metrics.arithmetic import Floats, Indices
+from mlcc.data.array_types import Floats, Indices
 from mlcc.metrics.bins import Reliability, bins_by_unit
 from mlcc.metrics.catalogue import METRICS, metrics_for
 from mlcc.metrics.functions import RatioOverRows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices
+from mlcc.data.array_types import Floats, Indices
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.decisions import Counts
 from mlcc.support import Kind

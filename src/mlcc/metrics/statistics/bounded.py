@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mlcc.metrics.arithmetic import Floats, defined_mean, ratio
+from mlcc.data.array_types import Floats
+from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.bounded import limits
 from mlcc.metrics.bounded.histogram import Histogram

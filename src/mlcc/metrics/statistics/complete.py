@@ -7,7 +7,8 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.metrics.arithmetic import Floats, Indices, as_json, ratio, rounded
+from mlcc.data.array_types import Floats, Indices
+from mlcc.metrics.arithmetic import as_json, ratio, rounded
 from mlcc.metrics.bins import Bins
 from mlcc.metrics.decisions import Counts
 from mlcc.metrics.label_sums import LabelSums

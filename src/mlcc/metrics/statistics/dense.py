@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from mlcc.data.array_types import Floats
 from mlcc.data.score_set import UNKNOWN, LabelColumn
 from mlcc.data.scored import ScoredLabels
 from mlcc.metrics import adaptive
-from mlcc.metrics.arithmetic import Floats
 from mlcc.metrics.bins import Reliability, even_edges
 from mlcc.metrics.decisions import Counts, specificities
 from mlcc.metrics.label_sums import LabelSums, sum_labels

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, LabelColumn, ScoreSet
-from mlcc.metrics.arithmetic import Floats, Indices, log_losses
+from mlcc.metrics.arithmetic import log_losses
 from mlcc.metrics.at_k import Frequencies, TopLabels
 from mlcc.metrics.bins import Bins, Reliability
 from mlcc.metrics.decisions import Counts

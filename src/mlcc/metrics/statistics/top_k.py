@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcc.data.array_types import Floats, Indices
 from mlcc.data.score_set import UNKNOWN, LabelColumn
 from mlcc.data.scored import ScoredLabels
 from mlcc.data.sparse.scored import SparseScoredLabels
 from mlcc.metrics import frequency_bands
-from mlcc.metrics.arithmetic import Floats, Indices, as_json, rounded
+from mlcc.metrics.arithmetic import as_json, rounded
 from mlcc.metrics.at_k import Frequencies
 from mlcc.metrics.bins import Bins, Reliability, bin_of, bins_by_unit, even_edges
 from mlcc.metrics.frequency_bands import Judged
