@@ -101,3 +101,13 @@ def test_a_text_is_found_though_a_spreadsheet_has_dropped_its_ids_zeros(tmp_path
     (tmp_path / "texts.csv").write_text("id,text\n007,Shaken\n008,Stirred\n")
     shown = media.texts(["8"], tmp_path / "texts.csv", "text", ReadOptions())
     assert shown.content("8", "whole").body == b"Stirred"
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [(["1", "2"], ["Great value", "Too slow"]), (["Great value", "3"], ["Great value", "3"])],
+)
+def test_a_text_that_equals_another_rows_id_is_not_shown_in_its_place(tmp_path, ids, expected):
+    (tmp_path / "texts.csv").write_text("id,text\n1,Great value\n2,Too slow\n0,3\n3,1\n")
+    shown = media.texts(ids, tmp_path / "texts.csv", "text", ReadOptions())
+    assert [shown.content(key, "whole").body.decode() for key in ids] == expected

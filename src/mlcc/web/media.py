@@ -72,18 +72,25 @@ def texts(ids: list[str], path: Path, column: str, reading: ReadOptions) -> Medi
             f"{path} has no column {column!r}. Choose one of {listed(sheet.header)} with --text."
         )
     schema = infer_rows(sheet, reading.keeping(header))
-    schema.other_columns[header], wanted = header, set(map(retyped, ids))
-    texts, first = dict[str, str](), 0
+    schema.other_columns[header] = header
+    wanted = set(map(retyped, ids))
+    by_id: dict[str, str] = {}
+    by_text: dict[str, str] = {}
+    first_row = 0
     for rows in read_rows(sheet, schema):
-        keys = (
-            rows.ids
-            if rows.ids and schema.id_columns != (header,)
-            else map(str, range(first, first + len(rows)))
-        )
+        row_numbers = map(str, range(first_row, first_row + len(rows)))
+        keys = rows.ids if rows.ids and schema.id_columns != (header,) else row_numbers
         for key, text in zip(keys, rows.columns[header], strict=True):
-            texts |= {name: text for name in (key, text) if retyped(name) in wanted}
-        first += len(rows)
-    texts |= {key: texts[original] for key, original in original_spellings(ids, texts).items()}
+            if retyped(key) in wanted:
+                by_id[key] = text
+            if retyped(text) in wanted:
+                by_text[text] = text
+        first_row += len(rows)
+    for found in (by_id, by_text):
+        found.update({key: found[original] for key, original in original_spellings(ids, found).items()})
+    # The questions name their rows either by id or by the text itself. The two must not be mixed, since a
+    # text such as "5" may also be another row's id.
+    texts = max(by_id, by_text, key=lambda found: sum(key in found for key in ids))
     found_paths(ids, [path if key in texts else None for key in ids], path)
     return Media("text", lambda key, _: text_content(looked_up(texts, key)))
 
