@@ -18,7 +18,7 @@ from mlcc.benchmark.datasets import load_dataset
 from mlcc.benchmark.datasets.visual_genome import read_visual_genome
 from mlcc.benchmark.grid import read_grid
 from mlcc.benchmark.selection import Selection, table_number
-from mlcc.training.loop import Trainer, rate_factor
+from mlcc.training.loop import Trainer, learning_rate_factor
 from mlcc.training.settings import resolve
 from tests.benchmark.test_benchmark import GRIDS, results, write_grid
 
@@ -161,7 +161,7 @@ def test_the_papers_grid_has_students_and_each_models_own_schedule():
             assert (schedule, settings.bf16) == (own[cell.model], False)
             assert (settings.method == "dclr") == (grid.teacher_of(cell) is not None)
     assert len({json.dumps(grid.candidates(cell)) for cell in teachers}) == len(teachers) == 14
-    assert {rate_factor("constant", done) for done in (0, 0.5, 0.99)} == {1}
+    assert {learning_rate_factor("constant", done) for done in (0, 0.5, 0.99)} == {1}
 
 
 def test_the_setting_of_the_authors_code_has_one_size_and_200_labels_of_visual_genome(tmp_path):

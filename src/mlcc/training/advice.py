@@ -9,11 +9,11 @@ from mlcc.training.labelled import LabelledSet
 
 
 def advise(folder: RunFolder, rows: LabelledSet) -> None:
-    """`rows` are those that fitted the calibrator."""
-    if short := load_calibration(folder.calibrator).not_promised:
-        label, reason = next(iter(short.items()))
+    """Advise labelling more rows if `rows`, which fitted the calibrator, were too few."""
+    if reasons := load_calibration(folder.calibrator).not_promised:
+        label, reason = next(iter(reasons.items()))
         warn(
-            f"the held-out rows are too few for the goal, which is not promised for {listed(short, 3)}. "
+            f"the held-out rows are too few for the goal, which is not promised for {listed(reasons, 3)}. "
             f"For {label!r}: {reason} Label more {rows.noun}s."
         )
     elif warning := calibrator_warning(rows.y):

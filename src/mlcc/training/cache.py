@@ -24,16 +24,19 @@ from mlcc.training.devices import Devices, full_float32
 # Raise it when images are decoded or entries are laid out differently, so that older entries are not served.
 _VERSION = 2
 _CHECKSUM_BYTES = 4
-_TOKENS_FOR_AN_IMAGE = 32  # in the size of a batch
+_TOKENS_PER_IMAGE = 32  # when sizing a batch of texts, this many tokens count as one image
 
 
 class FeatureCache:
+    """The cached features of one encoder. Inputs are identified by the digest of their content."""
+
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         self.folder = cache_root() / "features" / f"{encoder.fingerprint()}-{_VERSION}"
 
     def missing(self, digests: Iterable[str]) -> list[str]:
-        return [digest for digest in digests if not self._is_sound(digest)]
+        """Return the digests whose entries are absent or damaged."""
+        return [digest for digest in digests if not self._is_intact(digest)]
 
     def bytes_of(self, digests: Iterable[str]) -> int:
         return sum(self._path(digest).stat().st_size for digest in digests)
@@ -46,10 +49,11 @@ class FeatureCache:
 
         def load(planned: tuple[Sequence[str], int]) -> Tensor | None:
             batch, batch_size = planned
-            if all(map(self._is_sound, batch)):
+            if all(map(self._is_intact, batch)):
                 return None  # another command got there first
             inputs = [self.encoder.read(sources[digest]) for digest in batch]
-            # Kernels round by the batch's shape, and a resumed run must get the very same features.
+            # Pad to the full size: rounding depends on the batch's shape, and a resumed run must get
+            # identical features.
             return self.encoder.batch(inputs + inputs[:1] * (batch_size - len(inputs)))
 
         batches = self._batches({digest: sources[digest] for digest in missing}, devices.inference_batch)
@@ -70,20 +74,24 @@ class FeatureCache:
                 advance(len(batch))
 
     def _batches(self, sources: dict[str, Any], size: int) -> list[tuple[Sequence[str], int]]:
-        """Digests of inputs of one length, and the size that every batch of that length is filled up to."""
-        alike = defaultdict(list)
+        """Group the digests into batches of equal input length, each with the size that it is padded to."""
+        digests_by_length = defaultdict(list)
         for digest, length in zip(
             sources, self.encoder.lengths(list(sources.values())).tolist(), strict=True
         ):
-            alike[length].append(digest)
+            digests_by_length[length].append(digest)
         sizes = {
-            length: size if self.encoder.num_cells else max(size * _TOKENS_FOR_AN_IMAGE // length, 1)
-            for length in alike
+            length: size if self.encoder.num_cells else max(size * _TOKENS_PER_IMAGE // length, 1)
+            for length in digests_by_length
         }
-        return [(batch, sizes[length]) for length in alike for batch in chunks(alike[length], sizes[length])]
+        return [
+            (batch, sizes[length])
+            for length in digests_by_length
+            for batch in chunks(digests_by_length[length], sizes[length])
+        ]
 
     def read(self, digests: Sequence[str]) -> AnyFeatures:
-        """In float16, as stored: the pooled vector, the cells, and any regions."""
+        """Return the pooled vectors, the cells and any regions in float16, as they are stored."""
         if self.encoder.num_cells is None:
             return self._read_padded(digests)
         entries = np.empty(
@@ -93,17 +101,19 @@ class FeatureCache:
         for digest, entry in zip(digests, entries, strict=True):
             with self._path(digest).open("rb", buffering=0) as file:
                 if file.readinto(entry.data) != entry.nbytes:
-                    raise _damaged(file.name)
-        tokens, end = torch.from_numpy(entries), 1 + self.encoder.num_cells
-        return features_of(
-            tokens[:, 1:end], tokens[:, 0], *[tokens[:, end:]] * bool(self.encoder.num_regions)
-        )
+                    raise _damaged_error(file.name)
+        vectors, end_of_cells = torch.from_numpy(entries), 1 + self.encoder.num_cells
+        pooled, cells = vectors[:, 0], vectors[:, 1:end_of_cells]
+        if self.encoder.num_regions:
+            return features_of(cells, pooled, vectors[:, end_of_cells:])
+        return features_of(cells, pooled)
 
     def _read_padded(self, digests: Sequence[str]) -> TokenFeatures:
+        """Read entries of varying length, and pad them to the longest."""
         stored = []
         for digest in digests:
             if (data := _read_checked(self._path(digest))) is None:
-                raise _damaged(self._path(digest))
+                raise _damaged_error(self._path(digest))
             stored.append(np.frombuffer(data, np.float16).reshape(-1, self.encoder.dim))
         lengths = np.array([len(entry) for entry in stored])
         mask = np.arange(lengths.max()) < lengths[:, None]
@@ -115,7 +125,7 @@ class FeatureCache:
     def _path(self, digest: str) -> Path:
         return self.folder / digest[:2] / f"{digest}.f16"
 
-    def _is_sound(self, digest: str) -> bool:
+    def _is_intact(self, digest: str) -> bool:
         data = _read_checked(self._path(digest))
         if data is None:
             return False
@@ -123,12 +133,12 @@ class FeatureCache:
         return not rest and self.encoder.num_cells in (None, vectors - 1 - self.encoder.num_regions)
 
 
-def _damaged(path: object) -> OSError:
+def _damaged_error(path: object) -> OSError:
     return OSError(f"{path} was damaged while in use. Run again to rebuild it.")
 
 
-def remembered(key: str, compute: Callable[[], Tensor]) -> Tensor:
-    """A small result in float32, flattened, such as the embeddings of the labels' names."""
+def cached_tensor(key: str, compute: Callable[[], Tensor]) -> Tensor:
+    """Return a small float32 tensor from the cache, flattened, and compute it only if it is missing."""
     path = cache_root() / "names" / f"{key}.f32"
     if (data := _read_checked(path)) is not None:
         return torch.tensor(np.frombuffer(data, np.float32))
@@ -143,7 +153,7 @@ def _write_checked(path: Path, data: bytes) -> None:
 
 
 def _read_checked(path: Path) -> memoryview | None:
-    """None where the file is missing or damaged."""
+    """Return the file's content without its checksum, or None if it is missing or damaged."""
     content = memoryview(path.read_bytes() if path.exists() else b"")
     data, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
     return data if data and zlib.crc32(data) == int.from_bytes(checksum) else None

@@ -25,8 +25,8 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     """None or "auto" gives a GPU that works, or else the CPU. A device that is named must work."""
     if name is None or name == "auto":
         found = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
-        device = _card_of_this_rank(found) if found else torch.device("cpu")
-        if fault := _fault(device):
+        device = _gpu_of_this_rank(found) if found else torch.device("cpu")
+        if fault := _device_error(device):
             warn(f"the {device} device is left unused, as torch cannot compute on it: {fault}")
             return torch.device("cpu")
         return device
@@ -34,21 +34,27 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         device = torch.device(name)
     except RuntimeError:
         raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.") from None
-    device = _card_of_this_rank(device)
-    if fault := _fault(device):
+    device = _gpu_of_this_rank(device)
+    if fault := _device_error(device):
         raise InputError(f"torch cannot compute on the device {str(device)!r}: {fault}\nUse --device cpu.")
     return device
 
 
-def _card_of_this_rank(device: torch.device) -> torch.device:
-    """Under torchrun a plain "cuda" still means the first card, where every rank would then take memory."""
+def _gpu_of_this_rank(device: torch.device) -> torch.device:
+    """Give each torchrun process its own GPU.
+
+    A plain "cuda" means the first one, where every rank would then take memory.
+    """
     if device.type != "cuda" or device.index is not None or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return device
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % max(torch.cuda.device_count(), 1))
 
 
-def _fault(device: torch.device) -> str | None:
-    """A card counts as available even where this build of torch has no kernels for it."""
+def _device_error(device: torch.device) -> str | None:
+    """Try a small computation on the device, and return the error if it fails.
+
+    A GPU is reported as available even where this build of torch has no kernels for it.
+    """
     try:
         torch.ones(1, device=device).add(1).item()
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -63,7 +69,8 @@ def full_float32(device: torch.device) -> Iterator[None]:
     switches: list[Any]
     off: str | bool
     if hasattr(backends, "fp32_precision"):  # once a caller has used this, reading `allow_tf32` raises
-        # Each inherits from one before it. Those that follow by themselves are not set, and so still inherit.
+        # These inherit from those before them. One that is already off by inheritance is left unset, so
+        # that it still inherits afterwards.
         cudnn: Any = backends.cudnn
         switches = [backends, cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul]
         name, off = "fp32_precision", "ieee"
@@ -95,6 +102,8 @@ def set_random_state(device: torch.device, state: dict[str, torch.Tensor]) -> No
 
 @dataclass(frozen=True)
 class Devices:
+    """This process's device, its rank, and the number of processes that train together."""
+
     device: torch.device
     rank: int = 0
     count: int = 1
@@ -124,7 +133,7 @@ class Devices:
         return 8 if self.device.type == "cpu" else 64
 
     def workers(self, asked: int | None = None) -> int:
-        """Loader threads. On a CPU, more than one would take cores from the model."""
+        """Return the number of loader threads. On a CPU, more than one would take cores from the model."""
         if asked is not None:
             return asked
         if self.device.type == "cpu":
@@ -143,14 +152,17 @@ class Devices:
     def wait(self) -> None:
         self.gather([])
 
-    def share_out(
+    def map_across_ranks(
         self,
         batches: Sequence[Batch],
         load: Callable[[Batch], Loaded],
         compute: Callable[[Loaded], Result],
         workers: int,
     ) -> Iterator[Result]:
-        """Each batch's result, once and in order, on every rank. No batch is padded or repeated."""
+        """Divide the batches among the ranks, and yield all their results in order on every rank.
+
+        No batch is padded or repeated.
+        """
         results = map(compute, prefetched(load, batches[self.rank :: self.count], workers))
         for _ in range(math.ceil(len(batches) / self.count)):
             yield from self.gather(list(islice(results, 1)))

@@ -50,7 +50,7 @@ class Int8Encoder(ImageReader):
 
     def graph(self) -> bytes:
         """The ONNX model that it runs, which takes one image."""
-        return _file_of(self._key).read_bytes()
+        return _model_path(self._key).read_bytes()
 
     def forward(self, pixels: Tensor) -> AnyFeatures:
         images = self._sized(pixels).float().cpu().contiguous().numpy()
@@ -60,8 +60,11 @@ class Int8Encoder(ImageReader):
         )
 
 
-def gains_from_int8(encoder: Encoder) -> bool:
-    """Only linear layers are sped up, and a small backbone would not earn back the time to prepare it."""
+def benefits_from_int8(encoder: Encoder) -> bool:
+    """Whether the encoder is large, and made mostly of linear layers.
+
+    Only those are sped up, and a small backbone would not earn back the time to prepare it.
+    """
     linear = sum(module.weight.numel() for module in encoder.modules() if isinstance(module, nn.Linear))
     return linear >= max(_MIN_LINEAR_WEIGHTS, 0.8 * sum(weight.numel() for weight in encoder.parameters()))
 
@@ -69,13 +72,14 @@ def gains_from_int8(encoder: Encoder) -> bool:
 def open_int8(
     spec: BackboneSpec, fingerprint: str, exact: Callable[[], Encoder], *, required: bool
 ) -> Int8Encoder | None:
-    """None, with a note, where it fails or is slower than torch, unless it is `required`.
+    """Open the int8 form of a backbone, and prepare it first if it is not in the cache.
 
-    `exact` gives the encoder in torch, and is called only the first time on each kind of processor.
+    If it fails or is slower than torch, return None with a note, unless it is `required`. `exact` returns the
+    encoder in torch, and is called only the first time on each kind of processor.
     """
     try:
-        encoder, speed = _checked(spec, f"{fingerprint}-int8-{_VERSION}", exact)
-    except _Unusable as cause:
+        encoder, speed = _load_and_check(spec, f"{fingerprint}-int8-{_VERSION}", exact)
+    except _UnusableEngineError as cause:
         if required:
             raise EngineError(f"The int8 engine cannot be used: {cause}. Use --engine torch.") from cause
         note(f"torch runs in place of the int8 engine: {cause}.")
@@ -86,39 +90,42 @@ def open_int8(
     return encoder
 
 
-class _Unusable(Exception):
-    """Holds the cause."""
+class _UnusableEngineError(Exception):
+    """The int8 engine cannot run here. The message gives the cause."""
 
 
-def _checked(spec: BackboneSpec, key: str, exact: Callable[[], Encoder]) -> tuple[Int8Encoder, float]:
-    """The encoder, and its speed as a multiple of torch's."""
+def _load_and_check(spec: BackboneSpec, key: str, exact: Callable[[], Encoder]) -> tuple[Int8Encoder, float]:
+    """Return the int8 encoder, and its speed as a multiple of torch's."""
     if missing := [name for name in ("onnxruntime", "onnx", "onnxscript") if not find_spec(name)]:
-        raise _Unusable(f"{', '.join(missing)} cannot be imported")
-    file = _file_of(key)
+        raise _UnusableEngineError(f"{', '.join(missing)} cannot be imported")
+    file = _model_path(key)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
-            model, record = _stored(file) or _prepared(file, exact(), spec.image_size)
-            encoder, here = Int8Encoder(spec, key, model), _processor()
-            if here not in record["checks"]:
-                record["checks"][here] = _compared(encoder, exact())
+            model, record = _read_stored(file) or _quantise_and_store(file, exact(), spec.image_size)
+            encoder = Int8Encoder(spec, key, model)
+            processor = _processor_key()
+            if processor not in record["checks"]:
+                record["checks"][processor] = _compare_with_torch(encoder, exact())
                 write_text(file.with_suffix(".json"), json.dumps(record, indent=1) + "\n")
     except Exception as error:  # the exporter and the runtime raise many unrelated types
         if isinstance(error, InputError) or is_out_of_memory(error):
             raise
-        raise _Unusable(f"preparing it failed ({first_line(error)})") from error
-    check = record["checks"][here]
+        raise _UnusableEngineError(f"preparing it failed ({first_line(error)})") from error
+    check = record["checks"][processor]
     if not check["cosine"] >= _MIN_COSINE:
-        raise _Unusable(f"its features differ from torch's, with a cosine of {check['cosine']:.3f}")
+        raise _UnusableEngineError(
+            f"its features differ from torch's, with a cosine of {check['cosine']:.3f}"
+        )
     return encoder, check["speed"]
 
 
-def _file_of(key: str) -> Path:
+def _model_path(key: str) -> Path:
     return cache_root() / "engines" / f"{key}.onnx"
 
 
-def _stored(file: Path) -> tuple[bytes, dict[str, Any]] | None:
-    """None where it is missing or damaged."""
+def _read_stored(file: Path) -> tuple[bytes, dict[str, Any]] | None:
+    """Return the cached ONNX model and its record of checks, or None if it is missing or damaged."""
     try:
         model, record = file.read_bytes(), json.loads(file.with_suffix(".json").read_bytes())
     except (FileNotFoundError, ValueError):
@@ -126,7 +133,7 @@ def _stored(file: Path) -> tuple[bytes, dict[str, Any]] | None:
     return (model, record) if record.get("sha256") == hashlib.sha256(model).hexdigest() else None
 
 
-def _prepared(file: Path, exact: Encoder, size: int) -> tuple[bytes, dict[str, Any]]:
+def _quantise_and_store(file: Path, exact: Encoder, size: int) -> tuple[bytes, dict[str, Any]]:
     note("Preparing the int8 engine for this backbone. That is done once.")
     model = traced(exact, {"pixels": torch.zeros(1, 3, size, size)}, int8=True).SerializeToString()
     with atomic_path(file, durable=False) as partial:
@@ -134,19 +141,23 @@ def _prepared(file: Path, exact: Encoder, size: int) -> tuple[bytes, dict[str, A
     return model, {"sha256": hashlib.sha256(model).hexdigest(), "checks": {}}
 
 
-def _processor() -> str:
-    """What decides the kernels in use. Machines of several kinds may share one cache."""
+def _processor_key() -> str:
+    """Describe what decides the kernels in use, since machines of several kinds may share one cache."""
     kind = [platform.system(), platform.machine(), torch.backends.cpu.get_cpu_capability()]
     return " ".join([*kind, "onnxruntime", version("onnxruntime")])
 
 
 @torch.inference_mode()
-def _compared(fast: Int8Encoder, exact: Encoder) -> dict[str, float]:
-    """On scikit-learn's two photos and their mirror images: the worst output's mean cosine, and the speed."""
+def _compare_with_torch(fast: Int8Encoder, exact: Encoder) -> dict[str, float]:
+    """Run both encoders on scikit-learn's two photos and their mirror images.
+
+    Return the mean cosine of the output that agrees least, and the speed-up.
+    """
     from sklearn.datasets import load_sample_images
 
     photos = exact.batch([exact.read(Image.fromarray(photo)) for photo in load_sample_images().images])
-    pixels, outputs, seconds = torch.cat([photos, photos.flip(-1)]), [], []
+    pixels = torch.cat([photos, photos.flip(-1)])
+    outputs, seconds = [], []
     for encoder in (fast, exact.eval()):
         encoder(pixels[:1])  # the first call sets up memory and kernels
         start = time.perf_counter()

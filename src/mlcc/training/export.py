@@ -19,11 +19,14 @@ from mlcc.serving.exported import FORMAT_VERSION, SUFFIX
 from mlcc.serving.prediction import note_undecided
 from mlcc.training.engine import Int8Encoder
 from mlcc.training.predictor import Predictor, not_calibrated
-from mlcc.training.tracing import put_in_front, traced
+from mlcc.training.tracing import prepend_backbone, traced
 
 
 class Deployed(nn.Module):
-    """The predictor in torch alone. The calibrator runs in float64, as its file has it."""
+    """The model and its calibrator as one torch module, which can be traced.
+
+    The calibrator runs in float64, as its file has it.
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
@@ -38,13 +41,15 @@ class Deployed(nn.Module):
         self.to_model = self.to_calibrator.argsort()
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.task.logits(self._for_the_model(*inputs))
+        logits = self.task.logits(self._model_inputs(*inputs))
         probabilities, yes, no = self.calibrate(logits[:, self.to_calibrator].double())
         decisions = torch.where(yes | no, yes.float(), torch.nan)
         return probabilities.float()[:, self.to_model], decisions[:, self.to_model]
 
-    def _for_the_model(self, *inputs: Tensor) -> Tensor | AnyFeatures:
-        if isinstance(self.task.model.backbone, Int8Encoder):  # whose own graph gives the features
+    def _model_inputs(self, *inputs: Tensor) -> Tensor | AnyFeatures:
+        if isinstance(
+            self.task.model.backbone, Int8Encoder
+        ):  # its own graph is prepended, and gives features
             return features_of(*inputs)
         if isinstance(self.task.model.backbone, TextEncoder):
             ids, mask = inputs
@@ -53,7 +58,7 @@ class Deployed(nn.Module):
 
 
 def _interface(encoder: Encoder) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """Examples of the graph's inputs, and how a caller makes them."""
+    """Return examples of the graph's inputs, and metadata that tells a caller how to make them."""
     if isinstance(encoder, EmbeddingEncoder):
         how = "float32, batch × width, as they were given in training; the model standardises them"
         return {"embeddings": torch.rand(2, encoder.width)}, {"width": encoder.width, "embeddings": how}
@@ -83,15 +88,18 @@ def export_onnx(run: Path, out: Path, engine: str = "torch") -> None:
     if isinstance(encoder, Int8Encoder):
         inputs = encoder(inputs["pixels"])._asdict()
     batch = {0: torch.export.Dim("batch")}
-    free = batch | {1: torch.export.Dim.DYNAMIC} if isinstance(encoder, TextEncoder) else batch
+    dynamic_axes = batch | {1: torch.export.Dim.DYNAMIC} if isinstance(encoder, TextEncoder) else batch
     deployed = Deployed(predictor).eval()
     note_undecided(predictor)
     note("Tracing the model, which may take a minute.")
     model = traced(
-        deployed, inputs, output_names=["probabilities", "decisions"], dynamic_shapes=((free,) * len(inputs),)
+        deployed,
+        inputs,
+        output_names=["probabilities", "decisions"],
+        dynamic_shapes=((dynamic_axes,) * len(inputs),),
     )
     if isinstance(encoder, Int8Encoder):
-        put_in_front(model, encoder.graph())
+        prepend_backbone(model, encoder.graph())
     reading = {
         key: getattr(predictor, key) for key in ("inputs", "text_column", "dimensions", "ids_in_folder")
     }

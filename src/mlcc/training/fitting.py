@@ -25,7 +25,10 @@ _SECONDS_BETWEEN_EPOCH_LINES = 30
 def fit_and_record(
     trainer: Trainer, train: LabelledSet, targets: np.ndarray, held: LabelledSet | None, folder: RunFolder
 ) -> np.ndarray | None:
-    """Returns the last epoch's logits for the held-out rows."""
+    """Train from the last checkpoint, if there is one, and save a checkpoint and the history each epoch.
+
+    Return the last epoch's logits for the held-out rows.
+    """
     settings, is_main = trainer.settings, trainer.loader.devices.is_main
     history: list[dict[str, Any]] = []
     if checkpoint := folder.load_checkpoint():
@@ -76,7 +79,7 @@ def fit_and_record(
 def out_of_fold_scores(
     recipe: Recipe, train: LabelledSet, teacher: Predictor | None, unlabelled: LabelledSet | None
 ) -> np.ndarray:
-    """Each row's probabilities from a model that never saw it."""
+    """Return each row's probabilities from a model that never saw it."""
     fold_of = folds(len(train), FOLDS, groups=train.split_groups, seed=recipe.settings.split_seed)
     scores = np.empty(train.y.shape)
     for fold in range(FOLDS):

@@ -37,7 +37,10 @@ class BusyError(InputError):
 
 @contextmanager
 def locked(folder: Path, name: str = _LOCK) -> Iterator[None]:
-    """The system lets go of the lock when its process ends, however that happens."""
+    """Hold the folder's lock, or raise `BusyError`.
+
+    The system releases it when its process ends, however that happens.
+    """
     folder.resolve().mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / name)
     try:
@@ -145,22 +148,25 @@ class RunFolder:
         return run
 
     def move_replacement_up(self) -> bool:
-        """Whether there was a finished one. It stays whole until its weights move, so this may be redone."""
+        """Move a finished replacement into this folder, and return whether there was one.
+
+        The replacement stays whole until its weights move, so an interrupted move can be repeated.
+        """
         new = self.replacement
         if not new.finished:
             return False
-        places = {
+        destinations = {
             file: self.path / file.relative_to(new.path) for file in new.path.rglob("*") if file.is_file()
         }
-        for file, place in places.items():
-            if place.exists():
-                shutil.copymode(place, file)
+        for file, destination in destinations.items():
+            if destination.exists():
+                shutil.copymode(destination, file)
         self._clear()
-        del places[new.weights]
-        for file, place in places.items():
-            with atomic_path(place) as partial:
+        del destinations[new.weights]
+        for file, destination in destinations.items():
+            with atomic_path(destination) as partial:
                 shutil.copyfile(file, partial)
-            shutil.copymode(file, place)
+            shutil.copymode(file, destination)
         new.weights.replace(self.weights)
         new.config.unlink()  # first, so that what is left never looks like a run to resume
         shutil.rmtree(new.path)
@@ -190,7 +196,7 @@ class RunFolder:
         if not self.checkpoint.exists():
             return None
         try:
-            with zipfile.ZipFile(self.checkpoint) as archive:  # torch writes checksums, and reads past them
+            with zipfile.ZipFile(self.checkpoint) as archive:  # torch writes checksums but never checks them
                 if part := archive.testzip():
                     raise zipfile.BadZipFile(part)
             return torch.load(self.checkpoint, map_location="cpu", weights_only=True)
@@ -209,13 +215,15 @@ class RunFolder:
     def write_trained_on(self, digests: list[str], ids: list[str]) -> None:
         write_trained_ids(self.path, ids)
         with atomic_path(self.trained_on) as partial, partial.open("wb") as stream:
-            np.save(stream, np.unique(_shortened(digests)))
+            np.save(stream, np.unique(_digest_prefixes(digests)))
 
     def was_trained_on(self, digests: list[str]) -> np.ndarray:
+        """Return, for each digest, whether the run learned from that input."""
         with parsing(self.trained_on, "a numpy file"):
-            return np.isin(_shortened(digests), np.load(self.trained_on))
+            return np.isin(_digest_prefixes(digests), np.load(self.trained_on))
 
     def finish(self, state: dict[str, torch.Tensor]) -> None:
+        """Write the weights, which marks the run as finished."""
         content = save({key: value.cpu().contiguous() for key, value in state.items()})
         self._write_config(self.read_config() | {CHECKSUM_KEY: hashlib.sha256(content).hexdigest()})
         with atomic_path(self.weights) as partial:
@@ -241,7 +249,8 @@ class RunFolder:
             file.unlink(missing_ok=True)
 
     def _differences(self, config: dict[str, Any]) -> list[str]:
-        before, now = _comparable(self.read_config()), _comparable(config)
+        """Describe each way in which `config` differs from that of the stored run."""
+        before, now = _resume_keys(self.read_config()), _resume_keys(config)
         return [
             f"{key} was {before[key]!r} and is now {now.get(key)!r}"
             if key.startswith("setting") or key.endswith("rows")
@@ -251,11 +260,12 @@ class RunFolder:
         ]
 
 
-def _shortened(digests: list[str]) -> np.ndarray:
+def _digest_prefixes(digests: list[str]) -> np.ndarray:
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
-def _comparable(config: dict[str, Any]) -> dict[str, Any]:
+def _resume_keys(config: dict[str, Any]) -> dict[str, Any]:
+    """Return what must be unchanged for a run to resume, keyed by the words that messages use."""
     settings = {f"setting {k}": v for k, v in config["settings"].items() if k not in RUNTIME_SETTINGS}
     return (
         settings

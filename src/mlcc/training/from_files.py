@@ -24,12 +24,14 @@ from mlcc.training.pipeline import train_run
 from mlcc.training.reading import ALL_PARTS, check_names_used, check_no_test_part, read_rows
 from mlcc.training.settings import read_toml, resolve
 
-_LONGEST_EXAMPLE = 60
-_PICKED = (
+_MAX_EXAMPLE_LENGTH = 60
+_ANSWERS_CANNOT_CALIBRATE = (
     "The answers were picked by another model's scores and are unlike your rows, so they can train a model "
     "but cannot calibrate it or back a guarantee"
 )
-_OWN_SAMPLE = "Calibrate the new model on a sample of its own: mlcc predict --raw, then sample and calibrate."
+_CALIBRATE_ON_OWN_SAMPLE = (
+    "Calibrate the new model on a sample of its own: mlcc predict --raw, then sample and calibrate."
+)
 
 
 class Finished(NamedTuple):
@@ -57,7 +59,10 @@ def train_from_files(
     device: str | None,
     **settings: Any,
 ) -> Finished:
-    """A setting of None counts as not given."""
+    """Read and check the training and validation data, and train a run.
+
+    A setting of None counts as not given.
+    """
     given = _given_settings(config, settings, reading)
     source = InputSource(images, None if text is None else str(text), embeddings)
     if val_embeddings is not None and (embeddings is None or (val is None and val_split is None)):
@@ -65,10 +70,14 @@ def train_from_files(
     asked = resolve(given | {"inputs": source.kind})
     skip_bad, has_val = asked.skip_bad_images, val is not None or val_split is not None
     if has_val and are_questions(data if val is None else val):
-        raise InputError(f"{_PICKED}. Leave --val and --val-split out. {_OWN_SAMPLE}")
+        raise InputError(
+            f"{_ANSWERS_CANNOT_CALIBRATE}. Leave --val and --val-split out. {_CALIBRATE_ON_OWN_SAMPLE}"
+        )
     is_picked = not has_val and are_questions(data)
     if is_picked and (not asked.goal.is_default or asked.out_of_fold):
-        raise InputError(f"{_PICKED}. Leave the goal and --out-of-fold out. {_OWN_SAMPLE}")
+        raise InputError(
+            f"{_ANSWERS_CANNOT_CALIBRATE}. Leave the goal and --out-of-fold out. {_CALIBRATE_ON_OWN_SAMPLE}"
+        )
     RunFolder(out).check_writable(resume=resume, overwrite=overwrite)
     devices = Devices.join(device)
 
@@ -76,30 +85,38 @@ def train_from_files(
     reading = source.reading(
         replace(reading.keeping(group or None), split=None if split == ALL_PARTS else split)
     )
-    parts, read = [(data, reading)], [read_rows(data, reading)]
+    datasets = [(data, reading)]
+    tables_and_paths = [read_rows(data, reading)]
     if has_val:
-        for_val = replace(reading, split=val_split, expected=tuple(read[0][0].labels))
-        parts.append((data if val is None else val, for_val))
-        read.append(read_rows(*parts[1]))
-    tables = [table for table, _ in read]
+        val_reading = replace(reading, split=val_split, expected=tuple(tables_and_paths[0][0].labels))
+        datasets.append((data if val is None else val, val_reading))
+        tables_and_paths.append(read_rows(*datasets[1]))
+    tables = [table for table, _ in tables_and_paths]
     if val_split is not None and not tables[1].split:
         raise InputError(
             f"--val-split has nothing to choose from: {tables[1].source} is not divided into parts."
         )
     check_options(ReadOptions(split=reading.split), tables[0])
     check_options(reading, *tables)
-    check_names_used(tables[0], parts)
+    check_names_used(tables[0], datasets)
     if split is None:
         check_no_test_part(tables[0])
     if group is None and resume and not overwrite and _began_without_groups(RunFolder(out)):
         group = False
     groups = groups_of(tables[0], reading, group)
-    rows, held = _joined(source, *read[0], reading, groups, skip_bad), None
+    rows = _with_inputs(source, *tables_and_paths[0], reading, groups, skip_bad)
+    held = None
     if has_val:
         # Groups that mlcc found by itself need not be among the columns of a second file.
         has_groups = groups and (not groups.found or groups.column in tables[1].columns)
-        of_val = replace(groups, cells=groups.of(tables[1])) if groups and has_groups else None
-        held = _joined(source.for_other_rows(rows, val_embeddings), *read[1], reading, of_val, skip_bad)
+        val_groups = replace(groups, cells=groups.of(tables[1])) if groups and has_groups else None
+        held = _with_inputs(
+            source.for_evaluation_rows(rows, val_embeddings),
+            *tables_and_paths[1],
+            reading,
+            val_groups,
+            skip_bad,
+        )
 
     job = Job(
         rows,
@@ -111,7 +128,7 @@ def train_from_files(
         overwrite=overwrite,
         picked=is_picked,
         may_cross_validate=True,
-        example=_example(rows, source),
+        example=_example_arguments(rows, source),
     )
     train_run(job, devices)
     return Finished(devices, job.example, bool(rows.labelled.any()) or has_val)
@@ -122,7 +139,7 @@ def _given_settings(
 ) -> dict[str, Any]:
     """The keywords on top of the config file. A goal among them replaces the file's."""
     given = read_toml(config) if config else {}
-    keywords = {key: _plain(value) for key, value in settings.items() if value is not None}
+    keywords = {key: _as_config_value(value) for key, value in settings.items() if value is not None}
     if keywords.keys() & set(GOAL_FLAGS):
         given = {key: value for key, value in given.items() if key not in GOAL_PARAMETERS}
     given |= keywords
@@ -137,7 +154,7 @@ def _began_without_groups(out: RunFolder) -> bool:
     return begun is not None and begun.read_config()["inputs"].get("training_groups") == NO_GROUPS
 
 
-def _joined(
+def _with_inputs(
     source: InputSource, table: Table, path: Path, reading: ReadOptions, groups: Groups | None, skip_bad: bool
 ) -> LabelledSet:
     if groups:
@@ -145,19 +162,24 @@ def _joined(
     return source.joined(table, path, reading, group=groups.column if groups else None, skip_bad=skip_bad)
 
 
-def _example(rows: LabelledSet, source: InputSource) -> tuple[str, ...]:
-    """Empty where the inputs exist only in the caller's program."""
+def _example_arguments(rows: LabelledSet, source: InputSource) -> tuple[str, ...]:
+    """Return arguments with which `mlcc predict` scores one of the user's own inputs.
+
+    There are none where the inputs exist only in the caller's program.
+    """
     if rows.kind == "images":
         return (str(rows.sources[0]),)
     if rows.kind == "texts":
         plain = (text for text in rows.sources if text[:1].isalpha() and text.isprintable())
         text = next(
-            (text for text in plain if len(text) <= _LONGEST_EXAMPLE and not looks_like_file(text)), None
+            (text for text in plain if len(text) <= _MAX_EXAMPLE_LENGTH and not looks_like_file(text)), None
         )
         return (text or "Any text of your own",)
     return (str(source.embeddings),) if isinstance(source.embeddings, str | Path) else ()
 
 
-def _plain(value: Any) -> Any:
-    """A setting as a config file would hold it."""
-    return str(value) if isinstance(value, Path) else value.item() if isinstance(value, np.generic) else value
+def _as_config_value(value: Any) -> Any:
+    """Convert a path or a numpy scalar to the type that a config file would hold."""
+    if isinstance(value, Path):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value

@@ -14,7 +14,7 @@ from mlcc.training.labelled import LabelledSet
 
 def checked_images(table: Table, paths: list[Path], *, group: str | None, skip_bad: bool) -> LabelledSet:
     if group:
-        table.column(group)  # a slip here should not wait for the images
+        table.column(group)  # report a wrong column name before the slow reading of the images
     if bad := find_bad_images(paths):
         heading = f"{len(bad):,} of the {len(paths):,} images of {table.source} cannot be read"
         if len(bad) == len(paths):

@@ -25,10 +25,10 @@ from mlcc.training.predictor import Predictor
 class InputSource(InputOptions):
     """Joins a table of labels to its inputs."""
 
-    by_id_only: bool = False  # the embeddings' positions are those of another table's rows
+    by_id_only: bool = False  # the embeddings follow another table's order, so only ids can match them
 
-    def for_other_rows(self, train: LabelledSet, embeddings: Any) -> Self:
-        """For held-out or test rows, which may have `embeddings` of their own."""
+    def for_evaluation_rows(self, train: LabelledSet, embeddings: Any) -> Self:
+        """Return the source for held-out or test rows, which may have `embeddings` of their own."""
         source = replace(self, dimensions=train.dimensions)
         return (
             replace(source, by_id_only=True) if embeddings is None else replace(source, embeddings=embeddings)
@@ -46,7 +46,7 @@ class InputSource(InputOptions):
         group: str | None,
         skip_bad: bool = False,
     ) -> LabelledSet:
-        """`table` with its inputs. It was read from `path`, with `self.reading(options)`."""
+        """Join `table` to its inputs. It must have been read from `path`, with `self.reading(options)`."""
         sources: list[Any]
         dimensions = None
         if self.text is not None:
@@ -81,7 +81,7 @@ class InputSource(InputOptions):
     def read(
         self, path: str | Path, options: ReadOptions = DEFAULTS, *, group: str | None = None
     ) -> LabelledSet:
-        options = self.reading(replace(options, keep=(*options.keep, *filter(None, [group]))))
+        options = self.reading(replace(options, keep=(*options.keep, group)) if group else options)
         table = read_labels(path, options)
         check_options(options, table)
         return self.joined(table, path, options, group=group)

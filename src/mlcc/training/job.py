@@ -14,7 +14,7 @@ from mlcc.training.recipe import check_learnable
 from mlcc.training.settings import Settings
 from mlcc.training.splitting import EarlierSplit, split_rows
 
-FOLDS = 5  # of out-of-fold scores
+FOLDS = 5  # for out-of-fold scores
 _MIN_UNLABELLED_ROWS = 10  # each name is scored against its mean over the images
 
 
@@ -31,17 +31,22 @@ class Job:
     picked: bool = False  # the labels answer questions that were picked by score, and so cannot calibrate
     may_cross_validate: bool = False  # where too few rows would be held out
     example: tuple[str, ...] = ()  # arguments with which `mlcc predict` scores some of the user's own inputs
-    gives_advice: bool = True  # not a teacher or a run of a grid, which would all repeat the same
+    gives_advice: bool = True  # False for a teacher or a grid's run, which would repeat the same advice
 
 
 class Parts(NamedTuple):
+    """The rows of a job, by what they are used for."""
+
     train: LabelledSet
     held: LabelledSet | None  # None where out-of-fold scores stand in for them, or no row can calibrate
     unlabelled: LabelledSet | None = None  # with no labels at all, these are the training rows too
 
 
 def holds_out_too_few(job: Job, settings: Settings) -> bool:
-    """Whether to score every row out of fold instead. A split that the user chose or has had is kept."""
+    """Whether the held-out rows would be so few that every row should be scored out of fold instead.
+
+    A split that the user chose, or that an earlier run had, is kept.
+    """
     data = job.data
     is_chosen = job.val is not None or job.given.keys() & {"out_of_fold", "holdout", "stratify"}
     if not job.may_cross_validate or is_chosen or (job.earlier and job.earlier.held_ids):
@@ -59,6 +64,7 @@ def _count_groups(rows: LabelledSet) -> int:
 
 
 def split_job(job: Job, settings: Settings) -> Parts:
+    """Divide the job's rows into training, held-out and unlabelled ones, and check that they suffice."""
     train, held, unlabelled = job.data, None, None
     if settings.out_of_fold and job.val is None and settings.goal.has_guarantee:
         raise InputError(

@@ -20,7 +20,7 @@ from mlcc.data.table import ROW_NUMBERS
 from mlcc.errors import InputError, listed, quoted
 from mlcc.serving.scorer import NOUNS, Kind
 
-_MAX_DUPLICATE_SHARE = 0.2  # of the held-out rows; beyond it, repeats are no longer the data's own
+_MAX_DUPLICATE_SHARE = 0.2  # with more held-out rows among the training rows, it is a leak and not chance
 
 
 def _short_digest(content: bytes) -> str:
@@ -32,13 +32,15 @@ NO_GROUPS = _short_digest(json.dumps(None).encode())  # in the fingerprint of ro
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
+    """A table of labels, with the input of each row."""
+
     table: Table
     sources: list[Any]  # what the encoder reads: paths, texts or vectors
-    digests: list[str]  # of each source's content
+    digests: list[str]  # a hash of each source's content
     groups: list[str] | None = None
     kind: Kind = "images"
     text_column: str | None = None
-    dimensions: list[str] | None = None  # of embeddings, where their columns have names
+    dimensions: list[str] | None = None  # the names of the embeddings' columns, if they have any
     ids_in_folder: bool = False  # whether the ids are the images' paths within a folder that the user named
     group_column: str | None = None
 
@@ -65,7 +67,7 @@ class LabelledSet:
 
     @property
     def split_groups(self) -> list[str] | None:
-        """What a split keeps whole: the user's groups, and the copies of one input."""
+        """Each row's group for splitting: the user's groups, merged wherever two rows have the same input."""
         if len(set(self.digests)) == len(self):
             return self.groups
         linked = DisjointSet(self.groups or self.digests)
@@ -75,13 +77,16 @@ class LabelledSet:
         return [linked[group] for group in self.groups or self.digests]
 
     def table_of(self, values: np.ndarray) -> Table:
-        """Scores or targets for these rows. Row numbers keep their header, so that they match by place."""
+        """Wrap scores or targets for these rows in a table.
+
+        Row numbers keep their header, so that they are still matched by position.
+        """
         header = ROW_NUMBERS if self.table.id_column == ROW_NUMBERS else "id"
         return Table(self.table.ids, self.labels, values, id_column=header)
 
     @property
     def texts(self) -> dict[str, str] | None:
-        """By id, for a report to show."""
+        """The texts by id, for a report to show. None for other kinds of input."""
         return dict(zip(self.table.ids or [], self.sources, strict=True)) if self.kind == "texts" else None
 
     def take(self, rows: NDArray[np.integer]) -> Self:
@@ -97,18 +102,22 @@ class LabelledSet:
         )
 
     def with_labels(self, labels: list[str]) -> Self:
-        """With a model's labels, in their order. Others are left out, since the model cannot score them."""
-        table, wanted, own = self.table, set(map(folded, labels)), set(map(folded, self.labels))
-        spare = [name for name in self.labels if folded(name) not in wanted]
-        if table.omits_unused_labels and spare:
-            _check_no_misspelling(table, spare, [name for name in labels if folded(name) not in own])
+        """Return these rows with a model's labels, in its order.
+
+        Others are left out, since the model cannot score them.
+        """
+        table = self.table
+        wanted, own = set(map(folded, labels)), set(map(folded, self.labels))
+        extra = [name for name in self.labels if folded(name) not in wanted]
+        if table.omits_unused_labels and extra:
+            _check_no_misspelling(table, extra, [name for name in labels if folded(name) not in own])
             table = select_labels(table, [name for name in self.labels if folded(name) in wanted])
-        elif table.named and spare and wanted <= own:
-            note(f"{table.source}: left out {listed(spare)}, not being among the labels in use.")
+        elif table.named and extra and wanted <= own:
+            note(f"{table.source}: left out {listed(extra)}, not being among the labels in use.")
         return replace(self, table=select_labels(table, labels))
 
     def held_out(self, share: float, seed: int) -> NDArray[np.intp]:
-        """Rows with about this share of each label's positives."""
+        """Choose rows that hold about this share of each label's positives."""
         return holdout(self.y, share, groups=self.split_groups, seed=seed)[1]
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
@@ -125,14 +134,14 @@ class LabelledSet:
         return {"rows": len(self)} | {name: _short_digest(part) for name, part in parts.items()}
 
 
-def _check_no_misspelling(table: Table, spare: list[str], unlisted: list[str]) -> None:
-    """A label under another spelling would be read as absent from every row."""
-    if len(spare) == len(table.labels):
+def _check_no_misspelling(table: Table, extra: list[str], unlisted: list[str]) -> None:
+    """Refuse labels that look like another spelling of the model's, which would be read as absent."""
+    if len(extra) == len(table.labels):
         raise InputError(
-            f"{table.source} lists {listed(spare)}, and none of the labels in use: {listed(unlisted)}. "
+            f"{table.source} lists {listed(extra)}, and none of the labels in use: {listed(unlisted)}. "
             "Name the labels alike in both files."
         )
-    for name in spare:
+    for name in extra:
         if near := get_close_matches(name, unlisted, n=1, cutoff=0.8):
             raise InputError(
                 f"{table.source} lists {name!r}, which is not among the labels in use, and never lists "
@@ -141,38 +150,40 @@ def _check_no_misspelling(table: Table, spare: list[str], unlisted: list[str]) -
 
 
 def check_apart(train: LabelledSet, val: LabelledSet) -> None:
-    """Rows that the model has learned would make its calibration look better than it is."""
+    """Refuse validation rows that overlap the training rows, as they would flatter the calibration."""
     if val.kind == "embeddings" and len(val.sources[0]) != len(train.sources[0]):
         raise InputError(
             f"The embeddings of {train.table.source} have a width of {len(train.sources[0]):,}, and those of "
             f"{val.table.source} of {len(val.sources[0]):,}. All must come from one model."
         )
     trained_on = {digest: row for row, digest in enumerate(train.digests)}
-    both = [(row, trained_on[digest]) for row, digest in enumerate(val.digests) if digest in trained_on]
-    places = f"both {train.table.source} and {val.table.source}"
-    if both and val.kind != "images" and len(both) <= _MAX_DUPLICATE_SHARE * len(val):
+    duplicates = [(row, trained_on[digest]) for row, digest in enumerate(val.digests) if digest in trained_on]
+    both_files = f"both {train.table.source} and {val.table.source}"
+    if duplicates and val.kind != "images" and len(duplicates) <= _MAX_DUPLICATE_SHARE * len(val):
         # Short texts such as "Thank you!" recur in any sample, and will in new rows too.
         note(
-            f"{len(both):,} of the {counted(len(val), val.noun)} of {val.table.source} are in "
+            f"{len(duplicates):,} of the {counted(len(val), val.noun)} of {val.table.source} are in "
             f"{train.table.source} too. They stay in both."
         )
-    elif both:
-        things = f"{val.noun.capitalize()}s"
+    elif duplicates:
+        plural = f"{val.noun.capitalize()}s"
         if val.table.split and not train.table.split:
             raise InputError(
-                f"{things} of the part {val.table.split!r} are among the training rows too: "
-                f"{listed([_name(val, row) for row, _ in both])}. Choose the part to train on with "
+                f"{plural} of the part {val.table.split!r} are among the training rows too: "
+                f"{listed([_row_name(val, row) for row, _ in duplicates])}. Choose the part to train on with "
                 f"--split NAME."
             )
-        names, twin = [_name(val, row) for row, _ in both], _name(train, both[0][1])
-        copy = "" if names[0] == twin else f" The first is a copy of {quoted(twin)}."
-        raise InputError(f"{things} are in {places}: {listed(names)}.{copy} Take them out of one of the two.")
+        names, original = [_row_name(val, row) for row, _ in duplicates], _row_name(train, duplicates[0][1])
+        copy_note = "" if names[0] == original else f" The first is a copy of {quoted(original)}."
+        raise InputError(
+            f"{plural} are in {both_files}: {listed(names)}.{copy_note} Take them out of one of the two."
+        )
     if shared := sorted(set(train.groups or ()) & set(val.groups or ())):
         raise InputError(
-            f"Groups are in {places}: {listed(shared)}. Keep each group on one side. If the model is only "
+            f"Groups are in {both_files}: {listed(shared)}. Keep each group on one side. If the model is only "
             "meant for new rows of the same groups, pass --no-group, and no --group."
         )
 
 
-def _name(rows: LabelledSet, row: int) -> str:
+def _row_name(rows: LabelledSet, row: int) -> str:
     return (rows.table.ids or [])[row] if rows.kind == "embeddings" else str(rows.sources[row])

@@ -28,7 +28,7 @@ class Rows(Protocol):
 
     @property
     def digests(self) -> Sequence[str]:
-        """Of each source's content."""
+        """A hash of each source's content."""
 
     @property
     def y(self) -> np.ndarray: ...
@@ -42,7 +42,10 @@ class Batch(NamedTuple):
 
 
 class Loader:
-    """Shuffling and augmentation follow from (seed, epoch, row), so a resumed run sees the same batches."""
+    """Turns rows into batches on the device.
+
+    Shuffling and augmentation follow from (seed, epoch, row), so a resumed run sees the same batches.
+    """
 
     def __init__(self, encoder: Encoder, settings: Settings, devices: Devices) -> None:
         self.encoder, self.settings, self.devices = encoder, settings, devices
@@ -50,28 +53,34 @@ class Loader:
         self.cache = FeatureCache(encoder) if settings.frozen and encoder.worth_caching else None
 
     def alone(self) -> Self:
-        """For work that one rank does without the others."""
+        """Return a loader for work that one rank does without the others."""
         loader = copy.copy(self)
         loader.devices = Devices(self.devices.device)
         return loader
 
     def prepare(self, *sets: Rows) -> None:
+        """Check the inputs, and fill the feature cache. Each rank computes its own share."""
         self.encoder.check([source for each in sets for source in each.sources])
         if self.cache:
-            pairs = [pair for each in sets for pair in zip(each.digests, each.sources, strict=True)]
-            mine = dict(list(dict(pairs).items())[self.devices.rank :: self.devices.count])
-            self.cache.fill(mine, self.devices, self.workers)
+            distinct = dict(pair for each in sets for pair in zip(each.digests, each.sources, strict=True))
+            own_share = list(distinct.items())[self.devices.rank :: self.devices.count]
+            self.cache.fill(dict(own_share), self.devices, self.workers)
             self.devices.wait()
 
     def steps_per_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.settings.batch_size)
 
     def epoch(self, data: Rows, targets: np.ndarray, epoch: int, first_step: int = 0) -> Iterator[Batch]:
-        """This rank's share of each batch. The last batch is filled up, so that all have one size."""
-        count, seed = self.devices.count, self.settings.seed
-        size = count * math.ceil(min(self.settings.batch_size, len(data)) / count)
+        """Yield this rank's share of each batch.
+
+        The last batch wraps around to the first rows, so that all have one size.
+        """
+        ranks, seed = self.devices.count, self.settings.seed
+        batch_size = ranks * math.ceil(min(self.settings.batch_size, len(data)) / ranks)
         order = np.random.default_rng([seed, epoch]).permutation(len(data))
-        batches = np.resize(order, (self.steps_per_epoch(len(data)), size))[:, self.devices.rank :: count]
+        batches = np.resize(order, (self.steps_per_epoch(len(data)), batch_size))[
+            :, self.devices.rank :: ranks
+        ]
 
         def load(rows: np.ndarray) -> Batch:
             if not self.settings.augment:
@@ -99,7 +108,7 @@ class Loader:
         parts = []
         batches = by_length(self.encoder.lengths(data.sources), self.settings.batch_size)
         with progress(description, len(data)) as advance:
-            for part in self.devices.share_out(batches, load, compute, self.workers):
+            for part in self.devices.map_across_ranks(batches, load, compute, self.workers):
                 parts.append(part)
                 advance(len(part))
         return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
@@ -119,9 +128,6 @@ class Loader:
 
 
 def _each_tensor(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
-    inputs = (
-        change(batch.inputs)
-        if isinstance(batch.inputs, Tensor)
-        else type(batch.inputs)(*map(change, batch.inputs))
-    )
-    return Batch(inputs, change(batch.y))
+    if isinstance(batch.inputs, Tensor):
+        return Batch(change(batch.inputs), change(batch.y))
+    return Batch(type(batch.inputs)(*map(change, batch.inputs)), change(batch.y))

@@ -17,7 +17,11 @@ _LINK = "stored_link"
 
 
 def final_weights(task: Task, method: str, labels: int) -> dict[str, Tensor]:
-    """With an outside loss they include its link, so that the run predicts without it."""
+    """Return the weights to store.
+
+    With an outside loss they include its link function as a table, so that the run predicts without that
+    loss.
+    """
     weights = task.own_state()
     if not METHODS.is_outside(method):
         return weights
@@ -31,7 +35,10 @@ def final_weights(task: Task, method: str, labels: int) -> dict[str, Tensor]:
 def weights_to_load(
     stored: dict[str, Tensor], settings: Settings, run: Path
 ) -> tuple[dict[str, Tensor], StoredLink | None]:
-    """And any stand-in for the run's loss. A form of DCLR that is registered stays, so that it can teach."""
+    """Return the weights to load, and a stand-in for the run's loss if its link was stored.
+
+    A subclass of DCLR that is still registered gets no stand-in, so that it can teach.
+    """
     if settings.model not in HEADS:
         raise HEADS.missing(run, settings.model)
     if _LINK not in stored and settings.method not in METHODS:
@@ -39,5 +46,5 @@ def weights_to_load(
     weights = {name: tensor for name, tensor in stored.items() if name != _LINK}
     if _LINK not in stored or issubclass(METHODS.get(settings.method, Loss), DCLRLoss):
         return weights, None
-    of_model = {name: tensor for name, tensor in weights.items() if not name.startswith("loss.")}
-    return of_model, StoredLink(stored[_LINK])
+    model_weights = {name: tensor for name, tensor in weights.items() if not name.startswith("loss.")}
+    return model_weights, StoredLink(stored[_LINK])

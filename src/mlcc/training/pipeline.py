@@ -43,17 +43,17 @@ class Trained(NamedTuple):
 
 
 def train_run(job: Job, devices: Devices) -> Trained | None:
-    """None where the run was finished already."""
+    """Train, calibrate and write a run, or resume one. Return None if it was finished already."""
     out = RunFolder(job.out)
     resumed = out.to_resume(overwrite=job.overwrite) if job.resume else None
-    begun = resumed.read_config() if resumed else None
-    job = _completed(job, out, begun)
+    resumed_config = resumed.read_config() if resumed else None
+    job = _with_implied_settings(job, out, resumed_config)
     settings = resolve(job.given)
     check_trackers(settings.trackers)
     teacher = _given_teacher(job, settings, devices)
     if teacher is not None:
         job = replace(job, data=teacher.with_own_labels(job.data))
-    settings.goal.labels_by_part(job.data.labels)  # a misspelt label should not wait for the training
+    settings.goal.labels_by_part(job.data.labels)  # report a misspelt label before the training
     if holds_out_too_few(job, settings):
         settings = settings.model_copy(update={"out_of_fold": True})
     train, held, unlabelled = split_job(job, settings)
@@ -61,7 +61,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
         kept_hierarchy(out.current, train.labels) if held is not None or settings.out_of_fold else None
     )
     student = teacher is not None or needs_teacher(settings)
-    recipe = Recipe(settings, train, devices, student=student, stored=begun)
+    recipe = Recipe(settings, train, devices, student=student, stored=resumed_config)
     if unlabelled is not None and not recipe.teaches_itself:
         note(
             f"{counted(len(unlabelled), 'row')} with no known label left out: only the attention head on a "
@@ -74,7 +74,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
         recipe.settings,
         recipe.wiring,
         recipe.backbone,
-        _inputs(job, recipe),
+        _input_fingerprints(job, recipe),
         calibrated=calibrated,
         text_column=train.text_column,
         dimensions=train.dimensions,
@@ -91,7 +91,7 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
         if job.gives_advice:
             _note_labels_without_positives(Parts(train, held, unlabelled))
         if student and teacher is None:
-            teacher = _own_teacher(job, settings, folder, devices)
+            teacher = _train_teacher(job, settings, folder, devices)
         recipe.loader.prepare(*(rows for rows in (train, held, unlabelled) if rows is not None))
         if settings.out_of_fold and not devices.gather([folder.out_of_fold_scores.exists()])[0]:
             scores = out_of_fold_scores(recipe, train, teacher, unlabelled)
@@ -106,14 +106,15 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
         if devices.is_main:
             if calibrated:
                 rows = train if held is None else held
-                raw = (
-                    _stored_scores(folder.out_of_fold_scores, rows)
-                    if logits is None
-                    else rows.table_of(probabilities(logits))
-                )
+                if logits is None:
+                    raw = _stored_scores(folder.out_of_fold_scores, rows)
+                else:
+                    raw = rows.table_of(probabilities(logits))
                 summary.write(folder, rows, raw, task, recipe, teacher, hierarchy, job)
                 if job.gives_advice:
                     advise(folder, rows)
+
+            # A model that had no labels at all has seen no row's truth, so every row can still judge it.
             learned = train.take(np.arange(0)) if unlabelled is train else train
             folder.write_trained_on(learned.digests, learned.table.ids or [])
             folder.finish(final_weights(task, settings.method, len(train.labels)))
@@ -124,18 +125,20 @@ def train_run(job: Job, devices: Devices) -> Trained | None:
     return Trained(task.eval().requires_grad_(False), recipe.loader)
 
 
-def _completed(job: Job, out: RunFolder, begun: dict[str, Any] | None) -> Job:
-    """With what follows from its data, and from the run that it resumes or replaces."""
+def _with_implied_settings(job: Job, out: RunFolder, resumed_config: dict[str, Any] | None) -> Job:
+    """Add the settings that follow from the job's data, and from the run that it resumes or replaces."""
     has_labels = job.data.labelled.any()
     implied: dict[str, Any] = {"method": "nll"} if not has_labels else {}
     if has_labels and job.teacher:
         implied["method"] = "dclr"
     if job.data.kind == "texts":
         is_few = len(job.data) < _TEXTS_THAT_OUTWEIGH_NAMES or not job.data.labelled.all()
-        wanted = is_few or bool(job.given.get("descriptions"))
-        implied["head_start"] = begun["settings"]["head_start"] if begun and not job.overwrite else wanted
+        names_help = is_few or bool(job.given.get("descriptions"))
+        implied["head_start"] = (
+            resumed_config["settings"]["head_start"] if resumed_config and not job.overwrite else names_help
+        )
     given = implied | job.given | {"inputs": job.data.kind}
-    if begun and not job.overwrite and begun["calibrated_in_training"]:
+    if resumed_config and not job.overwrite and resumed_config["calibrated_in_training"]:
         job = replace(job, picked=False)  # it began with held-out rows, and must end with them
     if (has_labels and not job.picked) or job.val is not None or not job.overwrite:
         given = inherited_settings(out, given, resume=job.resume, overwrite=job.overwrite)
@@ -161,7 +164,7 @@ def _given_teacher(job: Job, settings: Settings, devices: Devices) -> Predictor 
     return teacher
 
 
-def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devices) -> Predictor:
+def _train_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devices) -> Predictor:
     note(f"{settings.model} has no per-label features, so an SSGRL teacher is trained first.")
     given = {key: value for key, value in job.given.items() if key not in GOAL_PARAMETERS}
     given |= {"model": "ssgrl", "method": "dclr", "out_of_fold": False}
@@ -173,8 +176,8 @@ def _own_teacher(job: Job, settings: Settings, folder: RunFolder, devices: Devic
     return Predictor(folder.teacher, device=devices.device)
 
 
-def _inputs(job: Job, recipe: Recipe) -> dict[str, Any]:
-    """What a resumed run must still have."""
+def _input_fingerprints(job: Job, recipe: Recipe) -> dict[str, Any]:
+    """Return fingerprints of the data, the backbone and the teacher, which a resumed run must match."""
     inputs: dict[str, Any] = {
         "backbone_weights": recipe.backbone.fingerprint() if recipe.settings.pretrained else None,
         "teacher": job.teacher and file_digest(RunFolder(job.teacher).current.weights),
@@ -188,7 +191,7 @@ def _inputs(job: Job, recipe: Recipe) -> dict[str, Any]:
 
 def _announce(settings: Settings, parts: Parts, devices: Devices) -> None:
     train, held, unlabelled = parts
-    rows = [f"{len(train):,} {train.noun}s{' with no labels' * (unlabelled is train)}"]
+    rows = [f"{len(train):,} {train.noun}s" + (" with no labels" if unlabelled is train else "")]
     if held is not None or settings.out_of_fold:
         rows.append("each held out in turn" if held is None else f"{len(held):,} held out")
     if unlabelled is not None and unlabelled is not train:
@@ -210,6 +213,9 @@ def _note_labels_without_positives(parts: Parts) -> None:
 
 
 def _stored_scores(file: Path, rows: LabelledSet) -> Table:
-    """Nothing about the file is left to guessing, since labels may be numbers or be called like ids."""
+    """Read the run's own scores back.
+
+    The layout is stated and not inferred, since labels may be numbers or be named like id columns.
+    """
     options = ReadOptions(score_header=True, score_column=tuple(rows.labels))
     return rows.table_of(read_scores(file, options, announce=False).values)

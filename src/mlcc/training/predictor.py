@@ -37,8 +37,8 @@ from mlcc.training.settings import ENGINES, Settings, check_engine_suits
 from mlcc.training.task import Task, Wiring, build_task
 from mlcc.training.weights import (
     DamagedWeightsError,
-    backbone_and_rest,
     read_weights,
+    split_backbone_weights,
     stored_spec,
 )
 
@@ -55,6 +55,7 @@ def run_config(
     dimensions: list[str] | None = None,
     ids_in_folder: bool = False,
 ) -> dict[str, Any]:
+    """Return the content of a run's config.json."""
     libraries = ("torch", "timm", "transformers", "pillow")
     return {
         "format_version": FORMAT_VERSION,
@@ -92,14 +93,14 @@ class Scored(NamedTuple):
 
 
 class Predictor(Scorer):
-    """Model, then link, then calibrator."""
+    """Scores inputs with a run's model, then its loss's link function, and then its calibrator."""
 
     def __init__(
         self, path: str | Path, *, device: str | torch.device | None = None, engine: str | None = None
     ) -> None:
         check_choice("engine", engine := engine or "auto", ENGINES)
         self.device = choose_device(device)
-        self.devices = Devices(self.device)  # under torchrun, the caller sets those that share `answer`
+        self.devices = Devices(self.device)  # under torchrun, the caller replaces this to share the work
         folder = RunFolder(path).current
         config = folder.read_config()
         if not folder.finished:
@@ -110,11 +111,10 @@ class Predictor(Scorer):
             self.text_column, self.dimensions = config.get("text_column"), config.get("dimensions")
             self.ids_in_folder = config.get("ids_in_folder", False)
             with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
-                self.task = self._loaded_task(folder, config, engine)
+                self.task = self._load_task(folder, config, engine)
         except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
-            if isinstance(error, DamagedWeightsError | EngineError | NotRegisteredError) or is_out_of_memory(
-                error
-            ):
+            is_explained = isinstance(error, DamagedWeightsError | EngineError | NotRegisteredError)
+            if is_explained or is_out_of_memory(error):
                 raise
             if hasattr(self, "settings") and HEADS.is_outside(self.settings.model):
                 raise HEADS.changed(path, self.settings.model, " ".join(str(error).split())) from error
@@ -125,7 +125,7 @@ class Predictor(Scorer):
         self.path, self.inputs = Path(path), self.settings.inputs
         self.description = f"{self.settings.model} on {self.settings.backbone}, {self.settings.method}"
         calibrated = config["calibrated_in_training"] or folder.calibrator.exists()
-        self.calibrator = _own_calibrator(folder, self.labels) if calibrated else None
+        self.calibrator = _load_run_calibrator(folder, self.labels) if calibrated else None
         self.task.to(self.device).eval().requires_grad_(False)
 
     @property
@@ -136,8 +136,12 @@ class Predictor(Scorer):
     def undecided(self) -> list[str]:
         return [] if self.calibrator is None else list(self.calibrator.no_threshold_)
 
-    def _loaded_task(self, folder: RunFolder, config: dict[str, Any], engine: str) -> Task:
-        """With a prepared engine, the backbone is never built in torch, which saves most of the start."""
+    def _load_task(self, folder: RunFolder, config: dict[str, Any], engine: str) -> Task:
+        """Build the task and load its weights.
+
+        With a prepared int8 engine the backbone is never built in torch, which saves most of the start-up
+        time.
+        """
         weights, link = weights_to_load(
             read_weights(folder.weights, config), self.settings, folder.destination
         )
@@ -153,8 +157,9 @@ class Predictor(Scorer):
         if self.settings.inputs != "images" or (engine != "int8" and not follows_run):
             return in_torch()
         if CHECKSUM_KEY not in config:
-            in_torch()  # which looks for damage in other ways
-        spec, (backbone, rest) = stored_spec(config), backbone_and_rest(weights)
+            in_torch()  # with no checksum, loading all the weights is the test for damage
+        spec = stored_spec(config)
+        backbone, rest = split_backbone_weights(weights)
         fast = open_int8(
             spec, spec.fingerprint(backbone), lambda: in_torch().model.backbone, required=not follows_run
         )
@@ -209,10 +214,13 @@ class Predictor(Scorer):
         devices: Devices,
         attention: bool = False,
     ) -> Iterator[Scored]:
+        """Yield the logits of the readable inputs, a batch at a time and in order."""
         encoder = self.task.model.backbone
         encoder.check(sources)
-        # Texts and vectors are small, so many are read at once, and scored in batches of like length.
-        at_once, size = (devices.inference_batch * n for n in ((1, 1) if encoder.side else (128, 4)))
+        rows_per_read = batch_size = devices.inference_batch
+        if not encoder.side:
+            # Texts and vectors are small, so many are read at once, and scored in batches of like length.
+            rows_per_read, batch_size = 128 * batch_size, 4 * batch_size
 
         def load(rows: Sequence[int]) -> tuple[dict[int, torch.Tensor], list[str]]:
             return read_each(encoder.read, sources, rows)
@@ -220,27 +228,29 @@ class Predictor(Scorer):
         @torch.inference_mode()
         @full_float32(self.device)
         def compute(loaded: tuple[dict[int, torch.Tensor], list[str]]) -> Scored:
-            views, failures = loaded
-            if not views:
+            inputs, failures = loaded
+            if not inputs:
                 return Scored([], np.empty((0, len(self.labels))), None, failures)
-            rows, outputs = np.array(list(views)), []
-            parts = by_length(list(map(len, views.values())), size)
+            rows, outputs = np.array(list(inputs)), []
+            parts = by_length(list(map(len, inputs.values())), batch_size)
             for part in parts:
-                shown = None if known is None else torch.from_numpy(known[rows[part]]).float().to(self.device)
-                batch = encoder.batch([views[row] for row in rows[part]])
-                outputs.append(self.task.model(batch.to(self.device), shown))
+                known_labels = (
+                    None if known is None else torch.from_numpy(known[rows[part]]).float().to(self.device)
+                )
+                batch = encoder.batch([inputs[row] for row in rows[part]])
+                outputs.append(self.task.model(batch.to(self.device), known_labels))
             logits = self.task.loss.link(torch.cat([output.logits for output in outputs])).cpu().numpy()
-            maps = outputs[0].attention.cpu().numpy() if attention else None  # of images, in one part
-            return Scored(list(views), logits[np.argsort(np.concatenate(parts))], maps, failures)
+            maps = outputs[0].attention.cpu().numpy() if attention else None  # images form a single part
+            return Scored(list(inputs), logits[np.argsort(np.concatenate(parts))], maps, failures)
 
-        batches = chunks(range(len(sources)), at_once)
+        batches = chunks(range(len(sources)), rows_per_read)
         with progress("Scoring", len(sources), quiet=len(batches) < 2) as advance:
-            for scored in devices.share_out(batches, load, compute, devices.workers()):
+            for scored in devices.map_across_ranks(batches, load, compute, devices.workers()):
                 yield scored
                 advance(len(scored.rows) + len(scored.failures))
 
     def _values(self, scored: Scored, request: Request, *, decisions: bool) -> np.ndarray:
-        """Labels that were known already come back as they were given."""
+        """Return a batch's probabilities or decisions. Labels that were known already come back as given."""
         if request.raw or not scored.rows:
             values = probabilities(scored.logits)
         else:
@@ -250,7 +260,10 @@ class Predictor(Scorer):
         return np.where(np.isnan(request.known[scored.rows]), values, request.known[scored.rows])
 
     def calibrated(self, logits: np.ndarray, decisions: bool = False) -> np.ndarray:
-        """The calibrator may be one that the user fitted later, on logits or in another column order."""
+        """Apply the calibrator to the model's logits.
+
+        The user may have fitted it later, on logits or in another column order.
+        """
         if self.calibrator is None:
             return probabilities(logits)
         calibration = self.calibrator.calibration_
@@ -287,14 +300,14 @@ class Predictor(Scorer):
         return rows.with_labels(self.labels)
 
     def logits(self, rows: LabelledSet, devices: Devices) -> np.ndarray:
-        """Through the feature cache, where the backbone is frozen."""
+        """Return the rows' logits, through the feature cache where the backbone is frozen."""
         return self.loader(rows, devices).apply(lambda batch: self.task.logits(batch.inputs), rows, "Scoring")
 
     def soft_targets(self, rows: LabelledSet, devices: Devices) -> np.ndarray:
         return self.loader(rows, devices).apply(self.task.soft_targets, rows, "Making soft targets")
 
 
-def _own_calibrator(folder: RunFolder, labels: list[str]) -> Calibrator:
+def _load_run_calibrator(folder: RunFolder, labels: list[str]) -> Calibrator:
     try:
         calibrator = Calibrator.load(folder.calibrator)
     except NotRegisteredError as error:

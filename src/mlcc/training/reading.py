@@ -36,7 +36,10 @@ def read_rows(data: Any, options: ReadOptions) -> tuple[Table, Path]:
 
 
 def check_names_used(table: Table, given: list[tuple[Any, ReadOptions]]) -> None:
-    """`table` has the training rows. `given` has all the data, with the options that each was read with."""
+    """Refuse a name of --names that the training rows in `table` say nothing about.
+
+    `given` holds each data set with the options that it was read with.
+    """
     names, own = given[0][1].names, set(map(folded, table.labels))
     new = [name for name in names if folded(name) not in own]
     if not new:
@@ -51,7 +54,10 @@ def check_names_used(table: Table, given: list[tuple[Any, ReadOptions]]) -> None
 
 
 def check_no_test_part(table: Table) -> None:
-    """For training rows that no --split has chosen. A model that learns its test set cannot be judged."""
+    """Refuse training rows that include a test part, where no --split has chosen among the parts.
+
+    A model that learns its test set cannot be judged.
+    """
     cells = next((cells for name, cells in table.columns.items() if folded(name) == SPLIT), [])
     parts = sorted({part for cell in set(cells) for part in cell.split("|")} - {""})
     others = [part for part in parts if not (is_split_name(part) and folded(part).startswith("test"))]
@@ -64,10 +70,13 @@ def check_no_test_part(table: Table) -> None:
 
 
 def _check_not_blank(table: Table, data: Any, options: ReadOptions) -> None:
-    """Rows that nobody labelled would be learned as negatives. Those that say 0 or [] are not in doubt."""
+    """Refuse many rows with a blank cell of labels, which would be learned as negatives.
+
+    Rows that say 0 or [] are not in doubt.
+    """
     with silenced():
-        otherwise = _read(data, replace(options, blank="unknown"))[0]
-    blank = np.isnan(otherwise.values).all(1) & (table.values == 0).all(1)
+        blank_as_unknown = _read(data, replace(options, blank="unknown"))[0]
+    blank = np.isnan(blank_as_unknown.values).all(1) & (table.values == 0).all(1)
     if look_unlabelled(table.values, blank):
         raise InputError(
             f"{blank.sum():,} of the {len(table):,} rows of {table.source} have a blank cell of labels, such "

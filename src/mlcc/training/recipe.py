@@ -16,19 +16,19 @@ from mlcc.nn.encoders.images import ImageEncoder, check_storable, load_backbone
 from mlcc.nn.head_start import HeadStart, embed_names
 from mlcc.nn.heads import HEADS
 from mlcc.nn.labels import label_vectors
-from mlcc.training.cache import remembered
+from mlcc.training.cache import cached_tensor
 from mlcc.training.devices import Devices
-from mlcc.training.engine import Int8Encoder, gains_from_int8, open_int8
+from mlcc.training.engine import Int8Encoder, benefits_from_int8, open_int8
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Loader
-from mlcc.training.naming import Naming, note_useful
+from mlcc.training.naming import NameInitialiser, note_useful_names
 from mlcc.training.predictor import Predictor
 from mlcc.training.settings import Settings
 from mlcc.training.task import Task, Wiring, build_task
 
 
 class Recipe:
-    """Loads all that is pretrained, once."""
+    """Loads everything that is pretrained once, and then builds a fresh task for any training rows."""
 
     def __init__(
         self,
@@ -43,27 +43,27 @@ class Recipe:
         for name in settings.descriptions:
             check_choice("label under [descriptions]", name, train.labels)
         torch.manual_seed(settings.seed)
-        backbone, whole = (
-            (EmbeddingEncoder.fitted(train.sources), None)
-            if settings.inputs == "embeddings"
-            else load_encoder(settings, stored)
-        )
-        # The names of texts are matched with tokens, as only the attention head on a frozen encoder can use.
-        can_match = settings.frozen and settings.pretrained and settings.model == "attention"
-        has_start = settings.inputs != "texts" or can_match
+        backbone: Encoder
+        if settings.inputs == "embeddings":
+            backbone, full_model = EmbeddingEncoder.fitted(train.sources), None
+        else:
+            backbone, full_model = load_encoder(settings, stored)
+        # For texts, the names are matched with tokens, which takes the attention head on a frozen encoder.
+        can_match_tokens = settings.frozen and settings.pretrained and settings.model == "attention"
+        can_use_names = settings.inputs != "texts" or can_match_tokens
         self.names = (
-            embed_names(whole, train.labels, settings.descriptions, remembered)
-            if settings.head_start and has_start
+            embed_names(full_model, train.labels, settings.descriptions, cached_tensor)
+            if settings.head_start and can_use_names
             else None
         )
-        del whole  # its text side is the larger part
+        del full_model  # frees a SigLIP's text tower, which is most of its memory
         uses_vectors = HEADS[settings.model].uses_label_vectors
         self.vectors = label_vectors(train.labels, settings.label_vectors) if uses_vectors else None
         self.wiring = Wiring(
-            None if self.vectors is None else self.vectors.shape[1],
-            None if self.names is None else self.names.texts.shape[1],
-            student,
-            settings.goes_by_regions(backbone),
+            label_vector_dim=None if self.vectors is None else self.vectors.shape[1],
+            head_start_dim=None if self.names is None else self.names.texts.shape[1],
+            student=student,
+            by_regions=settings.goes_by_regions(backbone),
         )
         self.settings = settings
         if not train.labelled.any() and not self.teaches_itself:
@@ -86,7 +86,8 @@ class Recipe:
         self, train: LabelledSet, teacher: Predictor | None, unlabelled: LabelledSet | None = None
     ) -> tuple[Task, np.ndarray]:
         """The task, and the targets that its batches carry. With no labels, `train` is `unlabelled`."""
-        settings, devices, y = self.settings, self.loader.devices, torch.tensor(train.y)
+        settings, devices = self.settings, self.loader.devices
+        y = torch.tensor(train.y)
         torch.manual_seed(settings.seed)
         steps = (settings.epochs or 0) * self.loader.steps_per_epoch(len(train))
         task = (
@@ -95,16 +96,16 @@ class Recipe:
         if settings.activation_checkpointing:
             checkpoint_activations(task.model)
         if self.wiring.by_regions or self.teaches_itself:
-            naming = Naming(task.model, self.loader)
+            initialiser = NameInitialiser(task.model, self.loader)
             if train is unlabelled:
-                return task, naming.without_labels(self.names, train)
-            naming.with_labels(self.names, train, unlabelled)
+                return task, initialiser.without_labels(self.names, train)
+            initialiser.with_labels(self.names, train, unlabelled)
         elif isinstance(task.model.head_start, HeadStart) and self.names is not None:
             pooled = self.loader.apply(
                 lambda batch: task.model.encode(batch.inputs).pooled, train, "Trying the names"
             )
-            note_useful(task.model.head_start.fit(self.names, torch.from_numpy(pooled), y), train)
-        if teacher is not None and not settings.augment:  # one view a row, so one pass of the teacher
+            note_useful_names(task.model.head_start.fit(self.names, torch.from_numpy(pooled), y), train)
+        if teacher is not None and not settings.augment:  # the inputs never change, so nor do the targets
             return task, teacher.soft_targets(train, devices)
         if teacher is not None:
             task.teacher = teacher.task
@@ -115,18 +116,18 @@ def load_encoder(settings: Settings, stored: dict[str, Any] | None = None) -> tu
     """The encoder of images or texts, and the model that may embed the labels' names."""
     if settings.inputs == "texts":
         # A resumed run goes on as it began, even if this backbone would be read differently today.
-        begun = (
+        earlier = (
             stored["preprocessing"] if stored and stored["settings"]["backbone"] == settings.backbone else {}
         )
         encoder = load_text_encoder(
             settings.backbone,
             pretrained=settings.pretrained,
-            max_tokens=settings.max_tokens or begun.get("max_tokens"),
-            prefix=begun.get("prefix") if settings.text_prefix is None else settings.text_prefix,
-            pooling=begun.get("pooling", "mean") if begun else None,
+            max_tokens=settings.max_tokens or earlier.get("max_tokens"),
+            prefix=earlier.get("prefix") if settings.text_prefix is None else settings.text_prefix,
+            pooling=earlier.get("pooling", "mean") if earlier else None,
         )
         return encoder, encoder
-    backbone, whole = load_backbone(
+    backbone, full_model = load_backbone(
         settings.backbone,
         pretrained=settings.pretrained,
         image_size=settings.image_size,
@@ -135,10 +136,12 @@ def load_encoder(settings: Settings, stored: dict[str, Any] | None = None) -> tu
     )
     if stored and _is_the_same_backbone(stored["settings"], settings):
         # A resumed run goes on as it began, even if this backbone would be read differently today.
-        with suppress(RuntimeError):  # other weights, which resuming will name
-            return backbone.as_described(stored["architecture"]["backbone"], stored["preprocessing"]), whole
+        with suppress(RuntimeError):  # the weights have changed, which the resume check reports
+            return backbone.as_described(
+                stored["architecture"]["backbone"], stored["preprocessing"]
+            ), full_model
     check_storable(backbone, settings.backbone)
-    return backbone, whole
+    return backbone, full_model
 
 
 def _is_the_same_backbone(stored: dict[str, Any], settings: Settings) -> bool:
@@ -149,9 +152,10 @@ def _is_the_same_backbone(stored: dict[str, Any], settings: Settings) -> bool:
 
 
 def fast_encoder(backbone: Encoder, settings: Settings, devices: Devices) -> Int8Encoder | None:
+    """Return the int8 form of an image backbone, where it is asked for or would be faster."""
     if not isinstance(backbone, ImageEncoder):
         return None
-    suits = settings.frozen and devices.device.type == "cpu" and gains_from_int8(backbone)
+    suits = settings.frozen and devices.device.type == "cpu" and benefits_from_int8(backbone)
     if settings.engine == "torch" or (settings.engine == "auto" and not suits):
         return None
     return open_int8(

@@ -22,7 +22,7 @@ _KEPT_ON_RESUMING = ("image_decoding", "regions", "drop_unlabelled", "engine", "
 def inherited_settings(
     out: RunFolder, given: dict[str, Any], *, resume: bool, overwrite: bool
 ) -> dict[str, Any]:
-    """`given`, and for what it leaves open, the choices that were made for the run in `out`."""
+    """Return `given`, with whatever it leaves open taken from the run in `out`."""
     if resume and (begun := out.to_resume(overwrite=overwrite)):
         stored = begun.read_config()["settings"]
         before = {key: stored[key] for key in _KEPT_ON_RESUMING if key in stored}
@@ -32,7 +32,7 @@ def inherited_settings(
         if overwrite and stored["engine"] == "int8":  # it may start afresh, with settings that rule int8 out
             del before["engine"]
     elif overwrite and out.current.calibrator.exists():
-        before = _calibrators_choices(out.current, given)
+        before = _settings_of_calibrator(out.current, given)
     else:
         return given
     if given.keys() & set(GOAL_PARAMETERS):
@@ -40,8 +40,11 @@ def inherited_settings(
     return before | {key: value for key, value in given.items() if (key, value) != ("engine", "auto")}
 
 
-def _calibrators_choices(run: RunFolder, given: dict[str, Any]) -> dict[str, Any]:
-    """From the file and not the config, since the user may have fitted it again."""
+def _settings_of_calibrator(run: RunFolder, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the curve and the goal of the run's calibrator.
+
+    They come from its file and not from the config, since the user may have fitted it again.
+    """
     try:
         calibration = load_calibration(run.calibrator)
     except InputError as error:
@@ -71,7 +74,7 @@ def _goal_in_words(goal: Goal) -> str:
 
 
 def kept_hierarchy(run: RunFolder, labels: list[str]) -> Hierarchy | None:
-    """The one that the user gave to the calibrator of the run that is being replaced."""
+    """Return the hierarchy that the user gave to the calibrator of the run that is being replaced."""
     hierarchy = None
     with suppress(InputError):  # `inherited_settings` has dealt with a file that cannot be read
         hierarchy = load_calibration(run.calibrator).hierarchy if run.calibrator.exists() else None

@@ -43,7 +43,8 @@ def scored_by_run(
     devices = Devices.join(device)
     predictor = Predictor(run, device=devices.device)
     calibrator = calibrator or predictor.calibrator
-    slicing, stored = Slicing.parse(by), calibrator and calibrator.calibration_.slicing
+    slicing = Slicing.parse(by)
+    stored = calibrator and calibrator.calibration_.slicing
     if slicing and stored and slicing != stored:
         raise InputError(
             f"The calibrator has slices of its own, which {run} is evaluated by. Leave out --by."
@@ -56,10 +57,8 @@ def scored_by_run(
     rows, caution = _unseen_rows(RunFolder(run).current, rows)
     if calibrator is None:
         warn(not_calibrated(run))
-    logits, on_logits = (
-        predictor.logits(rows, devices),
-        calibrator is not None and calibrator.calibration_.logits,
-    )
+    logits = predictor.logits(rows, devices)
+    on_logits = calibrator is not None and calibrator.calibration_.logits
     scores = replace(rows.table_of(logits if on_logits else probabilities(logits)), source=str(run))
     scored = scored_labels(
         scores,
@@ -72,17 +71,19 @@ def scored_by_run(
 
 
 def _unseen_rows(folder: RunFolder, rows: LabelledSet) -> tuple[LabelledSet, str]:
-    """Without the rows that the run learned from, and their groups; and a sentence that says so."""
+    """Leave out the rows that the run learned from, with their groups.
+
+    Also return a sentence that says so.
+    """
     seen, run = _were_trained_on(folder, rows), folder.destination
     if not seen.any():
         return rows, ""
     left_out = np.isin(rows.groups, np.array(rows.groups)[seen]) if rows.groups else seen
     if left_out.all():
+        hint = f" Its figures on held-out rows are in {folder.report}." if folder.report.exists() else ""
         raise InputError(
             f"{run} was trained on all the {'groups' if rows.groups else f'{rows.noun}s'} of "
-            f"{rows.table.source}, so they cannot judge it. Give rows that it has not seen."
-            + f" Its figures on held-out rows are in {folder.report}."
-            * folder.report.exists()
+            f"{rows.table.source}, so they cannot judge it. Give rows that it has not seen.{hint}"
         )
     caution = f"{run} was trained on {seen.sum():,} of these {len(rows):,} {rows.noun}s, which are left out"
     if related := int((left_out & ~seen).sum()):
@@ -93,7 +94,7 @@ def _unseen_rows(folder: RunFolder, rows: LabelledSet) -> tuple[LabelledSet, str
 def _were_trained_on(folder: RunFolder, rows: LabelledSet) -> np.ndarray:
     if folder.trained_on.exists():
         return folder.was_trained_on(rows.digests)
-    # A run of format 1 knows its data only as a whole.
+    # A run of format 1 stores one fingerprint of all its data, and none for single rows.
     if rows.fingerprint()[rows.kind] != folder.read_config()["inputs"].get(f"training_{rows.kind}"):
         return np.zeros(len(rows), bool)
     held_out = read_ids(folder.held_out_labels) if folder.held_out_labels.exists() else []

@@ -52,13 +52,16 @@ def write(
     hierarchy: Hierarchy | None,
     job: Job,
 ) -> None:
-    """`scores` holds raw probabilities for `held`, from a model that was not trained on those rows."""
+    """Fit the calibrator, and write it with the held-out rows and the report.
+
+    `scores` holds raw probabilities for `held`, from a model that was not trained on those rows.
+    """
     settings, groups = recipe.settings, held.split_groups
     how = "cross-fitted" if len(held) > 1 else "not applied, as one row cannot assess it"
     if groups and len(set(groups)) == 1 and len(held) > 1:
         groups, how = None, "cross-fitted within one group, so it may do worse on others"
     write_table(folder.held_out_scores, scores)
-    # With their groups, so that a calibrator which is fitted to these files later allows for them too.
+    # The groups are stored too, so that a calibrator that is fitted to these files later allows for them.
     columns = {_GROUP_COLUMN: [f"{held.group_column} {cell}" for cell in held.groups]} if held.groups else {}
     write_tables(folder.held_out_labels, [replace(held.table_of(held.y), columns=columns)], keep_columns=True)
     calibrator = Calibrator(
@@ -82,18 +85,18 @@ def write(
 
     history = _history(folder)
     with for_a_page():
-        is_news = assessment.cross_fitted and not assessment.worse  # or else it is among the warnings
-        verdict = " ".join(verdict_sentences(assessment)) if is_news else ""
+        show_verdict = assessment.cross_fitted and not assessment.worse  # a bad verdict is among the warnings
+        verdict = " ".join(verdict_sentences(assessment)) if show_verdict else ""
         warnings = list(filter(None, [" ".join(findings()), calibrator_warning(held.y)]))
-        said = training_answer(history, before, warnings, held.noun)
-    sections = [_calibration(before, after, verdict)]
+        answer = training_answer(history, before, warnings, held.noun)
+    sections = [_calibrator_section(before, after, verdict)]
     if (dclr := (teacher.task if teacher else task).dclr) is not None:
         sections.append(correlations_section(dclr.label_correlations().cpu().numpy(), held.labels))
     training = Opening(
-        said,
+        answer,
         scope=f"{settings.model} on {settings.backbone}, with {settings.method}",
         command=mlcc_command("predict", folder.destination, *job.example)
-        if job.example and said.mood != "fault"
+        if job.example and answer.mood != "fault"
         else "",
         panels=history_panels(history),
     )
@@ -119,7 +122,7 @@ def write(
         note(" ".join(found))
 
 
-def _calibration(before: Evaluation, after: Evaluation, verdict: str) -> Section:
+def _calibrator_section(before: Evaluation, after: Evaluation, verdict: str) -> Section:
     names = ("map", "ece", "ece_floor", "log_loss", "brier")
     rows = [
         [title, *(f"{getattr(result, name):.4f}" for name in names)]
@@ -143,11 +146,11 @@ def _history(folder: RunFolder) -> History:
 
 
 def _thumbnails(held: LabelledSet, task: Task, recipe: Recipe) -> Thumbnails:
-    # Out of fold, the scores are not this model's, and so neither would the outlines be.
-    looks = task.model.head.has_attention and not recipe.settings.out_of_fold
+    # Out-of-fold scores come from other models, so this model's attention would not explain them.
+    show_attention = task.model.head.has_attention and not recipe.settings.out_of_fold
     return Thumbnails(
         dict(zip(held.table.ids or [], held.sources, strict=True)),
-        partial(_attention, task, recipe.loader.alone(), held) if looks else None,
+        partial(_attention, task, recipe.loader.alone(), held) if show_attention else None,
     )
 
 

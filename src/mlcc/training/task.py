@@ -22,13 +22,15 @@ from mlcc.training.settings import Settings
 
 
 class Task(nn.Module):
+    """A model with its loss, and the teacher that gives its soft targets if it has one."""
+
     def __init__(self, model: Model, loss: Loss) -> None:
         super().__init__()
         self.model, self.loss = model, loss
         self.teacher: Task | None = None
 
     def forward(self, inputs: Inputs, y: Tensor) -> Tensor:
-        """`y` holds true labels, or the soft targets that a teacher gave beforehand."""
+        """Return the loss of a batch. `y` holds true labels, or soft targets that a teacher gave earlier."""
         known = self.model.head.reveal(y.round())  # a negative's soft target is at most 0.5
         output = self.model(inputs, known)
         targets = y if self.teacher is None else self.teacher.soft_targets(Batch(inputs, y))
@@ -57,6 +59,7 @@ class Task(nn.Module):
         return self.dclr.soft_targets(batch.y, self.model(batch.inputs).features)
 
     def own_state(self, *, backbone: bool = True) -> dict[str, Tensor]:
+        """Return the state_dict without the teacher, and optionally without the backbone."""
         left_out = ("teacher.",) if backbone else ("teacher.", "model.backbone.")
         return {key: value for key, value in self.state_dict().items() if not key.startswith(left_out)}
 
@@ -80,7 +83,7 @@ def needs_teacher(settings: Settings) -> bool:
 def build_task(
     settings: Settings, wiring: Wiring, backbone: Encoder, y: Tensor, vectors: Tensor | None, steps: int
 ) -> Task:
-    """`y` holds the training rows' labels."""
+    """Build an untrained head and its loss on `backbone`. `y` holds the training rows' labels."""
     labels = LabelFacts.from_rows(y, vectors)
     head = HEADS[settings.model](
         HeadShape(
@@ -103,6 +106,7 @@ def build_task(
 
 
 def _head_start(settings: Settings, wiring: Wiring, labels: int, dim: int) -> nn.Module | None:
+    """Return the module that adds logits from the labels' names, if this kind of run has one."""
     if not wiring.head_start_dim:
         return None
     start: NameStart

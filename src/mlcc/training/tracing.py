@@ -39,7 +39,7 @@ def traced(module: nn.Module, inputs: dict[str, Tensor], *, int8: bool = False, 
     return model
 
 
-def put_in_front(head: Any, backbone: bytes) -> None:
+def prepend_backbone(head: Any, backbone: bytes) -> None:
     """Make `head`, a graph over a batch of features, take pixels. `backbone` gives one image's features.
 
     The backbone's graph stays as it is, and is run for each image in turn. Traced again for a whole batch, it

@@ -38,9 +38,10 @@ _BETWEEN_NAMES = re.compile(r"""[,;|\[\]"']""")
 
 
 def unlabelled_rows(data: Any, options: ReadOptions, aside: Path | None = None) -> tuple[Table, Path] | None:
-    """With every label of `options.names` unknown, and the path beside which the images are looked for.
+    """Read `data` as rows whose labels, those of `options.names`, are all unknown.
 
-    None where `data` says anything about those labels. `aside` is a file in a folder that does not count.
+    Return the table and the path beside which its images are looked for, or None if `data` says anything
+    about those labels. `aside` is a file in the folder that is not to be taken for annotations.
     """
     if is_frame(data):
         with frame_file(data) as file:
@@ -62,9 +63,12 @@ def unlabelled_rows(data: Any, options: ReadOptions, aside: Path | None = None) 
 
 
 def _images_of_folder(folder: Path, names: tuple[str, ...], aside: Path | None) -> Table | None:
-    """None where annotations lie among them, or where their folders are the classes that `names` names."""
+    """List a folder's images.
+
+    Return None if annotations lie among them, or if its subfolders are named after the labels.
+    """
     others = {(folder / name).resolve() for name in files_in(folder, ANNOTATION_SUFFIXES)} - {aside}
-    if not all(_is_aside(file, names) for file in others):
+    if not all(_is_not_annotation(file, names) for file in others):
         return None
     images = files_in(folder, IMAGE_SUFFIXES)
     folders = {part for image in images for part in image.split("/")[:-1]}
@@ -73,8 +77,8 @@ def _images_of_folder(folder: Path, names: tuple[str, ...], aside: Path | None) 
     return Table(images, [], np.empty((len(images), 0)), source=str(folder))
 
 
-def _is_aside(file: Path, names: tuple[str, ...]) -> bool:
-    """A read-me, a licence, the file of the names, or a file of a run."""
+def _is_not_annotation(file: Path, names: tuple[str, ...]) -> bool:
+    """Whether the file is a read-me, a licence, the list of the names, or part of a run."""
     if any(file.with_name(name).exists() for name in ("tagging.json", "model.safetensors")):
         return True
     if file.stem.lower().startswith(("readme", "licen")):
@@ -100,8 +104,8 @@ def _has_labels(path: Path, options: ReadOptions) -> bool:
     except InputError:
         # Labels that cannot be read must not pass for none, so the reader gets to say what is wrong.
         return _mentions(path, names, options)
-    is_headed = any(heads_label_names(header) or header.isdigit() for header in table.read_from)
-    if not names or options.text is None or is_headed or not table.read_from:
+    has_label_header = any(heads_label_names(header) or header.isdigit() for header in table.read_from)
+    if not names or options.text is None or has_label_header or not table.read_from:
         return True
     if are_numbered(table.labels):
         column = table.read_from[:1]
@@ -113,7 +117,10 @@ def _has_labels(path: Path, options: ReadOptions) -> bool:
 
 
 def _mentions(path: Path, names: set[str], options: ReadOptions) -> bool:
-    """Whether a header or a cell, but for the texts, has one of the names. True for what is no table."""
+    """Whether a header or a cell outside the texts has one of the names.
+
+    A file that is not a table counts as having one.
+    """
     try:
         columns = sheet_columns(open_sheet(path, header=True, sheet=options.sheet, encoding=options.encoding))
     except InputError:

@@ -33,7 +33,7 @@ def stored_spec(config: dict[str, Any]) -> BackboneSpec:
     return BackboneSpec(**config["architecture"]["backbone"], **config["preprocessing"])
 
 
-def backbone_and_rest(stored: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+def split_backbone_weights(stored: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     backbone = {name: tensor for name, tensor in stored.items() if name.startswith(_BACKBONE)}
     return backbone, {name: tensor for name, tensor in stored.items() if name not in backbone}
 
@@ -44,6 +44,6 @@ def _check_without_checksum(stored: dict[str, Tensor], path: Path, config: dict[
         raise DamagedWeightsError(path, "it holds weights that are NaN")
     # A frozen backbone is still the one whose fingerprint was taken before training.
     fingerprint = config["inputs"]["backbone_weights"] if config["settings"]["preset"] == "frozen" else None
-    # By the stored names, which set the order, and which a later transformers may have changed.
-    if fingerprint and stored_spec(config).fingerprint(backbone_and_rest(stored)[0]) != fingerprint:
+    # The hash takes the weights in the order of their stored names, which a later transformers may change.
+    if fingerprint and stored_spec(config).fingerprint(split_backbone_weights(stored)[0]) != fingerprint:
         raise DamagedWeightsError(path, "its backbone is not the one that the run was trained on")

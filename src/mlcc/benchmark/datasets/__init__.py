@@ -47,7 +47,7 @@ def load_dataset(name: str, spec: Dataset, base: Path, out: Path) -> Split:
         train, test = table(path("train")).split(spec.test_share, seed=0)
     elif spec.format == "table":
         train = table(path("train"))
-        test = table(path("test"), source.for_other_rows(train, test_embeddings))
+        test = table(path("test"), source.for_evaluation_rows(train, test_embeddings))
         check_apart(train, test)
     else:  # the published protocols: damaged files are skipped, and the test set is taken as it is
         folder = path("folder")

@@ -23,11 +23,11 @@ class Answers:
             self._catch_up(store)
 
     def of(self, label: str) -> dict[str, Value]:
-        """By digest."""
+        """Return a label's answers, by the digest of each input."""
         return self._values[label]
 
     def digests(self, origin: str | None = None) -> set[str]:
-        """Of the inputs that have been asked about, for any purpose or for this one."""
+        """Return the digests of the inputs that were asked about: all, or only those with this `origin`."""
         return {digest for (digest, _), own in self._origins.items() if origin in (None, own)}
 
     def refresh(self) -> None:
@@ -36,7 +36,10 @@ class Answers:
             self._catch_up(store)
 
     def add(self, label: str, values: Mapping[str, Value], origins: Mapping[str, str], who: str) -> None:
-        """In one transaction. `origins` says for each digest whether it teaches or checks."""
+        """Store the answers in one transaction.
+
+        `origins` says for each digest whether it teaches or checks.
+        """
         with open_store(self._file, write=True) as store:
             self._catch_up(store)
             known = self.of(label)
@@ -48,7 +51,7 @@ class Answers:
                 origin = self._origins.get((digest, label), origins[digest])
                 answer = Answer(_CELLS[value], who, timestamp(), "command", self._newest)
                 newest = store.add_answer(self._table, Question(digest, label, origin), answer)
-        # Only now are they on the disk.
+        # The copy in memory is updated only now that the transaction has been committed.
         self._newest = newest
         known.update(values)
         for digest in values:

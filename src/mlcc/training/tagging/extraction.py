@@ -1,4 +1,4 @@
-"""The terms of every item and label, worked out in the background while the first questions are asked."""
+"""Extracts features in the background, and from them the inputs (`Terms`) of each label's regression."""
 
 import atexit
 import threading
@@ -21,7 +21,7 @@ from mlcc.training.tagging.items import Items
 from mlcc.training.tagging.records import Progress
 from mlcc.training.tagging.starts import Starts
 
-# The first rows say what is usual, so the first question waits for them. Texts are extracted in larger
+# The first rows give the mean features, so the first question waits for them. Texts are extracted in larger
 # steps, since those of one length share a batch.
 _FIRST_ROWS = {"images": 128, "texts": 1000}
 _ROWS_PER_STEP = {"images": 64, "texts": 4000}
@@ -30,7 +30,9 @@ _SECONDS_TO_STOP = 30
 
 
 @dataclass
-class _Column:
+class _LabelTerms:
+    """One label's `Terms.start` and `Terms.focus` for every item. The first `done` rows are filled."""
+
     start: torch.Tensor
     focus: torch.Tensor  # in float16, as it is most of the tagger's memory
     done: int = 0
@@ -44,7 +46,7 @@ class Extraction:
     def __init__(self, folder: TagFolder, items: Items, given: dict[str, Any], devices: Devices) -> None:
         self._folder, self._items, self._given, self._devices = folder, items, given, devices
         self.ready = self._cached = 0
-        self._columns: dict[Label, _Column] = {}
+        self._terms_by_label: dict[Label, _LabelTerms] = {}
         self._error: Exception | None = None
         self._advanced, self._computing = threading.Condition(), threading.Lock()
         self._stopping = threading.Event()
@@ -55,12 +57,14 @@ class Extraction:
     @property
     def progress(self) -> Progress:
         ready, total = self.ready, len(self._items)
-        stage = "Ready" if ready == total else "Extracting features" if ready else "Loading the model"
+        stage = "Extracting features" if ready else "Loading the model"
+        if ready == total:
+            stage = "Ready"
         error = None if self._error is None else str(self._error) or repr(self._error)
-        return Progress(stage, ready, total, ready > 0, ready == total, error)
+        return Progress(stage, ready, total, can_teach=ready > 0, can_check=ready == total, error=error)
 
     def wait_for(self, count: int) -> None:
-        """Until so many items are ready. The progress is that of all of them."""
+        """Block until `count` items are ready. The progress bar counts all the items."""
         seen, total = self.ready, len(self._items)
         with progress("Extracting features", total, seen, quiet=seen >= count) as advance, self._advanced:
             while self.ready < count and self._error is None:
@@ -76,11 +80,12 @@ class Extraction:
         atexit.unregister(self.close)
 
     def terms(self, name: str) -> tuple[Label, Terms]:
-        """Of one label, for the items that are ready. Call it only once some are."""
+        """Return a label and its terms for the items that are ready. Call it only once some are."""
         ready, label = self.ready, self._folder.state.label(name)
-        if (column := self._columns.get(label)) is None or column.done < ready:
-            self._catch_up()
-            column = self._columns[label := self._folder.state.label(name)]
+        if (column := self._terms_by_label.get(label)) is None or column.done < ready:
+            self._update_terms()
+            label = self._folder.state.label(name)  # the update may have given it its spread and shift
+            column = self._terms_by_label[label]
         return label, Terms(column.start[:ready], self._whole[:ready], column.focus[:ready])
 
     def _run(self) -> None:
@@ -89,44 +94,46 @@ class Extraction:
             self.starts = Starts(self._folder, self._given, self._devices)
             self.starts.loader.encoder.check(items.sources)
             self._whole = torch.zeros(len(items), self.starts.backbone.dim)
-            self._first = min(_FIRST_ROWS[kind], items.teaching)
-            for end in [*range(self._first, len(items), _ROWS_PER_STEP[kind]), len(items)]:
+            self._sample_size = min(_FIRST_ROWS[kind], items.teaching)
+            for end in [*range(self._sample_size, len(items), _ROWS_PER_STEP[kind]), len(items)]:
                 if self._stopping.is_set():
                     raise InputError("The tagger was closed before it had read everything. Open it again.")
                 step = slice(self._cached, end)
-                with silenced():  # whoever waits shows the progress
+                with silenced():  # `wait_for` shows the progress
                     self.starts.fill(dict(zip(items.digests[step], items.sources[step], strict=True)))
                 self._cached = end
-                self._catch_up()
+                self._update_terms()
                 with self._advanced:
                     self.ready = end
                     self._advanced.notify_all()
-        except Exception as error:  # whoever waits raises it
+        except Exception as error:  # `wait_for` raises it in the calling thread
             with self._advanced:
                 self._error = error
                 self._advanced.notify_all()
 
     @torch.no_grad()
-    def _catch_up(self) -> None:
+    def _update_terms(self) -> None:
         """Bring every label's terms up to the items that are in the cache."""
         with self._computing:
             end = self._cached
-            state = self.starts.settle(lambda: (features for _, features in self._features(0, self._first)))
-            self._columns = {label: self._column(label) for label in state.labels.values()}
+            state = self.starts.settle(
+                lambda: (features for _, features in self._features(0, self._sample_size))
+            )
+            self._terms_by_label = {label: self._label_terms(label) for label in state.labels.values()}
             behind: dict[int, list[Label]] = defaultdict(list)
-            for label, column in self._columns.items():
+            for label, column in self._terms_by_label.items():
                 if column.done < end:
                     behind[column.done].append(label)
             for done, labels in behind.items():
                 self._compute(labels, done, end)
 
-    def _column(self, label: Label) -> _Column:
+    def _label_terms(self, label: Label) -> _LabelTerms:
         count, dim = self._whole.shape
-        known = self._columns.get(label)
-        return known or _Column(torch.empty(count, 1), torch.empty(count, 1, dim, dtype=torch.float16))
+        known = self._terms_by_label.get(label)
+        return known or _LabelTerms(torch.empty(count, 1), torch.empty(count, 1, dim, dtype=torch.float16))
 
     def _compute(self, labels: Sequence[Label], first: int, end: int) -> None:
-        start, columns = self.starts.of(labels), [self._columns[label] for label in labels]
+        start, columns = self.starts.of(labels), [self._terms_by_label[label] for label in labels]
         for rows, features in self._features(first, end):
             terms = terms_of(start, features)
             self._whole[rows], focus = terms.whole, terms.focus.half()

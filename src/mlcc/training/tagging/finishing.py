@@ -29,11 +29,12 @@ from mlcc.training.task import Task, Wiring, build_task
 
 # Fits a calibrator to the answers, and writes its report to that path.
 Calibrate = Callable[[AnsweredSample, Path], Calibration]
-_ROOM_FOR_MISTAKES = 2  # a sample should have this many times the answers that would do if all were right
+_SAMPLE_SAFETY_FACTOR = 2  # a sample should have this many times the answers that would do if all were right
 _MIN_CLEAR_POSITIVES = 3
 
 
 def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
+    """Write the session's models as a run with its calibrator, tag all the rows, and say how each fared."""
     out, names = RunFolder(session.folder.path), list(session.folder.state.labels)
     raw = expit(np.stack([session.fit(name).logits for name in names], 1))
     with locked(out.path):
@@ -63,14 +64,18 @@ def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
             name,
             int((tags[:, label] == 1).sum()),
             calibration is not None and not calibration.undecided[label],
-            _needs(session, name, tested[label], checked, calibration),
+            _describe_needs(session, name, tested[label], checked, calibration),
         )
         for label, name in enumerate(names)
     ]
 
 
 def _check_no_promise_lapses(session: Session, out: RunFolder, tested: dict[str, Tested]) -> None:
-    """New rows or more teaching call for a few more checks. Finishing without them would empty the tags."""
+    """Refuse to finish while a label that had a guarantee has unanswered check questions.
+
+    New rows or more teaching call for a few more checks, and finishing without them would empty that label's
+    tags.
+    """
     if not out.calibrator.exists():
         return
     earlier = load_calibration(out.calibrator)
@@ -91,7 +96,7 @@ def _check_no_promise_lapses(session: Session, out: RunFolder, tested: dict[str,
 def _answered_sample(
     session: Session, names: list[str], raw: np.ndarray, tested: list[Tested]
 ) -> AnsweredSample | None:
-    """None where no check question has a yes or a no."""
+    """Join all the labels' check samples. Return None if no question has a yes or a no."""
     if not any(each.sample.sure.any() for each in tested):
         return None
     table = Table(None, names, raw[session.checking_rows()], source="the rows kept back for checking")
@@ -100,6 +105,7 @@ def _answered_sample(
 
 
 def _task(session: Session, names: list[str]) -> tuple[Task, Wiring]:
+    """Build a task whose logits are those of the labels' regressions, with a head that adds zero."""
     starts = session.extraction.starts
     start = starts.of([session.folder.state.label(name) for name in names])
     rivals = len(start.rivals) if isinstance(start, FixedRivalsStart) else 0
@@ -130,7 +136,10 @@ def _config(session: Session, names: list[str], wiring: Wiring, *, calibrated: b
 def _write_tables(
     session: Session, names: list[str], raw: np.ndarray, calibration: Calibration | None
 ) -> np.ndarray:
-    """Returns the tags of all the rows."""
+    """Write the probabilities and the tags of all the rows, and return the tags.
+
+    Answers overrule the model.
+    """
     if calibration is not None:
         probabilities, tags = calibration.probabilities(raw), calibration.decisions(raw).astype(float)
     else:  # the model's own guess serves no goal but the default
@@ -145,13 +154,14 @@ def _write_tables(
     return tags[places]
 
 
-def _needs(
+def _describe_needs(
     session: Session,
     name: str,
     tested: Tested,
     checked: AnsweredSample | None,
     calibration: Calibration | None,
 ) -> str:
+    """Say what a label still needs to meet its goal, or return an empty string."""
     goal = session.goal.of(name)
     is_met = calibration is not None and name not in calibration.not_promised
     if goal.targets and is_met:
@@ -167,7 +177,7 @@ def _needs(
     promised = calibration.promises(label)
     rate, target = next((rate, target) for rate, target in goal.targets.items() if rate not in promised)
     risk = (1 - goal.confidence) * share_of_risk(len(session.folder.state.attempts.get(name, [])) + 1)
-    wanted = _ROOM_FOR_MISTAKES * fewest_draws(target, 1 - risk / len(goal.targets))
+    wanted = _SAMPLE_SAFETY_FACTOR * fewest_draws(target, 1 - risk / len(goal.targets))
     positives = checked.posterior.expected(label)
     if rate == "precision":  # the rows above the lowest score at which the precision has room to spare
         rows = sample.bins.count[::-1].cumsum()
@@ -179,9 +189,10 @@ def _needs(
     if usable >= wanted and len(sample.y) < sample.bins.count.sum():
         return f"about {counted(len(sample.y), 'more answer')} for checking"
     items = session.items
-    have, noun = (
-        (len(set(items.groups.tolist())), "group") if items.rows.groups else (len(items), items.rows.noun)
-    )
+    if items.rows.groups:
+        have, noun = len(set(items.groups.tolist())), "group"
+    else:
+        have, noun = len(items), items.rows.noun
     more = have * max(wanted / max(usable, 1) - 1, 0.5)
-    rounded = int(round(more, 1 - math.floor(math.log10(more))))
+    rounded = int(round(more, 1 - math.floor(math.log10(more))))  # to two significant digits
     return f"about {counted(rounded, f'more {noun}')} like these, as too few of those kept back have it"

@@ -30,8 +30,8 @@ class Label(BaseModel):
 
     name: str
     description: str
-    context: int  # the labels after this many entries of the history are those that it is set against
-    spread: float | None = None  # its name's score is divided by this, and then lessened by `shift`
+    context: int  # it competes with the labels that existed after this many entries of `State.history`
+    spread: float | None = None  # its name's score is divided by this, and then `shift` is subtracted
     shift: float | None = None
 
     @property
@@ -40,6 +40,8 @@ class Label(BaseModel):
 
 
 class State(BaseModel):
+    """The content of tagging.json."""
+
     model_config = ConfigDict(extra="forbid")
 
     format_version: int = FORMAT_VERSION
@@ -53,7 +55,7 @@ class State(BaseModel):
     labels: dict[str, Label] = {}
     attempts: dict[str, list[str]] = {}  # for each label, a hash of what each test of its guarantee saw
     encoder: str = ""  # the fingerprint of the encoder to which `usual` and the labels' numbers belong
-    usual: list[list[float]] = []
+    usual: list[list[float]] = []  # the mean embeddings of the parts and of whole inputs, as in `NameStart`
     tags: str = ""  # the digest of the table of tags as it was written
 
     def label(self, name: str) -> Label:
@@ -78,7 +80,11 @@ class State(BaseModel):
             self.labels[name] = Label(name=name, description=description, context=len(self.history))
 
     def put_given(self, names: list[str], descriptions: Mapping[str, str]) -> None:
-        """Only what differs from the last opening counts, or the same command would undo later changes."""
+        """Apply the names and descriptions that the folder is opened with.
+
+        Only what differs from the last opening counts, since repeating a command would otherwise undo later
+        changes.
+        """
         for name in descriptions:
             check_choice("label under [descriptions]", name, {*names, *self.labels, *self.given})
         new = {name: "" for name in names if name not in self.given and name not in self.labels}
@@ -127,7 +133,7 @@ class TagFolder:
 
     @contextmanager
     def changing(self) -> Iterator[State]:
-        """A copy of the state, which is saved unless the block raises."""
+        """Lock the folder and yield a copy of the state, which is saved unless the block raises."""
         with self._lock, open_store(self.file, write=True):
             state = self.refresh().model_copy(deep=True)
             yield state
@@ -136,7 +142,7 @@ class TagFolder:
                 self.refresh()
 
     def write_tags(self, table: Table) -> None:
-        """A table that someone has edited is kept under another name."""
+        """Write tags.csv. If someone has edited the earlier one, it is kept under another name."""
         with self.changing() as state:
             if self.tags.exists() and file_digest(self.tags) != state.tags:
                 names = (self.tags.with_stem(f"tags-edited-{number}") for number in count(1))

@@ -15,32 +15,33 @@ _MIN_ITEMS = 10
 
 
 class Items:
-    """Those that may teach come first, and each kind is in an order that looks random.
+    """The distinct inputs in a fixed, random-looking order, with those that may teach first.
 
-    Copies of one input are one item. An item's side follows from its content or its group, whatever joins it.
+    Copies of one input are one item, and an item's position in the order is its place. Whether it teaches or
+    is kept back for checking follows from a hash of its content or its group, so new rows do not move it.
     """
 
     def __init__(self, rows: LabelledSet, seeds: Sequence[LabelledSet], taught: Collection[str]) -> None:
         """`taught` has the digests that were asked about for teaching. Their groups are never kept back."""
         self.rows = rows
-        _, linked = np.unique(rows.split_groups or rows.digests, return_inverse=True)
-        lots = numbers_of(rows.groups or rows.digests, key_from("kept back"))
-        may_teach = (lots >= KEPT_BACK) | np.array([digest in taught for digest in rows.digests])
-        kept = ~np.isin(linked, linked[may_teach])
-        _, firsts = np.unique(rows.digests, return_index=True)
-        shuffled = numbers_of(rows.digests, key_from("order"))
-        firsts = firsts[np.lexsort([shuffled[firsts], kept[firsts]])]
+        _, group_numbers = np.unique(rows.split_groups or rows.digests, return_inverse=True)
+        draws = numbers_of(rows.groups or rows.digests, key_from("kept back"))
+        may_teach = (draws >= KEPT_BACK) | np.array([digest in taught for digest in rows.digests])
+        kept_back = ~np.isin(group_numbers, group_numbers[may_teach])
+        _, first_rows = np.unique(rows.digests, return_index=True)
+        sort_keys = numbers_of(rows.digests, key_from("order"))
+        first_rows = first_rows[np.lexsort([sort_keys[first_rows], kept_back[first_rows]])]
 
         all_ids = rows.table.ids or []
-        self.ids = [all_ids[row] for row in firsts]
-        self.sources = [rows.sources[row] for row in firsts]
-        self.digests = [rows.digests[row] for row in firsts]
-        self.teaching = int((~kept[firsts]).sum())
-        self.groups = linked[firsts]
+        self.ids = [all_ids[row] for row in first_rows]
+        self.sources = [rows.sources[row] for row in first_rows]
+        self.digests = [rows.digests[row] for row in first_rows]
+        self.teaching = int((~kept_back[first_rows]).sum())  # the items before this place may teach
+        self.groups = group_numbers[first_rows]
         self.place_of = {digest: place for place, digest in enumerate(self.digests)}
-        self.places = np.array([self.place_of[digest] for digest in rows.digests])  # of each row's item
+        self.places = np.array([self.place_of[digest] for digest in rows.digests])  # for each row
         self._place_of_id = dict(zip(all_ids, self.places.tolist(), strict=True))
-        self._seeds = _seeds(seeds)
+        self._existing_labels = _existing_labels(seeds)
         self._check_ids(all_ids)
         self._check_enough()
 
@@ -53,8 +54,8 @@ class Items:
         return place
 
     def known(self, label: str, answers: dict[str, Value]) -> dict[int, Value]:
-        """By place, what the existing labels say of the items, unless one of these answers overrules it."""
-        by_digest = self._seeds.get(folded(label), {}) | answers
+        """Return what is known of a label, by place: the existing labels, overruled by `answers`."""
+        by_digest = self._existing_labels.get(folded(label), {}) | answers
         return {self.place_of[key]: value for key, value in by_digest.items() if key in self.place_of}
 
     def to_check(self, *, one_per_group: bool) -> np.ndarray:
@@ -86,8 +87,8 @@ class Items:
         )
 
 
-def _seeds(sets: Sequence[LabelledSet]) -> dict[str, dict[str, Value]]:
-    """By folded label and by digest. Copies that disagree count as unsure."""
+def _existing_labels(sets: Sequence[LabelledSet]) -> dict[str, dict[str, Value]]:
+    """Index the known labels by folded name and then by digest. Copies that disagree count as unsure."""
     seeds: dict[str, dict[str, Value]] = {}
     for rows in sets:
         for name, column in zip(rows.labels, rows.y.T, strict=True):

@@ -21,22 +21,25 @@ class Fit(NamedTuple):
 
 
 def fit(terms: Terms, answers: dict[int, bool], kind: str) -> Fit:
-    """The mode of the posterior. `terms` are those of one label, and `answers` are by place among them."""
+    """Fit the maximum a posteriori weights of one label.
+
+    `terms` are that label's, and `answers` are keyed by the item's place among them.
+    """
     rows, y = sorted(answers), np.array([answers[row] for row in sorted(answers)], float)
     start, dim = terms.start[rows].double(), terms.whole.shape[1]
-    priors = np.repeat(
+    prior_stds = np.repeat(
         [_PRIOR_OF_WHOLE[kind], _PRIOR_OF_FOCUS[kind], _PRIOR_OF_START, _PRIOR_OF_BIAS], [dim, dim, 1, 1]
     )
     design = torch.cat([terms.whole[rows], terms.focus[rows, 0], start, torch.ones_like(start)], 1).numpy()
-    design, offset = design * priors, start[:, 0].numpy()
+    design, offset = design * prior_stds, start[:, 0].numpy()
 
     def loss(standardised: np.ndarray) -> tuple[float, np.ndarray]:
         logits = offset + design @ standardised
         value = (np.logaddexp(0, logits) - y * logits).sum() + standardised @ standardised / 2
         return value, design.T @ (expit(logits) - y) + standardised
 
-    best = minimize(loss, np.zeros(len(priors)), jac=True, method="L-BFGS-B").x
-    weights = torch.from_numpy(best * priors).float()[None]
+    best = minimize(loss, np.zeros(len(prior_stds)), jac=True, method="L-BFGS-B").x
+    weights = torch.from_numpy(best * prior_stds).float()[None]
     logits = taught_logits(terms._replace(focus=terms.focus.float()), weights)
     return Fit(weights, logits[:, 0].double().numpy())
 

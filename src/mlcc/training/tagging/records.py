@@ -22,7 +22,7 @@ class LabelStatus:
 
     name: str
     description: str
-    yes: int  # of the answers that teach, as are the next three
+    yes: int  # this and the next three count teaching answers only
     no: int
     unsure: int
     to_teach: int

@@ -23,7 +23,7 @@ ENOUGH_TO_TEACH = 50
 class Session:
     def __init__(self, folder: TagFolder, items: Items, answers: Answers, extraction: Extraction) -> None:
         self.folder, self.items, self.answers, self.extraction = folder, items, answers, extraction
-        # Each with all that it was worked out from.
+        # Results by label, each with the inputs that it was computed from, to tell when it is stale.
         self._fits: dict[str, tuple[Any, Fit]] = {}
         self._to_check: dict[str, tuple[Any, int]] = {}
 
@@ -37,7 +37,7 @@ class Session:
         return Goal.from_parameters(**self.folder.state.goal)
 
     def known(self, name: str) -> dict[int, Value]:
-        """By place among the items."""
+        """Return a label's answers and existing labels, by the item's place."""
         return self.items.known(self.folder.state.label(name).name, self.answers.of(name))
 
     def record(self, name: str, values: dict[int, Value], who: str) -> None:
@@ -50,27 +50,30 @@ class Session:
         )
 
     def lessons(self, name: str) -> dict[int, bool]:
-        """The answers that the label's model learns from. None is about a row that is kept back."""
+        """Return the yes and no answers that the label's model learns from. Rows kept back are left out."""
         known, teaching = self.known(name), self.items.teaching
         return {place: value for place, value in known.items() if place < teaching and value is not None}
 
     def fit(self, name: str) -> Fit:
         label, terms = self.extraction.terms(name)
         lessons = {place: value for place, value in self.lessons(name).items() if place < len(terms.start)}
-        basis = (label, len(terms.start), lessons)
-        if name not in self._fits or self._fits[name][0] != basis:
-            self._fits[name] = basis, fit(terms, lessons, self.items.rows.kind)
+        cache_key = (label, len(terms.start), lessons)
+        if name not in self._fits or self._fits[name][0] != cache_key:
+            self._fits[name] = cache_key, fit(terms, lessons, self.items.rows.kind)
         return self._fits[name][1]
 
     def to_teach(self, name: str, count: int, left_out: list[int]) -> list[int]:
+        """Return the places of the unanswered teaching items that the model is least sure of."""
         logits = self.fit(name).logits[: self.items.teaching]
         return most_uncertain(logits, [*self.known(name), *left_out], count)
 
     def to_check(self, name: str, count: int, left_out: list[int]) -> list[int]:
+        """Return the places of the next check questions."""
         digests = self.check(name).open_questions(count + len(left_out))
         return [place for digest in digests if (place := self.items.place_of[digest]) not in left_out][:count]
 
     def best(self, name: str, count: int) -> list[int]:
+        """Return the places of the highest-scoring teaching items, apart from those answered with a no."""
         order = np.argsort(-self.fit(name).logits[: self.items.teaching], kind="stable")
         refused = [place for place, value in self.lessons(name).items() if not value]
         return order[~np.isin(order, refused)][:count].tolist()
@@ -98,16 +101,8 @@ class Session:
         enough = 0 if self._was_checked(name) else min(ENOUGH_TO_TEACH, self.items.teaching)
         to_teach = max(enough - len(taught), 0)
         description = self.folder.state.label(name).description
-        counts = (
-            name,
-            description,
-            yes,
-            taught.count(False),
-            taught.count(None),
-            to_teach,
-            checked,
-            to_check,
-        )
+        no, unsure = taught.count(False), taught.count(None)
+        counts = (name, description, yes, no, unsure, to_teach, checked, to_check)
         if to_teach:
             advice = f"Teach it with {counted(to_teach, 'more answer')}."
             if len(taught) >= ENOUGH_TO_TEACH / 2 and not yes:
@@ -118,7 +113,10 @@ class Session:
         return LabelStatus(*counts, "done", "Ready to finish.")
 
     def _was_checked(self, name: str) -> bool:
-        """By a person here. Existing labels do not say that the teaching is over."""
+        """Whether a person has answered a check question here.
+
+        Existing labels do not count, since they do not show that the teaching is over.
+        """
         places = map(self.items.place_of.get, self.answers.of(name))
         return any(place is not None and place >= self.items.teaching for place in places)
 
@@ -126,7 +124,7 @@ class Session:
         state = self.folder.state
         if not checked or not self.extraction.progress.can_check:
             return max(planned_questions(self.goal.of(name), len(self.checking_rows())) - checked, 0)
-        basis = (state.label(name), state.goal, state.attempts.get(name), known)
-        if name not in self._to_check or self._to_check[name][0] != basis:
-            self._to_check[name] = basis, self.check(name).to_check()
+        cache_key = (state.label(name), state.goal, state.attempts.get(name), known)
+        if name not in self._to_check or self._to_check[name][0] != cache_key:
+            self._to_check[name] = cache_key, self.check(name).to_check()
         return self._to_check[name][1]

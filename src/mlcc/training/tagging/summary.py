@@ -41,10 +41,10 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
 
 
 def next_command(session: Session) -> str:
-    """On one of the first label's best finds, so that it shows the tagger at work."""
+    """Return a command that scores one of the first label's top items, to show the tagger at work."""
     first = next(iter(session.folder.state.labels))
     sources = [session.items.sources[place] for place in session.best(first, _TEXTS_TO_CHOOSE_FROM)]
-    if session.items.rows.kind == "texts":  # one that a command line takes for neither a flag nor a file
+    if session.items.rows.kind == "texts":  # avoid texts that could pass for a flag or a file
         sources = [text for text in sources if " " in text and text[0].isalpha() and text.isprintable()]
     example = min(map(str, sources), key=len, default="Some text")
     return mlcc_command("predict", session.folder.path, example)
