@@ -127,7 +127,7 @@ def test_an_efficientnet_keeps_its_last_convolution_unless_an_earlier_run_lost_i
     expected = net.forward_features((pixels - backbone.mean) / backbone.std)
     torch.testing.assert_close(backbone(pixels).cells, expected.flatten(2).mT)
     stored = {"library": "timm", "architecture": {"name": "test_efficientnet", "arguments": {}}}
-    earlier = backbone.as_described(stored, backbone.preprocessing())
+    earlier = backbone.rebuilt_as(stored, backbone.preprocessing())
     assert earlier.dim == net.conv_head.in_channels
     assert earlier.fingerprint() != backbone.fingerprint()
 

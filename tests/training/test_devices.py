@@ -17,7 +17,7 @@ from mlcc import read_labels, read_scores
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.nn.encoders.views import augmented_view
 from mlcc.nn.heads import HEADS
-from mlcc.nn.pooling import on_grid
+from mlcc.nn.pooling import pool_to_grid
 from mlcc.training.devices import choose_device, full_float32
 from mlcc.training.loop import synchronise_batch_norm
 from tests.training.quick import QUICK, WITHOUT_CHANCE, config_file
@@ -149,7 +149,7 @@ def test_the_augmentation_gives_pillows_pixels_up_to_rounding(photo_size, size):
 def test_pooling_to_any_grid_equals_torchs_adaptive_pooling(side, grid):
     cell_map = torch.randn(2, 3, side, side)
     expected = torch.nn.functional.adaptive_avg_pool2d(cell_map, grid).flatten(2).mT
-    torch.testing.assert_close(on_grid(cell_map.flatten(2).mT, grid), expected)
+    torch.testing.assert_close(pool_to_grid(cell_map.flatten(2).mT, grid), expected)
 
 
 def test_synchronised_batch_norm_keeps_a_backbones_function_and_names():

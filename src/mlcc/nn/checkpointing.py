@@ -20,17 +20,22 @@ def checkpoint_activations(model: nn.Module) -> None:
 
 
 def _blocks(module: nn.Module) -> list[nn.Module]:
-    """The members of its stacks, such as residual blocks or a transformer's layers, but not whole stages."""
-    is_stack, found = isinstance(module, nn.Sequential | nn.ModuleList), []
+    """Find the blocks to checkpoint, such as residual blocks or a transformer's layers.
+
+    They are members of a `Sequential` or `ModuleList` that have layers of their own, and are not a whole
+    stage of such blocks.
+    """
+    is_stack = isinstance(module, nn.Sequential | nn.ModuleList)
+    found = []
     for child in module.children():
         inner = _blocks(child)
-        is_composite = any(map(_size, child.children())) and not isinstance(child, nn.ModuleList)
-        is_stage = 2 * sum(map(_size, inner)) > _size(child)
+        is_composite = any(map(_count_parameters, child.children())) and not isinstance(child, nn.ModuleList)
+        is_stage = 2 * sum(map(_count_parameters, inner)) > _count_parameters(child)
         found += [child] if is_stack and is_composite and not is_stage else inner
     return found
 
 
-def _size(module: nn.Module) -> int:
+def _count_parameters(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
@@ -47,7 +52,7 @@ def _checkpointed_forward(block: nn.Module, *args: Any, **kwargs: Any) -> Any:
 
 @contextmanager
 def _on_copies_of_buffers(block: nn.Module) -> Iterator[None]:
-    """For the second pass, which must leave the running statistics of batch norm alone."""
+    """Swap in copies of the buffers, so that the recomputation leaves batch norm's statistics alone."""
     buffers = [
         (module, *named) for module in block.modules() for named in module.named_buffers(recurse=False)
     ]

@@ -5,7 +5,10 @@ from torch import Tensor, nn
 
 
 class Dropout(nn.Dropout):
-    """Spends one random byte on an element. torch's own takes longer than the rest of a small head's step."""
+    """Dropout that draws one random byte for each element.
+
+    On a CPU, torch's own takes longer than the rest of a small head's step.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p and x.device.type == "cpu") or torch.compiler.is_compiling():

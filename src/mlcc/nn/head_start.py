@@ -14,7 +14,7 @@ from mlcc.console import note, progress
 from mlcc.nn.encoders import AnyFeatures
 from mlcc.nn.encoders.texts import TextEncoder
 from mlcc.nn.labels import spoken
-from mlcc.nn.name_start import own_tokens
+from mlcc.nn.name_start import content_token_mask
 from mlcc.nn.pooling import mean_of_cells
 from mlcc.nn.pretrained import loading, quiet_transformers
 
@@ -24,7 +24,7 @@ _TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.
 
 class Prompt(NamedTuple):
     name: str
-    description: str  # what stands in for the name, or nothing
+    description: str  # used in place of the name, unless it is empty
 
 
 class NameEmbeddings(NamedTuple):
@@ -35,24 +35,25 @@ class NameEmbeddings(NamedTuple):
         return F.normalize(pooled @ self.projection.T, dim=-1) @ self.texts.T
 
 
-# Takes a key and the work that it stands for, and may give an earlier result.
-Remember = Callable[[str, Callable[[], Tensor]], Tensor]
+# A cache: it takes a key and a function, and returns a stored result or calls the function.
+TensorCache = Callable[[str, Callable[[], Tensor]], Tensor]
 
 
 def embed_names(
     model: Any,
     names: list[str],
     descriptions: dict[str, str] | None = None,
-    remember: Remember = lambda _, compute: compute(),
+    cache: TensorCache = lambda _, compute: compute(),
 ) -> NameEmbeddings | None:
-    """`model` is the whole model that `load_backbone` gives. None where it has no text side."""
-    return embed_prompts(
-        model, [Prompt(name, (descriptions or {}).get(name, "")) for name in names], remember
-    )
+    """Embed the labels' names with the whole model that `load_backbone` returns.
+
+    Return None if that has no text tower.
+    """
+    return embed_prompts(model, [Prompt(name, (descriptions or {}).get(name, "")) for name in names], cache)
 
 
-def embed_prompts(model: Any, labels: Sequence[Prompt], remember: Remember) -> NameEmbeddings | None:
-    """`model` is a text encoder, or as for `embed_names`."""
+def embed_prompts(model: Any, labels: Sequence[Prompt], cache: TensorCache) -> NameEmbeddings | None:
+    """Embed names or descriptions, with a text encoder or with a model as for `embed_names`."""
     if isinstance(model, TextEncoder):
         return _embed_as_texts(model, [description or spoken(name) for name, description in labels])
     if model is None or model.config.model_type not in ("siglip", "clip"):
@@ -80,12 +81,13 @@ def embed_prompts(model: Any, labels: Sequence[Prompt], remember: Remember) -> N
         return F.normalize(torch.cat(outputs), dim=1) * model.logit_scale.exp()
 
     projection = getattr(model, "text_projection", nn.Identity())
-    table = model.text_model.embeddings.token_embedding.weight  # most of the model, and mostly not read
+    # The token embeddings are most of the model, so the cache key covers only the rows that are read.
+    table = model.text_model.embeddings.token_embedding.weight
     key = hashlib.sha256(table.detach()[tokens["input_ids"]].numpy().data)
     for weight in (model.logit_scale, *model.text_model.parameters(), *projection.parameters()):
         if weight is not table:
             key.update(weight.detach().contiguous().numpy().data)
-    scaled = remember(key.hexdigest()[:32], embed).view(len(prompts), -1)
+    scaled = cache(key.hexdigest()[:32], embed).view(len(prompts), -1)
     if hasattr(model, "visual_projection"):
         return NameEmbeddings(scaled, model.visual_projection.weight.detach())
     return NameEmbeddings(scaled, torch.eye(scaled.shape[1]))
@@ -93,10 +95,10 @@ def embed_prompts(model: Any, labels: Sequence[Prompt], remember: Remember) -> N
 
 @torch.no_grad()
 def _embed_as_texts(encoder: TextEncoder, prompts: list[str]) -> NameEmbeddings:
-    """Each one is the mean of its own tokens, as a unit vector."""
+    """Embed each prompt as the mean of its content tokens, scaled to length 1."""
     device, added = encoder.tokenizer_json.device, torch.tensor(encoder.added_tokens())
     features = encoder.eval()(encoder.batch([encoder.read(prompt) for prompt in prompts]).to(device))
-    means = mean_of_cells(features.cells.cpu(), own_tokens(features.mask.cpu(), added))
+    means = mean_of_cells(features.cells.cpu(), content_token_mask(features.mask.cpu(), added))
     return NameEmbeddings(F.normalize(means, dim=1), torch.eye(encoder.dim))
 
 
@@ -129,7 +131,7 @@ class HeadStart(nn.Module):
 
 
 def useful_names(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each label, whether its name's scores say something about `y`."""
+    """Return, for each label, whether its name's scores rank `y` at least as well as chance."""
     aurocs = _aurocs(scores, y)
     tested = aurocs[~np.isnan(aurocs)]
     # One label has too few rows to judge its name by, so all the names are judged together first.

@@ -70,7 +70,10 @@ def label_graph(y: Tensor) -> Tensor:
 
 
 def label_vectors(names: list[str], source: str) -> Tensor | None:
-    """`source` is "learned", the path of a file in GloVe's format, or a sentence encoder."""
+    """Return a vector for each name, or None where they are to be learned.
+
+    `source` is "learned", the path of a file in GloVe's format, or a sentence encoder.
+    """
     if source == LEARNED:
         return None
     if Path(source).expanduser().is_file() or source.endswith((".txt", ".vec")):
@@ -90,7 +93,7 @@ def spoken(name: str) -> str:
 
 
 def _from_word_vectors(names: list[str], path: Path) -> Tensor:
-    """A name of several words takes their mean."""
+    """Look the names up in a file of word vectors. A name of several words takes their mean."""
     wanted = {word for name in names for word in spoken(name).split()}
     found: dict[str, Tensor] = {}
     try:

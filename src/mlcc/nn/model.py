@@ -14,7 +14,7 @@ from mlcc.nn.encoders.images import create_backbone
 from mlcc.nn.heads import HEADS
 from mlcc.nn.heads.base import Head, HeadShape, Output
 from mlcc.nn.losses.label_check import LabelCheck
-from mlcc.nn.pooling import on_grid
+from mlcc.nn.pooling import pool_to_grid
 
 
 class Model(nn.Module):
@@ -69,7 +69,7 @@ class Model(nn.Module):
     def _on_grid(self, cells: Tensor) -> Tensor:
         """Average a larger map down to grid × grid cells."""
         side = self.backbone.side
-        return on_grid(cells, self.grid) if self.grid and side and side > self.grid else cells
+        return pool_to_grid(cells, self.grid) if self.grid and side and side > self.grid else cells
 
 
 def create_model(

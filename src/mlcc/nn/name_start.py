@@ -10,14 +10,18 @@ from torch.nn import functional as F
 from mlcc.nn.encoders import AnyFeatures, RegionFeatures, TokenFeatures
 from mlcc.nn.pooling import mean_of_cells
 
-_SHARPNESS = 0.5  # of the backbone's own logit scale
-_NONE_OF_THEM = 3.0  # the logit of a further class, without which a few names have nothing to lose to
-_NOT_A_WORD = -1e4  # finite, so that a softmax over padding alone is still a number
-_NAMES_AT_ZERO = 3  # they join the mean over the names, of which a lone name would otherwise keep nothing
+_SHARPNESS = 0.5  # a multiple of the backbone's own logit scale
+_BACKGROUND_LOGIT = 3.0  # of a class "none of these", without which one of a few names always wins
+_MASKED_SCORE = -1e4  # finite, so that a softmax over padding alone is still a number
+_ZERO_PSEUDO_NAMES = 3  # zero vectors that join the mean name, so that a lone name is not centred to 0
 
 
 class NameStart(nn.Module):
-    """Adds learned multiples of a few scores to each label's logit. Each score is that of a best match."""
+    """Zero-shot logits from the labels' names, which are added to those of the head.
+
+    Each name gets a few scores, each that of its best match among the parts of the input. Its logit is a
+    learned weighted sum of them, measured from their means.
+    """
 
     texts: Tensor
     usual: Tensor
@@ -36,14 +40,16 @@ class NameStart(nn.Module):
         return self.logits(self.matches(features))
 
     def logits(self, matches: list[Tensor]) -> Tensor:
-        return (_best(matches) - self.centre) @ self.weights * self.useful
+        return (_max_over_parts(matches) - self.centre) @ self.weights * self.useful
 
     def scores(self, features: AnyFeatures) -> Tensor:
-        """B × C × the number of weights."""
-        return _best(self.matches(features))
+        """Return each name's best matches, as B × C × the number of weights."""
+        return _max_over_parts(self.matches(features))
 
     def means(self, features: AnyFeatures) -> Tensor:
-        """B × 2 × D: of each input, the mean of its parts' embeddings, and that of the whole."""
+        """Return B × 2 × D: for each input, the mean of its parts' embeddings, and the embedding of the
+        whole.
+        """
         parts, whole = self.embeddings(features)
         mask = features.mask if isinstance(features, TokenFeatures) else None
         return torch.stack([mean_of_cells(parts, mask), whole[:, 0]], 1)
@@ -57,7 +63,7 @@ class NameStart(nn.Module):
         raise NotImplementedError
 
 
-def _best(matches: list[Tensor]) -> Tensor:
+def _max_over_parts(matches: list[Tensor]) -> Tensor:
     return torch.stack([each.amax(1) for each in matches], -1)
 
 
@@ -72,12 +78,12 @@ class RegionStart(NameStart):
         return features.regions, F.normalize(features.pooled, dim=-1)[:, None]
 
     def matches(self, features: AnyFeatures) -> list[Tensor]:
-        """The names compete for a region, each measured from how it usually scores."""
+        """Let the names compete in a softmax for each region and the whole image, after centring those."""
         pairs = zip(self.embeddings(features), self.usual, strict=True)
         return [self._log_shares(_SHARPNESS * (vectors - usual)) for vectors, usual in pairs]
 
     def _log_shares(self, vectors: Tensor) -> Tensor:
-        return F.pad(vectors @ self.texts.T, (0, 1), value=_NONE_OF_THEM).log_softmax(-1)[..., :-1]
+        return F.pad(vectors @ self.texts.T, (0, 1), value=_BACKGROUND_LOGIT).log_softmax(-1)[..., :-1]
 
 
 class FixedRivalsStart(RegionStart):
@@ -92,15 +98,15 @@ class FixedRivalsStart(RegionStart):
         self.register_buffer("competes", torch.zeros(num_rivals, num_labels))  # 1 where it is a label's rival
 
     def _log_shares(self, vectors: Tensor) -> Tensor:
-        own = vectors @ self.texts.T - _NONE_OF_THEM
-        of_rivals = (vectors @ self.rivals.T - _NONE_OF_THEM).exp() @ self.competes
+        own = vectors @ self.texts.T - _BACKGROUND_LOGIT
+        of_rivals = (vectors @ self.rivals.T - _BACKGROUND_LOGIT).exp() @ self.competes
         return own - (1 + own.exp() + of_rivals).log()
 
 
 class TokenStart(NameStart):
     """Scores each label by the token of a text that is most like its name."""
 
-    added_tokens: Tensor  # how many the encoder puts before a text's own, and after them
+    added_tokens: Tensor  # how many special and prefix tokens come before a text's content, and after it
 
     def __init__(self, num_labels: int, dim: int) -> None:
         super().__init__(num_labels, dim, [1.0])
@@ -111,21 +117,21 @@ class TokenStart(NameStart):
 
     def matches(self, features: AnyFeatures) -> list[Tensor]:
         assert isinstance(features, TokenFeatures)
-        likeness = (self.embeddings(features)[0] - self.usual[0]) @ self.texts.T
-        counts = own_tokens(features.mask, self.added_tokens)
-        return [likeness.masked_fill(~counts[..., None], _NOT_A_WORD)]
+        similarity = (self.embeddings(features)[0] - self.usual[0]) @ self.texts.T
+        is_content = content_token_mask(features.mask, self.added_tokens)
+        return [similarity.masked_fill(~is_content[..., None], _MASKED_SCORE)]
 
 
-def own_tokens(mask: Tensor, added_tokens: Tensor) -> Tensor:
-    """The mask without the added tokens. An empty text keeps them, since it has no others."""
+def content_token_mask(mask: Tensor, added_tokens: Tensor) -> Tensor:
+    """Return the mask without the added tokens. An empty text keeps them, since it has no others."""
     position = mask.long().cumsum(1)
-    own = mask & (position > added_tokens[0]) & (position <= mask.sum(1, keepdim=True) - added_tokens[1])
-    return own | (mask & ~own.any(1, keepdim=True))
+    content = mask & (position > added_tokens[0]) & (position <= mask.sum(1, keepdim=True) - added_tokens[1])
+    return content | (mask & ~content.any(1, keepdim=True))
 
 
-def set_apart(names: Tensor, among: Tensor) -> Tensor:
-    """Unit vectors for names of texts, without what all the names `among` have in common."""
-    return F.normalize(names - among.sum(0) / (len(among) + _NAMES_AT_ZERO), dim=-1)
+def centre_names(names: Tensor, among: Tensor) -> Tensor:
+    """Subtract from `names` what the names in `among` have in common, and scale them to length 1."""
+    return F.normalize(names - among.sum(0) / (len(among) + _ZERO_PSEUDO_NAMES), dim=-1)
 
 
 def spread_of(scores: Tensor) -> Tensor:

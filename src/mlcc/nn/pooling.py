@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def on_grid(cells: Tensor, grid: int) -> Tensor:
+def pool_to_grid(cells: Tensor, grid: int) -> Tensor:
     """B × side² × D in, B × grid² × D out, as adaptive average pooling gives it."""
     side = math.isqrt(cells.shape[1])
     cell_map = cells.unflatten(1, (side, side)).permute(0, 3, 1, 2)
@@ -21,14 +21,14 @@ def on_grid(cells: Tensor, grid: int) -> Tensor:
 
 
 def mean_of_cells(cells: Tensor, mask: Tensor | None) -> Tensor:
-    """Of those that `mask`, B × S, marks as real."""
+    """Average the cells that `mask`, B × S, marks as real."""
     if mask is None:
         return cells.mean(1)
     return (cells * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def without_padding(scores: Tensor, mask: Tensor | None) -> Tensor:
-    """B × … × S scores, of which the padding's can win no softmax and no maximum."""
+def mask_padding(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Set the padding's scores, in B × … × S, to −∞, so that they win no softmax and no maximum."""
     if mask is None:
         return scores
     return scores.masked_fill(~mask[:, *[None] * (scores.ndim - 2)], float("-inf"))

@@ -21,7 +21,10 @@ def quiet_transformers() -> Any:
 
 @contextmanager
 def loading(kind: str, name: str) -> Iterator[None]:
-    """Hub clients raise errors of many unrelated types, and all mean the same to the user."""
+    """Turn any failure to load a model into an `InputError`.
+
+    Hub clients raise errors of many unrelated types, and all mean the same to the user.
+    """
     try:
         yield
     except Exception as error:
@@ -41,22 +44,25 @@ def reads_text_alone(config: Any) -> bool:
 
 
 def without_pooler(config: Any) -> dict[str, bool]:
-    """Checkpoints often lack this optional layer, which would then be random."""
+    """Return the keywords that leave out the optional pooling layer.
+
+    Checkpoints often lack it, and it would then be random.
+    """
     model_class = quiet_transformers().MODEL_MAPPING[type(config)]
     optional = "add_pooling_layer" in inspect.signature(model_class).parameters
     return {"add_pooling_layer": False} if optional else {}
 
 
-def inert(config: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys through which a config could name code for transformers to fetch and run."""
+def without_code_references(config: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keys through which a config could name code for transformers to fetch and run."""
     return {
-        key: inert(value) if isinstance(value, dict) else value
+        key: without_code_references(value) if isinstance(value, dict) else value
         for key, value in config.items()
         if "implementation" not in key and key != "auto_map"
     }
 
 
-class UndrawnWeights(TorchFunctionMode):
+class SkipRandomInit(TorchFunctionMode):
     """Modules built under it start at zero. Drawing weights that are about to be replaced takes seconds."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

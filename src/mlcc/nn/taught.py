@@ -13,7 +13,7 @@ _ATTENTION_SHARPNESS = 2.0
 
 
 class Terms(NamedTuple):
-    """What the regressions read. It follows from the names alone, so no answer changes it."""
+    """The inputs of the labels' regressions. They follow from the names alone, so no answer changes them."""
 
     start: Tensor  # B × C, the logits from the names
     whole: Tensor  # B × D, a unit vector for the whole input
@@ -31,14 +31,19 @@ def terms_of(start: NameStart, features: AnyFeatures) -> Terms:
 
 
 def taught_logits(terms: Terms, weights: Tensor) -> Tensor:
-    """`weights` is C × (2 D + 2): for the whole, the focus and the start, and then the bias."""
+    """Apply each label's regression.
+
+    `weights` is C × (2 D + 2): the weights of `whole`, of `focus` and of `start`, and then the bias.
+    """
     dim = terms.whole.shape[1]
-    of_whole, of_focus, of_start, bias = weights.split([dim, dim, 1, 1], 1)
-    learned = terms.whole @ of_whole.T + torch.einsum("bcd,cd->bc", terms.focus, of_focus)
-    return terms.start * (1 + of_start.T) + learned + bias.T
+    whole_weights, focus_weights, start_weight, bias = weights.split([dim, dim, 1, 1], 1)
+    learned = terms.whole @ whole_weights.T + torch.einsum("bcd,cd->bc", terms.focus, focus_weights)
+    return terms.start * (1 + start_weight.T) + learned + bias.T
 
 
 class TaughtLabels(nn.Module):
+    """The head start of a tagger's run, which gives all of its logits."""
+
     weights: Tensor
 
     def __init__(self, start: NameStart) -> None:

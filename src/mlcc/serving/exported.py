@@ -50,7 +50,7 @@ class ExportedModel(Scorer):
                 f"{path} is damaged or is no ONNX file ({first_line(error)}). Copy it or export it again."
             ) from error
         try:
-            self._take_metadata(self._session.metadata)
+            self._read_metadata(self._session.metadata)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:
@@ -61,7 +61,7 @@ class ExportedModel(Scorer):
                 f"{engine}, or export the run again with it."
             )
 
-    def _take_metadata(self, stored: dict[str, str]) -> None:
+    def _read_metadata(self, stored: dict[str, str]) -> None:
         version = stored.get("format_version", "")
         check_format_version(self.path, int(version) if version.isdecimal() else None, FORMAT_VERSION)
         metadata = migrated_metadata(stored)
@@ -111,8 +111,9 @@ class ExportedModel(Scorer):
     def _answers(self, sources: Sequence[Any], decisions: bool) -> Iterator[Answered]:
         def compute(loaded: tuple[dict[int, np.ndarray], list[str]]) -> Answered:
             inputs, failures = loaded
-            arrays, outputs = list(inputs.values()), np.empty((2, len(inputs), len(self.labels)))
-            for part in by_length(list(map(len, arrays)), self._reader.in_batch) if arrays else ():
+            arrays = list(inputs.values())
+            outputs = np.empty((2, len(inputs), len(self.labels)))  # probabilities and decisions
+            for part in by_length(list(map(len, arrays)), self._reader.batch_size) if arrays else ():
                 outputs[:, part] = self._session.run(self._reader.feed([arrays[at] for at in part]))
             return Answered(list(inputs), outputs[0], outputs[1] if decisions else None, failures)
 
@@ -125,7 +126,9 @@ class ExportedModel(Scorer):
 
 
 def _threads() -> int:
-    """As many as torch would take. joblib knows the limits of a container, which `os.cpu_count` does not."""
+    """Return as many threads as torch would use. joblib knows a container's limits, which `os.cpu_count` does
+    not.
+    """
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(int(asked), 1)
     from joblib import cpu_count
@@ -137,7 +140,7 @@ class _Reader:
     """From one kind of source to the inputs of the graph."""
 
     at_once = 1  # the sources that are read together
-    in_batch = 1  # the inputs that pass through the graph together
+    batch_size = 1  # the inputs that pass through the graph together
 
     def check(self, sources: Sequence[Any]) -> None:
         """Before the long work, refuse inputs of the wrong shape, and note what `read` will leave out."""
@@ -161,13 +164,13 @@ class _ImageReader(_Reader):
 
 
 class _TextReader(_Reader):
-    at_once, in_batch = _TEXTS_READ_AT_ONCE, _TEXTS_IN_BATCH
+    at_once, batch_size = _TEXTS_READ_AT_ONCE, _TEXTS_IN_BATCH
 
     def __init__(self, preprocessing: dict[str, Any], tokenizer: str) -> None:
         from tokenizers import Tokenizer
 
         self.prefix, self.tokenizer = preprocessing["prefix"], Tokenizer.from_str(tokenizer)
-        self.filler = json.loads(tokenizer)["padding"]["pad_id"]
+        self.pad_id = json.loads(tokenizer)["padding"]["pad_id"]
         self.tokenizer.no_padding()
 
     def check(self, sources: Sequence[str]) -> None:
@@ -175,18 +178,18 @@ class _TextReader(_Reader):
 
     def read(self, source: str) -> np.ndarray:
         # With no special tokens, as in GPT-2, the empty text would have no token.
-        return np.array(self.tokenizer.encode(self.prefix + source).ids or [self.filler], np.int64)
+        return np.array(self.tokenizer.encode(self.prefix + source).ids or [self.pad_id], np.int64)
 
     def feed(self, inputs: list[np.ndarray]) -> "Feed":
         lengths = np.array([len(tokens) for tokens in inputs])
         mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(mask.shape, self.filler, np.int64)
+        ids = np.full(mask.shape, self.pad_id, np.int64)
         ids[mask] = np.concatenate(inputs)
         return {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
 
 
 class _VectorReader(_Reader):
-    at_once = in_batch = _VECTORS_IN_BATCH
+    at_once = batch_size = _VECTORS_IN_BATCH
 
     def __init__(self, preprocessing: dict[str, Any]) -> None:
         self.width = preprocessing["width"]

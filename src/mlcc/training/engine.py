@@ -43,7 +43,7 @@ class Int8Encoder(ImageReader):
         super().__init__(spec)
         self._session = Session(model, torch.get_num_threads())
         self._key = key
-        self._take_shapes(self._session.output_shapes)
+        self._set_shapes(self._session.output_shapes)
 
     def fingerprint(self) -> str:
         return self._key
@@ -53,7 +53,7 @@ class Int8Encoder(ImageReader):
         return _model_path(self._key).read_bytes()
 
     def forward(self, pixels: Tensor) -> AnyFeatures:
-        images = self._sized(pixels).float().cpu().contiguous().numpy()
+        images = self._resized(pixels).float().cpu().contiguous().numpy()
         outputs = list(self._session.run_each({"pixels": image[None]} for image in images))
         return features_of(
             *(torch.from_numpy(np.concatenate(part)).to(pixels.device) for part in zip(*outputs, strict=True))

@@ -15,7 +15,7 @@ from mlcc.nn.head_start import NameEmbeddings, useful_names
 from mlcc.nn.heads.attention import AttentionHead
 from mlcc.nn.methods import create_loss
 from mlcc.nn.model import Model
-from mlcc.nn.name_start import NameStart, TokenStart, set_apart, spread_of
+from mlcc.nn.name_start import NameStart, TokenStart, centre_names, spread_of
 from mlcc.training.labelled import LabelledSet
 from mlcc.training.loader import Batch, Loader
 from mlcc.training.loop import Trainer
@@ -109,7 +109,7 @@ class NameInitialiser:
         self.start.usual.copy_(mean_features[2:])
         if isinstance(self.start, TokenStart) and isinstance(encoder := self.model.backbone, TextEncoder):
             self.start.added_tokens.copy_(torch.tensor(encoder.added_tokens()))
-            self.start.texts.copy_(set_apart(names.texts, names.texts))
+            self.start.texts.copy_(centre_names(names.texts, names.texts))
             self.start.texts.div_(spread_of(scores()).to(self.start.texts.device))
         self.start.centre.copy_(scores().mean(0))
 

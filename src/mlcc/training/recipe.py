@@ -137,7 +137,7 @@ def load_encoder(settings: Settings, stored: dict[str, Any] | None = None) -> tu
     if stored and _is_the_same_backbone(stored["settings"], settings):
         # A resumed run goes on as it began, even if this backbone would be read differently today.
         with suppress(RuntimeError):  # the weights have changed, which the resume check reports
-            return backbone.as_described(
+            return backbone.rebuilt_as(
                 stored["architecture"]["backbone"], stored["preprocessing"]
             ), full_model
     check_storable(backbone, settings.backbone)

@@ -130,7 +130,7 @@ class DCLRLoss(Loss):
         self.total_steps, self._watch = total_steps, LoopWatch(total_steps)
 
     def fill_state(self) -> None:
-        if self.step == 0:  # else a checkpoint has filled it
+        if self.step == 0:  # otherwise a checkpoint has filled it
             generator = torch.Generator().manual_seed(self.seed)  # so that every rank starts alike
             for layer in self.projection[::2]:
                 for parameter in layer.parameters():  # as nn.Linear draws them
@@ -140,7 +140,7 @@ class DCLRLoss(Loss):
     def _ready(self) -> None:
         super()._ready()
         for memory in self._memories().values():
-            if self.step == 0:  # whatever a loader has left in it
+            if self.step == 0:  # `from_pretrained` may have left arbitrary values in it
                 memory.clear()
             memory.widen()
 
@@ -153,7 +153,7 @@ class DCLRLoss(Loss):
         self.step = int(state)
 
     def compute(self, batch: Entries) -> Tensor:
-        features = self._checked(batch.features, batch.y)
+        features = self._checked_features(batch.features, batch.y)
         is_step = self._watch.is_a_step(self)
         loss = (self._passive_loss if self.passive else self._joint_loss)(batch, features, is_step)
         if is_step:
@@ -164,21 +164,26 @@ class DCLRLoss(Loss):
         return loss
 
     def _joint_loss(self, batch: Entries, features: Tensor, is_step: bool) -> Tensor:
-        """Algorithm 1: the model learns from its own soft targets."""
-        units = self._units(features)
-        pairs = self._take_in(units, batch, is_step)
+        """Follow Algorithm 1, in which the model learns from its own soft targets."""
+        units = self._unit_features(features)
+        pairs = self._remember_and_pair(units, batch, is_step)
         if self.step < self.warmup_steps:
             targets = smoothed_targets(batch, self.alpha)
         else:
-            own, at = _of_true_labels(units.detach(), batch.y)
-            targets = method.soft_targets(own, at, batch.y, batch.known, self._levels(), self.alpha)
+            positive_units, positives = _features_of_positives(units.detach(), batch.y)
+            targets = method.soft_targets(
+                positive_units, positives, batch.y, batch.known, self._levels(), self.alpha
+            )
         if not self.classification:
             batch = batch._replace(counted=torch.zeros_like(batch.counted))
         return method.cscl_loss(batch, targets, pairs, self._contrastive_weight())
 
     def _passive_loss(self, batch: Entries, features: Tensor, is_step: bool) -> Tensor:
-        """Plain cross-entropy. The contrastive loss adds 0 to it, and a gradient for the projection alone."""
-        pairs = self._take_in(self._units(features.detach()), batch, is_step)
+        """Return plain cross-entropy.
+
+        The contrastive term adds 0 to its value, and a gradient that reaches only the projection.
+        """
+        pairs = self._remember_and_pair(self._unit_features(features.detach()), batch, is_step)
         if pairs is None:
             return batch.bce()
         contrastive = method.contrastive_loss(pairs)
@@ -213,11 +218,13 @@ class DCLRLoss(Loss):
         >>> dclr.soft_targets(torch.tensor([[1.0, torch.nan]]), torch.randn(1, 2, 16))
         tensor([[0.9500,    nan]])
         """
-        y, alarm = self._check_labels(y_true.float())
-        own, at = _of_true_labels(self._checked(features, y), y)
+        y, nan_if_invalid = self._check_labels(y_true.float())
+        positive_features, positives = _features_of_positives(self._checked_features(features, y), y)
         levels = self._learned_levels()
-        targets = method.soft_targets(self._units(own), at, y.nan_to_num(0), ~y.isnan(), levels, self.alpha)
-        return torch.where(y.isnan(), y, targets) + alarm
+        targets = method.soft_targets(
+            self._unit_features(positive_features), positives, y.nan_to_num(0), ~y.isnan(), levels, self.alpha
+        )
+        return torch.where(y.isnan(), y, targets) + nan_if_invalid
 
     @torch.no_grad()
     def explain_targets(self, y_true: Tensor, features: Tensor) -> dict[str, LevelExplained]:
@@ -244,15 +251,16 @@ class DCLRLoss(Loss):
         >>> dclr.explain_targets(torch.tensor([[1.0, 0]]), torch.randn(1, 2, 16))["prototype"].targets
         tensor([[0.9500, 0.0500]])
         """
-        y, alarm = self._check_labels(y_true.float())
+        y, nan_if_invalid = self._check_labels(y_true.float())
         levels, known = self._learned_levels(), ~y.isnan()
-        at = find_positives(torch.ones_like(known))  # every label's row, as if it were true
-        units, explained = at.pick(self._units(self._checked(features, y))), {}
+        positives = find_positives(torch.ones_like(known))  # every label's row, as if it were true
+        units = positives.pick(self._unit_features(self._checked_features(features, y)))
+        explained = {}
         for name, level in zip(self._memories(), levels, strict=True):
-            correlations = method.correlations(units, at.labels, known[at.images], level)
-            targets = method.level_targets(units, at, y.nan_to_num(0), known, level, self.alpha)
+            correlations = method.correlations(units, positives.labels, known[positives.images], level)
+            targets = method.level_targets(units, positives, y.nan_to_num(0), known, level, self.alpha)
             explained[name] = LevelExplained(
-                correlations.unflatten(0, y.shape), torch.where(known, targets, y) + alarm
+                correlations.unflatten(0, y.shape), torch.where(known, targets, y) + nan_if_invalid
             )
         return explained
 
@@ -282,8 +290,8 @@ class DCLRLoss(Loss):
         ]
         return torch.stack([row.sum(0) for row in rows]) / level.sizes.clamp(min=1)[:, None]
 
-    def _checked(self, features: Tensor | None, y: Tensor) -> Tensor:
-        """B × C × D, or B × 1 × D for a pooled vector."""
+    def _checked_features(self, features: Tensor | None, y: Tensor) -> Tensor:
+        """Check the features' shape, and return them as B × C × D, or as B × 1 × D for a pooled vector."""
         if y.shape[1:] != self.shape[:1]:
             raise InputError(f"DCLR was made for labels of shape B × {self.shape[0]}, and got {[*y.shape]}.")
         images = len(y)
@@ -297,8 +305,9 @@ class DCLRLoss(Loss):
             )
         return features
 
-    def _units(self, features: Tensor) -> Tensor:
-        if len(self.projection):  # which follows a cast of the model, as the memories do not
+    def _unit_features(self, features: Tensor) -> Tensor:
+        """Project the features and scale them to length 1, in the memories' dtype."""
+        if len(self.projection):  # a cast of the model changes its dtype, but not that of the memories
             features = self.projection(features.to(next(self.projection.parameters()).dtype))
         return F.normalize(features.to(self._levels()[0].sums.dtype), dim=-1, eps=1e-6)
 
@@ -320,7 +329,7 @@ class DCLRLoss(Loss):
             )
         return self._levels()
 
-    def _take_in(self, units: Tensor, batch: Entries, is_step: bool) -> PairedBatch | None:
+    def _remember_and_pair(self, units: Tensor, batch: Entries, is_step: bool) -> PairedBatch | None:
         """Remember the batch if it is a training step, and return what the contrastive loss compares."""
         y, known = (batch.y >= 0.5).to(batch.y.dtype), batch.known  # a soft label counts as its nearer end
         if is_step:
@@ -329,11 +338,14 @@ class DCLRLoss(Loss):
         return PairedBatch(units, y, known, self._generator()) if self.contrastive else None
 
     def _contrastive_weight(self) -> float:
-        """λ, which rises from 0 over the warm-up."""
+        """Return λ, which rises from 0 over the warm-up."""
         return self.contrastive * (min(1.0, self.step / self.warmup_steps) if self.warmup_steps else 1.0)
 
     def _refits_now(self) -> bool:
-        """When the warm-up ends and after each quarter of the steps, also in a run that goes on longer."""
+        """Whether to refit the prototypes: when the warm-up ends, and after each quarter of the steps.
+
+        A run that goes on past `total_steps` keeps that pace.
+        """
         total = self.total_steps
         quarters = {min(total * quarter // 4, total - 1) for quarter in range(1, 5)}
         return self.step == self.warmup_steps or (
@@ -342,23 +354,26 @@ class DCLRLoss(Loss):
 
     def _remember(self, units: Tensor, y: Tensor) -> None:
         # One overflow in float16, whose step a gradient scaler skips, would stay in the sums for good.
-        at = find_positives((y == 1) & units.sum(-1).isfinite())
-        units = at.pick(units).nan_to_num(0)
+        positives = find_positives((y == 1) & units.sum(-1).isfinite())
+        units = positives.pick(units).nan_to_num(0)
         if self.bank is not None:
-            self.bank.add(units, at)
+            self.bank.add(units, positives)
         if self.prototypes is not None:
-            self.prototypes.add(units, at, self._generator())
+            self.prototypes.add(units, positives, self._generator())
             if self._refits_now():
                 self.prototypes.refit(self.seed)
 
     def _generator(self) -> torch.Generator:
-        """Seeded by the step, so that every rank and a resumed run draw the same."""
+        """Return a generator seeded by the step, so that every rank and a resumed run draw the same."""
         return torch.Generator().manual_seed(self.seed * 1_000_003 + self.step)
 
 
-def _of_true_labels(features: Tensor, y: Tensor) -> tuple[Tensor, Positives | None]:
-    """Only true labels give anything away, so only their features are needed. A pooled vector serves all."""
+def _features_of_positives(features: Tensor, y: Tensor) -> tuple[Tensor, Positives | None]:
+    """Pick the features of the true labels, since only those give any of their target away.
+
+    A pooled vector serves all the labels, and comes with None for the pairs.
+    """
     if features.shape[1] == 1:
         return features[:, 0], None
-    at = find_positives(y > 0)
-    return at.pick(features), at
+    positives = find_positives(y > 0)
+    return positives.pick(features), positives

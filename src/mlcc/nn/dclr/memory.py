@@ -18,7 +18,7 @@ class Positives(NamedTuple):
     labels: Tensor
     real: Tensor
     rank: Tensor  # how many earlier images of the batch have the label
-    per_label: Tensor
+    per_label: Tensor  # C, each label's number of positives in the batch
 
     def pick(self, features: Tensor) -> Tensor:
         """The pairs' features, from B × C × D, or from B × 1 × D where one vector serves every label."""
@@ -26,8 +26,14 @@ class Positives(NamedTuple):
 
 
 def find_positives(positive: Tensor, padded: bool | None = None) -> Positives:
-    """Listing only the true pairs spares a CPU most of the work, but would make a GPU wait for the host."""
-    if positive.device.type != "cpu" if padded is None else padded:
+    """List a batch's true (image, label) pairs.
+
+    Listing only the true ones spares a CPU most of the work, but would make a GPU wait for the host. So with
+    `padded`, the default on a GPU, every pair is listed and `real` marks the true ones.
+    """
+    if padded is None:
+        padded = positive.device.type != "cpu"
+    if padded:
         pairs = torch.arange(positive.numel(), device=positive.device)
         images, labels = pairs // positive.shape[1], pairs % positive.shape[1]
     else:
@@ -45,6 +51,8 @@ class Level(NamedTuple):
 
 
 class Memory(nn.Module):
+    """Unit vectors for each label, with their running sum and their number."""
+
     sums: Tensor
     sizes: Tensor
 
@@ -88,13 +96,15 @@ class InstanceBank(Memory):
     def stored(self) -> Tensor:
         return self.entries[:, :-1]
 
-    def add(self, units: Tensor, at: Positives) -> None:
-        kept = at.real & (at.rank >= at.per_label[at.labels] - self.capacity)
-        slots = torch.where(kept, (self.seen[at.labels] + at.rank) % self.capacity, self.capacity)
+    def add(self, units: Tensor, positives: Positives) -> None:
+        kept = positives.real & (positives.rank >= positives.per_label[positives.labels] - self.capacity)
+        slots = torch.where(
+            kept, (self.seen[positives.labels] + positives.rank) % self.capacity, self.capacity
+        )
         units = units * kept[:, None]
-        self.sums.index_add_(0, at.labels, units - self.entries[at.labels, slots])
-        self.entries[at.labels, slots] = units
-        self.seen += at.per_label
+        self.sums.index_add_(0, positives.labels, units - self.entries[positives.labels, slots])
+        self.entries[positives.labels, slots] = units
+        self.seen += positives.per_label
         self.sizes.copy_(self.seen.clamp(max=self.capacity))
 
 
@@ -117,25 +127,25 @@ class Prototypes(Memory):
     def stored(self) -> Tensor:
         return self.centres
 
-    def add(self, units: Tensor, at: Positives, generator: torch.Generator) -> None:
+    def add(self, units: Tensor, positives: Positives, generator: torch.Generator) -> None:
         """Reservoir sampling: the n-th feature draws one of n slots, and stays if that slot exists."""
         spare = self.RESERVOIR
-        earlier = self.seen[at.labels] + at.rank
+        earlier = self.seen[positives.labels] + positives.rank
         # On an Apple GPU, a copy that does not block may read this temporary after it is freed.
         draws = torch.rand(len(units), generator=generator, dtype=torch.float32)
         draws = draws.to(units.device, non_blocking=units.is_cuda)
         slots = torch.where(earlier < spare, earlier, (draws * (earlier + 1)).long().clamp(max=spare))
-        slots = torch.where(at.real, slots, spare)
+        slots = torch.where(positives.real, slots, spare)
         # Of two features that draw one slot the later stays: racing writes would not be repeatable.
-        places = at.labels * (spare + 1) + slots
-        rank = at.rank.float()  # before macOS 15, Apple GPUs cannot scatter int64
+        places = positives.labels * (spare + 1) + slots
+        rank = positives.rank.float()  # before macOS 15, Apple GPUs cannot scatter int64
         latest = rank.new_zeros(len(self.seen) * (spare + 1)).scatter_reduce(0, places, rank, "amax")
         slots = torch.where(latest[places] == rank, slots, spare)
-        self.reservoir[at.labels, slots] = (units * (slots < spare)[:, None]).to(self.reservoir.dtype)
-        self.seen += at.per_label
+        self.reservoir[positives.labels, slots] = (units * (slots < spare)[:, None]).to(self.reservoir.dtype)
+        self.seen += positives.per_label
 
     def refit(self, seed: int) -> None:
-        """A label with no new feature keeps its prototypes."""
+        """Run K-means on each label's reservoir. A label with no new feature keeps its prototypes."""
         for label, seen in enumerate(self.seen.clamp(max=self.RESERVOIR).tolist()):
             sample = self.reservoir[label, :seen].float().cpu()
             if seen and sample.isfinite().all():

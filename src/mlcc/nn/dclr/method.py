@@ -29,35 +29,42 @@ def correlations(units: Tensor, labels: Tensor, known: Tensor, level: Level) -> 
 
 
 def level_targets(
-    units: Tensor, at: Positives | None, y: Tensor, known: Tensor, level: Level, alpha: float
+    units: Tensor, positives: Positives | None, y: Tensor, known: Tensor, level: Level, alpha: float
 ) -> Tensor:
     """Eq. 13 and 15, B × C: each true label gives α away, and the false ones get it by their correlations.
 
-    `units` belong to the true pairs `at`. With None for those, each image has one pooled vector.
+    `units` belong to the true pairs `positives`. If that is None, each image has one pooled vector.
     """
-    if at is None:
+    if positives is None:
         received = received_from_pooled(similarities(units, level), y, known & (level.sizes > 0))
     else:
-        shares = correlations(units, at.labels, known[at.images] & at.real[:, None], level)
-        given = shares.to(y.dtype) * y[at.images, at.labels, None]
-        received = torch.zeros_like(y).index_add_(0, at.images, given)
+        shares = correlations(
+            units, positives.labels, known[positives.images] & positives.real[:, None], level
+        )
+        given = shares.to(y.dtype) * y[positives.images, positives.labels, None]
+        received = torch.zeros_like(y).index_add_(0, positives.images, given)
     return softened(y, alpha * received, alpha)
 
 
 def soft_targets(
-    units: Tensor, at: Positives | None, y: Tensor, known: Tensor, levels: Sequence[Level], alpha: float
+    units: Tensor,
+    positives: Positives | None,
+    y: Tensor,
+    known: Tensor,
+    levels: Sequence[Level],
+    alpha: float,
 ) -> Tensor:
     """Lines 5 and 6. Cross-entropy is linear in its target, so the levels' mean serves for both of Eq. 4."""
-    return torch.stack([level_targets(units, at, y, known, level, alpha) for level in levels]).mean(0)
+    return torch.stack([level_targets(units, positives, y, known, level, alpha) for level in levels]).mean(0)
 
 
 def contrastive_loss(batch: PairedBatch) -> Tensor:
     """Line 8: two images' features of a label attract where both have the label, and else repel."""
     units, y = batch.units.transpose(0, 1), batch.y.T.contiguous()
     cosines = (units @ units.mT).expand(len(y), -1, -1)  # Eq. 6, C × B × B
-    positives = y[:, :, None] + y[:, None, :]
-    terms = torch.where(positives == 2, 1 - cosines, 1 + cosines)  # Eq. 8
-    weights = balanced_weights(cosines.detach(), positives, batch.known, batch.generator)
+    positives_in_pair = y[:, :, None] + y[:, None, :]
+    terms = torch.where(positives_in_pair == 2, 1 - cosines, 1 + cosines)  # Eq. 8
+    weights = balanced_weights(cosines.detach(), positives_in_pair, batch.known, batch.generator)
     return (weights * terms).sum() / weights.sum().clamp(min=1)  # Eq. 7
 
 

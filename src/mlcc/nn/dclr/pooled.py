@@ -9,7 +9,8 @@ def received_from_pooled(similarities: Tensor, y: Tensor, candidates: Tensor) ->
     scores = similarities.masked_fill(~candidates, -torch.inf)
     top = scores.argmax(1, keepdim=True)
     shares = scores.softmax(1).nan_to_num(0)
-    # Leaving label k out divides the others by 1 − its share. That of the nearest label may round to 1.
+    # A softmax without label k equals the full one divided by 1 − k's share. The top label's share may
+    # round to 1, so its softmax is computed directly.
     without_top = scores.scatter(1, top, -torch.inf).softmax(1).nan_to_num(0)
     given = (y / (1 - shares)).scatter(1, top, 0)
     return (given.sum(1, keepdim=True) - given) * shares + y.gather(1, top) * without_top

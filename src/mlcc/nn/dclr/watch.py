@@ -1,4 +1,4 @@
-"""The slips of a training loop that would spoil DCLR while its loss looked normal."""
+"""Detects mistakes in a training loop that would spoil DCLR while its loss looked normal."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ _MAX_BACKWARDS_IN_EVAL = 32  # in a row; more than that in an unfinished run is 
 
 
 class LoopWatch:
-    """Each warning is given once. Nothing here is saved with the loss."""
+    """Watches how the loss is called, and gives each warning once. None of this is saved with the loss."""
 
     def __init__(self, total_steps: int) -> None:
         self.total_steps = total_steps
@@ -21,7 +21,11 @@ class LoopWatch:
         self._first_bias: Tensor | None = None
 
     def is_a_step(self, loss: nn.Module) -> bool:
-        """Not in eval mode, nor in a validation pass that forgot it. A loop without gradients counts."""
+        """Whether this call is a training step.
+
+        It is not in eval mode, nor in a validation pass that forgot `eval()` and only turned gradients off. A
+        loop that never has gradients does count.
+        """
         if not loss.training:
             return False
         if getattr(loss, "_is_replica", False):
@@ -39,6 +43,7 @@ class LoopWatch:
         return True
 
     def note_step(self, step: int, projection: nn.Sequential) -> None:
+        """Record a training step, and raise if the optimiser evidently does not hold the projection."""
         if step >= self.total_steps:
             self._warn_once(
                 f"DCLR has had more than its total_steps={self.total_steps} calls. It goes on, and fits its "
@@ -51,7 +56,9 @@ class LoopWatch:
             return
         if self._first_bias is None:
             self._first_bias = bias.detach().clone()
-        elif self._steps == max(self.total_steps // 4, _MIN_CALLS_BEFORE_CHECK):  # a GPU waits this once
+        elif self._steps == max(
+            self.total_steps // 4, _MIN_CALLS_BEFORE_CHECK
+        ):  # checked once: it syncs a GPU
             # An optimiser that held the bias would have moved it, or at least have cleared its gradient.
             has_gradient = bias.grad is not None and bias.grad.any()
             if has_gradient and bias.equal(self._first_bias.to(bias)):
@@ -62,7 +69,10 @@ class LoopWatch:
                 )
 
     def expect_no_training(self, value: Tensor, step: int) -> None:
-        """For a loss from eval mode. Its gradient has other uses, such as saliency, so a few are no error."""
+        """Raise if losses from eval mode keep getting backward passes, as in training without `train()`.
+
+        Their gradient has other uses, such as saliency maps, so a few are allowed.
+        """
 
         def on_backward(_: Tensor) -> None:
             self._backwards_in_eval += 1

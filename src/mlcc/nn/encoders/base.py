@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 
 class Features(NamedTuple):
+    """An encoder's output. A cell is the feature vector of one patch of an image, or of one token."""
+
     cells: Tensor  # B × S × D
     pooled: Tensor  # B × D
 
 
 class RegionFeatures(NamedTuple):
-    """Of an encoder that also places parts of its input in the space of its text side."""
+    """The output of an encoder that also embeds regions of an image in the space of its texts."""
 
     cells: Tensor
     pooled: Tensor
@@ -24,7 +26,7 @@ class RegionFeatures(NamedTuple):
 
 
 class TokenFeatures(NamedTuple):
-    """Of inputs that differ in length."""
+    """The output for inputs that differ in length, padded to the longest."""
 
     cells: Tensor
     pooled: Tensor
@@ -38,7 +40,7 @@ def features_of(*parts: Tensor) -> AnyFeatures:
     return Features(*parts) if len(parts) == 2 else RegionFeatures(*parts)
 
 
-def digest_of(description: list[Any], weights: dict[str, Tensor]) -> str:
+def hash_weights(description: list[Any], weights: dict[str, Tensor]) -> str:
     digest = hashlib.sha256(json.dumps(description).encode())
     for _, tensor in sorted(weights.items()):
         digest.update(tensor.cpu().contiguous().numpy().data)
@@ -50,7 +52,7 @@ class Encoder(nn.Module):
 
     dim: int
     num_cells: int | None  # None where it varies
-    side: int | None = None  # where the cells form a square map
+    side: int | None = None  # the cells along one side, where they form a square map
     num_regions = 0
     worth_caching = True
 
@@ -63,7 +65,7 @@ class Encoder(nn.Module):
         return self.read(source)
 
     def lengths(self, sources: Sequence[Any]) -> np.ndarray:
-        """How many cells each one has."""
+        """Return the number of cells of each source."""
         return np.full(len(sources), self.num_cells)
 
     def check(self, sources: Sequence[Any]) -> None:
@@ -79,7 +81,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def fingerprint(self) -> str:
-        """Differs wherever the features would: it covers the weights and the preprocessing."""
+        """Return a hash of the weights and the preprocessing, which differs wherever the features would."""
         raise NotImplementedError
 
     def architecture(self) -> dict[str, Any]:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from mlcc.data.embeddings import check_width
-from mlcc.nn.encoders.base import Encoder, Features, digest_of
+from mlcc.nn.encoders.base import Encoder, Features, hash_weights
 
-# The heads' layer norm drops a vector's mean and length. Beside two constants, both can still be told.
+# The heads' layer norm removes a vector's mean and length. With two constants appended, a head can still
+# recover both.
 _ANCHORS = (2.0, -2.0)
 
 
@@ -48,7 +49,7 @@ class EmbeddingEncoder(Encoder):
         return {}
 
     def fingerprint(self) -> str:
-        return digest_of(["embeddings"], self.state_dict())
+        return hash_weights(["embeddings"], self.state_dict())
 
     def check(self, sources: Sequence[np.ndarray]) -> None:
         check_width(sources, self.width)

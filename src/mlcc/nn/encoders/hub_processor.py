@@ -9,7 +9,11 @@ from mlcc.errors import InputError
 
 
 def preprocessing_of(processor: Any) -> tuple[int, list[float], list[float]]:
-    """The side, mean and deviation, found by trying it: a config lists values that are not in use."""
+    """Return the image size, and the mean and standard deviation of each channel.
+
+    They are found by running the processor on plain colours, since its config may list values that it does
+    not use.
+    """
 
     def processed(colour: str) -> np.ndarray:
         image = Image.new("RGB", (64, 64), colour)

@@ -1,4 +1,4 @@
-"""Text encoders from transformers, loaded rightly or refused."""
+"""Loads text encoders from transformers, and refuses those that would give wrong features."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from mlcc.console import note
 from mlcc.errors import InputError, first_line, is_out_of_memory, listed
 from mlcc.nn.encoders.texts import Pooling, TextEncoder, auto_class, encoding_part
 from mlcc.nn.encoders.timm_trunk import timm_source
-from mlcc.nn.pretrained import UndrawnWeights, loading, quiet_transformers, reads_text_alone, without_pooler
+from mlcc.nn.pretrained import SkipRandomInit, loading, quiet_transformers, reads_text_alone, without_pooler
 
 _DEFAULT_MAX_TOKENS = 512
 _E5 = re.compile(r"\be5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
@@ -22,30 +22,30 @@ _POOLINGS: dict[str, Pooling] = {"cls": "first", "mean": "mean", "max": "max", "
 def load_text_encoder(
     name: str, *, pretrained: bool, max_tokens: int | None, prefix: str | None, pooling: Pooling | None = None
 ) -> TextEncoder:
-    """`name` is a Hugging Face model id, or a folder that transformers saved.
+    """Load a Hugging Face model id, or a folder that transformers saved.
 
-    What is None follows the model's own files for sentence-transformers, where it has them.
+    An option that is None is taken from the model's own files for sentence-transformers, where it has them.
     """
     if prefix is None and _E5.search(name):
         prefix = "query: "
         note(f"Each text starts with {prefix!r}, as E5's authors ask (the setting text_prefix).")
     with loading("backbone", name):
-        config = _config(name)
-        described = json.loads(config.to_json_string(use_diff=False))
-        described.pop("_name_or_path", None)
-        net = encoding_part(_model(name, config, pretrained))
-        tokenizer = _tokenizer(name, net)
-        most = min(tokenizer.model_max_length, _positions(net) or tokenizer.model_max_length)
-        if max_tokens and max_tokens > most:
-            raise InputError(f"it reads at most {most:,} tokens, and max_tokens is {max_tokens:,}")
-        own_limit = _settings_file(name, "sentence_bert_config.json").get("max_seq_length") or most
+        config = _load_config(name)
+        config_fields = json.loads(config.to_json_string(use_diff=False))
+        config_fields.pop("_name_or_path", None)
+        net = encoding_part(_load_model(name, config, pretrained))
+        tokenizer = _load_tokenizer(name, net)
+        limit = min(tokenizer.model_max_length, _max_positions(net) or tokenizer.model_max_length)
+        if max_tokens and max_tokens > limit:
+            raise InputError(f"it reads at most {limit:,} tokens, and max_tokens is {max_tokens:,}")
+        own_limit = _settings_file(name, "sentence_bert_config.json").get("max_seq_length") or limit
         encoder = TextEncoder(
-            described,
+            config_fields,
             net,
             tokenizer.backend_tokenizer.to_str().encode(),
-            max_tokens or min(most, own_limit, _DEFAULT_MAX_TOKENS),
-            _own_prompt(name) if prefix is None else prefix,
-            pooling or _own_pooling(name),
+            max_tokens or min(limit, own_limit, _DEFAULT_MAX_TOKENS),
+            _default_prompt(name) if prefix is None else prefix,
+            pooling or _default_pooling(name),
         )
         _check_usable(encoder)
     return encoder
@@ -60,12 +60,12 @@ def _settings_file(name: str, file: str) -> dict[str, Any]:
     return json.loads(Path(path).read_bytes())
 
 
-def _own_prompt(name: str) -> str:
+def _default_prompt(name: str) -> str:
     settings = _settings_file(name, "config_sentence_transformers.json")
     return (settings.get("prompts") or {}).get(settings.get("default_prompt_name"), "")
 
 
-def _own_pooling(name: str) -> Pooling:
+def _default_pooling(name: str) -> Pooling:
     settings = _settings_file(name, "1_Pooling/config.json")
     # Older versions have a flag for each mode, such as pooling_mode_cls_token. Newer ones name the mode.
     flagged = [key.split("_")[2] for key, on in settings.items() if key.startswith("pooling_mode_") and on]
@@ -73,7 +73,7 @@ def _own_pooling(name: str) -> Pooling:
     return _POOLINGS.get(modes[0], "mean") if len(modes) == 1 else "mean"
 
 
-def _config(name: str) -> Any:
+def _load_config(name: str) -> Any:
     transformers = quiet_transformers()
     if name == "tiny" or _is_timm(name):
         raise InputError(_NOT_TEXT)
@@ -92,19 +92,21 @@ def _is_timm(name: str) -> bool:
     return source != name or ":" in source or timm.is_model(name)
 
 
-def _model(name: str, config: Any, pretrained: bool) -> Any:
+def _load_model(name: str, config: Any, pretrained: bool) -> Any:
     options = {"dtype": torch.float32, "trust_remote_code": False, **without_pooler(config)}
     if not pretrained:
         return auto_class(config).from_config(config, **options)
-    whole, report = auto_class(config).from_pretrained(
+    model, report = auto_class(config).from_pretrained(
         name, config=config, output_loading_info=True, **options
     )
-    if needed := sorted(key for key in report["missing_keys"] if not key.startswith(("decoder.", "pooler."))):
-        raise InputError(f"its weights lack {listed(needed, 3)}, which would be left random")
-    return whole
+    if missing := sorted(
+        key for key in report["missing_keys"] if not key.startswith(("decoder.", "pooler."))
+    ):
+        raise InputError(f"its weights lack {listed(missing, 3)}, which would be left random")
+    return model
 
 
-def _tokenizer(name: str, net: Any) -> Any:
+def _load_tokenizer(name: str, net: Any) -> Any:
     tokenizer = quiet_transformers().AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError("its tokenizer is Python code with no tokenizer.json, and a run stores no code")
@@ -116,8 +118,11 @@ def _tokenizer(name: str, net: Any) -> Any:
     return tokenizer
 
 
-def _positions(net: Any) -> int | None:
-    """RoBERTa and its kin count them from after the pad token's id."""
+def _max_positions(net: Any) -> int | None:
+    """Return how many tokens the position embeddings allow.
+
+    RoBERTa and its kin number positions from after the pad token's id, which leaves fewer.
+    """
     positions = getattr(net.config, "max_position_embeddings", None)
     skipped = getattr(getattr(net, "embeddings", None), "padding_idx", None)
     return positions - (0 if skipped is None else skipped + 1) if positions and positions > 0 else None
@@ -127,14 +132,14 @@ def _positions(net: Any) -> int | None:
 def _check_usable(encoder: TextEncoder) -> None:
     """Try now what `predict` will do, so that no run trains to its end and then cannot be opened."""
     try:
-        with torch.random.fork_rng(devices=[]), UndrawnWeights():
-            twin = TextEncoder.rebuild(
+        with torch.random.fork_rng(devices=[]), SkipRandomInit():
+            rebuilt = TextEncoder.rebuild(
                 *json.loads(json.dumps([encoder.architecture(), encoder.preprocessing()]))
             )
-        twin.load_state_dict(encoder.state_dict())
-        long = twin.read("A few words, and then a few more.")
+        rebuilt.load_state_dict(encoder.state_dict())
+        long = rebuilt.read("A few words, and then a few more.")
         short = long[: len(long) // 2 + 1]
-        padded = twin.eval()(twin.batch([short, long])).cells[0, : len(short)]
+        padded = rebuilt.eval()(rebuilt.batch([short, long])).cells[0, : len(short)]
     except Exception as error:  # of any type, from the libraries' constructors
         if is_out_of_memory(error):
             raise

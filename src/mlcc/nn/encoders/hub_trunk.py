@@ -12,9 +12,10 @@ from torch.nn import functional as F
 from mlcc.errors import InputError, listed
 from mlcc.nn.encoders.hub_processor import preprocessing_of
 from mlcc.nn.encoders.spec import BackboneSpec
-from mlcc.nn.pretrained import inert, quiet_transformers, reads_text_alone, without_pooler
+from mlcc.nn.pretrained import quiet_transformers, reads_text_alone, without_code_references, without_pooler
 
-# In the architecture of a vision tower that transformers builds only as a part: the whole model's type.
+# transformers builds some vision towers only as part of a whole model. This key of the architecture then
+# holds that model's type.
 _TOWER_OF = "tower_of"
 
 
@@ -22,13 +23,14 @@ class HubTrunk(nn.Module):
     def __init__(self, architecture: dict[str, Any], net: Any = None) -> None:
         super().__init__()
         if net is None:
-            net = _blank_net(inert(architecture))
+            net = _blank_net(without_code_references(architecture))
         self.net = getattr(net, "vision_model", net)  # transformers 4 wraps the towers of CLIP and SigLIP
         self.interpolates = "interpolate_pos_encoding" in inspect.signature(self.net.forward).parameters
         self.register_load_state_dict_pre_hook(_rename_weights)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
-        config, options = self.net.config, dict[str, Any]()
+        config = self.net.config
+        options: dict[str, Any] = {}
         if self.interpolates and x.shape[-1] != config.image_size:
             options["interpolate_pos_encoding"] = True
         if config.model_type == "vit_mae" and not config.mask_ratio:  # it sorts its patches by this noise
@@ -47,8 +49,8 @@ class HubTrunk(nn.Module):
     def embeds_cells(self) -> bool:
         return self.net.config.model_type == "siglip_vision_model" and hasattr(self.net, "head")
 
-    def embed_alone(self, cells: Tensor) -> Tensor:
-        """What SigLIP's pooling head gives for each cell, if its attention looks nowhere else."""
+    def embed_each_cell(self, cells: Tensor) -> Tensor:
+        """Embed each cell as SigLIP's pooling head would, if its attention looked at that cell alone."""
         head, values = self.net.head, slice(-cells.shape[-1], None)
         attention = head.attention
         x = attention.out_proj(
@@ -110,7 +112,10 @@ def from_hub(name: str, pretrained: bool, image_size: int | None) -> tuple[Backb
 
 
 def _pretrained(name: str, config: Any) -> tuple[Any, Any]:
-    """The vision tower, and the whole model if all its weights are there. Missing ones would be random."""
+    """Load the vision tower.
+
+    Also return the whole model, unless some of its weights are missing and would be random.
+    """
     whole, report = quiet_transformers().AutoModel.from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **without_pooler(config)
     )

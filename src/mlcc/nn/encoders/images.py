@@ -19,8 +19,8 @@ from mlcc.nn.encoders.hub_trunk import HubTrunk, from_hub
 from mlcc.nn.encoders.spec import BackboneSpec
 from mlcc.nn.encoders.timm_trunk import TimmTrunk, from_timm, timm_source
 from mlcc.nn.encoders.views import augmented_view, plain_view
-from mlcc.nn.pooling import on_grid
-from mlcc.nn.pretrained import UndrawnWeights, loading
+from mlcc.nn.pooling import pool_to_grid
+from mlcc.nn.pretrained import SkipRandomInit, loading
 
 
 class TinyTrunk(nn.Module):
@@ -64,20 +64,20 @@ class ImageReader(Encoder):
     def read_augmented(self, source: Any, rng: np.random.Generator) -> Tensor:
         return augmented_view(load_image(source, decoding=self.spec.decoding), self.spec.image_size, rng)
 
-    def _sized(self, pixels: Tensor) -> Tensor:
+    def _resized(self, pixels: Tensor) -> Tensor:
         x = pixels if pixels.is_floating_point() else pixels / 255
         size = (self.spec.image_size,) * 2
         return x if x.shape[-2:] == size else F.interpolate(x, size, mode="bicubic", antialias=True)
 
-    def _take_shapes(self, shapes: Sequence[Sequence[int]]) -> None:
-        """From those of the features."""
+    def _set_shapes(self, shapes: Sequence[Sequence[int]]) -> None:
+        """Set the encoder's sizes from the shapes of its outputs: cells, pooled vector and any regions."""
         _, self.num_cells, self.dim = shapes[0]
         self.side = math.isqrt(self.num_cells)
         self.num_regions = shapes[2][1] if self.spec.regions else 0
 
 
 class ImageEncoder(ImageReader):
-    """In torch."""
+    """An image backbone that runs in torch."""
 
     mean: Tensor
     std: Tensor
@@ -89,32 +89,32 @@ class ImageEncoder(ImageReader):
         self.register_buffer("std", torch.tensor(spec.std).view(3, 1, 1), persistent=False)
         with torch.no_grad():
             blank = torch.zeros(1, 3, spec.image_size, spec.image_size)
-            self._take_shapes([part.shape for part in self.eval()(blank)])
+            self._set_shapes([part.shape for part in self.eval()(blank)])
         self.train()
 
     @classmethod
     def rebuild(cls, architecture: dict[str, Any], preprocessing: dict[str, Any]) -> Self:
         return cls(BackboneSpec(**architecture, **preprocessing))
 
-    def as_described(self, architecture: dict[str, Any], preprocessing: dict[str, Any]) -> Self:
-        """These weights in an encoder that is built as a run's would be."""
-        with torch.random.fork_rng(devices=[]), UndrawnWeights():
-            twin = self.rebuild(architecture, preprocessing)
-        twin.load_state_dict(self.state_dict())
-        return twin
+    def rebuilt_as(self, architecture: dict[str, Any], preprocessing: dict[str, Any]) -> Self:
+        """Return an encoder with these weights, built from a run's stored description."""
+        with torch.random.fork_rng(devices=[]), SkipRandomInit():
+            rebuilt = self.rebuild(architecture, preprocessing)
+        rebuilt.load_state_dict(self.state_dict())
+        return rebuilt
 
     def fingerprint(self) -> str:
         return self.spec.fingerprint(self.state_dict())
 
     def forward(self, pixels: Tensor) -> AnyFeatures:
-        cell_map, pooled = self.trunk((self._sized(pixels) - self.mean) / self.std)
+        cell_map, pooled = self.trunk((self._resized(pixels) - self.mean) / self.std)
         if pooled is None or pooled.shape[1:] != cell_map.shape[1:2]:
             pooled = cell_map.mean((2, 3))
         cells = cell_map.flatten(2).transpose(1, 2)
         if not self.spec.regions:
             return Features(cells, pooled)
-        blocks = on_grid(cells, math.ceil(cell_map.shape[-1] / 2))
-        return RegionFeatures(cells, pooled, F.normalize(self.trunk.embed_alone(blocks), dim=-1))
+        blocks = pool_to_grid(cells, math.ceil(cell_map.shape[-1] / 2))
+        return RegionFeatures(cells, pooled, F.normalize(self.trunk.embed_each_cell(blocks), dim=-1))
 
 
 def create_backbone(name: str, *, pretrained: bool = True, image_size: int | None = None) -> ImageEncoder:
@@ -134,7 +134,7 @@ def load_backbone(
 
     `regions` adds those to the features, where the backbone can give them.
     """
-    whole = None
+    full_model = None
     if name == "tiny":
         architecture = {"widths": [16, 32, 64, 64], "strides": [1, 2, 2, 1]}
         spec = BackboneSpec("tiny", architecture, image_size or 32, [0.5] * 3, [0.5] * 3, decoding=decoding)
@@ -144,10 +144,10 @@ def load_backbone(
         if source:
             spec, trunk = from_timm(source, pretrained, image_size)
         else:
-            spec, trunk, whole = from_hub(name, pretrained, image_size)
+            spec, trunk, full_model = from_hub(name, pretrained, image_size)
             spec = replace(spec, regions=regions and bool(trunk.embeds_cells))
     try:
-        return ImageEncoder(replace(spec, decoding=decoding), trunk), whole
+        return ImageEncoder(replace(spec, decoding=decoding), trunk), full_model
     except (RuntimeError, ValueError, TypeError, AssertionError, AttributeError) as error:
         if is_out_of_memory(error):
             raise
@@ -162,10 +162,10 @@ def check_storable(backbone: ImageEncoder, name: str) -> None:
     pixels = torch.rand(1, 3, *[backbone.spec.image_size] * 2, generator=torch.Generator().manual_seed(0))
     refusal = f"The backbone {name!r} cannot be used, since a run could not"
     try:
-        twin = backbone.as_described(
+        rebuilt = backbone.rebuilt_as(
             *json.loads(json.dumps([backbone.architecture(), backbone.preprocessing()]))
         )
-        again = twin.eval()(pixels).cells
+        again = rebuilt.eval()(pixels).cells
     except Exception as error:  # of any type, from the libraries' constructors
         if is_out_of_memory(error):
             raise

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from mlcc.data.images.depth import LATEST_DECODING, Decoding
-from mlcc.nn.encoders.base import digest_of
+from mlcc.nn.encoders.base import hash_weights
 
 # In a timm architecture: the cells are the map that the pooling reads, not the last stage's.
 FINAL_MAP = "final_map"
@@ -25,7 +25,13 @@ class BackboneSpec:
     decoding: Decoding = LATEST_DECODING  # how files become pixels
 
     def fingerprint(self, weights: dict[str, Tensor]) -> str:
-        """Runs store it, so the way that it is computed must never change."""
-        marks = [FINAL_MAP] * self.architecture.get(FINAL_MAP, False) + ["regions"] * self.regions
-        marks += [f"decoding {self.decoding}"] * (self.decoding > 1)
-        return digest_of([1, self.image_size, self.mean, self.std, *marks], weights)
+        """Hash the weights and the preprocessing. Runs store it, so its computation must never change."""
+        # An option adds a mark only where it is in use, so that older runs keep their fingerprints.
+        marks = []
+        if self.architecture.get(FINAL_MAP):
+            marks.append(FINAL_MAP)
+        if self.regions:
+            marks.append("regions")
+        if self.decoding > 1:
+            marks.append(f"decoding {self.decoding}")
+        return hash_weights([1, self.image_size, self.mean, self.std, *marks], weights)

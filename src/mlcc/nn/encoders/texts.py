@@ -12,11 +12,11 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from mlcc.data.texts import note_cut_texts
-from mlcc.nn.encoders.base import Encoder, TokenFeatures, digest_of
-from mlcc.nn.pooling import mean_of_cells, without_padding
-from mlcc.nn.pretrained import inert, quiet_transformers, without_pooler
+from mlcc.nn.encoders.base import Encoder, TokenFeatures, hash_weights
+from mlcc.nn.pooling import mask_padding, mean_of_cells
+from mlcc.nn.pretrained import quiet_transformers, without_code_references, without_pooler
 
-PADDING = -1  # in a batch of token ids, so that it needs no mask beside it and no pad token
+PADDING = -1  # pads a batch of token ids, which then needs neither a mask nor a pad token
 _TEXTS_AT_ONCE = 256
 Pooling = Literal["mean", "first", "last", "max"]
 
@@ -40,14 +40,16 @@ class TextEncoder(Encoder):
         self.config, self.net, self.max_tokens, self.prefix = config, net, max_tokens, prefix
         self.pooling = pooling
         self.register_buffer("tokenizer_json", torch.frombuffer(bytearray(tokenizer), dtype=torch.uint8))
-        self.filler = getattr(net.config, "pad_token_id", None) or 0
+        self.pad_id = getattr(net.config, "pad_token_id", None) or 0
         with torch.no_grad():
             self.dim = self.eval()(torch.zeros(1, 2, dtype=torch.long)).pooled.shape[1]
         self.train()
 
     @classmethod
     def rebuild(cls, architecture: dict[str, Any], preprocessing: dict[str, Any]) -> Self:
-        config = quiet_transformers().AutoConfig.for_model(**inert(architecture["architecture"]))
+        config = quiet_transformers().AutoConfig.for_model(
+            **without_code_references(architecture["architecture"])
+        )
         whole = auto_class(config).from_config(
             config, trust_remote_code=False, dtype=torch.float32, **without_pooler(config)
         )
@@ -63,7 +65,7 @@ class TextEncoder(Encoder):
     def fingerprint(self) -> str:
         # Runs that predate the other poolings must find the same fingerprint when they are resumed.
         pooling = [] if self.pooling == "mean" else [self.pooling]
-        return digest_of(["text", self.max_tokens, self.prefix, *pooling], self.state_dict())
+        return hash_weights(["text", self.max_tokens, self.prefix, *pooling], self.state_dict())
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -76,14 +78,14 @@ class TextEncoder(Encoder):
         return tokenizer
 
     def padding_tokenizer(self) -> str:
-        """As JSON, for those who batch texts without mlcc."""
+        """Return the tokenizer as JSON with padding on, for those who batch texts without mlcc."""
         tokenizer = copy.deepcopy(self.tokenizer)
-        tokenizer.enable_padding(pad_id=self.filler, pad_token=tokenizer.id_to_token(self.filler) or "")
+        tokenizer.enable_padding(pad_id=self.pad_id, pad_token=tokenizer.id_to_token(self.pad_id) or "")
         return tokenizer.to_str()
 
     def read(self, source: str) -> Tensor:
         # With no special tokens, as in GPT-2, the empty text would have no cell.
-        return torch.tensor(self.tokenizer.encode(self.prefix + source).ids or [self.filler])
+        return torch.tensor(self.tokenizer.encode(self.prefix + source).ids or [self.pad_id])
 
     def added_tokens(self) -> tuple[int, int]:
         """How many tokens come before a text's own, with those of the prefix, and how many after them."""
@@ -105,7 +107,7 @@ class TextEncoder(Encoder):
         note_cut_texts(self.tokenizer, self.prefix, sources)
 
     def set_trainable(self, trainable: bool) -> None:
-        """The table of tokens stays: it is up to half of the weights, and a step reads few of its rows."""
+        """Keep the token embeddings frozen: they are up to half of the weights, and a step reads few of them."""
         super().set_trainable(trainable)
         self.net.get_input_embeddings().requires_grad_(False)
 
@@ -114,15 +116,16 @@ class TextEncoder(Encoder):
 
     def forward(self, batch: Tensor) -> TokenFeatures:
         mask = batch != PADDING
-        if torch.compiler.is_compiling():  # parts would fix the shapes
-            cells = self._tokens(batch)
+        if torch.compiler.is_compiling():  # splitting by length would fix the shapes in the graph
+            cells = self._token_features(batch)
         else:
             lengths, order = mask.sum(1).sort(stable=True)
-            # What one more pass costs, in tokens.
-            sizes = _like_lengths(lengths.cpu().numpy(), 32 if batch.device.type == "cpu" else 4096)
+            # Texts of like length run together, which spares most of the padding.
+            pass_cost_in_tokens = 32 if batch.device.type == "cpu" else 4096
+            sizes = _split_by_length(lengths.cpu().numpy(), pass_cost_in_tokens)
             parts = [
-                self._tokens(batch[rows, : int(own[-1])])
-                for rows, own in zip(order.split(sizes), lengths.split(sizes), strict=True)
+                self._token_features(batch[rows, : int(part_lengths[-1])])
+                for rows, part_lengths in zip(order.split(sizes), lengths.split(sizes), strict=True)
             ]
             cells = torch.cat([F.pad(part, (0, 0, 0, batch.shape[1] - part.shape[1])) for part in parts])
             cells = cells[order.argsort()]
@@ -134,32 +137,35 @@ class TextEncoder(Encoder):
         if self.pooling == "last":
             return mean_of_cells(cells, mask & (mask.long().cumsum(1) == mask.sum(1, keepdim=True)))
         if self.pooling == "max":
-            return without_padding(cells.mT, mask).amax(-1)
+            return mask_padding(cells.mT, mask).amax(-1)
         return mean_of_cells(cells, mask)
 
-    def _tokens(self, batch: Tensor) -> Tensor:
+    def _token_features(self, batch: Tensor) -> Tensor:
         mask = batch != PADDING
-        ids = torch.where(mask, batch, self.filler)
+        ids = torch.where(mask, batch, self.pad_id)
         return self.net(input_ids=ids, attention_mask=mask.long(), return_dict=True).last_hidden_state
 
 
-def _like_lengths(lengths: np.ndarray, cost: int) -> list[int]:
-    """The sizes of the parts of these rising lengths. Each cut saves more padding than `cost`."""
+def _split_by_length(lengths: np.ndarray, cost: int) -> list[int]:
+    """Split sorted lengths into runs, and return their sizes.
+
+    A split is made only where it saves more than `cost` tokens of padding.
+    """
     saved = np.arange(1, len(lengths) + 1) * (lengths[-1] - lengths)
     if saved.max() <= cost:
         return [len(lengths)]
     cut = saved.argmax() + 1
-    return _like_lengths(lengths[:cut], cost) + _like_lengths(lengths[cut:], cost)
+    return _split_by_length(lengths[:cut], cost) + _split_by_length(lengths[cut:], cost)
 
 
 def auto_class(config: Any) -> Any:
-    """One that builds no decoder, where transformers has it."""
+    """Return the transformers class that loads this model, without its decoder where that is possible."""
     transformers = quiet_transformers()
     has_own = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
     return transformers.AutoModelForTextEncoding if has_own else transformers.AutoModel
 
 
 def encoding_part(whole: Any) -> Any:
-    """Of T5, BART and their kin, the encoder alone."""
+    """Return the encoder of an encoder-decoder model such as T5 or BART, and any other model whole."""
     whole.config.use_cache = False
     return whole.get_encoder() if whole.config.is_encoder_decoder or hasattr(whole, "shared") else whole

@@ -17,8 +17,10 @@ class TimmTrunk(nn.Module):
 
         super().__init__()
         if net is None:
-            check_choice("timm architecture", architecture["name"], timm.list_models())  # never a download
-            arguments = architecture["arguments"] | {"checkpoint_path": None}  # nor a pickle that a run names
+            check_choice(
+                "timm architecture", architecture["name"], timm.list_models()
+            )  # rules out a download
+            arguments = architecture["arguments"] | {"checkpoint_path": None}  # and loading a pickle
             net = timm.create_model(architecture["name"], False, num_classes=0, **arguments)
         self.net, self.final_map = net, architecture.get(FINAL_MAP, False)
 
@@ -78,7 +80,9 @@ def _check_weights(source: str, arguments: dict[str, Any]) -> None:
 
 @torch.no_grad()
 def _widens_after_its_stages(net: Any, size: int) -> bool:
-    """As an EfficientNet does, in its `conv_head`. timm's intermediate maps stop before that."""
+    """Whether the model adds channels after its last stage, as an EfficientNet does in `conv_head`. timm's
+    intermediate maps stop before that.
+    """
     if not hasattr(net, "forward_intermediates"):
         return False
     final, maps = net.eval().forward_intermediates(torch.zeros(1, 3, size, size), indices=1)

@@ -154,7 +154,10 @@ class Head(nn.Module):
 
 
 def normalising(shape: HeadShape) -> nn.Module:
-    """A linear layer follows, so a scale and shift of the norm's own would only double the backward pass."""
+    """Return a layer norm and dropout.
+
+    The norm has no scale and shift: a linear layer follows, so they would only double the backward pass.
+    """
     return nn.Sequential(nn.LayerNorm(shape.dim, elementwise_affine=False), Dropout(shape.dropout))
 
 
@@ -166,6 +169,7 @@ def narrowing(shape: HeadShape) -> nn.Module:
 
 
 def vectors_parameter(labels: LabelFacts) -> nn.Parameter:
+    """Return the labels' given vectors, frozen, or random ones of GloVe's size to be learned."""
     if labels.vectors is not None:
         return nn.Parameter(labels.vectors.clone(), requires_grad=False)
     return nn.Parameter(torch.randn(labels.count, GLOVE_DIM) * GLOVE_NORM / GLOVE_DIM**0.5)

@@ -42,9 +42,9 @@ class CTran(Head):
         return Output(self.classifier(last(tokens, first=cells.shape[1], mask=mask)))
 
     def reveal(self, y: Tensor) -> Tensor:
-        """Up to three quarters of each image's known labels, so that some are always left to learn from."""
+        """Reveal a random part of each row's known labels, always leaving some to learn from."""
         y = y.float()
-        most = (_MAX_REVEALED_SHARE * (~y.isnan()).sum(1, keepdim=True)).floor()
-        count = (torch.rand_like(most) * (most + 1)).floor()
-        turn = (torch.rand_like(y) + y.isnan()).argsort(1).argsort(1)  # unknown labels come last
-        return torch.where(turn < count, y, torch.nan)
+        max_count = (_MAX_REVEALED_SHARE * (~y.isnan()).sum(1, keepdim=True)).floor()
+        count = (torch.rand_like(max_count) * (max_count + 1)).floor()
+        random_rank = (torch.rand_like(y) + y.isnan()).argsort(1).argsort(1)  # unknown labels come last
+        return torch.where(random_rank < count, y, torch.nan)

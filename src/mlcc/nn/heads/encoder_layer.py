@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mlcc.nn.dropout import Dropout
-from mlcc.nn.pooling import without_padding
+from mlcc.nn.pooling import mask_padding
 
 
 class EncoderLayer(nn.Module):
@@ -28,7 +28,7 @@ class EncoderLayer(nn.Module):
         queries, keys, values = projected.unflatten(-1, (3, attention.num_heads, -1)).permute(2, 0, 3, 1, 4)
         queries = queries[:, :, first:]
         if self.training and tokens.device.type == "cpu":  # no fused kernel there takes dropout
-            weights = without_padding(queries * attention.head_dim**-0.5 @ keys.mT, mask).softmax(-1)
+            weights = mask_padding(queries * attention.head_dim**-0.5 @ keys.mT, mask).softmax(-1)
             mixed = self.dropout(weights) @ values
         else:
             dropout = self.dropout.p if self.training else 0.0

@@ -9,10 +9,11 @@ from torch.nn import functional as F
 from mlcc.nn.dropout import Dropout
 from mlcc.nn.heads.base import Head, HeadShape, Output, narrowing, vectors_parameter
 from mlcc.nn.labels import LabelFacts
-from mlcc.nn.pooling import without_padding
+from mlcc.nn.pooling import mask_padding
 
 
 def normalised_adjacency(graph: Tensor) -> Tensor:
+    """Threshold the label graph, reweight its edges and normalise it symmetrically, as ML-GCN does."""
     own = torch.eye(len(graph))
     edges = (graph >= 0.4) * (1 - own)
     adjacency = 0.25 * edges / (edges.sum(0) + 1e-6) + own
@@ -43,5 +44,5 @@ class MLGCN(Head):
     ) -> Output:
         hidden = F.leaky_relu(self.adjacency @ self.first(self.vectors), 0.2)
         classifiers = self.adjacency @ self.second(hidden)
-        strongest = without_padding(self.narrow(cells).mT, mask).amax(-1)
+        strongest = mask_padding(self.narrow(cells).mT, mask).amax(-1)
         return Output(self.dropout(strongest) @ classifiers.T)

@@ -5,11 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mlcc.nn.pooling import without_padding
+from mlcc.nn.pooling import mask_padding
 
 
 class SemanticAttention(nn.Module):
-    """The original's two last linear layers fold into `score`, and their biases cancel in the softmax."""
+    """Attention of each label over the cells, by low-rank bilinear pooling with the label's vector.
+
+    The original's two last linear layers fold into `score`, and their biases cancel in the softmax.
+    """
 
     def __init__(self, dim: int, vector_dim: int, width: int) -> None:
         super().__init__()
@@ -25,7 +28,7 @@ class SemanticAttention(nn.Module):
         else:
             # tanh u = 2 σ(2u) − 1, the softmax drops the constant, and a CPU's sigmoid is the faster.
             scores = _Scores.apply(x, 2 * e, 2 * self.score.to(x.dtype), torch.is_grad_enabled())
-        attention = without_padding(scores, mask).softmax(-1)
+        attention = mask_padding(scores, mask).softmax(-1)
         return attention @ cells, attention
 
 

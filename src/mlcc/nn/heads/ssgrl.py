@@ -44,7 +44,10 @@ class SSGRL(Head):
         return Output(logits, features, attention)
 
     def propagate(self, state: Tensor) -> Tensor:
-        """Not `nn.GRUCell`, which resets after the matrix and not before it."""
+        """Take one gated step over the label graph.
+
+        `nn.GRUCell` will not do, since it applies the reset gate after the matrix and not before it.
+        """
         width = state.shape[-1]
         messages = torch.cat([self.graph @ state, self.graph.T @ state], -1)
         gates, candidate = self.from_messages(messages).split([2 * width, width], -1)

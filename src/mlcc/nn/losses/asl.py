@@ -18,11 +18,11 @@ class ASL(Loss):
             raise InputError("ASL needs gamma at 0 or more, and shift from 0 to below 1.")
 
     def compute(self, batch: Entries) -> Tensor:
-        return batch.expected(self._each)
+        return batch.expected(self._per_entry)
 
-    def _each(self, batch: Entries) -> Tensor:
-        s = (batch.z.sigmoid() - self.shift).clamp(min=1e-12)
-        # ln(1 − s) = ln(1 − p + shift), in a form that stays finite at p = 1 with no shift.
-        log_shift = torch.full_like(s, math.log(self.shift) if self.shift > 0 else -math.inf)
+    def _per_entry(self, batch: Entries) -> Tensor:
+        shifted = (batch.z.sigmoid() - self.shift).clamp(min=1e-12)
+        # ln(1 − shifted) = ln(1 − p + shift), in a form that stays finite at p = 1 with no shift.
+        log_shift = torch.full_like(shifted, math.log(self.shift) if self.shift > 0 else -math.inf)
         log_rest = torch.logaddexp(F.logsigmoid(-batch.z), log_shift).clamp(max=0)
-        return -torch.where(batch.y == 1, F.logsigmoid(batch.z), s**self.gamma * log_rest)
+        return -torch.where(batch.y == 1, F.logsigmoid(batch.z), shifted**self.gamma * log_rest)

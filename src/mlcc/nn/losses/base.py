@@ -86,11 +86,11 @@ class Entries(NamedTuple):
         Tensor of shape ()
             The `mean` of y × the loss of a 1, plus (1 − y) × the loss of a 0.
         """
-        nearer = self.y.round()
-        doubt = (self.y - nearer).abs()
+        rounded = self.y.round()
+        other_weight = (self.y - rounded).abs()
         # An infinite logit on the right side must not bring in 0 × infinity from the wrong one.
-        other = self._replace(y=1 - nearer, z=torch.where(doubt > 0, self.z, 0))
-        return self.mean((1 - doubt) * each(self._replace(y=nearer)) + doubt * each(other))
+        other = self._replace(y=1 - rounded, z=torch.where(other_weight > 0, self.z, 0))
+        return self.mean((1 - other_weight) * each(self._replace(y=rounded)) + other_weight * each(other))
 
     @property
     def margin(self) -> Tensor:
@@ -127,7 +127,7 @@ class Loss(nn.Module):
         super().__init__()
         self._check_labels = LabelCheck()
         # `from_pretrained` builds a model with no values, and fills only what its checkpoint holds.
-        self._built_blank = nn.ParameterList([torch.empty(0)])[0].is_meta
+        self._built_on_meta = nn.ParameterList([torch.empty(0)])[0].is_meta
 
     def forward(
         self, logits: Tensor, y: Tensor, features: Tensor | None = None, *, mask: Tensor | None = None
@@ -165,14 +165,14 @@ class Loss(nn.Module):
         if logits.ndim != 2 or logits.shape != y.shape:
             raise InputError(f"Logits and labels must both be B × C, not {[*logits.shape]} and {[*y.shape]}.")
         z = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        y, alarm = self._check_labels(y.to(z.dtype), soft=self.takes_soft_labels)
+        y, nan_if_invalid = self._check_labels(y.to(z.dtype), soft=self.takes_soft_labels)
         self._ready()
         known = ~y.isnan()
         entries = Entries(z, y.nan_to_num(0), known, known if mask is None else known & mask.bool(), features)
         if not torch.amp.is_autocast_available(z.device.type):
-            return self.compute(entries) + alarm
+            return self.compute(entries) + nan_if_invalid
         with torch.autocast(z.device.type, enabled=False):
-            return self.compute(entries) + alarm
+            return self.compute(entries) + nan_if_invalid
 
     def compute(self, batch: Entries) -> Tensor:
         """What a new method implements. `forward` calls it, with autocast off.
@@ -203,10 +203,10 @@ class Loss(nn.Module):
             )
 
     def _ready(self) -> None:
-        if self._built_blank:
+        if self._built_on_meta:
             with torch.no_grad():
                 self.fill_state()
-            self._built_blank = False
+            self._built_on_meta = False
 
     def link(self, logits: Tensor) -> Tensor:
         """The logit of the probability that an output stands for. Of mlcc's own, only `spa` changes it.

@@ -31,8 +31,8 @@ class DWBL(Loss):
         self.weights.copy_(self._weights())
 
     def compute(self, batch: Entries) -> Tensor:
-        return batch.expected(self._each)
+        return batch.expected(self._per_entry)
 
-    def _each(self, batch: Entries) -> Tensor:
+    def _per_entry(self, batch: Entries) -> Tensor:
         q = batch.margin.sigmoid()
         return -(self.weights ** (1 - q)) * F.logsigmoid(batch.margin) - 0.5 * q * (1 - q)

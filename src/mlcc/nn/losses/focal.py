@@ -30,7 +30,7 @@ class SampleDependentFocal(Loss):
         check_not_negative(gamma=gamma, hard_gamma=hard_gamma)
 
     def compute(self, batch: Entries) -> Tensor:
-        return batch.expected(self._each)
+        return batch.expected(self._per_entry)
 
-    def _each(self, batch: Entries) -> Tensor:
+    def _per_entry(self, batch: Entries) -> Tensor:
         return _focal(batch, torch.where(batch.margin.sigmoid() <= 0.2, self.hard_gamma, self.gamma))

@@ -15,9 +15,10 @@ class MMCE(Loss):
 
     def compute(self, batch: Entries) -> Tensor:
         count = batch.counted.sum()
-        r, order = batch.z.abs().sigmoid().flatten().sort()
-        e = (batch.confidence_gap * batch.counted).flatten().gather(0, order) / count.clamp(min=1)
-        # With r sorted, exp(−|r_i − r_j| / w) = exp(r_j / w) / exp(r_i / w) for j ≤ i: no n × n matrix.
-        growth = (r / _KERNEL_WIDTH).exp()
-        square = (e * (2 * (e * growth).cumsum(0) / growth - e)).sum()
+        confidence, order = batch.z.abs().sigmoid().flatten().sort()
+        error = (batch.confidence_gap * batch.counted).flatten().gather(0, order) / count.clamp(min=1)
+        # With the confidences r sorted,
+        # exp(−|r_i − r_j| / w) = exp(r_j / w) / exp(r_i / w) for j ≤ i: no n × n matrix.
+        growth = (confidence / _KERNEL_WIDTH).exp()
+        square = (error * (2 * (error * growth).cumsum(0) / growth - error)).sum()
         return batch.bce() + self.beta * (square.clamp(min=0) + 1e-10).sqrt() * (count > 0)

@@ -18,9 +18,9 @@ class SPA(Loss):
         self.k, self.b, self.zeta = k, b, zeta
 
     def compute(self, batch: Entries) -> Tensor:
-        return batch.expected(self._each)
+        return batch.expected(self._per_entry)
 
-    def _each(self, batch: Entries) -> Tensor:
+    def _per_entry(self, batch: Entries) -> Tensor:
         negative = F.softplus(self.k * (batch.z - self.b)) / self.zeta
         return torch.where(batch.y == 1, F.softplus(-batch.z), negative)
 

@@ -11,7 +11,7 @@ from mlcc.errors import InputError
 from mlcc.nn.encoders import AnyFeatures, RegionFeatures, TokenFeatures
 from mlcc.nn.encoders.texts import TextEncoder
 from mlcc.nn.head_start import Prompt, embed_prompts
-from mlcc.nn.name_start import FixedRivalsStart, NameStart, TokenStart, set_apart, spread_of
+from mlcc.nn.name_start import FixedRivalsStart, NameStart, TokenStart, centre_names, spread_of
 from mlcc.training.cache import FeatureCache, cached_tensor
 from mlcc.training.devices import Devices
 from mlcc.training.loader import Loader
@@ -84,7 +84,10 @@ class Starts:
             start = TokenStart(len(labels), dim)
             start.added_tokens.copy_(torch.tensor(self.backbone.added_tokens()))
             own_vectors = torch.stack(
-                [set_apart(name, vectors[rows]) for name, rows in zip(own_vectors, in_context.T, strict=True)]
+                [
+                    centre_names(name, vectors[rows])
+                    for name, rows in zip(own_vectors, in_context.T, strict=True)
+                ]
             )
         else:
             start = FixedRivalsStart(len(labels), dim, len(all_prompts))
