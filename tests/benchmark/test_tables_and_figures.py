@@ -12,7 +12,7 @@ from PIL import Image
 import mlcc
 from mlcc import InputError, read_labels, read_scores
 from mlcc.benchmark.datasets import load_dataset
-from mlcc.benchmark.examples import find_subjects, telling_confusions
+from mlcc.benchmark.examples import find_subjects, most_confusing_rows
 from mlcc.benchmark.grid import Dataset, read_grid
 from mlcc.benchmark.published import published_figures
 from tests.benchmark.test_benchmark import GRIDS, results, write_grid
@@ -122,7 +122,7 @@ def test_a_telling_confusion_is_an_absent_label_that_scores_high_in_a_row_with_a
     scores = np.full(test.y.shape, 0.01)
     scores[:, 0] = 0.99  # true, or in the row with no label at all
     scores[2, 1], scores[1, 1], scores[0, 2] = 0.9, 0.8, 0.7  # the second repeats the first's label
-    assert [each.test_row for each in telling_confusions(test, scores, 2)] == [2, 0]
+    assert [each.test_row for each in most_confusing_rows(test, scores, 2)] == [2, 0]
 
 
 def test_examples_are_found_by_id_or_file_name_and_a_wrong_one_says_how(split, tmp_path):

@@ -64,7 +64,8 @@ class AnswerComparison(Reportable):
     def __init__(
         self, names: Sequence[str], contrasts: ModelContrasts, measures: Collection[str] = tuple(_TITLES)
     ) -> None:
-        (self.baseline, self._other), self._contrasts = names, contrasts
+        self.baseline, self._other = names
+        self._contrasts = contrasts
         self.labels, self.rows, self.top_rows = contrasts.labels, contrasts.rows, contrasts.top_rows
         self.models = dict.fromkeys(names, contrasts)  # a gate reads their names and their labels
         self._commands: dict[str, str] = {}  # for the next step, by the verdict on the ranking
@@ -177,13 +178,13 @@ def compare_objects(
 
 
 def for_each_model(tables: list[Questions], n_models: int, sparse: bool) -> list[Questions | None]:
-    """A single table is the second model's."""
+    """Return the questions of each of the two models. A single table is the second model's."""
     if n_models != 2 or len(tables) > 2 or sparse:
         raise InputError(
             "Answers compare two models that have a score for every label. Give the old and the new scores, "
             "and the questions of each in the same order, or only those of the new one."
         )
-    return [None, *tables][-2:]
+    return [None, *tables] if len(tables) < 2 else [*tables]
 
 
 def compare_on_answers(scores: Mapping[str, Scores], tables: Sequence[Questions | None]) -> AnswerComparison:

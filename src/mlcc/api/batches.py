@@ -15,7 +15,7 @@ from mlcc.errors import InputError, listed
 from mlcc.metrics.bounded.sketch import Sketch
 
 _SCORES, _TRUTH = "the scores", "the true labels"
-_ENOUGH_OF_A_KIND = 100  # more than any check of the true labels counts to
+_MAX_STAND_INS = 100  # for each value of the true labels; no check of them counts further
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def scored_batches(batches: list[Batch], labels: list[str], *, logits: bool) -> 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """A sketch, with what the checks on all rows must know of them."""
+    """What a bounded accumulator keeps: a sketch, and the facts that the checks on all rows need."""
 
     sketch: Sketch
     logits: bool
@@ -54,7 +54,7 @@ class Summary:
 
     @classmethod
     def from_batch(cls, batch: Batch, *, logits: bool, bins: int) -> Self:
-        # -1 either means absent, or is refused in the end.
+        # -1 is counted as absent here. If 0s turn up too, `_check_truth` refuses the lot.
         minus = batch.truth == -1
         scores = batch.scores if logits else batch.scores.clip(0, 1)
         scored = ScoredLabels.from_arrays(
@@ -94,9 +94,9 @@ class Summary:
         sketch = self.sketch
         known, positives = int(sketch.bins.count.sum()), int(sketch.bins.positives.sum())
         counts = known - positives, positives, sketch.rows * len(sketch.labels) - known
-        values = np.repeat([0, 1, np.nan], np.minimum(counts, _ENOUGH_OF_A_KIND))[:, None]
+        values = np.repeat([0, 1, np.nan], np.minimum(counts, _MAX_STAND_INS))[:, None]
         if positives == sum(counts):
-            values = np.ones((min(sketch.rows, _ENOUGH_OF_A_KIND), len(sketch.labels)))
+            values = np.ones((min(sketch.rows, _MAX_STAND_INS), len(sketch.labels)))
         checks.check_usable(Table(None, sketch.labels, values, source=_TRUTH), needs_negatives=True)
 
     def _review_scores(self) -> None:

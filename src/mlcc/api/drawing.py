@@ -92,7 +92,7 @@ def sample(
     sentences, table = plan_text(drawn, counts=counts)
     note(sentences)
     detail(table)
-    return options.as_frame_if(scores, drawn.questions.columns)
+    return options.as_frame_like(scores, drawn.questions.columns)
 
 
 def check_request(per_label: Any, seed: Any, has_earlier: bool, seen: bool | None) -> None:

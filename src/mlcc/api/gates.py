@@ -28,13 +28,13 @@ _CHANGED_LABELS = ("worse_labels", "better_labels")
 _COUNTS = ("flagged", "missed_goals", "drifted", *_CHANGED_LABELS)
 
 _RATES = ("precision", "recall", "f1")
-_OF_EVERY_SCORE = ("ap", "auroc", "ece", "ece_ml", "log_loss", "brier", "sensitivity", "specificity")
-_OF_LABELS = {
-    Kind.DENSE: (*_RATES, *_OF_EVERY_SCORE, "slope", "intercept", "observed_over_expected", "positives"),
+_DENSE_ONLY_FIGURES = ("ap", "auroc", "ece", "ece_ml", "log_loss", "brier", "sensitivity", "specificity")
+_LABEL_FIGURES = {
+    Kind.DENSE: (*_RATES, *_DENSE_ONLY_FIGURES, "slope", "intercept", "observed_over_expected", "positives"),
     Kind.TOP_K: (*_RATES, "positives"),
     Kind.ANSWERS: ("precision", "recall", "ap", "auroc", "count"),
 }
-# The figures that are no fractions. The catalogue has the range of its own metrics.
+# The ranges of the figures that do not lie between 0 and 1. The catalogue has those of its metrics.
 _RANGES = {
     **dict.fromkeys(("slope", "intercept"), (-math.inf, math.inf)),
     **dict.fromkeys((*_COUNTS, "observed_over_expected", "positives", "count"), (0, math.inf)),
@@ -59,12 +59,12 @@ class Gate:
                 "quotes so that the shell leaves it whole, as in 'ece>0.01' or 'recall[cat]<0.9'."
             )
         figure, label, limit = match["figure"].lower(), match["label"], float(match["limit"])
-        of_all, of_labels = _figures_offered(kind, comparing)
-        if label is None and figure not in of_all:
+        overall, per_label_figures = _figures_offered(kind, comparing)
+        if label is None and figure not in overall:
             label = _ANY_LABEL
         gate = cls(condition, figure, label, match["operator"], limit, bool(match["calibrated"]))
-        if figure not in (of_all if label is None else of_labels):
-            raise gate._unknown_figure(kind, of_all, of_labels)
+        if figure not in (overall if label is None else per_label_figures):
+            raise gate._unknown_figure(kind, overall, per_label_figures)
         if gate.calibrated and not comparing:
             raise gate._refusal("'calibrated.' belongs to mlcc compare of scores with true labels")
         lowest, highest = _RANGES.get(figure, (0, 1))
@@ -84,7 +84,7 @@ class Gate:
             f"Failed for {name}{when}: {finding}."
             for name, model in list(comparison.models.items())[1:]
             for finding in (
-                self._count(getattr(comparison, self.figure)[name], model.labels)
+                self._count_findings(getattr(comparison, self.figure)[name], model.labels)
                 if self.figure in _CHANGED_LABELS
                 else self._findings(model)
             )
@@ -92,27 +92,27 @@ class Gate:
 
     def _findings(self, result: Any) -> list[str]:
         if self.figure in _COUNTS:
-            return self._count(self._counted(result), result.labels)
+            return self._count_findings(self._counted_labels(result), result.labels)
         if self.label is None:
             value = getattr(result, self.figure, math.nan)
             if _is_undefined(value):
                 raise self._undefined()
-            return [self._says(self.figure, value)] if self._holds(value) else []
+            return [self._sentence(self.figure, value)] if self._is_met(value) else []
         labels = result.labels if self.label == _ANY_LABEL else [self._named_label(result.labels)]
         values = {label: result.per_label[label].get(self.figure) for label in labels}
         values = {label: value for label, value in values.items() if not _is_undefined(value)}
         if not values:
             raise self._undefined()
         failed = sorted(
-            (label for label, value in values.items() if self._holds(value)),
+            (label for label, value in values.items() if self._is_met(value)),
             key=lambda label: -abs(values[label] - self.limit),
         )
         if not failed:
             return []
-        finding = self._says(f"{self.figure} of {named(failed[:1])}", values[failed[0]])
+        finding = self._sentence(f"{self.figure} of {named(failed[:1])}", values[failed[0]])
         return [finding + (f". So is that of {named(failed[1:])}" if failed[1:] else "")]
 
-    def _counted(self, result: Any) -> list[str]:
+    def _counted_labels(self, result: Any) -> list[str]:
         """The labels that a counting figure counts."""
         if self.figure == "drifted":
             untested = result.labels if result.calibration is None else result.untested
@@ -139,13 +139,14 @@ class Gate:
         bands = getattr(result, "flagged_bands", ())
         return [*result.flagged, *(f"the band of frequency from {band['fewest']:,}" for band in bands)]
 
-    def _count(self, counted: list[str], labels: list[str]) -> list[str]:
+    def _count_findings(self, counted: list[str], labels: list[str]) -> list[str]:
         if self.label not in (None, _ANY_LABEL):
-            counted = [self._named_label(labels)] * counted.count(self._named_label(labels))
-        if not self._holds(len(counted)):
+            wanted = self._named_label(labels)
+            counted = [label for label in counted if label == wanted]
+        if not self._is_met(len(counted)):
             return []
         which = f": {named(list(dict.fromkeys(counted)))}" if counted else ""
-        return [self._says(self.figure, len(counted)) + which]
+        return [self._sentence(self.figure, len(counted)) + which]
 
     def _named_label(self, labels: list[str]) -> str:
         assert self.label is not None
@@ -156,19 +157,19 @@ class Gate:
             )
         return self.label
 
-    def _holds(self, value: float) -> bool:
+    def _is_met(self, value: float) -> bool:
         return _OPERATORS[self.operator](value, self.limit)
 
-    def _says(self, subject: str, value: float) -> str:
+    def _sentence(self, subject: str, value: float) -> str:
         return f"{subject} is {value:.6g}, which is {self.operator} {self.limit:g}"
 
-    def _unknown_figure(self, kind: Kind, of_all: list[str], of_labels: list[str]) -> InputError:
-        if self.figure in of_all:
+    def _unknown_figure(self, kind: Kind, overall: list[str], per_label_figures: list[str]) -> InputError:
+        if self.figure in overall:
             advice = "A label has 'ap'" if self.figure == "map" else "Leave out the brackets"
             return self._refusal(f"{self.figure} is a figure of all labels together. {advice}")
         if self.figure in METRICS:
             require(kind, self.figure, *METRICS[self.figure].needs)
-        advice = did_you_mean(self.figure, [*of_all, *of_labels]) or " Use a name that --json shows."
+        advice = did_you_mean(self.figure, [*overall, *per_label_figures]) or " Use a name that --json shows."
         return InputError(f"--fail-if {self.condition!r}: there is no figure {self.figure!r} here.{advice}")
 
     def _undefined(self) -> InputError:
@@ -182,7 +183,7 @@ class Gate:
 
 
 def parse_gates(conditions: Iterable[str] | None, kind: Kind, *, comparing: bool = False) -> list[Gate]:
-    """Call it before the work, so that a slip in a condition costs no time."""
+    """Parse the conditions. Call it before the work, so that a mistake in one costs no time."""
     return [Gate.parse(condition, kind, comparing=comparing) for condition in conditions or ()]
 
 
@@ -192,12 +193,12 @@ def gate_failures(gates: Iterable[Gate], result: Any) -> list[str]:
 
 
 def _figures_offered(kind: Kind, comparing: bool) -> tuple[list[str], list[str]]:
-    """Those over all labels, and those of a single label."""
+    """Return the names of the figures over all labels, and of those of a single label."""
     if comparing:
         counts = ["flagged", *_CHANGED_LABELS]
     else:
         counts = ["flagged", "drifted" if kind is Kind.ANSWERS else "missed_goals"]
-    return [*metrics_for(kind), *counts], [*_OF_LABELS[kind], *counts]
+    return [*metrics_for(kind), *counts], [*_LABEL_FIGURES[kind], *counts]
 
 
 def _is_undefined(value: float | None) -> bool:

@@ -30,11 +30,11 @@ def calibration_of(calibrator: "Calibrator | None", *, logits: bool, sparse: boo
         return None
     if not hasattr(calibrator, "calibration_"):
         raise InputError("calibrator= needs a fitted Calibrator. Fit one, or open a file with mlcc.load.")
-    check_said_of_scores(calibrator.calibration_, logits=logits, sparse=sparse)
+    check_scale_options(calibrator.calibration_, logits=logits, sparse=sparse)
     return calibrator.calibration_
 
 
-def check_said_of_scores(calibration: Calibration, *, logits: bool = False, sparse: bool = False) -> None:
+def check_scale_options(calibration: Calibration, *, logits: bool = False, sparse: bool = False) -> None:
     if logits and not calibration.logits:
         raise InputError(
             "The scores are said to be logits, but the calibrator was fitted on probabilities. Give it "
@@ -48,7 +48,10 @@ def check_said_of_scores(calibration: Calibration, *, logits: bool = False, spar
 
 
 def check_fair_sample(scored: ScoreSet, known_only: bool) -> None:
-    """Figures from entries that were picked by their score say little of the other rows."""
+    """Refuse true labels that are known mostly for entries picked by their score.
+
+    Figures from those say little of the other rows.
+    """
     if known_only:
         return
     if not scored.unlisted_checked:
@@ -60,7 +63,7 @@ def check_fair_sample(scored: ScoreSet, known_only: bool) -> None:
     check_not_picked(scored.selections, scored.source)
 
 
-def as_frame_if(given: Any, columns: dict[str, list[Any]]) -> Any:
+def as_frame_like(given: Any, columns: dict[str, list[Any]]) -> Any:
     """As a frame of the same library, where one was given."""
     return frame_like(given, columns) if is_frame(given) else columns
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
 
 _MODELS_KEPT = 4  # in each process, for the runs that arrive as pickles
-_OPENING = threading.Lock()  # a worker's threads would else each open the model
+_OPENING = threading.Lock()  # without it, each thread of a worker would open the model
 
 
 class Run:
@@ -89,7 +89,10 @@ class Run:
 
     @cached_property
     def _predictor(self) -> Scorer:
-        """Of an unpickled run. It waits for `predict`: a scheduler unpickles tasks that it never runs."""
+        """The model of an unpickled run.
+
+        It is opened only when needed, since a scheduler unpickles tasks that it never runs.
+        """
         with _OPENING:
             return _opened(self._folder, self._device, self._engine, self._fingerprint)
 
@@ -189,7 +192,7 @@ def _opened(path: Path, device: str | None, engine: str | None, fingerprint: str
 
 
 def _fingerprint(path: Path) -> str:
-    """Of a run, that of its config, which holds the checksum of the weights."""
+    """Hash an exported file, or a run's config, which holds the checksum of the weights."""
     if is_exported(path):
         return file_digest(path)
     from mlcc.training.folder import RunFolder

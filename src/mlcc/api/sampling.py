@@ -32,7 +32,7 @@ from mlcc.sampling.from_calibrator import ExpectedStatistics
 if TYPE_CHECKING:
     from mlcc.posthoc import Calibrator
 
-# It is called after the scores were read, whose notes and refusals come first.
+# Groups are looked for only after the scores were read, so that notes and errors about those come first.
 FindGroups = Callable[[], GroupSizes | None]
 
 
@@ -264,6 +264,7 @@ def evaluate_answers(
 
 
 def expect(scores: Scores, calibration: Calibration, groups: FindGroups, *, check: bool) -> EstimateResult:
+    """Estimate from a calibrator alone, with no answers."""
     scores, extras = through_calibrator(calibration, scores, check=check)
     population = Population.from_scores(scores, extras=extras)
     return EstimateResult(ExpectedStatistics(population, calibration, groups()))
@@ -277,7 +278,11 @@ def estimate_sample(
     groups: FindGroups | None = None,
     verdicts: bool = False,
 ) -> EstimateResult:
-    """With `verdicts` it opens with those, as `evaluate` does, and not with the counts."""
+    """Estimate from answers.
+
+    With `verdicts` the report opens with the labels' verdicts, as that of `evaluate` does, and not with the
+    counts.
+    """
     checked.check_has_answers()
     sizes = groups() if groups and calibration else None
     result = EstimateResult(SampledStatistics(checked, calibration, bins=bins, groups=sizes))
@@ -319,5 +324,6 @@ def _scores(
     **columns: Any,
 ) -> Scores:
     if calibration is not None:  # any finite number passes as a logit, and the calibrator checks the range
-        logits, sparse, by = True, calibration.sparse, calibration.slicing if by is None else by
+        logits, sparse = True, calibration.sparse
+        by = calibration.slicing if by is None else by
     return scores_of_object(scores, labels, logits, sparse, by=by, **columns)

@@ -76,11 +76,11 @@ def suggest(
     )
     found = find_suggestions(given, top)
     note(" ".join(how_many_are_real(found, given)))
-    return options.as_frame_if(y_score, suggestions_table(found, given).to_pydict())
+    return options.as_frame_like(y_score, suggestions_table(found, given).to_pydict())
 
 
 def find_suggestions(given: Any, top: int) -> Suggestions:
-    """Of a `ScoreSet` of either kind."""
+    """Find the `top` suggestions in `given`, a `ScoreSet` of dense or top-k scores."""
     scored = given if given.kind.has(Need.EVERY_SCORE) else _on_one_scale(given)
     if not (scored.truth == 1).any():
         raise InputError(

@@ -121,7 +121,7 @@ class Tagger:
         if count < 0:
             raise InputError(f"count must be at least 0, not {count}.")
         self._extraction.wait_for(len(self.ids) if check else 1)
-        with self._current() as session:
+        with self._refreshed_session() as session:
             choose = session.to_check if check else session.to_teach
             return [self.ids[place] for place in choose(label, count, list(map(self._items.place, exclude)))]
 
@@ -143,13 +143,13 @@ class Tagger:
 
     def answer_many(self, label: str, values: Mapping[str, bool | None], *, who: str = "") -> None:
         """As `answer` for `label` and `who`, with a mapping from ids to `values`. All or none are stored."""
-        by_place = {self._items.place(key): _checked(value) for key, value in values.items()}
-        with self._current() as session:
+        by_place = {self._items.place(key): _checked_answer(value) for key, value in values.items()}
+        with self._refreshed_session() as session:
             session.record(label, by_place, who)
 
     def answers(self, label: str) -> dict[str, bool | None]:
         """What is known of `label` by id, from answers and from existing labels. None is unsure."""
-        with self._current() as session:
+        with self._refreshed_session() as session:
             return {self.ids[place]: value for place, value in session.known(label).items()}
 
     def status(self) -> "list[LabelStatus]":
@@ -162,14 +162,14 @@ class Tagger:
             and how many more are `to_teach`; how many have `checked` it, and how many more are `to_check`;
             the `next` step, which is "teach", "check" or "done"; and that as a sentence of `advice`.
         """
-        with self._current() as session:
+        with self._refreshed_session() as session:
             return [session.status(name) for name in self.labels]
 
     def best(self, label: str, count: int = 8) -> list[str]:
         """The ids of the `count` items that most likely have `label`, among those that may teach."""
         if not self.progress.can_teach:
             return []
-        with self._current() as session:
+        with self._refreshed_session() as session:
             return [self.ids[place] for place in session.best(label, count)]
 
     def add_label(self, name: str, description: str | None = None) -> None:
@@ -223,12 +223,12 @@ class Tagger:
         if goal:
             self.set_goal(**goal)
         self.wait()
-        with self._current() as session:
+        with self._refreshed_session() as session:
             if not self.labels:
                 raise InputError("There is no label to finish. Give some with --names.")
             self.outcome = finish(session, self._calibrate)
         if self._notes_needs and (lacking := [each for each in self.outcome if each.needs]):
-            others = f" {len(lacking) - 1:,} other labels need more too." * (len(lacking) > 1)
+            others = f" {len(lacking) - 1:,} other labels need more too." if len(lacking) > 1 else ""
             note(f"{quoted(lacking[0].name)} needs {lacking[0].needs}.{others}")
         return Run(self.path, device=str(self._extraction.starts.loader.devices.device))
 
@@ -236,14 +236,14 @@ class Tagger:
         """What the last `finish` gave each label, as a short text."""
         from mlcc.training.tagging.summary import summary
 
-        with self._current() as session:
+        with self._refreshed_session() as session:
             return summary(session, self.outcome)
 
     def next_command(self) -> str:
         """A command that tries the finished run on one of the items."""
         from mlcc.training.tagging.summary import next_command
 
-        with self._current() as session:
+        with self._refreshed_session() as session:
             return next_command(session)
 
     def _calibrate(self, checked: AnsweredSample, report: Path) -> Calibration:
@@ -253,13 +253,13 @@ class Tagger:
         return result.calibration
 
     @contextmanager
-    def _current(self) -> Iterator["Session"]:
+    def _refreshed_session(self) -> Iterator["Session"]:
         with self._lock:
             self._session.refresh()
             yield self._session
 
 
-def _checked(value: Any) -> bool | None:
+def _checked_answer(value: Any) -> bool | None:
     if value is None:
         return None
     if isinstance(value, int | float | np.bool_ | np.number) and value in (0, 1):

@@ -8,12 +8,16 @@ Contest = dict[str, Row]  # the methods of one model on one data set
 
 
 def answer(first: list[ResultTable], failed: int) -> Answer:
-    """`first` is the grid's first table, on each of its data sets."""
+    """Name the method with the lowest log loss, if there is one beyond noise.
+
+    `first` is the grid's first table, on each of its data sets.
+    """
     contests = _contests(first)
     doubts = warning(first)
     if failed:
         doubts.append(f"{counted(failed, 'run')} failed.")
-    winners, mood = {_winner(rows, LOG_LOSS) for rows in contests}, "unsure"
+    winners = {_winner(rows, LOG_LOSS) for rows in contests}
+    mood = "unsure"
     if not contests:
         headline = "No model has results for two methods, so nothing is compared."
     elif winners == {None}:
@@ -24,11 +28,11 @@ def answer(first: list[ResultTable], failed: int) -> Answer:
         scope = ", in every setting" if len(contests) > 1 else ""
         headline = f"{winners.pop()} has the lowest log loss, beyond noise{scope}."
         mood = "unsure" if doubts else "fine"
-    return Answer(mood, headline, [*map(_size, first), *doubts], "")
+    return Answer(mood, headline, [*map(_describe_size, first), *doubts], "")
 
 
 def warning(first: list[ResultTable]) -> list[str]:
-    """At most one, since every run of a data set would give the same."""
+    """Return at most one warning about the calibrators, since every run of a data set gives the same."""
     return [each for table in first for each in table.warnings][:1]
 
 
@@ -44,6 +48,7 @@ def _contests(tables: list[ResultTable]) -> list[Contest]:
 
 
 def _winner(rows: Contest, column: Column) -> str | None:
+    """Return the best method, or None if another is within noise of it."""
     if any(row.entries[column].within_noise for row in rows.values()):
         return None
     return next(method for method, row in rows.items() if row.entries[column].rank == 1)
@@ -59,7 +64,7 @@ def _tally(contests: list[Contest], column: Column, lead: str) -> str:
     return f"{lead}, {wins} of {len(contests)} settings."
 
 
-def _size(table: ResultTable) -> str:
+def _describe_size(table: ResultTable) -> str:
     counts = [len(row.runs) for row in table.all_rows]
     fewest, most = min(counts), max(counts)
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"

@@ -38,7 +38,10 @@ _LOCK = ".cell.lock"
 
 
 class StoredCell:
-    """The cell's folder is its run, or with tuning holds a run for each candidate."""
+    """One combination of data set, model, method and seed, with its folder.
+
+    That folder is its run, or with tuning holds a run for each candidate.
+    """
 
     def __init__(
         self, cell: Cell, grid: Grid, split: Split, out: Path, version: int = FORMAT_VERSION
@@ -48,7 +51,7 @@ class StoredCell:
         self.folder = out / "runs" / str(cell)
         self._record = self.folder / "cell.json"
         self._scores = self.folder / "test_scores.parquet"
-        self._begun = self.folder / ".begun.json"  # what an unfinished cell is being made from
+        self._started_recipe = self.folder / ".begun.json"  # what an unfinished cell is being made from
         self.untuned, self.candidates = grid.given(cell), grid.candidates(cell)
         teacher = grid.teacher_of(cell)
         self.teacher = StoredCell(teacher, grid, split, out, version) if teacher else None
@@ -59,15 +62,19 @@ class StoredCell:
         return [settings_in_folder(given, self._version) for given in self.candidates]
 
     @cached_property
-    def _wanted(self) -> dict[str, Any]:
+    def _recipe(self) -> dict[str, Any]:
+        """Everything that the cell's result depends on.
+
+        It is stored, to tell whether the grid has changed.
+        """
         return {
             "candidates": self.candidates,
-            "teacher": self.teacher and self.teacher._wanted,
+            "teacher": self.teacher and self.teacher._recipe,
             "train": self.split.train.fingerprint(),
             "test": self.split.test.fingerprint(),
         }
 
-    def _stored(self) -> dict[str, Any]:
+    def _read_record(self) -> dict[str, Any]:
         record = json.loads(self._record.read_bytes())
         check_format_version(self._record, record.get("format_version"), FORMAT_VERSION)
         return record
@@ -77,33 +84,41 @@ class StoredCell:
         return self._record.exists() and self._scores.exists() and not self.changes()
 
     def changes(self) -> list[str]:
-        """In what the grid now differs from the one that the cell was finished with."""
-        return self._differences(self._stored()["made_from"]) if self._record.exists() else []
+        """List the ways in which the grid now differs from the one that the cell was finished with."""
+        return self._differences(self._read_record()["made_from"]) if self._record.exists() else []
 
     def _differences(self, made_from: dict[str, Any]) -> list[str]:
-        before, now = (_parts(each, self._version) for each in (migrated_recipe(made_from), self._wanted))
+        before, now = (
+            _comparable_parts(each, self._version) for each in (migrated_recipe(made_from), self._recipe)
+        )
         return sorted(key for key in before | now if before.get(key) != now.get(key))
 
     @property
     def run(self) -> Path:
-        return self.folder / self._stored()["run"]
+        return self.folder / self._read_record()["run"]
 
     def make(self, devices: Devices, *, overwrite: bool) -> None:
-        # A run's own lock ends with its training, and whoever takes it next clears half-written files away.
+        """Train and score the cell, unless it is done. Raise `BusyError` if another command is at it."""
+        # The cell needs a lock of its own. The run's ends with the training, and whoever took that next would
+        # clear away the half-written test scores.
         with locked(self.folder, _LOCK):
             if self.done:
                 return
-            resumable = self._begun.exists() and not self._differences(json.loads(self._begun.read_bytes()))
+            resumable = self._started_recipe.exists() and not self._differences(
+                json.loads(self._started_recipe.read_bytes())
+            )
             if overwrite and not resumable:
                 self._set_aside()
             if not any(self.folder.rglob("config.json")):
-                write_text(self._begun, json.dumps(self._wanted))
+                write_text(self._started_recipe, json.dumps(self._recipe))
             self._train_and_score(devices)
-            self._begun.unlink(missing_ok=True)
+            self._started_recipe.unlink(missing_ok=True)
 
     def _set_aside(self) -> None:
         """Moves what the folder holds to `replaced`, since it may be days of training, or the user's own."""
-        entries = [entry for entry in self.folder.iterdir() if entry.name not in (_LOCK, self._begun.name)]
+        entries = [
+            entry for entry in self.folder.iterdir() if entry.name not in (_LOCK, self._started_recipe.name)
+        ]
         if not entries:
             return
         places = (self.out / "replaced" / f"{self.cell}.{number}" for number in count(1))
@@ -116,10 +131,10 @@ class StoredCell:
 
     def _train_and_score(self, devices: Devices) -> None:
         """Train what is missing, choose on the held-out rows, and only then look at the test set."""
-        names = (
-            ["."] if len(self.candidates) == 1 else [f"candidate-{i}" for i in range(len(self.candidates))]
-        )
-        teacher, test = self.teacher.run if self.teacher else None, self.split.test
+        n_candidates = len(self.candidates)
+        names = ["."] if n_candidates == 1 else [f"candidate-{i}" for i in range(n_candidates)]
+        teacher = self.teacher.run if self.teacher else None
+        test = self.split.test
         jobs = {
             name: Job(
                 self.split.train, self.folder / name, given, teacher=teacher, resume=True, gives_advice=False
@@ -137,7 +152,7 @@ class StoredCell:
             loader.prepare(test)
         logits = loader.apply(lambda batch: task.logits(batch.inputs), test, "Scoring the test set")
         write_table(self._scores, test.table_of(probabilities(logits)))
-        record = {"format_version": FORMAT_VERSION, "run": chosen, "made_from": self._wanted}
+        record = {"format_version": FORMAT_VERSION, "run": chosen, "made_from": self._recipe}
         write_text(self._record, json.dumps(record, indent=1) + "\n")
 
     def scores(self, *, calibrated: bool = False) -> np.ndarray:
@@ -179,12 +194,12 @@ def cause_of(error: Exception) -> str:
     return repr(error) + "".join(f" in {Path(frame.filename).name}, line {frame.lineno}" for frame in frames)
 
 
-def _parts(made_from: dict[str, Any], version: int) -> dict[str, Any]:
+def _comparable_parts(made_from: dict[str, Any], version: int) -> dict[str, Any]:
     candidates = [settings_in_folder(given, version) for given in made_from["candidates"]]
     keys = [key for key in candidates[0] if key not in RUNTIME_SETTINGS]
     settings = {key: [given.get(key) for given in candidates] for key in keys}
     return settings | {
-        "the teacher": made_from["teacher"] and _parts(made_from["teacher"], version),
+        "the teacher": made_from["teacher"] and _comparable_parts(made_from["teacher"], version),
         "the data": [made_from["train"], made_from["test"]],
     }
 

@@ -29,7 +29,7 @@ from mlcc.report import terminal
 from mlcc.report.numbers import UNDEFINED
 from mlcc.training.devices import Devices
 
-_ROUGH = (
+_ESTIMATE_CAVEAT = (
     "This is rough: allow from half to twice the time. It rests on a few steps of each kind of run, with the "
     "machine as busy as it is now. It leaves out the tables at the end, and counts a begun run in full."
 )
@@ -54,7 +54,7 @@ def estimate_grid(options: Options, out: Path | None, show: Callable[[str], None
     waiting = sum(not each.done for each in stored.values())
     lines = [f"{counted(len(stored), 'run')}: {len(stored) - waiting} done, {waiting} waiting."]
     if estimate.costs:
-        lines += [*_totals(estimate, reading, devices.device), _ROUGH]
+        lines += [*_totals(estimate, reading, devices.device), _ESTIMATE_CAVEAT]
     show(terminal.paragraphs(lines))
     for cause in dict.fromkeys(estimate.failures.values()):
         cells = [cell for cell, own in estimate.failures.items() if own == cause]
@@ -64,13 +64,13 @@ def estimate_grid(options: Options, out: Path | None, show: Callable[[str], None
 
 
 class Estimate:
-    """One trial stands for all the runs of a kind."""
+    """The costs of a grid's runs. One timed trial stands for all the runs of a kind."""
 
     def __init__(self, devices: Devices, scratch: Path) -> None:
         self.trials, self._scratch = Trials(devices), scratch
         self.costs: dict[Cell, list[Cost]] = {}  # one for each candidate
         self.failures: dict[Cell, str] = {}
-        self._tried: dict[str, tuple[Path, Cost] | str] = {}  # or the cause of its failure
+        self._trial_results: dict[str, tuple[Path, Cost] | str] = {}  # a string is the cause of a failure
 
     def add(self, each: StoredCell) -> None:
         try:
@@ -84,27 +84,30 @@ class Estimate:
 
     @property
     def disk_bytes(self) -> int:
-        """A checkpoint goes when its run ends, and stands beside the one before it while it is written."""
+        """The most disk in use at once.
+
+        A checkpoint is deleted when its run ends, but two exist while one is being written.
+        """
         checkpoint = max((cost.checkpoint_bytes for cost in self.all_costs), default=0)
         return sum(cost.kept_bytes for cost in self.all_costs) + 2 * checkpoint
 
     def _trial(self, each: StoredCell, given: dict[str, Any]) -> tuple[Path, Cost]:
         teacher = self._trial(each.teacher, each.teacher.settings[0]) if each.teacher else None
         # Of our methods only DCLR adds work that matters beside the model's. One from outside may fail.
-        stands_out = given["method"] == "dclr" or METHODS.is_outside(given["method"])
-        kind = given | {"seed": None, "options": None, "method": given["method"] * stands_out}
+        needs_own_trial = given["method"] == "dclr" or METHODS.is_outside(given["method"])
+        kind = given | {"seed": None, "options": None, "method": given["method"] if needs_own_trial else ""}
         key = json.dumps([each.cell.dataset, kind, teacher and teacher[0].name], sort_keys=True)
-        if key not in self._tried:
+        if key not in self._trial_results:
             note(f"Timing {each.cell} and the runs like it.")
-            folder = self._scratch / f"trial-{len(self._tried)}"
+            folder = self._scratch / f"trial-{len(self._trial_results)}"
             try:
                 with silenced():
-                    self._tried[key] = folder, self.trials.measure(given, each.split, folder, teacher)
+                    self._trial_results[key] = folder, self.trials.measure(given, each.split, folder, teacher)
             except Exception as error:  # as in the real run, it must not cost the other cells
-                self._tried[key] = cause_of(error)
-            if teacher or not kind["method"]:
+                self._trial_results[key] = cause_of(error)
+            if teacher or not needs_own_trial:  # no later trial will learn from it
                 shutil.rmtree(folder, ignore_errors=True)
-        if isinstance(tried := self._tried[key], str):
+        if isinstance(tried := self._trial_results[key], str):
             raise InputError(tried)
         return tried
 
@@ -122,7 +125,8 @@ def _runs(cells: Iterable[StoredCell], estimate: Estimate) -> str:
     on_gpu = any(cost.gpu_bytes for cost in estimate.all_costs)
     rows = [["data set", "model", "method", "seed", "state", "a step", "time", "disk", "GPU memory"]]
     for each in cells:
-        state = "done" if each.done else "would fail" if each.cell in estimate.failures else "waiting"
+        pending_state = "would fail" if each.cell in estimate.failures else "waiting"
+        state = "done" if each.done else pending_state
         figures = [UNDEFINED] * 4
         if costs := estimate.costs.get(each.cell):
             figures = [
@@ -139,17 +143,19 @@ def _totals(estimate: Estimate, reading: float, device: torch.device) -> list[st
     trials, costs = estimate.trials, estimate.all_costs
     seconds = reading + trials.extraction_seconds + sum(cost.seconds for cost in costs)
     where = f"the CPU, with {counted(torch.get_num_threads(), 'thread')}" if device.type == "cpu" else device
-    extracting = f", of which {_duration(trials.extraction_seconds)} to extract features"
-    cached = f", and {decimal(trials.cache_bytes)} in {cache_root()}"
+    extracting = cached = ""
+    if trials.cache_bytes:
+        extracting = f", of which {_duration(trials.extraction_seconds)} to extract features"
+        cached = f", and {decimal(trials.cache_bytes)} in {cache_root()}"
     memory = [f"about {decimal(peak)} of main memory"] if (peak := _peak_main_memory()) else []
     if gpu := max(cost.gpu_bytes or 0 for cost in costs):
         card = torch.cuda.get_device_properties(device)
         where = card.name
         memory.append(f"about {decimal(gpu)} of the GPU's {decimal(card.total_memory)}")
     return [
-        f"Time: about {_duration(seconds)} on {where}{extracting * bool(trials.cache_bytes)}.",
+        f"Time: about {_duration(seconds)} on {where}{extracting}.",
         f"Memory: {', and '.join(memory) or 'not measured on this system'}.",
-        f"Disk: up to {decimal(estimate.disk_bytes)} in --out{cached * bool(trials.cache_bytes)}.",
+        f"Disk: up to {decimal(estimate.disk_bytes)} in --out{cached}.",
     ]
 
 
@@ -175,5 +181,6 @@ def _warn_of_full_disks(needs: list[tuple[Path, int]]) -> None:
 def _duration(seconds: float) -> str:
     for unit, length in (("days", 86_400), ("h", 3_600), ("min", 60)):
         if seconds >= 2 * length:
-            return f"{seconds / length:,.{int(seconds < 10 * length)}f} {unit}"
+            decimals = 1 if seconds < 10 * length else 0
+            return f"{seconds / length:,.{decimals}f} {unit}"
     return f"{seconds:.0f} s"

@@ -21,7 +21,7 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Subjects:
-    """What the user named, of one data set."""
+    """The labels and rows of one data set that the user named with --label and --example."""
 
     labels: list[str] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Subjects:
 def find_subjects(
     splits: dict[str, Split], labels: Sequence[str], examples: Sequence[str]
 ) -> dict[str, Subjects]:
-    """By data set. Each name goes to the data sets that have it, and must be in one at least."""
+    """Look the named labels and rows up in each data set. Each must be in at least one."""
     found = {dataset: Subjects() for dataset in splits}
     all_labels = {label for split in splits.values() for label in split.test.labels}
     for label in dict.fromkeys(labels):
@@ -50,7 +50,7 @@ def find_subjects(
 
 
 def _find_row(name: str, split: Split) -> Example | None:
-    """By its id, or else by its file's name with or without the suffix. Test rows come first."""
+    """Find a row by its id, or else by its file's name with or without the suffix. Test rows come first."""
     for rows in (split.test, split.train):
         ids = rows.table.ids or []
         places = [at for at, key in enumerate(ids) if key == name] or [
@@ -88,7 +88,7 @@ def _read_image(argument: str, splits: dict[str, Split]) -> dict[str, Example]:
     return found
 
 
-def telling_confusions(test: LabelledSet, mean_scores: np.ndarray, count: int) -> list[Example]:
+def most_confusing_rows(test: LabelledSet, mean_scores: np.ndarray, count: int) -> list[Example]:
     """The rows in which an absent label scores highest, each for another label.
 
     The scores are the mean over all the compared runs. Picking one method's worst mistakes would flatter the

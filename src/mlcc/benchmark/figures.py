@@ -8,7 +8,7 @@ import torch
 
 from mlcc.benchmark import plots
 from mlcc.benchmark.cells import StoredCell
-from mlcc.benchmark.examples import Example, Subjects, telling_confusions
+from mlcc.benchmark.examples import Example, Subjects, most_confusing_rows
 from mlcc.benchmark.plots import Plot, Sheet
 from mlcc.benchmark.tables import model_title
 from mlcc.console import note
@@ -23,25 +23,29 @@ RowScores = dict[str, dict[str, np.ndarray]]  # likewise, one row's score for ea
 
 _PAPERS_METHODS = ("nll", "ls", "dclr")
 _LABELS_SHOWN, _TRUE_LABELS_SHOWN, _RELATED_LABELS_SHOWN = 5, 3, 8
-_AXES = "The share that is true against the raw score of the first seed, with a 95% band. ECE is × 1,000."
-_BARS = (
+_AXES_CAPTION = (
+    "The share that is true against the raw score of the first seed, with a 95% band. ECE is × 1,000."
+)
+_BARS_CAPTION = (
     "Raw scores of the first seed. True labels are bold; the others are the absent ones that score highest."
 )
 
 
 def paper_figures(runs: Runs, subjects: Subjects, devices: Devices) -> dict[str, Sheet]:
-    """By the name of its file, each figure that these runs allow."""
+    """Return each figure that these runs allow, keyed by the name of its file."""
     compared = {model: _three_methods(by_method) for model, by_method in runs.items()}
     cells = [each for by_method in compared.values() for each in by_method.values()]
     test = cells[0].split.test
     if subjects.examples:
         examples = in_figure_1 = in_figure_5 = subjects.examples
-        caption = f"{_BARS} The {test.noun}s are those named with --example."
+        caption = f"{_BARS_CAPTION} The {test.noun}s are those named with --example."
     else:
         mean_scores = np.asarray(sum(each.scores() for each in cells)) / len(cells)
-        examples = telling_confusions(test, mean_scores, 6)
+        examples = most_confusing_rows(test, mean_scores, 6)
         in_figure_1, in_figure_5 = examples[:2], examples[2:] or examples
-        caption = f"{_BARS} These test {test.noun}s are among those that confuse the runs most, on average."
+        caption = (
+            f"{_BARS_CAPTION} These test {test.noun}s are among those that confuse the runs most, on average."
+        )
     scores = _scores(compared, examples, devices)
 
     sheets = {}
@@ -63,7 +67,7 @@ def paper_figures(runs: Runs, subjects: Subjects, devices: Devices) -> dict[str,
 
 
 def _three_methods(by_method: dict[str, StoredCell]) -> dict[str, StoredCell]:
-    """Those of the paper's figures. The table's first methods stand in for any that it lacks."""
+    """Pick the methods of the paper's figures. The table's first methods stand in for any that it lacks."""
     preferred = [name for name in _PAPERS_METHODS if name in by_method]
     others = [name for name in by_method if name not in preferred]
     return {name: by_method[name] for name in [*preferred, *others][:3]}
@@ -83,7 +87,9 @@ def _reliability(runs: Runs) -> Sheet:
             ]
         )
     return Sheet(
-        "Figure 3. Reliability by model and method", f"{_AXES} Below the diagonal is overconfident.", rows
+        "Figure 3. Reliability by model and method",
+        f"{_AXES_CAPTION} Below the diagonal is overconfident.",
+        rows,
     )
 
 
@@ -109,14 +115,14 @@ def _label_reliability(model: str, by_method: dict[str, StoredCell], named: list
         )
     which = "the labels named with --label" if named else "the commonest labels"
     caption = (
-        f"{model_title(model)}, on {which}. {_AXES} One label has far fewer entries than all together, so "
-        "chance alone gives a larger ECE."
+        f"{model_title(model)}, on {which}. {_AXES_CAPTION} One label has far fewer entries than all "
+        "together, so chance alone gives a larger ECE."
     )
     return Sheet("Figure 4. Reliability of single labels", caption, rows)
 
 
 def _scores(runs: Runs, examples: list[Example], devices: Devices) -> dict[LabelledSet, RowScores]:
-    """Test rows have stored scores. For other rows each model has to run."""
+    """Return each example's scores. Test rows have stored ones, and for other rows each model has to run."""
     scores: dict[LabelledSet, RowScores] = {row: {model: {} for model in runs} for row, _ in examples}
     others = [row for row, test_row in examples if test_row is None]
     for model, by_method in runs.items():
@@ -160,7 +166,7 @@ def _input_plot(row: LabelledSet) -> Plot:
 
 
 def _correlations(runs: Runs, examples: list[Example], devices: Devices) -> Sheet | None:
-    """From the run that learned the correlations: a student's teacher, or else the DCLR run itself."""
+    """Draw Figure 2 from the run that learned the correlations: a student's teacher, or the DCLR run."""
     cells = [
         each for by_method in runs.values() for each in by_method.values() if each.untuned["method"] == "dclr"
     ]

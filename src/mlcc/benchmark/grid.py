@@ -16,7 +16,7 @@ from mlcc.training.task import needs_teacher
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 TEACHER_MODEL = "ssgrl"
 _TEACHER_SUFFIX = "-teacher"
-_PLACES = {
+_WHERE_TO_SET = {
     "model": "`models` in [[tables]]",
     "method": "`methods` in [[tables]]",
     "seed": "`seeds` in [[tables]]",
@@ -24,7 +24,7 @@ _PLACES = {
 }
 
 
-class _Part(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     @model_validator(mode="before")
@@ -35,7 +35,7 @@ class _Part(BaseModel):
         return fields
 
 
-class Dataset(_Part):
+class Dataset(_StrictModel):
     format: Literal["table", "coco2014", "visual-genome", "digits"] = "table"
     train: str | None = None
     test: str | None = None
@@ -77,7 +77,7 @@ class Dataset(_Part):
         return self.settings | {"inputs": "embeddings" if self.text is None else "texts"}
 
 
-class Variant(_Part):
+class Variant(_StrictModel):
     method: str
     options: dict[str, Any] = {}
     settings: dict[str, Any] = {}
@@ -94,6 +94,8 @@ class Variant(_Part):
 
 
 class Cell(NamedTuple):
+    """One run of a grid."""
+
     dataset: str
     model: str
     method: str  # a method's name, or a variant's
@@ -103,7 +105,7 @@ class Cell(NamedTuple):
         return f"{self.dataset}/{self.model}/{self.method}/seed-{self.seed}"
 
 
-class TableSpec(_Part):
+class TableSpec(_StrictModel):
     title: str = "Results"
     datasets: list[str] | None = None
     models: list[str] = Field(min_length=1)
@@ -116,7 +118,7 @@ class TableSpec(_Part):
         return [Cell(dataset, model, method, seed) for seed in seeds]
 
 
-class Grid(_Part):
+class Grid(_StrictModel):
     title: str = "Benchmark"
     plugins: list[str] = []
     settings: dict[str, Any] = {}
@@ -134,7 +136,7 @@ class Grid(_Part):
         return self.with_teachers(cell for table in self.tables for cell in self._cells_of(table))
 
     def with_teachers(self, cells: Iterable[Cell]) -> list[Cell]:
-        """Every cell once, each teacher before its students."""
+        """Return these cells and their teachers, each once, with a teacher before its students."""
         ordered: list[Cell] = []
         for cell in cells:
             ordered += filter(None, (self.teacher_of(cell), cell))
@@ -148,7 +150,7 @@ class Grid(_Part):
         return cell._replace(model=TEACHER_MODEL) if needs_teacher(resolve(self.given(cell))) else None
 
     def candidates(self, cell: Cell) -> list[dict[str, Any]]:
-        """The settings to try for a cell. A student has one: the options were its teacher's to use."""
+        """Return the settings to try for a cell. A student has one, since its teacher uses the options."""
         given = self.given(cell)
         if self.teacher_of(cell):
             return [given | {"options": {}}]
@@ -188,7 +190,7 @@ class Grid(_Part):
         shared |= self.datasets[cell.dataset].own_settings | variant.settings
         own = {"model": cell.model, "method": variant.method, "options": variant.options, "seed": cell.seed}
         if clash := own.keys() & shared.keys():
-            raise InputError(f"{min(clash)!r} cannot be among the settings. Use {_PLACES[min(clash)]}.")
+            raise InputError(f"{min(clash)!r} cannot be among the settings. Use {_WHERE_TO_SET[min(clash)]}.")
         return shared | own
 
     def check(self) -> None:
@@ -208,7 +210,8 @@ class Grid(_Part):
         for name in self.model_settings:
             check_choice("model", name, HEADS)
         for cell in self.cells():
-            if (teacher := self.teacher_of(cell)) and (
+            teacher = self.teacher_of(cell)
+            if teacher and (
                 self.teacher_of(teacher)
                 or {self.given(each)["method"] for each in (cell, teacher)} != {"dclr"}
             ):

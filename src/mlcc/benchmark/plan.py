@@ -1,4 +1,4 @@
-"""What a command is to do: a grid or a part of it, held against its data and the runs that exist."""
+"""The runs that a command is to make, checked against their data and the runs that exist."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from mlcc.files import check_output_folder, write_text
 
 
 class Plan:
-    """Only `claim` writes to `out`."""
+    """The selected part of a grid, and where its results go. Only `claim` writes to `out`."""
 
     def __init__(self, options: Options, out: Path) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -39,6 +39,7 @@ class Plan:
         self._version = self._format_version()
 
     def claim(self) -> None:
+        """Mark `out` as a benchmark's folder."""
         if not self._marker.exists():
             write_text(self._marker, json.dumps({"format_version": FORMAT_VERSION}) + "\n")
 

@@ -41,7 +41,7 @@ class Sheet:
 
     @property
     def across(self) -> int:
-        """A long row is broken into even parts."""
+        """The number of plots side by side. A long row is broken into even parts."""
         longest = max(map(len, self.rows))
         return math.ceil(longest / math.ceil(longest / _MAX_PLOTS_ACROSS))
 
@@ -129,12 +129,12 @@ def grouped_bars(
     write = partial(ax.text, size=TEXT, color=INK, va="center", parse_math=False, in_layout=False)
     for at, (label, is_true) in enumerate(zip(distinct_short_names(labels, 20), true, strict=True)):
         write(left, tops[at], label, weight="bold" if is_true else "normal")
-        for line, (name, of_labels) in enumerate(zip(names, values.values(), strict=True), 1):
+        for line, (name, bar_values) in enumerate(zip(names, values.values(), strict=True), 1):
             write(-0.05, tops[at] + line, name, color=MUTED, ha="right")
-            write(of_labels[at] / longest + 0.04, tops[at] + line, f"{of_labels[at]:.{digits}f}")
-    for line, of_labels in enumerate(values.values(), 1):
+            write(bar_values[at] / longest + 0.04, tops[at] + line, f"{bar_values[at]:.{digits}f}")
+    for line, bar_values in enumerate(values.values(), 1):
         ax.barh(
-            tops + line, of_labels / longest, height=0.75, color=[ACCENT if each else OVER for each in true]
+            tops + line, bar_values / longest, height=0.75, color=[ACCENT if each else OVER for each in true]
         )
     ax.set(xlim=(left, 1.1 + 0.22 * digits), ylim=(max(len(labels), 1) * lines - 0.6, -0.6))
     ax.set_axis_off()

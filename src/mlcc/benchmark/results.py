@@ -46,7 +46,10 @@ class Results:
         }
 
     def write_all(self, failures: dict[Cell, str], subjects: dict[str, Subjects], devices: Devices) -> str:
-        """Returns what the first table says, in words."""
+        """Write the CSV file, the tables, the figures and the page.
+
+        Return the first table's verdict in words.
+        """
         self.write_csv()
         grid, pages = self.plan.grid, self.plan.pages
         for folder in (pages, pages / "figures"):
@@ -81,7 +84,7 @@ class Results:
         return " ".join(filter(None, [headline, answer.by_other_measures(ranked), *answer.warning(ranked)]))
 
     def _tables(self, done: dict[Cell, StoredCell]) -> dict[tuple[int, str], tables.ResultTable]:
-        """By the table's index in the grid and the data set, those that have a finished run."""
+        """Build the tables that have a finished run, keyed by their index in the grid and their data set."""
         grid, made = self.plan.grid, {}
         wanted = [(index, name) for index, spec in enumerate(grid.tables) for name in grid.datasets_of(spec)]
         with progress("Telling differences from noise", len(wanted)) as advance:

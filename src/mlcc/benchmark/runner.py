@@ -39,28 +39,34 @@ def run_benchmark(options: Options, out: Path) -> int:
 
 
 def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -> dict[Cell, str]:
+    """Make each cell, and return why any failed.
+
+    A cell that another command holds, or whose teacher is not done, goes to the back of the queue.
+    """
     failures: dict[Cell, str] = {}
-    queue, put_off, start = deque(cells), 0, time.monotonic()
+    queue = deque(cells)
+    busy_in_a_row = 0
+    start = time.monotonic()
     while queue:
-        each, finished = queue.popleft(), len(cells) - len(queue) - 1
+        finished = len(cells) - len(queue)
+        each = queue.popleft()
         try:
             if each.teacher and each.teacher.cell in failures:
                 raise InputError(f"Its teacher, {each.teacher.cell}, failed.")
             if each.teacher and not each.teacher.done:
                 raise BusyError
             if not each.done:
-                left = timedelta(
-                    seconds=round((time.monotonic() - start) / max(finished, 1) * (len(queue) + 1))
-                )
+                seconds_per_cell = (time.monotonic() - start) / max(finished, 1)
+                left = timedelta(seconds=round(seconds_per_cell * (len(queue) + 1)))
                 remaining = f", about {left} left" if finished else ""
                 note(f"\n[{finished + 1} of {len(cells)}{remaining}] {each.cell}")
                 each.make(devices, overwrite=results.plan.overwrite)
                 results.write_csv()
-            put_off = 0
+            busy_in_a_row = 0
         except BusyError:
             queue.append(each)
-            put_off += 1
-            if put_off >= len(queue):
+            busy_in_a_row += 1
+            if busy_in_a_row >= len(queue):
                 time.sleep(_SECONDS_TO_WAIT)
         except Exception as error:  # a new method's bug, or no memory left, must not cost the other cells
             failures[each.cell] = cause_of(error)

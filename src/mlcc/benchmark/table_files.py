@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from mlcc.benchmark.tables import DAGGER, Column, ResultTable, Row
 from mlcc.report.drawing import INK, MUTED, TEXT
 
-_MAX_COLUMNS = 12  # of figures, which is what fits across a printed page
+_MAX_COLUMNS = 12  # as many columns of numbers as fit across a printed page
 
 
 class Field(NamedTuple):
@@ -35,7 +35,7 @@ def _blocks(table: ResultTable) -> Iterator[Block]:
                 continue
             places = [(row, column) for row in rows for column in table.columns]
             lines.append(
-                [Field(method), Field("/".join(map(str, seeds))), *(_ours(*each) for each in places)]
+                [Field(method), Field("/".join(map(str, seeds))), *(_result_field(*each) for each in places)]
             )
             published = [row.published_text(column) if row else "" for row, column in places]
             if any(published):
@@ -45,7 +45,7 @@ def _blocks(table: ResultTable) -> Iterator[Block]:
         yield Block(models, lines)
 
 
-def _ours(row: Row | None, column: Column) -> Field:
+def _result_field(row: Row | None, column: Column) -> Field:
     if row is None:
         return Field()
     entry = row.entries[column]

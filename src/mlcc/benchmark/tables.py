@@ -69,7 +69,7 @@ class Entry(NamedTuple):
     mean: float
     rank: int | None = None  # from 1; None where nothing is compared, or no interval tells a gap from noise
     gap: float = 0.0  # how far it is behind the best
-    margin: float = 0.0  # of the gap, at 95%
+    margin: float = 0.0  # the half-width of the gap's 95% interval
 
     @property
     def within_noise(self) -> bool:
@@ -78,10 +78,12 @@ class Entry(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One method's results with one model."""
+
     entries: dict[Column, Entry]
     published: dict[Column, float]
     runs: dict[int, Path]  # by seed
-    warning: str | None = None  # of a run's calibrator
+    warning: str | None = None  # set where a run had too few held-out rows for its calibrator
 
     def text(self, column: Column) -> str:
         doubted = self.warning and column.calibrated
@@ -195,6 +197,10 @@ def _published(dataset: str | None, each: StoredCell) -> dict[Column, float]:
 def _entries(
     column: Column, by_method: dict[str, list[StoredCell]], comparison: Comparison
 ) -> dict[str, Entry]:
+    """Rank the methods by their mean over seeds.
+
+    Each gap to the best gets a margin, which combines the noise of the test rows with that of the seeds.
+    """
     values = {
         method: [column.scale * each.metric(*column) for each in seeds] for method, seeds in by_method.items()
     }
@@ -215,8 +221,10 @@ def _entries(
 
 def seed_margin(values: dict[str, list[float]], one: str, other: str) -> float:
     """The 95% margin that seeds put on a difference of two means, their variance pooled over the methods."""
-    freedom = sum(len(seeds) - 1 for seeds in values.values())
-    if not freedom:
+    degrees_of_freedom = sum(len(seeds) - 1 for seeds in values.values())
+    if not degrees_of_freedom:
         return 0.0
-    variance = sum(len(seeds) * np.var(seeds) for seeds in values.values()) / freedom
-    return stats.t.ppf(0.975, freedom) * math.sqrt(variance * (1 / len(values[one]) + 1 / len(values[other])))
+    variance = sum(len(seeds) * np.var(seeds) for seeds in values.values()) / degrees_of_freedom
+    return stats.t.ppf(0.975, degrees_of_freedom) * math.sqrt(
+        variance * (1 / len(values[one]) + 1 / len(values[other]))
+    )

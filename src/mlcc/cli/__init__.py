@@ -67,9 +67,8 @@ def _mlcc(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a label's name may not fit the terminal's encoding
+        # A label's name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with command_line():
             app(prog_name="mlcc")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlcc.cli.options import score_kind_flags
 from mlcc.cli.results import show
 from mlcc.errors import InputError
 from mlcc.flags import mlcc_command
@@ -46,7 +47,8 @@ def compare_on_questions(
         for (name, path), table in zip(scores.items(), tables, strict=True)
     }
     result = compare_on_answers(opened, tables)
-    new, table, flags = list(scores.values())[-1], questions[-1], [*flags, *["--logits"] * logits]
+    new, table = list(scores.values())[-1], questions[-1]
+    flags = [*flags, *score_kind_flags(logits=logits)]
     further_round = "--after", table, "--out", table.with_suffix(".csv")
     result._commands = {
         BETTER: mlcc_command("calibrate", new, table, "--out", calibrator_beside(table), *flags),

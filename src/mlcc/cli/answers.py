@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Files:
+    """The files that a command was given, which may hold answers about a sample in place of true labels."""
+
     scores: Path
     truth: Path | None
     population: Path | None
@@ -61,7 +63,7 @@ class Files:
         check: bool = True,
         verdicts: bool = False,
     ) -> "EstimateResult":
-        """From the answers, or with none from the calibrator alone."""
+        """Estimate from the answers, or from the calibrator alone if there are none."""
         from mlcc.api.sampling import check_basis, estimate_sample, expect
         from mlcc.calibration.drift import groups_shown
 
@@ -99,14 +101,15 @@ class Files:
 
         if self.truth is not None and not self.are_a_sample:
             with silenced():
-                open_source(self.truth, self.reading, truth=True)  # says why, if it cannot be read
+                open_source(self.truth, self.reading, truth=True)  # an unreadable file gets its own error
             raise InputError(
                 f"{self.truth} is not a table from mlcc sample. If someone else picked its entries, pass "
                 "all the scores as --population."
             )
         path = self.population or self.scores
-        if calibration is not None:  # any finite number passes as a logit, and it checks the range
-            logits, by = True, by or (calibration.slicing.arguments() if calibration.slicing else None)
+        if calibration is not None:  # any finite number passes as a logit; the calibrator checks the range
+            logits = True
+            by = by or (calibration.slicing.arguments() if calibration.slicing else None)
         elif self._questions is None:
             sparse = sparse or lists_pairs(path, self.reading)
         return scores_of_file(path, self.reading, logits, sparse, by=by, questions=self._questions)
@@ -130,7 +133,7 @@ class Files:
         from mlcc.report.sampling.next_steps import AnswerFiles
 
         reading = options.flags_for_reading(context, with_slices=True)
-        kind = ["--logits"] * logits + ["--sparse"] * sparse
+        kind = options.score_kind_flags(logits=logits, sparse=sparse)
         out = context.params.get("out")
         result._files = AnswerFiles(self.scores, self.truth, reading, kind, out and Path(out))
         return result
@@ -145,7 +148,7 @@ class Files:
 
 
 def _band_ends(text: str | None, logits: bool) -> list[float]:
-    """From `0.1,0.85,1`, or from `0.1:1:0.05` for even steps."""
+    """Parse --bands: a list such as `0.1,0.85,1`, or even steps such as `0.1:1:0.05`."""
     if text is None:
         return []
     try:

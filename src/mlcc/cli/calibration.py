@@ -78,10 +78,8 @@ def calibrate(
         raise InputError(f"Cannot write {out}: a calibrator's name must end in .json.")
     options.check_thumbnails(images, report)
 
-    files, title = (
-        answers.Files(scores, truth, population, bands, reading),
-        f"Calibrating {(population or scores).name}",
-    )
+    files = answers.Files(scores, truth, population, bands, reading)
+    title = f"Calibrating {(population or scores).name}"
     result: Any
     if files.are_a_sample:
         check_request(curve, wanted, Kind.ANSWERS)
@@ -145,7 +143,7 @@ def apply(
     reading: "ReadOptions",
 ) -> None:
     """Turn new scores into calibrated probabilities, or into decisions."""
-    from mlcc.api.options import check_said_of_scores
+    from mlcc.api.options import check_scale_options
     from mlcc.calibration.applying_files import AppliedFile, Request
     from mlcc.calibration.file import load_calibration
     from mlcc.calibration.prevalence import declared_prevalence
@@ -156,7 +154,7 @@ def apply(
 
     check_table_path(out)
     calibration = load_calibration(calibrator)
-    check_said_of_scores(calibration, sparse=sparse)
+    check_scale_options(calibration, sparse=sparse)
     check_options_supported(calibration.kind, prevalence=prevalence)
     if slices is not None and calibration.slicing is None:
         raise InputError(f"{calibrator} has no slices. Leave out --slices, or calibrate with --by.")
@@ -177,18 +175,18 @@ def apply(
         write_entries(out, applied, header, "calibrated scores", keep_columns=keep_columns)
     else:
         write_tables(out, applied, "calibrated scores", keep_columns=keep_columns)
-    said = f"Wrote {out}. {applied.about_empty_decisions()}"
+    message = f"Wrote {out}. {applied.about_empty_decisions()}"
     if questions is not None and applied.empty:
         Questions(applied.referred, str(questions)).write(questions)
-        same = options.given_flags(
+        same_flags = options.given_flags(
             context, context.params.keys() - {"calibrator", "scores", "questions", "answered"}
         )
-        fill_in = mlcc_command("apply", calibrator, scores, *same, "--answers", questions)
+        fill_in = mlcc_command("apply", calibrator, scores, *same_flags, "--answers", questions)
         set_next_command(questions, fill_in)
         review = mlcc_command("review", questions)
-        said += f"\nNext: answer them, and fill the answers in.\n  {review}\n  {fill_in}"
+        message += f"\nNext: answer them, and fill the answers in.\n  {review}\n  {fill_in}"
     elif questions is not None:
-        said += f"Every entry has a decision, so {questions} was not written."
+        message += f"Every entry has a decision, so {questions} was not written."
     elif applied.empty:
-        said += " To list those entries, add --questions FILE.csv."
-    note(said.strip())
+        message += " To list those entries, add --questions FILE.csv."
+    note(message.strip())

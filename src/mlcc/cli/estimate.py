@@ -61,15 +61,16 @@ def estimate(
     `ap`, `auroc` and the metrics over all labels.
     """
     from mlcc.api.gates import gate_failures, parse_gates
-    from mlcc.api.options import check_said_of_scores
+    from mlcc.api.options import check_scale_options
     from mlcc.calibration.file import load_calibration
     from mlcc.support import Kind
 
     gates = parse_gates(fail_if, Kind.ANSWERS)
-    files, calibration = answers.Files(scores, truth, population, bands, reading.keeping(group)), None
+    files = answers.Files(scores, truth, population, bands, reading.keeping(group))
+    calibration = None
     if calibrator is not None:
         calibration = load_calibration(calibrator)
-        check_said_of_scores(calibration, logits=logits, sparse=sparse)
+        check_scale_options(calibration, logits=logits, sparse=sparse)
         logits, sparse = calibration.logits, calibration.sparse
     result = files.estimated(context, logits, sparse, calibration, by, group=group, check=check)
     title = f"Estimates for {(population or scores).name}"

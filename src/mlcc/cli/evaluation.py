@@ -75,7 +75,7 @@ def evaluate(
     """Say whether scores can be trusted, and for which labels."""
     from mlcc.api import evaluation
     from mlcc.api.gates import gate_failures, parse_gates
-    from mlcc.api.options import check_bins, check_fair_sample, check_said_of_scores
+    from mlcc.api.options import check_bins, check_fair_sample, check_scale_options
     from mlcc.data.pairs import read_scored
     from mlcc.data.slices import Slicing
     from mlcc.report.commands import Commands
@@ -98,16 +98,18 @@ def evaluate(
         from mlcc.posthoc import Calibrator
 
         fitted = Calibrator.load(calibrator)
-        check_said_of_scores(fitted.calibration_, logits=logits, sparse=sparse)
+        check_scale_options(fitted.calibration_, logits=logits, sparse=sparse)
         logits, sparse, hierarchy = fitted.logits, fitted.sparse, fitted.hierarchy
     files = answers.Files(scores, truth, population, bands, reading)
     if files.are_a_sample and not is_run:
         check_options_supported(Kind.ANSWERS, group=group, rows=rows, train_labels=train_labels, plots=plots)
-        gates, calibration = parse_gates(fail_if, Kind.ANSWERS), fitted and fitted.calibration_
+        gates = parse_gates(fail_if, Kind.ANSWERS)
+        calibration = fitted and fitted.calibration_
         estimate = files.estimated(context, logits, sparse, calibration, by, bins=bins, verdicts=True)
         if table is not None:
             write_figures(table, estimate)
-        failures, title = gate_failures(gates, estimate), f"{(population or scores).name}, from answers"
+        failures = gate_failures(gates, estimate)
+        title = f"{(population or scores).name}, from answers"
         show(estimate, failures, as_json=as_json, report=report, title=title, images=images)
         return
     if files.are_a_sample:
@@ -117,14 +119,16 @@ def evaluate(
     training = _training_labels(train_labels, reading)
     how = {"logits": logits, "sparse": sparse, "rows": rows, "group": group, "hierarchy": hierarchy}
     # A calibrator with thresholds for each slice needs each row's slice, whatever --by asks to see.
-    asked, stored, own_slices = Slicing.parse(by), fitted and fitted.calibration_.slicing, None
+    asked_slicing = Slicing.parse(by)
+    stored_slicing = fitted and fitted.calibration_.slicing
+    own_slices = None
     if not is_run:
-        read = partial(read_scored, scores, truth, reading.keeping(asked, stored), **how)
-        scored = read(by=asked or stored)
-        if asked and stored:
+        read = partial(read_scored, scores, truth, reading.keeping(asked_slicing, stored_slicing), **how)
+        scored = read(by=asked_slicing or stored_slicing)
+        if asked_slicing and stored_slicing:
             with silenced():
-                own_slices = read(by=stored).slices
-    elif asked and stored:
+                own_slices = read(by=stored_slicing).slices
+    elif asked_slicing and stored_slicing:
         raise InputError(f"{calibrator} has slices of its own, which a run is evaluated by. Leave out --by.")
     elif sparse or rows:
         raise InputError(f"{scores} is a run, which scores every label. Leave out what is for top-k scores.")
@@ -140,7 +144,7 @@ def evaluate(
             fitted,
             device=device,
             group=group,
-            by=asked or stored,
+            by=asked_slicing or stored_slicing,
         )
     check_fair_sample(scored, known_only)
     result = evaluation.evaluate_scored(

@@ -138,7 +138,7 @@ _GROUPS = {
         bool | None, Option("--no-group", help="Treat rows as independent, whatever groups the files show.")
     ]
 }
-_PAIR = {
+_TRUTH_AND_SCORES = {
     "overlap": Annotated[
         bool | None,
         Option("--overlap", help="Use only the rows and labels that have both scores and true labels."),
@@ -169,7 +169,7 @@ def check_thumbnails(images: Path | None, report: Path | None) -> None:
 
 
 def given_flags(context: Context, names: Collection[str]) -> list[str]:
-    """The words of those options, among the parameters with these names, that differ from their defaults."""
+    """Rebuild the command-line words of the options with these names that differ from their defaults."""
     flags = []
     for parameter in context.command.params:
         given = context.params.get(str(parameter.name))
@@ -183,8 +183,13 @@ def given_flags(context: Context, names: Collection[str]) -> list[str]:
     return flags
 
 
+def score_kind_flags(*, logits: bool, sparse: bool = False) -> list[str]:
+    """Return --logits and --sparse where they apply, for another command on the same scores."""
+    return [flag for flag, is_given in (("--logits", logits), ("--sparse", sparse)) if is_given]
+
+
 def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only: bool = False) -> list[str]:
-    """Those that were given, for another command on the same two files.
+    """Return the reading flags that were given, for another command on the same two files.
 
     `with_slices` passes --by on. `truth_only` is for a command that reads the true labels alone.
     """
@@ -193,7 +198,7 @@ def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only
     passed_on = (
         *_ANY_FILE,
         *_TRUTH,
-        *(() if truth_only else (*_GROUPS, *_PAIR, *_SCORES, *_ALSO_FOR_READING)),
+        *(() if truth_only else (*_GROUPS, *_TRUTH_AND_SCORES, *_SCORES, *_ALSO_FOR_READING)),
     )
     flags = given_flags(context, passed_on)
     # Without its flag, a column of slices might be read as a label.
@@ -207,10 +212,10 @@ def flags_for_reading(context: Context, *, with_slices: bool = False, truth_only
 def reads(*, truth: bool = False, scores: bool = False, groups: bool = True) -> Callable[[Command], Command]:
     """Give a command the flags that say how to read its files, as one `ReadOptions` called `reading`.
 
-    A command to which it is all the same which rows belong together turns `groups` off.
+    A command that has no use for groups of rows turns `groups` off.
     """
     flags = _ANY_FILE | (_TRUTH if truth else {}) | (_SCORES if scores else {})
-    flags |= (_PAIR if truth and scores else {}) | (_GROUPS if groups else {})
+    flags |= (_TRUTH_AND_SCORES if truth and scores else {}) | (_GROUPS if groups else {})
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -276,7 +281,10 @@ def _check_outputs(outputs: dict[str, OutputKind], given: dict[str, Any], overwr
 
 
 def with_signature(wrapper: Command, command: Command, flags: dict[str, Any], *, without: str) -> Command:
-    """Typer reads a command's flags from its signature."""
+    """Give `wrapper` the signature of `command`, with `flags` added and the parameter `without` removed.
+
+    Typer reads a command's flags from its signature.
+    """
     own = [each for each in inspect.signature(command).parameters.values() if each.name != without]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)

@@ -33,7 +33,7 @@ def show(
     title: str | None = None,
     images: Path | None = None,
 ) -> None:
-    """`failures` are those of the gates."""
+    """Print the result and write any report. Exit with status 3 if there are `failures` of --fail-if."""
     if report is not None:
         result.to_html(report, title=title, images=images, overwrite=True)  # checked before the work
     if as_json:

@@ -99,8 +99,7 @@ def sample(
 
     flags = [
         *options.flags_for_reading(context, with_slices=True),
-        *["--logits"] * logits,
-        *["--sparse"] * sparse,
+        *options.score_kind_flags(logits=logits, sparse=sparse),
     ]
     next_command = mlcc_command("estimate", scores, out, *flags)
     if precision is not None:

@@ -47,9 +47,7 @@ class NameStart(nn.Module):
         return _max_over_parts(self.matches(features))
 
     def means(self, features: AnyFeatures) -> Tensor:
-        """Return B × 2 × D: for each input, the mean of its parts' embeddings, and the embedding of the
-        whole.
-        """
+        """Return B × 2 × D: each input's mean embedding of its parts, and its embedding as a whole."""
         parts, whole = self.embeddings(features)
         mask = features.mask if isinstance(features, TokenFeatures) else None
         return torch.stack([mean_of_cells(parts, mask), whole[:, 0]], 1)

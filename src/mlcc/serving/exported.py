@@ -126,8 +126,9 @@ class ExportedModel(Scorer):
 
 
 def _threads() -> int:
-    """Return as many threads as torch would use. joblib knows a container's limits, which `os.cpu_count` does
-    not.
+    """Return as many threads as torch would use.
+
+    They are counted by joblib, which knows a container's limits as `os.cpu_count` does not.
     """
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(int(asked), 1)

@@ -47,7 +47,7 @@ class InputOptions:
         return next(iter(self._flags), "images")
 
     def for_model(self, model: Scorer) -> Self:
-        """With the columns that the model remembers, unless another was named for the texts."""
+        """Fill in the columns that the model remembers, unless another was named for the texts."""
         if self._flags and self.kind != model.inputs:
             raise InputError(
                 f"{model.path} was trained on {model.inputs}. Leave out {self._flags[self.kind]}."
@@ -63,7 +63,7 @@ class Unlabelled(NamedTuple):
 
 
 def from_objects(model: Scorer, given: Any) -> Unlabelled:
-    """From whatever `Run.predict` takes."""
+    """Collect the inputs from whatever `Run.predict` takes."""
     if model.text_column is not None:
         return Unlabelled(*text_sources(given, model.text_column))
     if model.inputs == "images" and isinstance(given, str | PathLike):
@@ -77,7 +77,11 @@ def from_objects(model: Scorer, given: Any) -> Unlabelled:
 def from_arguments(
     model: Scorer, arguments: Sequence[Path | str], where: InputOptions, options: ReadOptions
 ) -> Unlabelled:
-    """A string is an argument that names no existing file. To a model of texts, it is a text."""
+    """Collect the inputs that a command line names.
+
+    An argument is a `Path` if that file exists. Any other is a string, which a model of texts scores as it
+    stands.
+    """
     where = where.for_model(model)
     if model.inputs == "images":
         return _images(model, list(map(Path, arguments)), where.images, options)
@@ -96,7 +100,7 @@ def from_arguments(
 
 
 def _images(model: Scorer, inputs: list[Path], folder: str | Path | None, options: ReadOptions) -> Unlabelled:
-    """Where one id would stand for two files, their paths become their ids."""
+    """List the images of each input. Where one id would stand for two files, their paths become their ids."""
     in_folder = model.ids_in_folder and len(inputs) == 1
     found = [
         pair

@@ -39,7 +39,7 @@ class Answered(NamedTuple):
 
 
 class Scorer(ABC):
-    """A trained model with its calibrator. The reading of inputs and the outputs know no more of it."""
+    """A trained model with its calibrator. The code that reads inputs and writes outputs sees only this."""
 
     path: Path
     labels: list[str]

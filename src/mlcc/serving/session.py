@@ -12,13 +12,16 @@ Feed = dict[str, np.ndarray]
 
 
 class Session:
-    """The graphs have many small steps, which threads share badly. So several batches run at once."""
+    """An ONNX Runtime session that runs several batches at once.
+
+    The graphs have many small steps, which threads within one batch share badly.
+    """
 
     def __init__(self, model: bytes | Path, threads: int) -> None:
         onnxruntime.disable_telemetry_events()  # builds for Windows ignore the variable
         self.at_once = max(count for count in (1, 2, 4) if count <= threads)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads - self.at_once + 1  # the callers count too
+        options.intra_op_num_threads = threads - self.at_once + 1  # each calling thread computes too
         options.log_severity_level = 3
         # Threads that spin between batches would take the cores from decoding and from the head.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -47,9 +47,7 @@ class Deployed(nn.Module):
         return probabilities.float()[:, self.to_model], decisions[:, self.to_model]
 
     def _model_inputs(self, *inputs: Tensor) -> Tensor | AnyFeatures:
-        if isinstance(
-            self.task.model.backbone, Int8Encoder
-        ):  # its own graph is prepended, and gives features
+        if isinstance(self.task.model.backbone, Int8Encoder):  # its prepended graph gives the features
             return features_of(*inputs)
         if isinstance(self.task.model.backbone, TextEncoder):
             ids, mask = inputs

@@ -158,7 +158,7 @@ def check_apart(train: LabelledSet, val: LabelledSet) -> None:
         )
     trained_on = {digest: row for row, digest in enumerate(train.digests)}
     duplicates = [(row, trained_on[digest]) for row, digest in enumerate(val.digests) if digest in trained_on]
-    both_files = f"both {train.table.source} and {val.table.source}"
+    files = f"both {train.table.source} and {val.table.source}"
     if duplicates and val.kind != "images" and len(duplicates) <= _MAX_DUPLICATE_SHARE * len(val):
         # Short texts such as "Thank you!" recur in any sample, and will in new rows too.
         note(
@@ -176,11 +176,11 @@ def check_apart(train: LabelledSet, val: LabelledSet) -> None:
         names, original = [_row_name(val, row) for row, _ in duplicates], _row_name(train, duplicates[0][1])
         copy_note = "" if names[0] == original else f" The first is a copy of {quoted(original)}."
         raise InputError(
-            f"{plural} are in {both_files}: {listed(names)}.{copy_note} Take them out of one of the two."
+            f"{plural} are in {files}: {listed(names)}.{copy_note} Take them out of one of the two."
         )
     if shared := sorted(set(train.groups or ()) & set(val.groups or ())):
         raise InputError(
-            f"Groups are in {both_files}: {listed(shared)}. Keep each group on one side. If the model is only "
+            f"Groups are in {files}: {listed(shared)}. Keep each group on one side. If the model is only "
             "meant for new rows of the same groups, pass --no-group, and no --group."
         )
 

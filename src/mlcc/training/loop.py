@@ -87,9 +87,8 @@ class Trainer:
         self.task, self.loader, self.settings = task, loader, loader.settings
         device, is_distributed = loader.devices.device, loader.devices.count > 1
         task.model.backbone.set_trainable(bool(self.settings.backbone_learning_rate))
-        if (
-            is_distributed and device.type == "cuda" and not self.settings.frozen
-        ):  # CPUs have no SyncBatchNorm
+        # torch has no synchronised batch norm for CPUs.
+        if is_distributed and device.type == "cuda" and not self.settings.frozen:
             synchronise_batch_norm(task.model.backbone)
         if self.settings.compile:
             task.model.compile()

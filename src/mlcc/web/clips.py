@@ -18,15 +18,15 @@ from mlcc.errors import InputError
 from mlcc.sampling.clip_ids import split_clip_id
 from mlcc.web.media import Content, Media, found_paths, looked_up
 
-_SOUNDS = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"}
-_UNREADABLE_SOUNDS = {".m4a", ".wma", ".aac", ".mp4"}  # libsndfile has no decoder for these
-_LONGEST_CLIP = 600  # seconds
+_SOUND_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff"}
+_UNREADABLE_SUFFIXES = {".m4a", ".wma", ".aac", ".mp4"}  # libsndfile has no decoder for these
+_MAX_CLIP_SECONDS = 600
 _SECONDS_AROUND = 3
-_HIGHEST_RATE = 96_000  # browsers play no more, so a faster recording is slowed down
+_MAX_SAMPLE_RATE = 96_000  # browsers play no more, so a faster recording is slowed down
 _MAX_GAIN = 30
 _WINDOW = 512  # samples in each column of a spectrogram
 _COLUMNS = 1200
-_MIN_DECIBEL_RANGE = 30  # decibels, so that noise alone stays dark
+_MIN_DECIBEL_RANGE = 30  # of a spectrogram's colours, so that noise alone stays dark
 
 
 class _Clip(NamedTuple):
@@ -38,7 +38,7 @@ class _Clip(NamedTuple):
 class _Sound(NamedTuple):
     samples: NDArray[np.float32]  # frames × channels
     rate: int
-    start: float  # of the samples, in the recording
+    start: float  # the second of the recording at which the samples start
 
 
 def clips(ids: list[str], folder: Path, seconds: float | None, source: str) -> Media:
@@ -62,16 +62,14 @@ def _read(path: Path, clip: _Clip, margin: float) -> _Sound:
     try:
         with soundfile.SoundFile(path) as file:
             rate = file.samplerate
-            first, last = (
-                round(clip.start * rate),
-                file.frames if clip.end is None else round(clip.end * rate),
-            )
+            first = round(clip.start * rate)
+            last = file.frames if clip.end is None else round(clip.end * rate)
             if first >= file.frames:
                 raise InputError(f"{clip.recording} ends before second {clip.start:g}.")
             # An answer about a part of it would be no answer about the whole.
-            if last - first > _LONGEST_CLIP * rate:
+            if last - first > _MAX_CLIP_SECONDS * rate:
                 raise InputError(
-                    f"This clip is longer than the {_LONGEST_CLIP // 60} minutes that the page plays. "
+                    f"This clip is longer than the {_MAX_CLIP_SECONDS // 60} minutes that the page plays. "
                     "Listen to it in an audio player, and type the answer into the table."
                 )
             first, last = max(0, first - round(margin * rate)), last + round(margin * rate)
@@ -83,14 +81,17 @@ def _read(path: Path, clip: _Clip, margin: float) -> _Sound:
 
 def _playable(sound: _Sound) -> Content:
     gain = min(_MAX_GAIN, 0.9 / max(np.abs(sound.samples).max(initial=0), 1e-9))
-    rate = sound.rate if sound.rate <= _HIGHEST_RATE else sound.rate // 10
+    rate = sound.rate if sound.rate <= _MAX_SAMPLE_RATE else sound.rate // 10
     file = io.BytesIO()
     soundfile.write(file, sound.samples * gain, rate, format="WAV")
     return Content(file.getvalue(), "audio/wav")
 
 
 def _spectrogram(sound: _Sound, clip: _Clip) -> Content:
-    """Each column is the loudest of its windows, so that a short call shows in a long clip too."""
+    """Draw a spectrogram as a JPEG.
+
+    Each column is the loudest of its windows, so that a short call shows in a long clip too.
+    """
     mono = np.pad(sound.samples.mean(axis=1), _WINDOW // 2)
     step = min(max(len(mono) // _COLUMNS, 1), _WINDOW // 2)
     windows = np.lib.stride_tricks.sliding_window_view(mono, _WINDOW)[::step]
@@ -126,7 +127,7 @@ def _clip(key: str, seconds: float | None, source: str) -> _Clip:
 
 def _recordings(names: list[str], folder: Path, source: str) -> dict[str, Path]:
     """A recording in a format that cannot be read is played from a copy in another, of the same name."""
-    files = files_in(folder, _SOUNDS | _UNREADABLE_SOUNDS)
+    files = files_in(folder, _SOUND_SUFFIXES | _UNREADABLE_SUFFIXES)
     readable = [file for file in files if _readable_name(file) == file]
     matches = match_ids(list(map(_readable_name, names)), readable, source, folder)
     lacking = [_readable_name(name) for name, match in zip(names, matches, strict=True) if match is None]
@@ -145,6 +146,6 @@ def _recordings(names: list[str], folder: Path, source: str) -> dict[str, Path]:
 
 
 def _readable_name(name: str) -> str:
-    """Without an extension that cannot be read, so that the name fits a copy in any other format."""
+    """Strip an extension that cannot be read, so that the name matches a copy in any other format."""
     stem, suffix = splitext(name)
-    return stem if suffix.lower() in _UNREADABLE_SOUNDS else name
+    return stem if suffix.lower() in _UNREADABLE_SUFFIXES else name

@@ -96,7 +96,10 @@ def texts(ids: list[str], path: Path, column: str, reading: ReadOptions) -> Medi
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
-    """A table may come from someone else, so its ids must not lead out of the folder."""
+    """Whether `path` is a file inside `folder`.
+
+    A table may come from someone else, so its ids must not lead out of the folder.
+    """
     return path.is_file() and Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))  # noqa: PTH100
 
 

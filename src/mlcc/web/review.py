@@ -17,7 +17,10 @@ from mlcc.web.work import ANSWERS_IN_A_TURN, Asked, Given, Wanted
 
 
 class Review:
-    """A sample is asked label by label, in turns. Any other table is a ranked list, and keeps its order."""
+    """The `Work` of `mlcc review`.
+
+    A sample is asked label by label, in turns. Any other table is a ranked list, and keeps its order.
+    """
 
     actions: Mapping[str, Callable[..., None]] = MappingProxyType({})
 
@@ -50,7 +53,10 @@ class Review:
         }
 
     def ask(self, wanted: Wanted) -> list[Asked]:
-        """A sample's questions come in the order of their draw, since a gap counts as unsure."""
+        """Return the next open questions.
+
+        A sample's come in the order of their draw, since one that is skipped counts as unsure.
+        """
         histories = self.session.histories
         numbers = [
             number
@@ -81,7 +87,10 @@ class Review:
         return 0 <= number < len(self.session.questions)
 
     def refresh(self) -> None:
-        """A spreadsheet may save the table while nobody is answering on the page."""
+        """Read the table again, as a spreadsheet may have saved it.
+
+        Once no question is left, write the corrected labels.
+        """
         self.session.refresh()
         newest = max(history.newest for history in self.session.table.histories)
         if self._corrections and not self.session.left and newest != self._corrected_up_to:
@@ -93,6 +102,7 @@ class Review:
             note(self._outcome)
 
     def _label_in_turn(self, open_labels: set[str], wanted: Wanted) -> str:
+        """Choose the open label that has had the fewest turns, preferring one that no other tab is on."""
         histories = self.session.table.histories
         answered = Counter(history.question.label for history in histories if history.value)
         labels = list(dict.fromkeys(history.question.label for history in histories))

@@ -60,7 +60,7 @@ def serve(work: Work, port: int, *, browser: bool, started: Callable[[str], None
                 with lock:
                     work.refresh()
         server.shutdown()
-    lock.acquire()  # for good, so that no request changes anything after the command's last words
+    lock.acquire()  # never released, so that no request changes anything after the command's summary
 
 
 def _guarded_app(token: str) -> Flask:
@@ -88,7 +88,7 @@ def _routes(work: Work, lock: threading.Lock) -> Blueprint:
     routes, holds = Blueprint("page", __name__), Holds()
     files = {path.name: _TYPES[path.suffix] for path in _PAGE.iterdir() if path.suffix in _TYPES}
 
-    def known(number: Any) -> int:
+    def checked_number(number: Any) -> int:
         return number if work.has_question(_typed(number, int)) else abort(404)
 
     @routes.get("/", defaults={"name": "index.html"})
@@ -108,7 +108,7 @@ def _routes(work: Work, lock: threading.Lock) -> Blueprint:
             size=min(max(_typed(body.get("size"), int), 1), _LARGEST_GRID),
             label=_typed(body.get("label") or "", str) or None,
             checks=None if body.get("checks") is None else _typed(body["checks"], bool),
-            excluded=set(map(known, _typed(body.get("skipped", []), list))),
+            excluded=set(map(checked_number, _typed(body.get("skipped", []), list))),
         )
         with lock:
             questions = holds.hand_out(work, _typed(body.get("tab"), str), wanted)
@@ -124,7 +124,11 @@ def _routes(work: Work, lock: threading.Lock) -> Blueprint:
     def _answers() -> Response:
         body = _typed(request.json, dict)
         answers = [
-            Given(known(each.get("number")), _typed(each.get("value"), str), _typed(each.get("seen", 0), int))
+            Given(
+                checked_number(each.get("number")),
+                _typed(each.get("value"), str),
+                _typed(each.get("seen", 0), int),
+            )
             for each in (_typed(each, dict) for each in _typed(body.get("answers"), list))
         ]
         if any(answer.value not in WORDS for answer in answers):
@@ -145,7 +149,7 @@ def _routes(work: Work, lock: threading.Lock) -> Blueprint:
 
     @routes.get("/media/<int:number>/<any(thumbnail, whole, large, surroundings, spectrogram):view>")
     def _media(number: int, view: str) -> Response:
-        content = work.content(known(number), view)
+        content = work.content(checked_number(number), view)
         return Response(content.body, mimetype=content.type, headers={"X-Axes": json.dumps(content.axes)})
 
     return routes

@@ -23,7 +23,7 @@ _SECONDS_FOR_FINDS = 0.05  # in one refresh, so that many labels keep no questio
 
 
 class Tagging:
-    """`finished` is called after each finish."""
+    """The `Work` of `mlcc tag`. `finished` is called after each finish."""
 
     def __init__(self, tagger: "Tagger", who: str, finished: Callable[[], None]) -> None:
         self.who, self._tagger, self._finished = who, tagger, finished
@@ -38,18 +38,20 @@ class Tagging:
         self._numbers: dict[tuple[str, str], int] = {}
         self._labels: list[dict[str, Any]] = []
         self._finds: dict[str, list[int]] = {}
-        self._finds_basis: dict[str, object] = {}
+        self._finds_keys: dict[str, object] = {}
         self._is_finishing = False
         self._outcome: dict[str, Any] | None = None  # of the last finish, until anything changes
-        self._work_at_finish: object = None
+        self._snapshot_at_finish: object = None
 
     def state(self) -> dict[str, Any]:
         progress = self._tagger.progress
-        if not self._is_finishing:  # the tagger would keep the page waiting
+        if not self._is_finishing:  # while it finishes, the tagger's lock would block the page
             self._labels = list(map(self._label, self._tagger.status()))
-            if self._outcome and self._work_done() != self._work_at_finish:
+            if self._outcome and self._answers_snapshot() != self._snapshot_at_finish:
                 self._outcome = None
-        is_reading = not progress.can_check and not progress.error
+        reading = None
+        if not progress.can_check and not progress.error:
+            reading = {"stage": progress.stage, "done": progress.done, "total": progress.total}
         return {
             "command": "tag",
             "title": self._tagger.path.name,
@@ -57,16 +59,17 @@ class Tagging:
             "who": self.who,
             "labels": self._labels,
             "goal": self._tagger.goal,
-            "reading": {"stage": progress.stage, "done": progress.done, "total": progress.total}
-            if is_reading
-            else None,
+            "reading": reading,
             "problem": progress.error or "",
             "finishing": self._is_finishing,
             "outcome": self._outcome,
         }
 
     def ask(self, wanted: Wanted) -> list[Asked]:
-        """Every label is taught before any is checked, since teaching again calls for more checks."""
+        """Return the next questions of the label whose turn it is.
+
+        Every label is taught before any is checked, since teaching again calls for more checks.
+        """
         progress = self._tagger.progress
         if self._is_finishing or not progress.can_teach:
             return []
@@ -112,11 +115,11 @@ class Tagging:
         if self._is_finishing or progress.error:
             return
         for status in self._tagger.status():
-            basis = (status.description, status.yes, status.no, progress.can_teach, progress.can_check)
-            if self._finds_basis.get(status.name) != basis and time.monotonic() < deadline:
+            cache_key = (status.description, status.yes, status.no, progress.can_teach, progress.can_check)
+            if self._finds_keys.get(status.name) != cache_key and time.monotonic() < deadline:
                 best = self._tagger.best(status.name, _BEST_FINDS)
                 self._finds[status.name] = [self._question(key, status.name).number for key in best]
-                self._finds_basis[status.name] = basis
+                self._finds_keys[status.name] = cache_key
 
     def _question(self, key: str, label: str, checks: bool = False) -> Asked:
         if (key, label) not in self._numbers:
@@ -127,13 +130,13 @@ class Tagging:
     def _label(self, status: "LabelStatus") -> dict[str, Any]:
         return asdict(status) | {"finds": self._finds.get(status.name, [])}
 
-    def _work_done(self) -> object:
+    def _answers_snapshot(self) -> object:
         answers = attrgetter("name", "description", "yes", "no", "unsure", "checked")
         return self._tagger.goal, list(map(answers, self._tagger.status()))
 
     def _start_finishing(self) -> None:
         if not self._is_finishing:
-            self._work_at_finish = self._work_done()
+            self._snapshot_at_finish = self._answers_snapshot()
             self._is_finishing, self._outcome = True, None
             threading.Thread(target=self._finish, daemon=True).start()
 

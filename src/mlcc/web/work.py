@@ -25,6 +25,8 @@ class Asked:
 
 
 class Given(NamedTuple):
+    """An answer as the page sends it."""
+
     number: int
     value: str  # YES, NO or UNSURE
     seen: int  # the question's `newest` when it was shown

@@ -63,7 +63,7 @@ def load_dataset(name: str, spec: Dataset, base: Path, out: Path) -> Split:
         )
     if spec.spare_test:
         train, test = train.split(spec.test_share, seed=1)
-    return Split(_thinned(train, spec), test.with_labels(train.labels))
+    return Split(_subsampled(train, spec), test.with_labels(train.labels))
 
 
 def _options(reading: dict[str, Any], base: Path) -> ReadOptions:
@@ -72,8 +72,8 @@ def _options(reading: dict[str, Any], base: Path) -> ReadOptions:
     return ReadOptions.from_keywords(**reading)
 
 
-def _thinned(train: LabelledSet, spec: Dataset) -> LabelledSet:
-    """Fewer rows or fewer known labels, drawn at random. A smaller draw lies within a larger one."""
+def _subsampled(train: LabelledSet, spec: Dataset) -> LabelledSet:
+    """Keep a random part of the rows or of the known labels. A smaller draw lies within a larger one."""
     rng = np.random.default_rng(0)
     order, draws = rng.permutation(len(train)), rng.random(train.y.shape, np.float32)
     if spec.known < 1:

@@ -85,7 +85,7 @@ def _gap_errors(
         return Errors(np.full((2, RESAMPLES), np.nan))
     gaps = gaps[:, None]
     # Resamples of uneven groups differ in size. The noise is reflected, as in a percentile interval.
-    noise = gaps - resampled * ratio(bootstrap.sizes.sum(), bootstrap.resample(bootstrap.sizes), 0)
+    noise: Floats = gaps - resampled * ratio(bootstrap.sizes.sum(), bootstrap.resample(bootstrap.sizes), 0)
     # A sparse bin with no surprise in it resamples to almost no noise: give it what its scores imply.
     missing_variance = np.maximum(0, variance - noise.var(1))
     noise += np.sqrt(missing_variance)[:, None] * np.random.default_rng(1).standard_normal(noise.shape)

@@ -56,9 +56,8 @@ class LoopWatch:
             return
         if self._first_bias is None:
             self._first_bias = bias.detach().clone()
-        elif self._steps == max(
-            self.total_steps // 4, _MIN_CALLS_BEFORE_CHECK
-        ):  # checked once: it syncs a GPU
+        elif self._steps == max(self.total_steps // 4, _MIN_CALLS_BEFORE_CHECK):
+            # This is checked only once, since reading the bias makes a GPU wait.
             # An optimiser that held the bias would have moved it, or at least have cleared its gradient.
             has_gradient = bias.grad is not None and bias.grad.any()
             if has_gradient and bias.equal(self._first_bias.to(bias)):

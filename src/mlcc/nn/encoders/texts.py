@@ -107,7 +107,10 @@ class TextEncoder(Encoder):
         note_cut_texts(self.tokenizer, self.prefix, sources)
 
     def set_trainable(self, trainable: bool) -> None:
-        """Keep the token embeddings frozen: they are up to half of the weights, and a step reads few of them."""
+        """Keep the token embeddings frozen.
+
+        They are up to half of the weights, and a step reads few of them.
+        """
         super().set_trainable(trainable)
         self.net.get_input_embeddings().requires_grad_(False)
 

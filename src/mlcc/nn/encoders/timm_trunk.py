@@ -17,10 +17,9 @@ class TimmTrunk(nn.Module):
 
         super().__init__()
         if net is None:
-            check_choice(
-                "timm architecture", architecture["name"], timm.list_models()
-            )  # rules out a download
-            arguments = architecture["arguments"] | {"checkpoint_path": None}  # and loading a pickle
+            # A run's config must not be able to cause a download, or name a pickle to load.
+            check_choice("timm architecture", architecture["name"], timm.list_models())
+            arguments = architecture["arguments"] | {"checkpoint_path": None}
             net = timm.create_model(architecture["name"], False, num_classes=0, **arguments)
         self.net, self.final_map = net, architecture.get(FINAL_MAP, False)
 
@@ -80,8 +79,9 @@ def _check_weights(source: str, arguments: dict[str, Any]) -> None:
 
 @torch.no_grad()
 def _widens_after_its_stages(net: Any, size: int) -> bool:
-    """Whether the model adds channels after its last stage, as an EfficientNet does in `conv_head`. timm's
-    intermediate maps stop before that.
+    """Whether the model adds channels after its last stage, as an EfficientNet does in `conv_head`.
+
+    The intermediate maps of timm stop before that.
     """
     if not hasattr(net, "forward_intermediates"):
         return False

@@ -39,9 +39,8 @@ class LabelCheck:
             seen_bad, self._seen_bad = self._seen_bad, None
             if seen_bad:
                 known = y[~y.isnan() & (y != IGNORE_INDEX)]
-                invalid = known[
-                    (known - 0.5).abs() > 0.5 + _ROUNDING if soft else (known != 0) & (known != 1)
-                ]
+                is_invalid = (known - 0.5).abs() > 0.5 + _ROUNDING if soft else (known != 0) & (known != 1)
+                invalid = known[is_invalid]
                 found = (
                     f"This batch has {invalid[0].item():g}"
                     if len(invalid)

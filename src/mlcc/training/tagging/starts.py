@@ -103,7 +103,7 @@ class Starts:
         return start.requires_grad_(False)
 
     def settle(self, sample: Sample) -> State:
-        """Estimate from a sample of the items any mean embeddings, spreads and shifts that the state lacks."""
+        """Estimate any mean embeddings, spreads and shifts that the state lacks, from a sample of items."""
         while True:
             now = self._folder.state
             labels = list(now.labels.values())
