@@ -1,6 +1,6 @@
 """`mlcc.train` with no labels, a few and all of them, on three data sets.
 
-Run: python -m benchmarks.few_labels OUT [--test] [--sets NAME...] [--cases CASE...] [--config FILE.toml]
+Run: python -m benchmarks.few_labels OUT [--test] [--sets NAME...] [--cases CASE...] [--preset NAME]
 
 Without --test, each run is judged on rows set aside from the training data. A case is a number of labelled
 rows or `all`. `+` after it adds the other images without their labels, and `?` makes the names meaningless.
@@ -62,9 +62,9 @@ def table_for(case: str, rows: LabelledSet) -> Table:
     return Table([str(path.resolve()) for path in rows.sources[:kept]], labels, y)
 
 
-def measure(case: str, train: LabelledSet, judged: LabelledSet, out: Path, config: Path | None) -> str:
+def measure(case: str, train: LabelledSet, judged: LabelledSet, out: Path, preset: str) -> str:
     start = time.process_time()
-    mlcc.train(table_for(case, train), out, config=config, resume=True)
+    mlcc.train(table_for(case, train), out, preset=preset, resume=True)
     seconds, predictor = time.process_time() - start, Predictor(out)
     result = mlcc.evaluate(
         judged.y, predictor.calibrated(predictor.logits(judged, Devices(predictor.device)))
@@ -81,7 +81,7 @@ if __name__ == "__main__":
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--cases", nargs="+", default=["0", "30", "300", "all"])
-    parser.add_argument("--config", type=Path)
+    parser.add_argument("--preset", default="frozen")
     parser.add_argument("--data", type=Path, default=DATA)
     arguments = parser.parse_args()
     with silenced():
@@ -89,4 +89,4 @@ if __name__ == "__main__":
             rows = SETS[name](arguments.data, arguments.test)
             for case in arguments.cases:
                 out = arguments.out / name / case.replace("?", "-nameless")
-                print(f"{name}, {case}: {measure(case, *rows, out, arguments.config)}", flush=True)
+                print(f"{name}, {case}: {measure(case, *rows, out, arguments.preset)}", flush=True)

@@ -81,6 +81,7 @@ class Trial:
     data: DataSet
     folder: Path
     is_test: bool
+    preset: str
 
     @cached_property
     def rows(self) -> tuple[LabelledSet, LabelledSet]:
@@ -100,7 +101,9 @@ class Trial:
     def opened(self, name: str) -> mlcc.Tagger:
         pool = self.rows[0]
         text = "text" if pool.kind == "texts" else None
-        return mlcc.tag(without_labels(pool), self.folder / name, pool.labels, text, device="cpu")
+        return mlcc.tag(
+            without_labels(pool), self.folder / name, pool.labels, text, device="cpu", preset=self.preset
+        )
 
     def answer(self, tagger: mlcc.Tagger, label: str, keys: list[str]) -> None:
         tagger.answer_many(label, self.truth[label][keys].to_dict())
@@ -182,6 +185,7 @@ class Trial:
             text="text" if pool.kind == "texts" else None,
             val=without_labels(test).join(pd.DataFrame(test.y, columns=test.labels)),
             blank="unknown",
+            preset=self.preset,
             overwrite=True,
             device="cpu",
         )
@@ -227,11 +231,12 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="*", default=list(DATA_SETS))
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--parts", nargs="+", default=["curve", "random", "checks"])
+    parser.add_argument("--preset", default="frozen", help="give each its own OUT")
     given = parser.parse_args()
     for data in given.data:
         folder = given.out / ("test" if given.test else "development") / data
         folder.mkdir(parents=True, exist_ok=True)
-        trial = Trial(DATA_SETS[data], folder, given.test)
+        trial = Trial(DATA_SETS[data], folder, given.test, given.preset)
         for part in given.parts:
             with silenced():
                 print(f"{data}, {part}: {measure(trial, part)}", flush=True)

@@ -47,3 +47,9 @@ def test_the_option_passive_is_stored_as_what_it_trains():
     assert (settings.method, resolve({"learn_correlations": False}).method) == ("nll", "nll")
     with pytest.raises(mlcc.InputError, match="learn_correlations goes with"):
         resolve({"method": "ls", "learn_correlations": True})
+
+
+def test_the_preset_accurate_differs_from_the_default_in_its_backbone_alone():
+    default, accurate = resolve({}), resolve({"preset": "accurate"})
+    assert {key for key, value in accurate if value != getattr(default, key)} == {"preset", "backbone"}
+    assert accurate.frozen

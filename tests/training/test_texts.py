@@ -202,6 +202,7 @@ def test_goemotions_is_read_whole_and_its_shared_comments_are_counted(shared, ca
     [
         ({"augment": True}, "is for images"),
         ({"preset": "paper"}, "is for images"),
+        ({"preset": "accurate"}, "is for images"),
         ({"engine": "int8"}, "is for images"),
         ({"images": "."}, "one kind of input"),
         ({"label_column": "body"}, "both the texts and the labels"),

@@ -38,7 +38,9 @@ def tag(
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A Hugging Face model, or a folder that holds one.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="A preset with a frozen backbone.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="frozen (default), or accurate, on larger images.")
+    ] = None,
     config: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Further settings, such as descriptions of labels.")
     ] = None,

@@ -61,7 +61,10 @@ def train(
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A timm or Hugging Face model, or a folder that holds one.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="frozen (default), finetune or paper.")] = None,
+    preset: Annotated[
+        str | None,
+        Option(metavar="NAME", help="frozen (default); accurate, on larger images; finetune; or paper."),
+    ] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="Default: suited to the number of rows.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
     teacher: Annotated[Path | None, Option(metavar="RUN", help="Learn from this run's soft targets.")] = None,

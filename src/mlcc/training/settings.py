@@ -95,7 +95,7 @@ class Settings(BaseModel):
 
     @property
     def frozen(self) -> bool:
-        return self.preset == "frozen"
+        return self.preset in ("frozen", "accurate")
 
     @property
     def loss(self) -> tuple[str, dict[str, Any]]:
@@ -165,6 +165,7 @@ RUNTIME_SETTINGS = ("compile", "activation_checkpointing", "workers", "trackers"
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "frozen": {},
+    "accurate": {"backbone": "google/siglip2-base-patch16-384"},
     "finetune": {"backbone": "resnet50.a1_in1k", "learning_rate": 1e-3, "augment": True},
     "paper": {
         "model": "ssgrl",
@@ -251,7 +252,7 @@ def resolve(given: dict[str, Any]) -> Settings:
         )
     _check_options(*settings.loss)
     if settings.frozen and (settings.augment or settings.backbone_learning_rate):
-        raise InputError("The frozen preset neither augments nor trains the backbone. Use --preset finetune.")
+        raise InputError("A frozen preset neither augments nor trains the backbone. Use --preset finetune.")
     check_choice("engine", settings.engine, ENGINES)
     check_choice("curve", settings.curve, CURVES)
     settings.goal.check_uses([key for key in GOAL_PARAMETERS if getattr(settings, key) is not None])
@@ -262,7 +263,7 @@ def resolve(given: dict[str, Any]) -> Settings:
     if settings.hidden and settings.model != "attention":
         raise InputError(f"The setting hidden belongs to the attention head, not to {settings.model}.")
     if settings.out_of_fold and not settings.frozen:
-        raise InputError("--out-of-fold trains five more models, and is offered on the frozen preset only.")
+        raise InputError("--out-of-fold trains five more models, and is offered on a frozen preset only.")
     return settings
 
 
@@ -295,8 +296,8 @@ def _check_suits_inputs(settings: Settings) -> None:
             raise InputError(f"The setting {key} is for {kind}, and this run's inputs are {inputs}.")
     if inputs == "embeddings" and (settings.head_start or settings.descriptions):
         raise InputError("Embeddings cannot be matched with names. Leave out head_start and descriptions.")
-    if inputs != "images" and settings.preset == "paper":
-        raise InputError("The paper's preset is for images. Use --preset frozen or finetune.")
+    if inputs != "images" and settings.preset in ("accurate", "paper"):
+        raise InputError(f"The preset {settings.preset!r} is for images. Use --preset frozen or finetune.")
     check_engine_suits(settings.engine, inputs)
 
 

@@ -62,7 +62,11 @@ def open_session(
         raise InputError(f"{out} tags images. Leave --text out, or choose another --out.")
     given, goal = _given(config, settings, goal or {})
     descriptions = given.pop("descriptions", {})
-    given = stored.settings | given | {"inputs": source.kind}
+    # A preset that is named now must not lose to a backbone that was named earlier.
+    kept = {
+        key: value for key, value in stored.settings.items() if key != "backbone" or "preset" not in given
+    }
+    given = kept | given | {"inputs": source.kind}
     asked = settings_of(given)
     if not asked.frozen:
         raise InputError("A tagger never trains its backbone. Leave --preset out.")
