@@ -85,8 +85,8 @@ def create_loss(name: str, **options: Any) -> Loss:
         "nll", "ls", "fl", "flsd", "dca", "mmce", "mdca", "mbls", "dwbl", "asl", "spa", "dclr",
         or a name from `register_loss`.
     **options
-        The method's options, such as `alpha` for "ls" (docs/method/dclr.md). "dwbl" needs `counts`, each
-        label's positives, of shape (n_labels,). "dclr" needs the first three arguments of `DCLRLoss`.
+        The method's options, such as `alpha` for "ls" (docs/reference/losses.md). "dwbl" needs `counts`,
+        each label's positives, of shape (n_labels,). "dclr" needs the first three arguments of `DCLRLoss`.
 
     Returns
     -------

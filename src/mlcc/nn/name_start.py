@@ -1,6 +1,6 @@
 """Head starts that match the labels' names with each part of an input: a region, or a token.
 
-See docs/method/dclr.md for images, and docs/method/tagging.md for texts.
+See docs/reference/losses.md for images, and docs/method/tagging.md for texts.
 """
 
 import torch
