@@ -1,7 +1,8 @@
 """DCLR as pure functions, in the order of the paper's Algorithm 1 and with its equations' numbers.
 
 There are B images, C labels, D channels and P true (image, label) pairs. `y` is 0 where `known` is false,
-and `units` are features of length 1. `DCLRLoss` puts the memories, the warm-up and the checks around this.
+and `units` are features of length 1. "Line" means a line of Algorithm 1. `DCLRLoss` puts the memories, the
+warm-up and the checks around this.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,8 @@ def level_targets(
 ) -> Tensor:
     """Eq. 13 and 15, B × C: each true label gives α away, and the false ones get it by their correlations.
 
-    `units` belong to the true pairs `positives`. If that is None, each image has one pooled vector.
+    A false label gets at most 0.5. `units` belong to the true pairs `positives`. If that is None, each
+    image has one pooled vector.
     """
     if positives is None:
         received = received_from_pooled(similarities(units, level), y, known & (level.sizes > 0))
@@ -65,7 +67,7 @@ def contrastive_loss(batch: PairedBatch) -> Tensor:
     positives_in_pair = y[:, :, None] + y[:, None, :]
     terms = torch.where(positives_in_pair == 2, 1 - cosines, 1 + cosines)  # Eq. 8
     weights = balanced_weights(cosines.detach(), positives_in_pair, batch.known, batch.generator)
-    return (weights * terms).sum() / weights.sum().clamp(min=1)  # Eq. 7
+    return (weights * terms).sum() / weights.sum().clamp(min=1)  # Eq. 7, as a mean
 
 
 def cscl_loss(batch: Entries, targets: Tensor, pairs: PairedBatch | None, weight: float) -> Tensor:
