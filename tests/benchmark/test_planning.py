@@ -88,10 +88,12 @@ def test_only_picks_runs_of_the_papers_grid_with_their_teachers():
         (["models=ssgrl"], "Did you mean 'model'"),
         (["method=mbsl"], "Did you mean 'mbls'"),
         (["seed=1"], "Choose from: 0"),
-        (["model=ctran", "method=K=5"], "No run fits"),
+        (["method=K=5", "model=ctran"], "model=ctran .* method=K=5.* 'ssgrl'"),
     ):
         with pytest.raises(InputError, match=message):
             picked(*only)
+    with pytest.raises(InputError, match=r"method=nll .* --table 2.* 'no-contrastive'"):
+        picked("method=nll", table="2")
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -107,6 +109,18 @@ def test_runs_picked_one_at_a_time_add_up_to_one_table_and_need_no_other_data(cl
     table = (tmp_path / "out/tables/digits/tables.md").read_text("utf-8")
     assert [f"| {method} |" in table for method in ("nll", "ls", "fl")] == [True, True, False]
     assert "2 runs: 2 done, 0 waiting." in cli(*command, "--only", "method=nll,ls", "--dry-run").stdout
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_table_waits_for_a_run_of_its_own_and_keeps_its_number(cli, tmp_path):
+    text = "".join(
+        f'[[tables]]\ntitle = "{title}"\nmodels = ["linear"]\nmethods = {methods}\n'
+        for title, methods in {"Main": ["nll", "ls"], "Ablation": ["nll", "fl"], "Alone": ["nll"]}.items()
+    )
+    command = "benchmark", write_grid(tmp_path, text), "--out", tmp_path / "out", "--only", "method=nll"
+    assert cli(*command).returncode == cli(*command, "--table", "3").returncode == 0
+    assert re.findall(r"## (\w+)", (tmp_path / "out/tables.md").read_text("utf-8")) == ["Main", "Alone"]
+    assert [each.name for each in tmp_path.glob("out/tables/*/figures/*table*")] == ["digits-table-3.png"]
 
 
 def test_a_dry_run_scales_its_steps_to_the_schedule_and_names_what_would_fail(cli, tmp_path, monkeypatch):
@@ -230,7 +244,8 @@ def test_a_dry_run_of_one_of_the_papers_tables_brings_its_teachers_and_writes_no
         name + part for name in ("K=5", "dclr", "K=20") for part in ("-teacher", "")
     ]
     assert re.search(r"Time: about .*\nMemory: .*\nDisk: up to [\d.]+ [kM]B", done.stdout)
-    assert "visual-genome has no images" in cli("benchmark", grid, "--dry-run").stderr
+    stopped = " ".join(cli("benchmark", grid, "--dry-run").stderr.split())
+    assert "[datasets.visual-genome]" in stopped and "--only dataset=coco" in stopped
     assert "--out" in cli("benchmark", grid).stderr
     assert files(tmp_path) == before
 

@@ -64,8 +64,8 @@ def test_tables_and_figures_show_what_the_runs_give(cli, tmp_path):
     expected = []
     for run in (runs["ssgrl", "nll"], runs["mlgcn", "nll"]):
         expected += [f"{100 * float(run['map_voc']):.1f}"]
-        expected += [f"{1000 * float(run[metric]):.2f}" for metric in ("ace", "ece", "mce")]
-    papers = ["84.0", "3.69", "4.11", "154.07", "83.0", "4.14", "5.07", "232.62"]
+        expected += [f"{1000 * float(run[metric]):.3f}" for metric in ("ace", "ece", "mce")]
+    papers = ["84.0", "3.692", "4.108", "154.069", "83.0", "4.143", "5.072", "232.622"]
     assert [numbers_in(line) for line in lines[:2]] == [expected, papers]
     latex = (out / "tables.tex").read_text("utf-8").splitlines()
     assert [numbers_in(line) for line in latex if " & " in line][2:4] == [expected, papers]
@@ -106,6 +106,7 @@ def test_tables_and_figures_show_what_the_runs_give(cli, tmp_path):
     # Other columns, from a folder that came back without its weights.
     for weights in out.rglob("model.safetensors"):
         weights.unlink()
+    (edited := out / "figures/digits-labels.pdf").write_text("the user's own")
     done = cli("benchmark", grid, "--out", out, "--columns", "calibrated_log_loss", "--figure-format", "svg")
     assert done.returncode == 0, done.stderr
     assert "Figure 2 is left out" in done.stderr
@@ -113,6 +114,8 @@ def test_tables_and_figures_show_what_the_runs_give(cli, tmp_path):
     assert f"{1000 * float(runs['mlgcn', 'nll']['calibrated_log_loss']):.2f}†" in table
     assert "| ML-GCN: cal. log loss |" in table and "paper" not in table
     assert ElementTree.parse(out / "figures/digits-examples.svg").getroot().tag.endswith("svg")
+    assert "cal. log loss" in pdf_text(out / "figures/digits-table-1.pdf")  # no older picture is left
+    assert edited.read_text() == "the user's own"
 
 
 def test_a_telling_confusion_is_an_absent_label_that_scores_high_in_a_row_with_a_true_one(split):
@@ -134,7 +137,11 @@ def test_examples_are_found_by_id_or_file_name_and_a_wrong_one_says_how(split, t
     assert found("train/00003.png") == ("train/00003.png", None)
     Image.new("RGB", (8, 8)).save(photo := tmp_path / "a=b.png")
     assert found(f"{photo}=one, two") == ("a=b.png", None)
-    for name, message in ((str(photo), "photo.jpg=cat,dog"), (f"{photo}=cat", "all of the labels 'cat'")):
+    for name, message in (
+        ("00003.jpg", "photo.jpg=cat,dog"),
+        (f"{photo}=one,sevn", "'sevn'.*'seven'"),
+        ("absent.png=one", "no file absent.png"),
+    ):
         with pytest.raises(InputError, match=message):
             found(name)
 

@@ -51,8 +51,11 @@ def estimate_grid(options: Options, out: Path | None, show: Callable[[str], None
             if not each.done:
                 estimate.add(each)
     show(_runs(stored.values(), estimate) + "\n")
-    waiting = sum(not each.done for each in stored.values())
-    lines = [f"{counted(len(stored), 'run')}: {len(stored) - waiting} done, {waiting} waiting."]
+    done, failing = sum(each.done for each in stored.values()), len(estimate.failures)
+    states = [f"{done} done", f"{len(stored) - done - failing} waiting"]
+    if failing:
+        states.append(f"{failing} would fail")
+    lines = [f"{counted(len(stored), 'run')}: {', '.join(states)}."]
     if estimate.costs:
         lines += [*_totals(estimate, reading, devices.device), _ESTIMATE_CAVEAT]
     show(terminal.paragraphs(lines))

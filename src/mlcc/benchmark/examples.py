@@ -9,7 +9,7 @@ import numpy as np
 
 from mlcc.benchmark.datasets import Split
 from mlcc.data import Table
-from mlcc.errors import InputError, did_you_mean, listed
+from mlcc.errors import InputError, check_choice, did_you_mean, listed
 from mlcc.training.image_set import checked_images
 from mlcc.training.labelled import LabelledSet
 
@@ -69,12 +69,17 @@ def _read_image(argument: str, splits: dict[str, Split]) -> dict[str, Example]:
     """An image from elsewhere with its true labels, as in "photo.jpg=cat,dog"."""
     file, _, label_list = argument.rpartition("=")
     path, labels = Path(file).expanduser(), [label.strip() for label in label_list.split(",")]
-    if not path.is_file():
+    if file and not path.is_file():
+        raise InputError(f"--example {argument!r}: there is no file {path}.")
+    if not file:
         ids = next(iter(splits.values())).test.table.ids or []
         raise InputError(
             f"--example {argument!r} is no row of {listed(splits)}. Give a row's id, such as {ids[0]!r}, "
             "or an image file and its true labels, as in --example photo.jpg=cat,dog."
         )
+    all_labels = {label: None for _, test in splits.values() for label in test.labels}
+    for label in labels:
+        check_choice("label of --example", label, all_labels)
     found = {}
     for dataset, (_, test) in splits.items():
         if test.kind == "images" and set(labels) <= set(test.labels):

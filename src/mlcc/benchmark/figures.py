@@ -183,8 +183,8 @@ def _correlations(runs: Runs, examples: list[Example], devices: Devices) -> Shee
         f"From the run {teacher.cell}. Each true label, in bold, gives α of its target away. The "
         "correlations say what percentage of that goes to each other label, by the likeness of its features "
         f"to those of recent {rows[0].noun}s (instance) or to the prototypes. An absent label’s soft target "
-        "adds up what it gets from all the true ones. Only the largest are shown, and four true labels "
-        "at most."
+        "adds up what it gets from all the true ones, and what goes to a true label is dropped. Only the "
+        "largest are shown, and four true labels at most."
     )
     plots_of_rows = [_correlation_plots(predictor, row, devices) for row in rows]
     return Sheet("Figure 2. Correlations, and the soft targets that follow", caption, plots_of_rows, 2.7)

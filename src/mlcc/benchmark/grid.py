@@ -117,6 +117,11 @@ class TableSpec(_StrictModel):
         seeds = dict.fromkeys(self.seeds + self.more_seeds.get(method, []))
         return [Cell(dataset, model, method, seed) for seed in seeds]
 
+    def cells_on(self, dataset: str) -> Iterator[Cell]:
+        for model in self.models:
+            for method in self.methods:
+                yield from self.cells(dataset, model, method)
+
 
 class Grid(_StrictModel):
     title: str = "Benchmark"
@@ -159,9 +164,7 @@ class Grid(_StrictModel):
 
     def _cells_of(self, table: TableSpec) -> Iterator[Cell]:
         for dataset in self.datasets_of(table):
-            for model in table.models:
-                for method in table.methods:
-                    yield from table.cells(dataset, model, method)
+            yield from table.cells_on(dataset)
 
     def _implied_teachers(self) -> dict[str, Variant]:
         """The teachers of the variants that say `teacher = true`."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from mlcc.benchmark.cells import FORMAT_VERSION, StoredCell
-from mlcc.benchmark.datasets import load_dataset
+from mlcc.benchmark.datasets import Split, load_dataset
 from mlcc.benchmark.examples import Subjects, find_subjects
 from mlcc.benchmark.grid import Cell, read_grid
 from mlcc.benchmark.options import Options
@@ -29,7 +29,8 @@ class Plan:
         if idle := self.whole.idle_entries():
             warn(f"no run uses {listed(idle)}. A variant goes by its own name, not by its method's.")
         selection = Selection(self.whole, options.table, options.only)
-        self.grid, self.to_run, self.out = selection.grid, selection.to_run, out
+        self.grid, self.tables, self.to_run = selection.grid, selection.tables, selection.to_run
+        self.out = out
         self.pages = out / "tables" / "-".join(selection.name_parts) if selection.name_parts else out
         check_choice("figure format", options.figure_format, FIGURE_FORMATS)
         self.columns, self.figure_format = parse_columns(options.columns), options.figure_format
@@ -46,8 +47,7 @@ class Plan:
     def cells(self, compose_in: Path) -> dict[Cell, StoredCell]:
         """Reads and checks the data sets that they use. Composed ones are written under `compose_in`."""
         grid, cells = self.grid, self.grid.cells()
-        names = dict.fromkeys(cell.dataset for cell in cells)
-        splits = {name: load_dataset(name, grid.datasets[name], self._base, compose_in) for name in names}
+        splits = self._read(list(dict.fromkeys(cell.dataset for cell in cells)), compose_in)
         stored = {
             cell: StoredCell(cell, grid, splits[cell.dataset], self.out, self._version) for cell in cells
         }
@@ -59,6 +59,20 @@ class Plan:
                     "--overwrite to train such runs again, or choose another --out."
                 )
         return stored
+
+    def _read(self, names: list[str], compose_in: Path) -> dict[str, Split]:
+        """Read every data set before stopping, so that one message has all that is wrong."""
+        splits, faults = {}, []
+        for name in names:
+            try:
+                splits[name] = load_dataset(name, self.grid.datasets[name], self._base, compose_in)
+            except InputError as error:
+                faults.append(f"[datasets.{name}]: {error}")
+        if faults and splits:
+            faults.append(f"To run the other data sets, add --only dataset={','.join(splits)}.")
+        if faults:
+            raise InputError("\n".join(faults))
+        return splits
 
     def subjects(self, stored: dict[Cell, StoredCell]) -> dict[str, Subjects]:
         """By data set, what --label and --example name."""

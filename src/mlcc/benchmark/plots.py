@@ -26,6 +26,7 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 _LINE_HEIGHT = 0.15  # in inches, of a bar or a line of text
 _LINES_BETWEEN_GROUPS = 1.4  # a label's name, and a gap
 _MAX_PLOTS_ACROSS = 6
+_CHARACTERS_PER_INCH = 14
 
 Plot = tuple[str, Callable[..., None]]  # a heading, and what draws on `ax`
 
@@ -49,7 +50,7 @@ class Sheet:
         across = self.across
         rows = [row[at : at + across] for row in self.rows for at in range(0, len(row), across)]
         width, plots_height = (HALF_WIDTH + 0.2) * across, (self.height + 0.3) * len(rows)
-        caption = textwrap.wrap(printable(self.caption), int(14 * width)) if captioned else []
+        caption = caption_lines(self.title, self.caption, width) if captioned else []
         figure = Figure((width, plots_height + _LINE_HEIGHT * len(caption)), layout="constrained")
         if caption:
             figure.supxlabel("\n".join(caption), fontsize=TEXT, parse_math=False)
@@ -74,6 +75,10 @@ class Sheet:
         ]
 
 
+def caption_lines(title: str, caption: str, inches: float) -> list[str]:
+    return textwrap.wrap(printable(f"{title}. {caption}"), int(_CHARACTERS_PER_INCH * inches))
+
+
 def save(figure: Figure, path: Path) -> None:
     # Publishers refuse the Type 3 fonts that matplotlib puts into a PDF by default.
     with atomic_path(path, "picture", durable=False) as partial, rc_context({"pdf.fonttype": 42}):
@@ -82,7 +87,9 @@ def save(figure: Figure, path: Path) -> None:
 
 def reliability_diagram(bins: Reliability, ece: float, *, ax: Axes) -> None:
     reliability_curve(bins, ax=styled(ax), ticks=3)
-    ax.set_xlabel(f"ECE {1000 * ece:.1f}", size=TEXT, labelpad=1)
+    ax.set_xlabel("score", size=TEXT, color=MUTED, labelpad=1)
+    ax.set_ylabel("share true", size=TEXT, color=MUTED, labelpad=1)
+    ax.set_title(f"ECE {1000 * ece:.1f}", size=TEXT, color=INK, pad=3)
 
 
 def photo(path: Path, true_labels: Sequence[str], *, ax: Axes) -> None:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+from collections.abc import Callable
+from functools import partial
 
 from matplotlib.figure import Figure
 
@@ -13,7 +15,7 @@ from mlcc.benchmark.grid import Cell
 from mlcc.benchmark.page import write_page
 from mlcc.benchmark.plan import Plan
 from mlcc.console import progress
-from mlcc.files import remove_abandoned_partials, write_text
+from mlcc.files import is_unedited_output, remove_abandoned_partials, write_text
 from mlcc.training.devices import Devices
 
 _HEADER = (*Cell._fields, *(column.key for column in tables.ALL_COLUMNS), "run")
@@ -59,40 +61,50 @@ class Results:
         all_tables = list(made.values())
         write_text(pages / "tables.md", table_files.as_markdown(grid.title, all_tables))
         write_text(pages / "tables.tex", table_files.as_latex(all_tables))
-        for (index, dataset), table in made.items():
-            self._save(table_files.as_figure(table), f"{dataset}-table-{index + 1}")
+        for (number, dataset), table in made.items():
+            self._save(partial(table_files.as_figure, table), f"{dataset}-table-{number}")
 
         # The ranking and the figures are of the first table that has results.
-        first = min((index for index, _ in made), default=0)
-        ranked = [table for (index, _), table in made.items() if index == first]
+        first = min((number for number, _ in made), default=0)
+        ranked = [table for (number, _), table in made.items() if number == first]
         sheets = {}
         for dataset in (table.dataset for table in ranked):
-            finished = tables.finished_cells(grid.tables[first], dataset, done)
+            finished = tables.finished_cells(self.plan.tables[first], dataset, done)
             runs = {
                 model: {name: seeds[0] for name, seeds in each.items()} for model, each in finished.items()
             }
             sheets[dataset] = paper_figures(runs, subjects[dataset], devices)
             with progress("Drawing figures", len(sheets[dataset])) as advance:
                 for name, sheet in sheets[dataset].items():
-                    # A PDF or an SVG goes into a document, which has captions of its own.
-                    self._save(
-                        sheet.as_figure(captioned=self.plan.figure_format == "png"), f"{dataset}-{name}"
-                    )
+                    self._save(sheet.as_figure, f"{dataset}-{name}")
                     advance(1)
         write_page(pages / "report.html", grid.title, ranked, all_tables, sheets, failures)
         headline = answer.answer(ranked, len(failures)).headline
         return " ".join(filter(None, [headline, answer.by_other_measures(ranked), *answer.warning(ranked)]))
 
     def _tables(self, done: dict[Cell, StoredCell]) -> dict[tuple[int, str], tables.ResultTable]:
-        """Build the tables that have a finished run, keyed by their index in the grid and their data set."""
-        grid, made = self.plan.grid, {}
-        wanted = [(index, name) for index, spec in enumerate(grid.tables) for name in grid.datasets_of(spec)]
+        """Build the tables that have something to show, keyed by their number and their data set."""
+        grid, specs = self.plan.grid, self.plan.tables
+        wanted = [(number, name) for number, spec in specs.items() for name in grid.datasets_of(spec)]
+        made: dict[tuple[int, str], tables.ResultTable] = {}
+        shown: set[Cell] = set()
         with progress("Telling differences from noise", len(wanted)) as advance:
-            for index, dataset in wanted:
-                if table := tables.build(grid, grid.tables[index], dataset, done, self.plan.columns):
-                    made[index, dataset] = table
+            for number, dataset in wanted:
+                cells = set(specs[number].cells_on(dataset))
+                finished = cells & done.keys()
+                # An ablation whose own runs have not begun would only repeat a row of an earlier table.
+                if finished == cells or finished - shown:
+                    made[number, dataset] = tables.build(
+                        grid, specs[number], dataset, done, self.plan.columns
+                    )
+                    shown |= finished
                 advance(1)
         return made
 
-    def _save(self, figure: Figure, name: str) -> None:
-        plots.save(figure, self.plan.pages / "figures" / f"{name}.{self.plan.figure_format}")
+    def _save(self, draw: Callable[..., Figure], name: str) -> None:
+        """Write the format that was asked for, and renew any other that would show older results."""
+        for suffix in plots.FIGURE_FORMATS:
+            path = self.plan.pages / "figures" / f"{name}.{suffix}"
+            if suffix == self.plan.figure_format or (path.exists() and is_unedited_output(path, "picture")):
+                # A PDF or an SVG goes into a document, which has captions of its own.
+                plots.save(draw(captioned=suffix == "png"), path)

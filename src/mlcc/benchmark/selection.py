@@ -3,49 +3,59 @@
 import re
 from collections.abc import Sequence
 
-from mlcc.benchmark.grid import Cell, Grid
-from mlcc.errors import InputError, check_choice
+from mlcc.benchmark.grid import Cell, Grid, TableSpec
+from mlcc.errors import InputError, check_choice, listed
 
 
 class Selection:
-    """`grid` is what the tables report on, and `to_run` the cells of it that this command trains."""
+    """`tables` are what is reported, by their number in the grid, and `to_run` the cells to train."""
 
     def __init__(self, whole: Grid, table: str | None = None, only: Sequence[str] = ()) -> None:
-        self.grid = whole
+        self._whole = whole
+        self.tables: dict[int, TableSpec] = dict(enumerate(whole.tables, 1))
         self.name_parts: list[str] = []  # empty where the tables are those of the whole grid
         if table is not None:
             self._keep_table(table_number(whole, table))
-        wanted = _wanted_values(only, self.grid.cells())
+        wanted = _wanted_values(only, whole.cells())
+        matching = _matching(self.grid.cells(), wanted, [] if table is None else [f"--table {table}"])
         if "dataset" in wanted:
             self._keep_datasets(wanted["dataset"])
-        matching = [
-            cell
-            for cell in self.grid.cells()
-            if all(str(getattr(cell, key)) in values for key, values in wanted.items())
-        ]
-        if not matching:
-            raise InputError(
-                f"No run fits all of {', '.join(only)}. --dry-run without --only lists the runs."
-            )
-        self.to_run = self.grid.with_teachers(matching)
+        self.to_run = whole.with_teachers(matching)
+
+    @property
+    def grid(self) -> Grid:
+        """The grid with these tables alone."""
+        return self._whole.model_copy(update={"tables": list(self.tables.values())})
 
     def _keep_table(self, number: int) -> None:
-        chosen = self.grid.tables[number - 1]
-        self.grid = self.grid.model_copy(update={"tables": [chosen]})
-        self.name_parts += [str(number), *_words(chosen.title[:60])]
+        self.tables = {number: self.tables[number]}
+        self.name_parts += [str(number), *_words(self.tables[number].title[:60])]
 
     def _keep_datasets(self, wanted: set[str]) -> None:
         """The other data sets are then not read, so they need not be on this machine."""
-        grid = self.grid
-        if wanted == {cell.dataset for cell in grid.cells()}:
+        if wanted >= {cell.dataset for cell in self.grid.cells()}:
             return
-        tables = [
-            table.model_copy(update={"datasets": kept})
-            for table in grid.tables
-            if (kept := [name for name in grid.datasets_of(table) if name in wanted])
-        ]
-        self.grid = grid.model_copy(update={"tables": tables})
+        self.tables = {
+            number: table.model_copy(update={"datasets": kept})
+            for number, table in self.tables.items()
+            if (kept := [name for name in self._whole.datasets_of(table) if name in wanted])
+        }
         self.name_parts += sorted(wanted)
+
+
+def _matching(cells: list[Cell], wanted: dict[str, set[str]], earlier_picks: list[str]) -> list[Cell]:
+    """Apply one key after another, so that the error can name the one that leaves no run."""
+    for key, values in wanted.items():
+        pick = f"{key}={','.join(sorted(values))}"
+        present = dict.fromkeys(str(getattr(cell, key)) for cell in cells)
+        if values.isdisjoint(present):
+            raise InputError(
+                f"No run fits {pick} together with {' and '.join(earlier_picks)}. There, {key} can be "
+                f"{listed(present, 12)}."
+            )
+        cells = [cell for cell in cells if str(getattr(cell, key)) in values]
+        earlier_picks = [*earlier_picks, pick]
+    return cells
 
 
 def _wanted_values(only: Sequence[str], cells: list[Cell]) -> dict[str, set[str]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from mlcc.benchmark.plots import caption_lines
 from mlcc.benchmark.tables import DAGGER, Column, ResultTable, Row
 from mlcc.report.drawing import INK, MUTED, TEXT
 
@@ -135,16 +136,18 @@ def as_latex(tables: list[ResultTable]) -> str:
 _LINE_HEIGHT, _CHARACTER_WIDTH = 0.2, 0.085  # in inches
 
 
-def as_figure(table: ResultTable) -> Figure:
-    """The table alone, as a picture. The axes count inches to the right, and lines downwards."""
+def as_figure(table: ResultTable, *, captioned: bool) -> Figure:
+    """The table as a picture. The axes count inches to the right, and lines downwards."""
     blocks, titles = list(_blocks(table)), [column.title for column in table.columns]
     name_width = max(len(name) for name in ["method", *table.methods])
     widths = [
         name_width + len(" seeds"),
-        *[1 + max(8, len(title)) for title in titles] * len(blocks[0].models),
+        *[1 + max(9, len(title)) for title in titles] * len(blocks[0].models),
     ]
     right_edges = [_CHARACTER_WIDTH * characters for characters in accumulate(widths)]
-    width, height = right_edges[-1] + 0.1, sum(len(block.lines) + 3 for block in blocks)
+    width = right_edges[-1] + 0.1
+    caption = caption_lines(table.title, table.caption("≈"), width) if captioned else []
+    height = sum(len(block.lines) + 3 for block in blocks) + len(caption) + 0.5 * captioned
     figure = Figure((width + 0.1, height * _LINE_HEIGHT))
     ax = figure.add_axes((0, 0, 1, 1), xlim=(-0.1, width), ylim=(height, 0))
     ax.set_axis_off()
@@ -180,4 +183,6 @@ def as_figure(table: ResultTable) -> Figure:
         bottom = top + len(block.lines) + 2.2
         ax.hlines([top, top + 2.05, bottom], 0, right_edges[len(header) - 2], INK, linewidth=0.8)
         top = bottom + 0.8
+    for down, line in enumerate(caption):
+        write(Field(line), 0, top + down, "left")
     return figure

@@ -45,7 +45,10 @@ class Column(NamedTuple):
         return 100 if self.higher_is_better else 1000
 
     def format(self, scaled: float) -> str:
-        return number(scaled, 1 if self.higher_is_better else 2)
+        """The paper's columns have as many decimals as it prints."""
+        if self.higher_is_better:
+            return number(scaled, 1)
+        return number(scaled, 3 if self.metric in published.METRICS else 2)
 
 
 ALL_COLUMNS = [Column(metric, calibrated) for calibrated in (False, True) for metric in RECORDED_METRICS]
@@ -159,11 +162,9 @@ def finished_cells(
 
 def build(
     grid: Grid, spec: TableSpec, dataset: str, done: dict[Cell, StoredCell], columns: Sequence[Column]
-) -> ResultTable | None:
-    """None while no run of the table is done."""
+) -> ResultTable:
+    """At least one run of the table must be done."""
     by_model = finished_cells(spec, dataset, done)
-    if not by_model:
-        return None
     needed = dict.fromkeys([*columns, LOG_LOSS, CALIBRATED_LOG_LOSS, ECE, Column("ece_floor")])
     name_in_paper, rows = grid.datasets[dataset].name_in_paper, {}
     for model, by_method in by_model.items():

@@ -30,7 +30,7 @@ def _places(folder: Path, split: str) -> tuple[Path, str]:
         lacking = f"annotations/{file}" if annotations is None else f"the folder {split}"
         raise InputError(
             f"{folder} lacks {lacking}. Unpack train2014.zip, val2014.zip and "
-            "annotations_trainval2014.zip there."
+            "annotations_trainval2014.zip there, or set `folder` in the grid to where they are."
         )
     return annotations, images
 

@@ -36,7 +36,8 @@ def read_visual_genome(
     }
     if not paths:
         raise InputError(
-            f"{folder} has no images in {' or '.join(_IMAGE_FOLDERS)}. Unpack both archives there."
+            f"{folder} has no images in {' or '.join(_IMAGE_FOLDERS)}. Unpack images.zip, images2.zip and "
+            "objects.json.zip there, or set `folder` in the grid to where they are."
         )
     splits = _seeded_split(folder) if split_folder is None else _community_split(Path(split_folder))
     splits = [table.with_labels(range(len(table.labels))[:labels]) for table in splits]
