@@ -39,7 +39,10 @@ def test_specificity_needs_negatives_and_a_threshold_but_no_positive():
 
 def test_the_text_shows_the_rates_of_labels_and_slices():
     y, scores = [1, 1, 0, 0, 0, 0, 1, 0], [0.9, 0.4, 0.6, 0.1, 0.2, 0.3, 0.8, 0.1]
-    lines = str(mlcc.evaluate(y, scores, labels=["cat"], by=list("aaaaaabb"))).splitlines()
-    ends = [[line.split()[0], *line.split()[-3:]] for line in lines if line]
-    assert ["cat", "0.933", "66.7%", "80.0%"] in ends
-    assert ["a", "50.0%", "75.0%", "0"] in ends
+
+    def ends_of_lines(by):
+        lines = str(mlcc.evaluate(y, scores, labels=["cat"], by=by)).splitlines()
+        return [[line.split()[0], *line.split()[-3:]] for line in lines if line]
+
+    assert ["cat", "0.933", "66.7%", "80.0%"] in ends_of_lines(None)
+    assert ["a", "50.0%", "75.0%", "0"] in ends_of_lines(list("aaaaaabb"))

@@ -89,7 +89,7 @@ def test_the_commands_remember_the_column(run, cli, tmp_path):
     (rows := pd.concat([TEST, wrong])).to_csv(test, index=False)
     assert cli("predict", run.path, test, "--out", scores).returncode == 0
     np.testing.assert_allclose(read_scores(scores).values, run.predict(rows), atol=1e-6)
-    assert cli("predict", run.path, test).stdout.startswith(f'0 "{TEST["body"][0][:10]}')
+    assert cli("predict", run.path, test).stdout.startswith(f'"{TEST["body"][0][:10]}')
 
     of_run = json.loads(cli("evaluate", run.path, test, "--json", "--report", report).stdout)
     assert of_run["log_loss"] == pytest.approx(

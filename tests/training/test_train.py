@@ -303,7 +303,7 @@ def test_the_paper_preset_takes_a_step_at_its_real_size(model):
     assert (recipe.backbone.num_cells, recipe.backbone.dim) == (14 * 14, 2048)
     trainer, first_layer = Trainer(task, recipe.loader), recipe.backbone.trunk.net.conv1.weight
     before = first_layer.clone()
-    assert trainer.step(Batch(torch.rand(1, 3, 448, 448), y[:1]), done=0.5).isfinite()
+    assert trainer.step(Batch(torch.rand(1, 3, 448, 448), y[:1]), fraction_done=0.5).isfinite()
     assert not first_layer.equal(before)
     rates = [group["lr"] for group in trainer.optimizer.param_groups]
     assert rates == pytest.approx([0.01, 0.001] if model == "mlgcn" else [1e-6, 1e-6])
