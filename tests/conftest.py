@@ -76,6 +76,12 @@ def blank_reports(monkeypatch):
 
 
 @pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing a benchmark's figures takes longer than tiny runs, so tests of other things leave it out."""
+    monkeypatch.setattr("mlcc.benchmark.results.paper_figures", lambda *_: {})
+
+
+@pytest.fixture
 def unregister():
     """Call it to forget all outside losses, heads and curves. That happens after the test too."""
     from mlcc.calibration.curves import CURVES

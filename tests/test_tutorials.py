@@ -72,6 +72,7 @@ def test_building_a_tagger(run):
         assert (second[label][true] == 1).mean() >= 0.7
 
 
+@pytest.mark.usefixtures("blank_reports", "no_figures")
 def test_trying_dclr(run, unregister):
     page = "docs/tutorials/dclr.md"
     (loop, plugin), (grid,), (first, second) = (blocks(page, kind) for kind in ("python", "toml", "sh"))

@@ -10,9 +10,3 @@ def cli(cli):
         return cli(*arguments, *(["--device", "cpu"] if on_cpu else []))
 
     return run
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes longer than these tests' training, so tests of other things leave it out."""
-    monkeypatch.setattr("mlcc.benchmark.results.paper_figures", lambda *_: {})
