@@ -150,6 +150,7 @@ def test_the_better_ranker_of_music_loses_as_given_and_wins_once_calibrated(cli,
     assert f"mlcc calibrate {new} " in headline
 
 
+@pytest.mark.slow
 def test_the_output_fits_a_screen_and_its_next_step_runs(cli, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = (shared / "data/chest-xray" / name for name in ("preds.csv", "labels.csv"))
