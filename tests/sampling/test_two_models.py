@@ -86,3 +86,10 @@ def test_arrays_of_other_lengths_are_not_matched_by_position():
     questions = mlcc.sample(scores, per_label=20) | {"answer": [0, 1] * 10}
     with pytest.raises(mlcc.InputError, match="by position"):
         compared(questions, scores[1:], scores)
+
+
+def test_top_k_scores_are_not_compared_on_answers():
+    scores = np.random.default_rng(0).random((300, 1))
+    questions = mlcc.sample(scores, per_label=20) | {"answer": [0, 1] * 10}
+    with pytest.raises(mlcc.InputError, match="top-k"):
+        mlcc.compare(questions, {"old": scores, "new": scores}, sparse=True)

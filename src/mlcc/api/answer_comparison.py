@@ -20,6 +20,7 @@ from mlcc.report.numbers import number, span
 from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report, Reportable
 from mlcc.sampling.two_models import LOG_LOSS, TOP_PRECISION, Model, ModelContrasts
+from mlcc.support import Kind, Need, require
 
 _TITLES = {TOP_PRECISION: "Precision of the top rows", LOG_LOSS: "Log loss, uncalibrated"}
 # By the verdict on the ranking, which calibration leaves as it is: the mood, the headline and the next step.
@@ -179,10 +180,11 @@ def compare_objects(
 
 def for_each_model(tables: list[Questions], n_models: int, sparse: bool) -> list[Questions | None]:
     """Return the questions of each of the two models. A single table is the second model's."""
-    if n_models != 2 or len(tables) > 2 or sparse:
+    require(Kind.of_scores(sparse=sparse), "Comparing models on answers", Need.EVERY_SCORE)
+    if n_models != 2 or len(tables) > 2:
         raise InputError(
-            "Answers compare two models that have a score for every label. Give the old and the new scores, "
-            "and the questions of each in the same order, or only those of the new one."
+            "Answers compare two models. Give the old and the new scores, and the questions of each in the "
+            "same order, or only those of the new one."
         )
     return [None, *tables] if len(tables) < 2 else [*tables]
 
