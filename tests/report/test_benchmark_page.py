@@ -53,7 +53,7 @@ BEST, CLOSE, WORSE = Entry(1.0, 1), Entry(1.1, 2, gap=0.1, margin=0.2), Entry(1.
     [
         (
             {"a": [BEST, WORSE], "b": [BEST, WORSE]},
-            "nll has the lowest log loss, beyond noise, in every setting.",
+            "The method nll has the lowest log loss, beyond noise, in every setting.",
         ),
         ({"a": [BEST, CLOSE], "b": [CLOSE, BEST]}, "No clear winner"),
         (

@@ -26,7 +26,7 @@ def answer(first: list[ResultTable], failed: int) -> Answer:
         headline = f"No method wins in every setting. {_tally(contests, LOG_LOSS, 'By log loss')}"
     else:
         scope = ", in every setting" if len(contests) > 1 else ""
-        headline = f"{winners.pop()} has the lowest log loss, beyond noise{scope}."
+        headline = f"The method {winners.pop()} has the lowest log loss, beyond noise{scope}."
         mood = "unsure" if doubts else "fine"
     return Answer(mood, headline, [*map(_describe_size, first), *doubts], "")
 
