@@ -1,6 +1,6 @@
 """The paired differences between the methods of one model, from the folder of a portable run.
 
-Run from the repository's root: python -m benchmarks.portable.compare runs/portable coco-360/ssgrl
+Run from the repository's root: python -m benchmarks.portable.compare runs/portable coco-1200/ssgrl
 """
 
 import argparse
