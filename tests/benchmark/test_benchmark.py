@@ -90,7 +90,7 @@ more_seeds = { dclr = [1], nll = [1] }
     }
     assert tuned == min(held, key=lambda run: log_loss(held[run].truth.ravel(), held[run].scores.ravel()))
     mean = np.mean([float(row["ece"]) for row in rows if (row["model"], row["method"]) == ("ssgrl", "dclr")])
-    assert f"{1000 * mean:.2f}" in (out / "tables.md").read_text("utf-8").split("| dclr | 2 |")[1]
+    assert f"{1000 * mean:.3f}" in (out / "tables.md").read_text("utf-8").split("| dclr | 2 |")[1]
 
     written = {file: file.stat().st_mtime_ns for file in out.rglob("model.safetensors")}
     (out / rows[0]["run"] / "cell.json").unlink(missing_ok=True)

@@ -38,7 +38,7 @@ def test_it_opens_with_a_ranking_that_links_to_the_runs_and_fits_a_phone(visit, 
     said = page.locator("header").text_content()
     assert f"has {len(pd.read_csv(folder / 'data/test.csv'))} rows, and each method ran with 1 seed." in said
     assert "Do not rely on the calibrator" in said
-    assert page.locator(".results .n i").all_text_contents() == ["84.0", "3.69", "4.11", "154.07"]
+    assert page.locator(".results .n i").all_text_contents() == ["84.0", "3.692", "4.108", "154.069"]
     assert rows[0].locator("b").evaluate(LINES_OF, "penalty") == 1
     assert done.stderr.count("Do not rely on the calibrator") == 1
     assert page.evaluate(SMALLEST_TEXT) >= 10
