@@ -81,7 +81,7 @@ class Trial:
     data: DataSet
     folder: Path
     is_test: bool
-    preset: str
+    settings: dict[str, str | None]
 
     @cached_property
     def rows(self) -> tuple[LabelledSet, LabelledSet]:
@@ -102,7 +102,7 @@ class Trial:
         pool = self.rows[0]
         text = "text" if pool.kind == "texts" else None
         return mlcc.tag(
-            without_labels(pool), self.folder / name, pool.labels, text, device="cpu", preset=self.preset
+            without_labels(pool), self.folder / name, pool.labels, text, device="cpu", **self.settings
         )
 
     def answer(self, tagger: mlcc.Tagger, label: str, keys: list[str]) -> None:
@@ -185,9 +185,9 @@ class Trial:
             text="text" if pool.kind == "texts" else None,
             val=without_labels(test).join(pd.DataFrame(test.y, columns=test.labels)),
             blank="unknown",
-            preset=self.preset,
             overwrite=True,
             device="cpu",
+            **self.settings,
         )
         return self.mean_ap(run.path)
 
@@ -231,12 +231,15 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="*", default=list(DATA_SETS))
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--parts", nargs="+", default=["curve", "random", "checks"])
-    parser.add_argument("--preset", default="frozen", help="give each its own OUT")
+    parser.add_argument("--preset", help="give each its own OUT")
+    parser.add_argument("--backbone", help="likewise")
     given = parser.parse_args()
     for data in given.data:
         folder = given.out / ("test" if given.test else "development") / data
         folder.mkdir(parents=True, exist_ok=True)
-        trial = Trial(DATA_SETS[data], folder, given.test, given.preset)
+        trial = Trial(
+            DATA_SETS[data], folder, given.test, {"preset": given.preset, "backbone": given.backbone}
+        )
         for part in given.parts:
             with silenced():
                 print(f"{data}, {part}: {measure(trial, part)}", flush=True)
