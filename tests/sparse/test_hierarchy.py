@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import mlcc
-from mlcc.calibration.ordering import Edges, dense_blocks, put_in_order, sparse_blocks
+from mlcc.calibration.ordering import put_in_order
 from mlcc.data import Table
+from mlcc.data.entries import entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.hierarchy_files import as_hierarchy, read_hierarchy
 from tests.doc_pages import blocks
@@ -118,14 +119,14 @@ def test_passing_up_and_ordering_on_any_graph(pairs, seed):
             found if values is p else found.toarray(), (expected[:, :, None] * reaches).max(1)
         )
 
-    edges, ordered, whole = Edges(*hierarchy.edges(names)), p.copy(), top(p, 8)
-    put_in_order(ordered.reshape(-1), dense_blocks(p.shape, edges))
+    edges, ordered, whole = hierarchy.edges(names), p.copy(), top(p, 8)
+    put_in_order(ordered.reshape(-1), entries_of(p).edge_blocks(edges))
     assert (ordered[:, edges.children] <= ordered[:, edges.parents]).all()
     assert (((ordered - y) ** 2).sum(1) <= ((p - y) ** 2).sum(1) + 1e-3).all()
     alone = p[2].copy()
-    put_in_order(alone, dense_blocks((1, 8), edges))
+    put_in_order(alone, entries_of(p[2:3]).edge_blocks(edges))
     assert np.array_equal(alone, ordered[2])
-    put_in_order(whole.data, sparse_blocks(whole, edges))
+    put_in_order(whole.data, entries_of(whole).edge_blocks(edges))
     assert whole.toarray() == pytest.approx(ordered)
 
 

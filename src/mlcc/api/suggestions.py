@@ -1,6 +1,7 @@
 """`mlcc.suggest`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from mlcc.api import options
@@ -81,7 +82,16 @@ def suggest(
 
 def find_suggestions(given: Any, top: int) -> Suggestions:
     """Find the `top` suggestions in `given`, a `ScoreSet` of dense or top-k scores."""
-    scored = given if given.kind.has(Need.EVERY_SCORE) else _on_one_scale(given)
+    if given.kind.has(Need.EVERY_SCORE):
+        return _suggestions(given, top)
+    found = _suggestions(_on_one_scale(given), top)
+    entries = found.rows
+    return replace(
+        found, rows=given.row[entries], labels=given.label[entries], scores=given.entries.values[entries]
+    )
+
+
+def _suggestions(scored: ScoredLabels, top: int) -> Suggestions:
     if not (scored.truth == 1).any():
         raise InputError(
             "The true labels have no positive, so nothing shows what a true label's score looks like."

@@ -1,6 +1,6 @@
 """A fitted calibration: from checked scores to probabilities and decisions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -12,21 +12,14 @@ from scipy.special import logit
 from mlcc.calibration.curves import Curve
 from mlcc.calibration.curves.beta import BetaCurve
 from mlcc.calibration.drift import DriftSketch
-from mlcc.calibration.ordering import (
-    Block,
-    Edges,
-    dense_blocks,
-    pass_up_yes,
-    put_in_order,
-    sparse_blocks,
-)
+from mlcc.calibration.ordering import pass_up_yes, put_in_order
 from mlcc.calibration.scales import Rows, to_probabilities
 from mlcc.calibration.thresholds.choosing import Basis, choose_thresholds, reconciled
 from mlcc.calibration.thresholds.cuts import Thresholds, lowest_scores_reaching
 from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
 from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
 from mlcc.data.array_types import Floats
-from mlcc.data.entries import entries_of
+from mlcc.data.entries import Edges, entries_of
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.matching import label_positions
 from mlcc.data.slices import Slicing
@@ -98,8 +91,8 @@ class Calibration:
             if self.logit_scale != 1:
                 scaled = block.with_values(block.values.astype(np.float64) / self.logit_scale)
             p[span] = to_probabilities(self.curve(scaled, self.logits) + self.shift, logits=True)
-        if self.hierarchy is not None:
-            put_in_order(p.reshape(-1), self._hierarchy_blocks(scores))
+        if self.edges is not None:
+            put_in_order(p.reshape(-1), entries.edge_blocks(self.edges))
         return p
 
     def decisions(
@@ -135,8 +128,8 @@ class Calibration:
             compared = entries_of(compared.with_values(p))
         # C order makes `reshape` below return a view, so that `pass_up_yes` writes into this array.
         decisions = np.ascontiguousarray(self.thresholds.decide(compared))
-        if self.hierarchy is not None:
-            pass_up_yes(decisions.reshape(-1), self._hierarchy_blocks(scores))
+        if self.edges is not None:
+            pass_up_yes(decisions.reshape(-1), compared.edge_blocks(self.edges))
             if to_measure:
                 leave_undecided(decisions, compared, self.undecided)
         return decisions
@@ -329,7 +322,7 @@ class Calibration:
 
     @cached_property
     def edges(self) -> Edges | None:
-        return None if self.hierarchy is None else Edges(*self.hierarchy.edges(self.labels))
+        return None if self.hierarchy is None else self.hierarchy.edges(self.labels)
 
     def _with_all_thresholds(self, change: Callable[[Thresholds], Thresholds]) -> Self:
         by_slice = {name: change(each) for name, each in self.by_slice.items()}
@@ -351,14 +344,6 @@ class Calibration:
             p = None if probabilities is None else probabilities[at]
             decisions[at] = self.for_slice(name).decisions(scores[rows], p, to_measure=to_measure)
         return decisions
-
-    def _hierarchy_blocks(self, scores: Matrix) -> Iterator[Block]:
-        assert self.edges is not None
-        return (
-            dense_blocks(scores.shape, self.edges)
-            if self.has_every_score
-            else sparse_blocks(scores, self.edges)
-        )
 
 
 def _reason(thresholds: Thresholds, goal: Goal, label: int) -> str | None:

@@ -1,51 +1,18 @@
 """Probabilities and decisions that respect a hierarchy."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcc.calibration.scales import Rows, blocks
 from mlcc.data.array_types import Floats
-from mlcc.data.sparse import matrix
-from mlcc.data.sparse.matrix import Matrix
+from mlcc.data.entries import EdgeBlock, Edges
 
 _MAX_ITERATIONS = 200
 _RELATIVE_TOLERANCE = 1e-4  # a smaller violation is closed by raising the parent alone
 
 
-class Edges(NamedTuple):
-    """The edges of a hierarchy, as positions in a list of labels or of entries."""
-
-    children: Rows
-    parents: Rows
-
-
-Block = tuple[slice, Edges, Rows]  # a run of entries, the edges among them, and the row of each edge
-
-
-def dense_blocks(shape: tuple[int, ...], edges: Edges) -> Iterator[Block]:
-    n_rows, n_labels = shape
-    for rows in blocks(n_rows, n_labels):
-        row = np.arange(min(rows.stop, n_rows) - rows.start)
-        among = Edges(*((row[:, None] * n_labels + ends).ravel() for ends in edges))
-        yield slice(rows.start * n_labels, rows.stop * n_labels), among, row.repeat(len(edges.children))
-
-
-def sparse_blocks(listed: Matrix, edges: Edges) -> Iterator[Block]:
-    n_labels = listed.shape[1]
-    parents_of = matrix.from_pairs(*edges, np.ones(len(edges.children)), (n_labels, n_labels))
-    for rows in matrix.row_blocks(listed):
-        block = listed[rows]
-        places, sizes = matrix.spans(parents_of.indptr, block.indices)
-        child, row = np.arange(block.nnz).repeat(sizes), matrix.rows_of(block).repeat(sizes)
-        parent = matrix.find(row * np.int64(n_labels) + parents_of.indices[places], matrix.keys_of(block))
-        both = parent >= 0
-        yield slice(*listed.indptr[[rows.start, rows.stop]]), Edges(child[both], parent[both]), row[both]
-
-
-def put_in_order(p: Floats, parts: Iterator[Block]) -> None:
+def put_in_order(p: Floats, parts: Iterator[EdgeBlock]) -> None:
     """Change `p` in place so that no child's probability exceeds its parent's.
 
     A child above its parent moves down and the parent moves up by the same amount, repeatedly. The true
@@ -69,7 +36,7 @@ def put_in_order(p: Floats, parts: Iterator[Block]) -> None:
             np.maximum.at(values, edges.parents[wrong], values[edges.children[wrong]])
 
 
-def pass_up_yes(decisions: Floats, parts: Iterator[Block]) -> None:
+def pass_up_yes(decisions: Floats, parts: Iterator[EdgeBlock]) -> None:
     """Give a yes to the ancestors of every yes, in place, even to a label with no threshold."""
     for entries, (child, parent), _ in parts:
         values = decisions[entries]

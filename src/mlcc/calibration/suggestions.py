@@ -139,6 +139,7 @@ class Suggestions:
 
     rows: Rows
     labels: Rows
+    scores: Floats
     probability: Floats
     given: Rows  # 0, 1 or UNKNOWN
     real_at_most: Floats  # how many of the entries up to each one can be expected to be real
@@ -161,6 +162,7 @@ class Suggestions:
         return cls(
             row,
             label,
+            scored.scores[row, label],
             probability[listed],
             scored.truth[row, label],
             real_at_most=np.max(counts, axis=0),

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,19 @@ from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix, Places
 
 _ENTRIES_PER_BLOCK = 1 << 16  # temporaries of this size stay in the processor's cache
+
+
+class Edges(NamedTuple):
+    """The edges of a hierarchy, as positions in a list of labels or of entries."""
+
+    children: Places
+    parents: Places
+
+
+class EdgeBlock(NamedTuple):
+    entries: slice  # of the flattened array of entries
+    edges: Edges  # among those entries
+    rows: Places  # of each edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +51,10 @@ class Entries(ABC):
 
         Each comes as its slice of the rows, its slice of an array of entries, and its own entries.
         """
+
+    @abstractmethod
+    def edge_blocks(self, edges: Edges) -> Iterator[EdgeBlock]:
+        """Turn edges between labels into edges between each row's entries, in runs of whole rows."""
 
     @abstractmethod
     def of_rows(self, rows: Places) -> Places:
@@ -88,6 +106,14 @@ class DenseEntries(Entries):
             rows = slice(start, start + step)
             yield rows, rows, DenseEntries(self.matrix[rows])
 
+    def edge_blocks(self, edges: Edges) -> Iterator[EdgeBlock]:
+        n_labels = self.matrix.shape[1]
+        for rows, _, block in self.blocks():
+            row = np.arange(len(block.matrix))
+            among = Edges(*((row[:, None] * n_labels + ends).ravel() for ends in edges))
+            span = slice(rows.start * n_labels, rows.stop * n_labels)
+            yield EdgeBlock(span, among, row.repeat(len(edges.children)))
+
     def of_rows(self, rows: Places) -> Places:
         return rows
 
@@ -138,6 +164,19 @@ class ListedEntries(Entries):
                 starts - starts[0], whole.indices[span], whole.data[span], whole.shape[1]
             )
             yield rows, span, ListedEntries(part)
+
+    def edge_blocks(self, edges: Edges) -> Iterator[EdgeBlock]:
+        n_labels = self.matrix.shape[1]
+        parents_of = matrix.from_pairs(*edges, np.ones(len(edges.children)), (n_labels, n_labels))
+        for _, span, block in self.blocks():
+            listed = block.matrix
+            places, sizes = matrix.spans(parents_of.indptr, listed.indices)
+            child, row = np.arange(listed.nnz).repeat(sizes), matrix.rows_of(listed).repeat(sizes)
+            parent = matrix.find(
+                row * np.int64(n_labels) + parents_of.indices[places], matrix.keys_of(listed)
+            )
+            both = parent >= 0
+            yield EdgeBlock(span, Edges(child[both], parent[both]), row[both])
 
     def of_rows(self, rows: Places) -> Places:
         return matrix.spans(self.matrix.indptr, rows)[0]

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from mlcc.console import note
+from mlcc.data.entries import Edges
 from mlcc.data.names import counted, folded
 from mlcc.data.sparse import matrix
 from mlcc.data.sparse.matrix import Matrix, Places
@@ -58,15 +59,14 @@ class Hierarchy:
             seen.update(new)
         return found
 
-    def edges(self, labels: Sequence[str]) -> tuple[Places, Places]:
+    def edges(self, labels: Sequence[str]) -> Edges:
         """Children and their parents, as columns, the deepest first. `labels` must hold every ancestor."""
         column = {name: at for at, name in enumerate(labels)}
         known = sorted(
             column.keys() & self.parents.keys(), key=self._topological_rank.__getitem__, reverse=True
         )
         pairs = [(column[name], column[parent]) for name in known for parent in self.parents[name]]
-        children, parents = np.array(pairs, np.intp).reshape(-1, 2).T
-        return children, parents
+        return Edges(*np.array(pairs, np.intp).reshape(-1, 2).T)
 
     def passed_up(self, table: Table, *, truth: bool = False) -> Table:
         """A label gets the highest score of its descendants, or is true if one of them is."""

@@ -15,6 +15,7 @@ from mlcc.data.array_types import Floats, Indices
 from mlcc.data.slices import Slicing
 from mlcc.data.sparse import matrix
 from mlcc.data.table import Table
+from mlcc.support import Kind
 
 # For a chunk, further values to add up in each bin: one array for each, shaped like its stored scores.
 Extras = Callable[[Table], Sequence[NDArray]]
@@ -129,6 +130,10 @@ class Population:
             own = keys // per_slice == index_of[name]
             slices[name] = replace(whole, rows=rows[name], _keys=keys[own] % per_slice, _sums=sums[:, own])
         return replace(whole, slicing=scores.slicing, slices=slices)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.of_scores(sparse=self.sparse)
 
     def bins(self, label: int) -> ScoreBins:
         first = label * len(self.edges)

@@ -15,7 +15,6 @@ from mlcc.files import atomic_path
 from mlcc.report import terminal
 from mlcc.report.names import joined
 from mlcc.report.numbers import number
-from mlcc.support import Need
 
 _ENTRIES_SHOWN = 8
 _ID_WIDTH = 38
@@ -103,12 +102,11 @@ def _rounded_up(at_most: np.ndarray) -> np.ndarray:
 
 def _entries(found: Suggestions, scored: ScoreSet) -> tuple[list[str], list[str], np.ndarray]:
     """Return the ids, labels and scores of the suggested entries."""
-    if scored.kind.has(Need.EVERY_SCORE):
-        rows, labels, scores = found.rows, found.labels, scored.scores[found.rows, found.labels]
-    else:  # the listed entries were judged as the rows of one column
-        located = scored.entries.locate(np.ones(scored.truth.shape, bool))
-        rows, labels, scores = (values[found.rows] for values in (*located, scored.entries.values))
-    return [scored.row_id(row) for row in rows], [scored.labels[label] for label in labels], scores
+    return (
+        [scored.row_id(row) for row in found.rows],
+        [scored.labels[label] for label in found.labels],
+        found.scores,
+    )
 
 
 def _ending(key: str) -> str:

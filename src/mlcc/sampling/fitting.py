@@ -30,7 +30,7 @@ from mlcc.sampling.claims import Claims
 from mlcc.sampling.curves import change_in_log_loss, fit_curve, padded_columns
 from mlcc.sampling.from_answers import SampledStatistics
 from mlcc.sampling.sample import LabelSample
-from mlcc.support import Kind, Need
+from mlcc.support import Need
 
 
 def fit_to_answers(
@@ -60,7 +60,7 @@ class SampleFit:
         self.checked = checked
         population, samples = checked.population, checked.samples
         checked.check_has_answers()
-        check_request(curve, Goal(), Kind.of_scores(sparse=population.sparse))
+        check_request(curve, Goal(), population.kind)
         goal.labels_by_part(population.labels)  # this refuses a goal for an unknown label
         counts = np.array([checked.posterior.expected(label).sum() for label in range(len(samples))])
         # These labels have so many unchecked scores that their count is only a lower bound.
@@ -201,7 +201,7 @@ def _best_of_all_tests(sample: LabelSample, population: Population, goal: Goal) 
 def _guaranteed_threshold(sample: LabelSample, population: Population, goal: Goal) -> float:
     if goal.name == "precision":
         index = lowest_bin_for_precision(sample, goal.target, goal.confidence)
-    elif Kind.of_scores(sparse=population.sparse).has(Need.EVERY_SCORE):
+    elif population.kind.has(Need.EVERY_SCORE):
         index = bin_for_rate(sample, goal.name, goal.target, goal.confidence)
     else:
         raise NoThreshold(f"its {goal.name} depends on the pairs that are not listed, and none was checked")
