@@ -1,1 +1,1 @@
-"""Every older stored format, turned into today's as it is opened. Nothing else knows of old versions."""
+"""What is particular to older stored formats, applied as they are opened."""

@@ -6,16 +6,14 @@ the top scores of an earlier draw, and count only as far as the asking has reach
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mlcc.data.array_types import Floats, Mask
 from mlcc.data.design import Draw, Stratum
 from mlcc.data.questions import Questions
+from mlcc.migrations.questions import rounds_without_order
 
 
 class _Asked(NamedTuple):
@@ -34,19 +32,15 @@ def reached_strata(questions: Questions, answered: Mask, scores: Floats) -> list
         for at, draw in enumerate(design.draws):
             is_new = at == 0 and not design.carried
             rounds[draw.stratum.round, questions.columns["label"][row]].append(_Asked(row, draw, is_new))
-    # Version 1 has no positions. Its order is that of the rows, with those from earlier rounds last.
-    without_positions = [
-        [each.row for each in asked if each.is_new] for asked in rounds.values() if not asked[0].draw.position
-    ]
-    was_sorted = not answered.all() and _was_sorted(questions, scores, without_positions)
+    without_order = set() if answered.all() else rounds_without_order(questions, scores)
 
     reached: list[list[Stratum]] = [[] for _ in range(len(questions))]
-    for _, asked in sorted(rounds.items()):
+    for key, asked in sorted(rounds.items()):
         asked.sort(key=lambda each: (each.draw.turn, not each.is_new))
         # The asking has reached at least the last new question that has an answer.
         new = [at for at, each in enumerate(asked) if each.is_new]
         end = max((at + 1 for at in new if answered[asked[at].row]), default=0)
-        if end and was_sorted and not asked[0].draw.position:
+        if end and key in without_order:
             end = new[-1] + 1  # the order is lost, so every blank may have been skipped
         # Once it has begun, it also covers the questions up to the next open one.
         is_open = [not (answered[each.row] or reached[each.row]) for each in asked]
@@ -55,27 +49,3 @@ def reached_strata(questions: Questions, answered: Mask, scores: Floats) -> list
         for each in asked[:end]:
             reached[each.row].append(each.draw.stratum)
     return reached
-
-
-def _was_sorted(questions: Questions, scores: Floats, blocks: list[list[int]]) -> bool:
-    """Whether a table of version 1 may have left the order in which it was written.
-
-    Each block holds the rows of one label and round, which were written together and in a random order.
-    """
-    if any(rows[-1] - rows[0] >= len(rows) for rows in blocks if rows):
-        return True
-    for cells in (*questions.columns.values(), scores.tolist()):
-        varied = [values for rows in blocks if len(set(values := [cells[row] for row in rows])) > 1]
-        if varied and all(map(_is_in_order, varied)):
-            return True
-    return False
-
-
-def _is_in_order(values: Sequence[Any]) -> bool:
-    """Whether they rise or fall, as text or as numbers. Where few values repeat, their runs show it."""
-    if 2 * len(set(values)) <= len(values):
-        return len(list(groupby(values))) == len(set(values))
-    readings: list[list[Any]] = [list(values), [str(value).casefold() for value in values]]
-    with suppress(ValueError):
-        readings.append(list(map(float, values)))
-    return any(each in (sorted(each), sorted(each, reverse=True)) for each in readings)
