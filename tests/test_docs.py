@@ -12,6 +12,7 @@ import mlcc
 from mlcc import read_scores
 from mlcc.benchmark.datasets.digits import compose
 from mlcc.benchmark.grid import Grid
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
 from mlcc.data import Table, write_table
 from mlcc.training.settings import Settings, resolve
 from tests.doc_pages import ROOT, blocks
@@ -74,6 +75,7 @@ def test_the_example_files_are_valid_and_every_setting_is_documented():
     Grid(**tomllib.loads(blocks("docs/reference/grid.md", "toml")[0])).check()
     assert resolve(tomllib.loads(blocks("docs/method/dclr.md", "toml")[0])).options
     page = (ROOT / "docs/reference/settings.md").read_text()
+    assert set(GOAL_PARAMETERS) <= set(Settings.model_fields)
     assert [key for key in Settings.model_fields if not re.search(rf"`\[?{key}\]?`", page)] == []
 
 

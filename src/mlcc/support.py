@@ -1,6 +1,6 @@
 """The kinds of input that mlcc judges, and what each of them can support.
 
-A metric, a curve, a goal or an option says what it needs, and `require` makes every refusal.
+A metric, a curve, a goal or an option says what it needs, and `require` refuses the kinds that lack it.
 """
 
 from collections.abc import Callable
@@ -59,11 +59,14 @@ class UnsupportedError(InputError, AttributeError):
     """It is an `AttributeError` too, so that `hasattr` tells which figures a result has."""
 
 
+def unsupported(kind: Kind, what: str, reason: str, advice: str = "") -> UnsupportedError:
+    return UnsupportedError(f"{what} is not offered with {kind.value}: {reason}. {advice}".rstrip())
+
+
 def require(kind: Kind, what: str, *needs: Need, advice: str = "") -> None:
     for need in needs:
         if not kind.has(need):
-            reason = _LACKING[kind, need]
-            raise UnsupportedError(f"{what} is not offered with {kind.value}: {reason}. {advice}".rstrip())
+            raise unsupported(kind, what, _LACKING[kind, need], advice)
 
 
 def needs(*needed: Need) -> Callable[[Method], Method]:

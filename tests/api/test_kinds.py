@@ -88,6 +88,8 @@ def test_answers_take_thresholds_and_show_images(tmp_path):
     questions = mlcc.sample(scores, per_label=40)
     questions["answer"] = [Y[ids.index(key), 0] for key in questions["id"]]
     result, exact = (mlcc.evaluate(truth, scores, thresholds=0.2) for truth in (questions, Y[:40, :1]))
+    with pytest.raises(mlcc.InputError, match="micro_recall"):  # it names what answers do give
+        _ = result.specificity
     assert (result.micro_precision, result.micro_recall) == approx(
         (exact.micro_precision, exact.micro_recall)
     )

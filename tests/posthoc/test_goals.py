@@ -16,7 +16,8 @@ from sklearn.model_selection import GridSearchCV
 
 import mlcc
 from mlcc import Calibrator, InputError
-from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, PER_LABEL_GUARANTEES
+from mlcc.sampling.bounds import BIN_FOR_GUARANTEE
 from mlcc.testing.curves import overconfident
 from tests.sparse.simulated import as_dicts, as_names, world
 
@@ -29,6 +30,10 @@ P = expit(Z)
 
 def fit(curve="pooled-beta", rows=slice(None), by=None, **parameters):
     return Calibrator(curve, **parameters).fit(P[rows], Y[rows], labels=NAMES, by=by)
+
+
+def test_every_guarantee_has_a_test_on_answers():
+    assert set(BIN_FOR_GUARANTEE) == set(PER_LABEL_GUARANTEES)
 
 
 def test_every_goal_is_a_parameter_and_a_flag(cli):

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, overload
 from mlcc.metrics import functions
 from mlcc.metrics.at_k import DEPTHS, RowTerms, TopLabels
 from mlcc.metrics.functions import RatioOverRows
-from mlcc.support import Kind, Need, require
+from mlcc.support import Kind, Need, require, unsupported
 
 _EVERY_SCORE, _WHOLE_ROWS = (Need.EVERY_SCORE,), (Need.WHOLE_ROWS,)
 
@@ -42,7 +42,7 @@ class Metric:
         kind = metrics.statistics.kind
         require(kind, self.name, *self.needs)
         if kind is Kind.ANSWERS and self.name not in _ESTIMATED:
-            require(kind, self.name, Need.WHOLE_ROWS)
+            raise unsupported(kind, self.name, f"they give estimates of only {', '.join(_ESTIMATED)}")
         return self.of(metrics.statistics)
 
     def of(self, statistics: Any) -> float:

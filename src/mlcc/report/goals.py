@@ -7,7 +7,7 @@ import numpy as np
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.cuts import describe_always_yes
-from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.goals import Goal, as_percent
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
 from mlcc.report.names import named, whole
@@ -37,8 +37,8 @@ def describe_goal(calibration: Calibration) -> GoalWording:
     if len(parts) > 1 and guaranteed:
         confidences = sorted({part.confidence for part in parts if part.targets})
         promised = (
-            f"For {_each(calibration)}, with {' or '.join(map(_share, confidences))} confidence: the rates "
-            f"of its own goal, on {_population(calibration)}."
+            f"For {_each(calibration)}, with {' or '.join(map(as_percent, confidences))} confidence: the "
+            f"rates of its own goal, on {_population(calibration)}."
         )
         not_promised = "Any other rate; or that every label holds at once."
     if guaranteed and calibration.grouped:
@@ -50,11 +50,11 @@ def describe_goal(calibration: Calibration) -> GoalWording:
 
 def _wording(goal: Goal, calibration: Calibration) -> GoalWording:
     fields = {
-        "cost": f"{goal.target:g}",
+        "number": f"{goal.target:g}",
         "cut": f"{1 / (1 + goal.target):.3g}",
-        "target": _share(goal.target),
-        "recall": _share(goal.recall),
-        "confidence": _share(goal.confidence),
+        "target": goal.rule.target_text(goal.target),
+        "recall": as_percent(goal.recall),
+        "confidence": as_percent(goal.confidence),
         "elsewhere": "on other rows"
         if calibration.from_answers
         else "once a label becomes rarer than it is here",
@@ -63,10 +63,6 @@ def _wording(goal: Goal, calibration: Calibration) -> GoalWording:
     }
     rule = goal.rule
     return GoalWording(*(text.format(**fields) for text in (rule.asked, rule.promised, rule.not_promised)))
-
-
-def _share(share: float) -> str:
-    return f"{100 * share:.10g}%"
 
 
 def _each(calibration: Calibration) -> str:
@@ -94,7 +90,7 @@ def promise_text(calibration: Calibration, label: int) -> str:
     if goal.rule.cuts is not None and calibration.goal.has_guarantee:
         return "none asked"
     promises = calibration.promises(label).items()
-    return ", ".join(f"{rate} ≥ {_share(target)}" for rate, target in promises) or NOT_PROMISED
+    return ", ".join(f"{rate} ≥ {as_percent(target)}" for rate, target in promises) or NOT_PROMISED
 
 
 def reason_sentence(calibration: Calibration, label: int) -> str:

@@ -1,7 +1,9 @@
 """Bounds on shares and guaranteed thresholds, from the weighted answers alone and with no fitted curve."""
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 from scipy.special import bdtr, betainc, betaincinv
@@ -156,7 +158,9 @@ def _stopping_boundary(answers: int, target: float, level: float) -> Indices:
     return allowed
 
 
-def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: float) -> int:
+def _bin_for_rate(
+    rate: Literal["recall", "specificity"], sample: LabelSample, target: float, confidence: float
+) -> int:
     """The bin from which to say yes: the highest that shows a recall, or the lowest for a specificity."""
     rounds = _rounds_to_test(sample)
     if not rounds or not sample.inclusion.all():
@@ -181,3 +185,11 @@ def bin_for_rate(sample: LabelSample, rate: str, target: float, confidence: floa
         cause = "misses hide among its many low scores" if is_recall else "highest scores are too often a no"
         raise NoThreshold(f"its answers are too few to show that {rate}, as its {cause}")
     return n_passed if is_recall else len(sample.inclusion) - n_passed
+
+
+# For each guarantee, its test on answers: from a target and a confidence, the bin from which to say yes.
+BIN_FOR_GUARANTEE: dict[str, Callable[[LabelSample, float, float], int]] = {
+    "precision": lowest_bin_for_precision,
+    "recall": partial(_bin_for_rate, "recall"),
+    "specificity": partial(_bin_for_rate, "specificity"),
+}

@@ -25,7 +25,7 @@ from mlcc.errors import InputError, listed
 from mlcc.metrics.bins import Z_95
 from mlcc.metrics.comparison import Difference
 from mlcc.sampling.answered import AnsweredSample
-from mlcc.sampling.bounds import bin_for_rate, lowest_bin_for_precision
+from mlcc.sampling.bounds import BIN_FOR_GUARANTEE
 from mlcc.sampling.claims import Claims
 from mlcc.sampling.curves import change_in_log_loss, fit_curve, padded_columns
 from mlcc.sampling.from_answers import SampledStatistics
@@ -199,12 +199,9 @@ def _best_of_all_tests(sample: LabelSample, population: Population, goal: Goal) 
 
 
 def _guaranteed_threshold(sample: LabelSample, population: Population, goal: Goal) -> float:
-    if goal.name == "precision":
-        index = lowest_bin_for_precision(sample, goal.target, goal.confidence)
-    elif population.kind.has(Need.EVERY_SCORE):
-        index = bin_for_rate(sample, goal.name, goal.target, goal.confidence)
-    else:
+    if goal.name != "precision" and not population.kind.has(Need.EVERY_SCORE):
         raise NoThreshold(f"its {goal.name} depends on the pairs that are not listed, and none was checked")
+    index = BIN_FOR_GUARANTEE[goal.name](sample, goal.target, goal.confidence)
     edges, numbers = np.append(population.edges, threshold_range(population.logits)[1]), sample.bins.number
     return float(edges[numbers[index] if index < len(numbers) else numbers[-1] + 1])
 

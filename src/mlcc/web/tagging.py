@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlcc.calibration.thresholds.goals import GOALS
 from mlcc.data.answers.store import NO, UNSURE, YES
 from mlcc.errors import InputError
 from mlcc.web.media import Content, image_content, text_content
@@ -59,6 +60,11 @@ class Tagging:
             "who": self.who,
             "labels": self._labels,
             "goal": self._tagger.goal,
+            "targets": {
+                name: GOALS[name].target_text(value)
+                for name, value in self._tagger.goal.items()
+                if name in GOALS and GOALS[name].checked_target
+            },
             "reading": reading,
             "problem": progress.error or "",
             "finishing": self._is_finishing,

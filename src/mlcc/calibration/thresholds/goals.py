@@ -33,6 +33,10 @@ class Confusion(NamedTuple):
     true_negatives: Any
 
 
+def as_percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rule:
     """One kind of goal. `report.goals.describe_goal` fills in the fields of its sentences."""
@@ -44,6 +48,7 @@ class Rule:
     promised: str
     not_promised: str
     checked_target: Callable[[str, Any], float] | None = None  # None for a goal that is only on or off
+    target_text: Callable[[float], str] = as_percent
     targets_to_try: tuple[float, ...] = ()  # which the page offers beside the one that was asked for
 
     # A rule has one of these three. Cuts follow calibrated probabilities; guarantees read only the scores.
@@ -184,10 +189,11 @@ GOALS = {
         title="The cost of a miss",
         flag="the lowest cost, a miss being as bad as K false alarms.",
         metavar="K",
-        asked="A miss costs {cost} times a false alarm, so say yes from a calibrated probability of {cut}.",
+        asked="A miss costs {number} times a false alarm, so say yes from a calibrated probability of {cut}.",
         promised=f"The lowest expected cost, {_IF_CALIBRATED}",
         not_promised=_NO_GUARANTEE,
         checked_target=_checked_cost,
+        target_text=lambda cost: f"{cost:g} × a false alarm",
         targets_to_try=(0.2, 1, 2, 5, 20),
         cuts=lambda goal, basis: 1 / (1 + goal.target),
     ),
@@ -310,10 +316,9 @@ class Goal:
 
     @property
     def target_text(self) -> str:
-        if self.rule.checked_target is _checked_cost:
-            return f"{self.target:g} × a false alarm"
-        shares = self.targets.values() or [self.target]
-        return " and ".join(f"{100 * share:.10g}%" for share in shares) if self.rule.checked_target else ""
+        if self.rule.checked_target is None:
+            return ""
+        return " and ".join(map(self.rule.target_text, self.targets.values() or [self.target]))
 
     @property
     def has_guarantee(self) -> bool:

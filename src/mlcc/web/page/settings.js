@@ -72,8 +72,7 @@ export function showGoal() {
   const { goals, confidence, fallback, ...common } = state.goal;
   const words = Object.entries(common).map(([key, value]) => {
     const name = key.replaceAll("_", " ").replace("f1", "F1");
-    if (value === true) return `best ${name}`;
-    return key === "miss_cost" ? `${name} ${value}` : `${name} ${percent(value)}%`;
+    return value === true ? `best ${name}` : `${name} ${state.targets[key]}`;
   });
   if (goals) words.push("some labels' own");
   part("goal").textContent = words.join(", ") || "none yet";
