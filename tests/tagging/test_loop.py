@@ -204,6 +204,26 @@ def test_a_goal_that_the_rows_cannot_support_says_how_many_would(pictures, perso
     # A recall of 99% takes 299 positives at the least, and 9% of the pictures are red and kept back.
     assert not outcome.has_threshold and 0.09 * (600 + more) > 299
     assert pd.read_csv(tagger.tags_path)["red"].count() == status_of(tagger, "red").checked
+    assert outcome.needs in tagger.summary() and "fallback='estimate'" in tagger.summary()
+
+
+def test_a_fallback_alone_joins_the_stored_goal_and_costs_no_test(pictures, person, tmp_path, cli):
+    tagger = opened(pictures, tmp_path, ["red"], recall=0.99)
+    person.check(tagger, "red")
+    tagger.finish()
+    tests = attempts(tagger)
+    done = cli(
+        "tag", tagger.item(tagger.ids[0]).parent, "--out", tagger.path, "--finish", "--fallback", "estimate"
+    )
+    assert done.returncode == 0, done.stderr
+    assert pd.read_csv(tagger.tags_path)["red"].notna().all() and attempts(tagger) == tests
+
+    tagger = opened(pictures, tmp_path, ["red"], recall=0.99)  # the first command keeps it
+    assert tagger.goal == {"recall": 0.99, "confidence": 0.95, "fallback": "estimate"}
+    tagger.finish(fallback="no")
+    with pytest.raises(mlcc.InputError, match="confidence"):
+        tagger.finish(confidence=0.9)
+    assert tagger.goal == {"recall": 0.99, "confidence": 0.95, "fallback": "no"}
 
 
 def test_two_people_answer_while_the_features_are_extracted(pictures, person, tmp_path, monkeypatch):

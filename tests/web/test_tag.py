@@ -94,9 +94,17 @@ def test_from_an_empty_start_through_a_kill_to_a_finished_run(open_tab, cli, tmp
         page.get_by_role("button", name="Teach food").click()
         ready(page)
         assert shown_label(page) == "food"
+        page.get_by_role("button", name="Goal").click()
+        page.get_by_label("A precision of").fill("99")  # more than these few texts can show
+        page.keyboard.press("Enter")
+        expect(page.locator("#goal")).to_contain_text("99%")
         page.get_by_role("button", name="Finish", exact=True).click()
-        line = page.locator(".command code").text_content(timeout=180_000)
+        page.get_by_role("button", name="Tag the rest by an estimate").click(timeout=180_000)
+        expect(page.locator("main")).to_contain_text("is tagged by an estimate", timeout=180_000)
+        line = page.locator(".command code").text_content()
         ready(page)
+        page.get_by_role("button", name="Goal").click()
+        expect(page.get_by_label("Tag even without a guarantee")).to_be_checked()
 
     answers = pd.DataFrame(asked, columns=["text", "label", "purpose"])
     assert not answers.duplicated(["text", "label"]).any()
@@ -104,6 +112,7 @@ def test_from_an_empty_start_through_a_kill_to_a_finished_run(open_tab, cli, tmp
     assert answers.groupby("text").purpose.nunique().max() == 1
     tags = pd.read_csv(Path("run/tags.csv")).set_axis(list(TEXTS))
     assert all(tags.at[text, label] == (TEXTS[text] == label) for text, label, _ in asked)
+    assert tags.notna().all(axis=None)
     assert mlcc.load("run").labels == ["animal", "food"]
     assert cli(*shlex.split(line)[1:]).returncode == 0
     assert cli("tag", *command, "--finish").returncode == 0

@@ -190,7 +190,10 @@ class Tagger:
             state.remove(label)
 
     def set_goal(self, **goal: Any) -> None:
-        """Store a `goal`, in the keywords of `Calibrator`. It steers the questions for checking."""
+        """Store a `goal`, in the keywords of `Calibrator`. It steers the questions for checking.
+
+        A `fallback` alone is added to the stored goal.
+        """
         from mlcc.training.tagging.opening import set_goal
 
         with self._lock, self._folder.changing() as state:
@@ -200,7 +203,7 @@ class Tagger:
         """Write the model and its calibrator as a run, and the tags of all the rows as `tags.csv`.
 
         Work can go on afterwards. A guarantee is tested once its label has been checked. Each later test,
-        after any change to that label or its goal, gets a fifth of the risk of the one before.
+        after a change to that label, its goal or the rows, gets a fifth of the risk of the one before.
 
         Parameters
         ----------

@@ -40,7 +40,7 @@ _FLAGS = {name: _flag_of(name) for name in GOAL_FLAGS} | {
 }
 
 
-def takes_goal(command: options.Command) -> options.Command:
+def takes_goal(command: options.Command, *, has_stored_goal: bool = False) -> options.Command:
     """Give a command the flags of the goals, as `goal`: the keywords of `Calibrator` that were given."""
 
     @functools.wraps(command)
@@ -52,7 +52,8 @@ def takes_goal(command: options.Command) -> options.Command:
             from mlcc.calibration.thresholds.goal_table import read_goals
 
             goal["goals"] = read_goals(goal["goals"], getattr(given.get("reading"), "encoding", None))
-        Goal.from_parameters(**goal).check_uses(goal)
+        if not (has_stored_goal and goal.keys() == {"fallback"}):
+            Goal.from_parameters(**goal).check_uses(goal)
         command(**given, goal=goal)
 
     return options.with_signature(with_flags, command, _FLAGS, without="goal")

@@ -1,5 +1,6 @@
 """`mlcc tag`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +19,7 @@ app = Typer()
 
 @app.command()
 @options.reads(truth=True)
-@takes_goal
+@partial(takes_goal, has_stored_goal=True)
 def tag(
     data: Annotated[
         Path,

@@ -14,7 +14,7 @@ from mlcc.report.names import named, whole
 
 NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
 _MAX_REASONS = 8
-_FALLBACKS = {
+FALLBACKS_IN_WORDS = {
     "no": "a no every time",
     "yes": "a yes every time",
     "estimate": "the threshold that meets the goal on the rows fitted",
@@ -102,7 +102,7 @@ def reason_sentence(calibration: Calibration, label: int) -> str:
         return f"{reason[0].upper()}{reason[1:]}."
     if fallback is None or (has_partial_promise and fallback != "estimate"):
         return f"Not promised: {reason}. A person decides there."
-    return f"Not promised: {reason}. It gets {_FALLBACKS[fallback]}."
+    return f"Not promised: {reason}. It gets {FALLBACKS_IN_WORDS[fallback]}."
 
 
 def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
@@ -131,7 +131,7 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     if picked and (goal.rule.shared_guarantee or not calibration.has_every_score):
         picked = lacking
     if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
-        sentences = [f"A label with no promise gets {_FALLBACKS[goal.fallback]}."]
+        sentences = [f"A label with no promise gets {FALLBACKS_IN_WORDS[goal.fallback]}."]
     else:
         sentences = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
     if picked:

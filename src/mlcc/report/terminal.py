@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rich.cells import cell_len
 
@@ -18,11 +18,11 @@ def paragraphs(texts: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(printable(text), width, break_on_hyphens=False) for text in texts)
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """The header first. Columns of numbers are aligned to the right."""
+def table(rows: Sequence[Sequence[str]], *, prose: Collection[str] = ()) -> str:
+    """The header first. Numbers are aligned to the right, and long cells are cut except under `prose`."""
     columns = []
     for cells, numeric in zip(zip(*rows, strict=True), numeric_columns(rows), strict=True):
-        texts = distinct_short_names(cells)
+        texts = list(map(printable, cells)) if cells[0] in prose else distinct_short_names(cells)
         width = max(map(cell_len, texts))
         texts.insert(1, "-" * width)
         pads = [" " * (width - cell_len(text)) for text in texts]

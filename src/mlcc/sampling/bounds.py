@@ -71,6 +71,10 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
         raise NoThreshold(
             f"has {len(sample.y):,} answers, and needs at least {needed:,} among its highest scores"
         )
+    if (yeses := np.count_nonzero(sample.y == 1)) < needed and sample.sure.all():
+        raise NoThreshold(
+            f"has a yes in {yeses:,} of its answers, and needs at least {needed:,} among its highest scores"
+        )
     top = np.argsort(-sample.scores, kind="stable")[: 2 * needed]
     unsure = np.count_nonzero(~sample.sure[top])
     uneven = np.ptp(sample.inclusion[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target

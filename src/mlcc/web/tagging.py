@@ -152,7 +152,6 @@ class Tagging:
             self._tagger.finish()
             self._outcome = {
                 "labels": list(map(asdict, self._tagger.outcome)),
-                "rows": len(self._tagger.ids),
                 "tags": str(self._tagger.tags_path),
                 "nextCommand": self._tagger.next_command(),
             }

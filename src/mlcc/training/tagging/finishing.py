@@ -195,4 +195,5 @@ def _describe_needs(
         have, noun = len(items), items.rows.noun
     more = have * max(wanted / max(usable, 1) - 1, 0.5)
     rounded = int(round(more, 1 - math.floor(math.log10(more))))  # to two significant digits
-    return f"about {counted(rounded, f'more {noun}')} like these, as too few of those kept back have it"
+    have_it = f"some {positives.sum():,.0f} of the {sample.bins.count.sum():,.0f} kept back have it"
+    return f"about {counted(rounded, f'more {noun}')} like these, as {have_it}"

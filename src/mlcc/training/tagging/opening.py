@@ -86,7 +86,9 @@ def open_session(
     def update(state: State) -> None:
         state.text_column, state.group_column = source.text, column
         state.put_given(names, descriptions)
-        if goal and goal != state.given_goal:
+        if _amends_goal(goal):
+            set_goal(state, goal)
+        elif goal and goal != state.given_goal:
             state.given_goal = goal
             set_goal(state, goal)
 
@@ -109,7 +111,7 @@ def open_session(
 def set_goal(state: State, parameters: dict[str, Any]) -> None:
     for key in parameters:
         check_choice("goal", key, GOAL_PARAMETERS)
-    goal = Goal.from_parameters(**parameters)
+    goal = _checked_goal(state.goal | parameters if _amends_goal(parameters) else parameters)
     if any(part.has_guarantee and not part.targets for part in goal.parts()):
         raise InputError(
             "This goal needs rows with all their labels, and a tagger asks about one label at a time. Choose "
@@ -118,6 +120,16 @@ def set_goal(state: State, parameters: dict[str, Any]) -> None:
     for name in goal.own:
         state.label(name)
     state.goal = goal.parameters()
+
+
+def _amends_goal(parameters: dict[str, Any]) -> bool:
+    return parameters.keys() == {"fallback"}
+
+
+def _checked_goal(parameters: dict[str, Any]) -> Goal:
+    goal = Goal.from_parameters(**parameters)
+    goal.check_uses([key for key, value in parameters.items() if value is not None])
+    return goal
 
 
 def _given(
@@ -134,7 +146,7 @@ def _given(
     for key in given:
         check_choice("setting of a tagger", key, SETTINGS)
     goal = {key: value for key, value in goal.items() if value is not None} or of_file
-    return given, goal and Goal.from_parameters(**goal).parameters()
+    return given, goal if _amends_goal(goal) else _checked_goal(goal).parameters()
 
 
 def _table(data: Any, options: ReadOptions, known: tuple[str, ...], labels: Any) -> tuple[Table, Path]:

@@ -1,9 +1,11 @@
 """What a finished tagger says: the outcome for each label, and a command that tries the run."""
 
+from mlcc.calibration.thresholds.goals import as_percent
 from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
-from mlcc.flags import mlcc_command
+from mlcc.flags import mlcc_command, typed
 from mlcc.report import terminal
+from mlcc.report.goals import FALLBACKS_IN_WORDS
 from mlcc.report.report import more_labels
 from mlcc.training.folder import RunFolder
 from mlcc.training.tagging.records import LabelOutcome
@@ -20,8 +22,9 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
     ready = f"{len(outcome) - lacking:,} of {counted(len(outcome), 'label')}"
     sentences = [f"The tags of {counted(len(rows), rows.noun)} are in {session.folder.tags}."]
     if targets := session.goal.targets:
-        rates = " and ".join(f"a {rate} of {100 * target:g}%" for rate, target in targets.items())
-        sentences.append(f"For {ready}, {rates} is promised, with {session.goal.confidence:.0%} confidence.")
+        rates = " and ".join(f"a {rate} of {as_percent(target)}" for rate, target in targets.items())
+        confidence = as_percent(session.goal.confidence)
+        sentences.append(f"For {ready}, {rates} is promised, with {confidence} confidence.")
     else:
         sentences.append(f"{ready} have been checked enough.")
     if (report := RunFolder(session.folder.path).report).exists():
@@ -31,13 +34,28 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
         ["label", "tagged", "still needs"],
         *([each.name, f"{each.tagged:,}", each.needs] for each in shown),
     ]
-    table = terminal.table([row if lacking else row[:2] for row in cells])
+    table = terminal.table([row if lacking else row[:2] for row in cells], prose=["still needs"])
     parts = [
         terminal.paragraphs([" ".join(sentences)]),
         "\n".join(filter(None, [table, more_labels(len(outcome) - len(shown), "--verbose lists")])),
+        terminal.paragraphs(_about_missing_promises(session, outcome)),
         f"Next: try the run.\n  {printable(next_command(session))}",
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def _about_missing_promises(session: Session, outcome: list[LabelOutcome]) -> list[str]:
+    goal = session.goal
+    lacking = [each for each in outcome if each.needs and goal.of(each.name).targets]
+    if not lacking:
+        return []
+    if goal.fallback is not None and all(each.has_threshold for each in lacking):
+        meanwhile = f"Until then it gets {FALLBACKS_IN_WORDS[goal.fallback]}, with no promise."
+    else:
+        meanwhile = "Until then its cells stay empty, but for your answers."
+        if goal.fallback is None:
+            meanwhile += f" Finishing with {typed('--fallback', 'estimate')} fills them, with no promise."
+    return [f"Give a label all that it needs at once, since each further test is stricter. {meanwhile}"]
 
 
 def next_command(session: Session) -> str:

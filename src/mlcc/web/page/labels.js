@@ -8,7 +8,7 @@ import { editLabel } from "./settings.js";
 import { state } from "./state.js";
 
 const LABELS_WITHOUT_A_FILTER = 12;
-const STEPS = { teach: "Teach", check: "Check", done: "Done" };
+const STEPS = { teach: "Teach", check: "Check", done: "Checked" };
 let rows = new Map(); // by name: the element, and what it was made from
 
 export function setMenu(isOpen) {

@@ -58,13 +58,19 @@ export function editGoal() {
   form.reset();
   fields.goal.value = Object.keys(common).sort().join(" ");
   for (const key of SHARES) fields[key].value = percent(common[key] ?? 0.9);
-  form.onchange = () => SHARES.forEach((key) => (fields[key].parentElement.hidden = fields[key].disabled = !chosen().includes(key)));
+  fields.estimate.checked = fallback === "estimate";
+  form.onchange = () => {
+    for (const key of SHARES) fields[key].parentElement.hidden = fields[key].disabled = !chosen().includes(key);
+    fields.estimate.parentElement.hidden = !SHARES.some((key) => chosen().includes(key));
+  };
   form.onchange();
   open(dialog, () => {
     const keywords = Object.fromEntries(chosen().map((key) => [key, SHARES.includes(key) ? +(fields[key].value / 100).toFixed(6) : true]));
     // What only the command line can set stays as it was.
     const isGuarantee = SHARES.some((key) => key in keywords);
-    submit(dialog, "goal", { ...keywords, goals, ...(isGuarantee && { confidence, fallback }) }, next);
+    const otherFallback = fallback === "estimate" ? undefined : fallback;
+    const ofGuarantee = { confidence, fallback: fields.estimate.checked ? "estimate" : otherFallback };
+    submit(dialog, "goal", { ...keywords, goals, ...(isGuarantee && ofGuarantee) }, next);
   });
 }
 
