@@ -190,9 +190,12 @@ class Tagger:
             state.remove(label)
 
     def set_goal(self, **goal: Any) -> None:
-        """Store a `goal`, in the keywords of `Calibrator`. It steers the questions for checking.
+        """Store a `goal`, which steers the questions for checking.
 
-        A `fallback` alone is added to the stored goal.
+        Parameters
+        ----------
+        **goal
+            In the keywords of `Calibrator`. A `fallback` alone is added to the stored goal.
         """
         from mlcc.training.tagging.opening import set_goal
 
