@@ -200,8 +200,7 @@ class Calibration:
 
     @property
     def refers(self) -> bool:
-        """Whether some label has two thresholds, between which a person decides."""
-        return any(part.name == THREE_WAY for part in self.goal.parts())
+        return self.goal.refers
 
     @property
     def threshold_scale(self) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS, Goal
+from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS, Goal, is_fallback_alone
 from mlcc.cli import options
 
 
@@ -52,7 +52,7 @@ def takes_goal(command: options.Command, *, has_stored_goal: bool = False) -> op
             from mlcc.calibration.thresholds.goal_table import read_goals
 
             goal["goals"] = read_goals(goal["goals"], getattr(given.get("reading"), "encoding", None))
-        if not (has_stored_goal and goal.keys() == {"fallback"}):
+        if not (has_stored_goal and is_fallback_alone(goal)):
             Goal.from_parameters(**goal).check_uses(goal)
         command(**given, goal=goal)
 

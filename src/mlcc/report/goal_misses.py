@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.goal_checks import GoalCheck
+from mlcc.calibration.thresholds.goals import as_percent
 from mlcc.data.names import counted
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.answer import FOR_EACH_SLICE, REFIT, Answer
@@ -48,7 +49,7 @@ def misses(checks: Sequence[GoalCheck], evaluation: Evaluation, most: int | None
         [
             Labels(check.label),
             "all rows" if check.slice is None else slice_title(check.slice),
-            f"{check.rate} {100 * check.goal:g}%",
+            f"{check.rate} {as_percent(check.goal)}",
             percent(check.value, 1),
             f"{check.trials:,}",
         ]

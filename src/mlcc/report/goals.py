@@ -14,7 +14,7 @@ from mlcc.report.names import named, whole
 
 NO_THRESHOLD, NOT_PROMISED = "no threshold", "not promised"
 _MAX_REASONS = 8
-FALLBACKS_IN_WORDS = {
+_FALLBACKS = {
     "no": "a no every time",
     "yes": "a yes every time",
     "estimate": "the threshold that meets the goal on the rows fitted",
@@ -102,7 +102,7 @@ def reason_sentence(calibration: Calibration, label: int) -> str:
         return f"{reason[0].upper()}{reason[1:]}."
     if fallback is None or (has_partial_promise and fallback != "estimate"):
         return f"Not promised: {reason}. A person decides there."
-    return f"Not promised: {reason}. It gets {FALLBACKS_IN_WORDS[fallback]}."
+    return f"Not promised: {reason}. It gets {_FALLBACKS[fallback]}."
 
 
 def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
@@ -123,6 +123,13 @@ def threshold_caveats(calibration: Calibration, scored: ScoreSet) -> list[str]:
     return sentences
 
 
+def fallback_in_words(goal: Goal) -> str:
+    """What every label with no promise gets. Empty where some decisions may be left to a person."""
+    if goal.fallback is None or (goal.refers and goal.fallback != "estimate"):
+        return ""
+    return _FALLBACKS[goal.fallback]
+
+
 def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     """What the labels that lack their promise get, and what to do about them. Empty where none does."""
     if not (lacking := len(calibration.not_promised)):
@@ -130,8 +137,8 @@ def advice_on_missing(calibration: Calibration, scored: ScoreSet) -> str:
     goal, picked = calibration.goal, sum(found.matters for found in scored.selections.values())
     if picked and (goal.rule.shared_guarantee or not calibration.has_every_score):
         picked = lacking
-    if goal.fallback is not None and (goal.fallback == "estimate" or not calibration.refers):
-        sentences = [f"A label with no promise gets {FALLBACKS_IN_WORDS[goal.fallback]}."]
+    if fallback := fallback_in_words(goal):
+        sentences = [f"A label with no promise gets {fallback}."]
     else:
         sentences = ["Where there is no promise, decisions are left empty; --fallback estimate fills them."]
     if picked:

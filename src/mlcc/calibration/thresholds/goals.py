@@ -34,6 +34,7 @@ class Confusion(NamedTuple):
 
 
 def as_percent(share: float) -> str:
+    """With every digit that was asked for, since rounding would misstate a promise."""
     return f"{100 * share:.10g}%"
 
 
@@ -214,6 +215,11 @@ GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.label_guarantee 
 PER_LABEL_GUARANTEES = tuple(name for name, rule in GOALS.items() if rule.label_guarantee)
 
 
+def is_fallback_alone(parameters: Mapping[str, Any]) -> bool:
+    """Such parameters name no goal. A tagger adds them to the one that it has stored."""
+    return parameters.keys() == {"fallback"}
+
+
 @dataclass(frozen=True)
 class Goal:
     """A request for thresholds: the goal common to all labels, any labels' own goals, and the fallback.
@@ -323,6 +329,11 @@ class Goal:
     @property
     def has_guarantee(self) -> bool:
         return any(part.rule.cuts is None for part in self.parts())
+
+    @property
+    def refers(self) -> bool:
+        """Whether some label has two thresholds, between which a person decides."""
+        return any(part.name == THREE_WAY for part in self.parts())
 
     @property
     def is_default(self) -> bool:

@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from mlcc.calibration.thresholds.goals import as_percent
 from mlcc.console import is_verbose
 from mlcc.data.names import counted
 from mlcc.report import terminal
@@ -84,7 +85,7 @@ def _add_precision(drawn: Drawn, paragraphs: list[str], columns: Columns) -> Non
         for top, each in zip(tops, drawn.draws, strict=True)
     ]
     paragraphs.append(
-        f"A precision of {100 * target:g}% can be promised for a label's top rows if few enough of their "
+        f"A precision of {as_percent(target)} can be promised for a label's top rows if few enough of their "
         "answers are a no, and else for the highest part of them."
     )
     if hopeless := [each.label for each, most in zip(drawn.draws, allowed, strict=True) if most < 0]:

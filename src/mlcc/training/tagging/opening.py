@@ -5,7 +5,7 @@ from os.path import isfile
 from pathlib import Path
 from typing import Any, Literal
 
-from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, Goal, is_fallback_alone
 from mlcc.console import note
 from mlcc.data.groups import groups_of
 from mlcc.data.names import counted, folded
@@ -86,7 +86,7 @@ def open_session(
     def update(state: State) -> None:
         state.text_column, state.group_column = source.text, column
         state.put_given(names, descriptions)
-        if _amends_goal(goal):
+        if is_fallback_alone(goal):
             set_goal(state, goal)
         elif goal and goal != state.given_goal:
             state.given_goal = goal
@@ -111,7 +111,7 @@ def open_session(
 def set_goal(state: State, parameters: dict[str, Any]) -> None:
     for key in parameters:
         check_choice("goal", key, GOAL_PARAMETERS)
-    goal = _checked_goal(state.goal | parameters if _amends_goal(parameters) else parameters)
+    goal = _checked_goal(state.goal | parameters if is_fallback_alone(parameters) else parameters)
     if any(part.has_guarantee and not part.targets for part in goal.parts()):
         raise InputError(
             "This goal needs rows with all their labels, and a tagger asks about one label at a time. Choose "
@@ -120,10 +120,6 @@ def set_goal(state: State, parameters: dict[str, Any]) -> None:
     for name in goal.own:
         state.label(name)
     state.goal = goal.parameters()
-
-
-def _amends_goal(parameters: dict[str, Any]) -> bool:
-    return parameters.keys() == {"fallback"}
 
 
 def _checked_goal(parameters: dict[str, Any]) -> Goal:
@@ -146,7 +142,7 @@ def _given(
     for key in given:
         check_choice("setting of a tagger", key, SETTINGS)
     goal = {key: value for key, value in goal.items() if value is not None} or of_file
-    return given, goal if _amends_goal(goal) else _checked_goal(goal).parameters()
+    return given, goal if is_fallback_alone(goal) else _checked_goal(goal).parameters()
 
 
 def _table(data: Any, options: ReadOptions, known: tuple[str, ...], labels: Any) -> tuple[Table, Path]:

@@ -5,7 +5,7 @@ from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
 from mlcc.flags import mlcc_command, typed
 from mlcc.report import terminal
-from mlcc.report.goals import FALLBACKS_IN_WORDS
+from mlcc.report.goals import fallback_in_words
 from mlcc.report.report import more_labels
 from mlcc.training.folder import RunFolder
 from mlcc.training.tagging.records import LabelOutcome
@@ -49,8 +49,8 @@ def _about_missing_promises(session: Session, outcome: list[LabelOutcome]) -> li
     lacking = [each for each in outcome if each.needs and goal.of(each.name).targets]
     if not lacking:
         return []
-    if goal.fallback is not None and all(each.has_threshold for each in lacking):
-        meanwhile = f"Until then it gets {FALLBACKS_IN_WORDS[goal.fallback]}, with no promise."
+    if (fallback := fallback_in_words(goal)) and all(each.has_threshold for each in lacking):
+        meanwhile = f"Until then it gets {fallback}, with no promise."
     else:
         meanwhile = "Until then its cells stay empty, but for your answers."
         if goal.fallback is None:
