@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -144,6 +145,11 @@ def test_examples_are_found_by_id_or_file_name_and_a_wrong_one_says_how(split, t
     ):
         with pytest.raises(InputError, match=message):
             found(name)
+    letters = split._replace(
+        test=replace(split.test, table=replace(split.test.table, labels=[*"abcdefghij"]))
+    )
+    with pytest.raises(InputError, match="all of the labels 'one'"):
+        find_subjects({"digits": split, "letters": letters}, [], [f"{photo}=one,a"])
 
 
 def test_every_row_of_the_papers_tables_has_its_figures_as_the_paper_prints_them(shared):

@@ -475,3 +475,12 @@ def test_suggest_in_python_gives_the_commands_list(survey, cli, tmp_path):
         mlcc.suggest(y, scores, top=5).id.tolist()
         == pd.read_csv(tmp_path / "list.csv", dtype=str).id.tolist()
     )
+
+
+@pytest.mark.filterwarnings("ignore:No threshold")
+def test_a_label_too_rare_for_a_promise_is_not_blamed_on_its_scores():
+    scores = np.linspace(0.99, 0.01, 60)[:, None]
+    questions = mlcc.sample(scores, per_label=60)
+    questions["answer"] = [int(int(key) < 7) for key in questions["id"]]  # a perfect ranking
+    (reason,) = mlcc.Calibrator(precision=0.8).fit(scores, questions).no_threshold_.values()
+    assert "a yes in 7 of its answers" in reason
