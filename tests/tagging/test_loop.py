@@ -207,6 +207,15 @@ def test_a_goal_that_the_rows_cannot_support_says_how_many_would(pictures, perso
     assert outcome.needs in tagger.summary() and "fallback='estimate'" in tagger.summary()
 
 
+def test_a_goal_with_no_guarantee_says_why_unchecked_labels_are_empty(pictures, tmp_path):
+    tagger = opened(pictures, tmp_path, ["red"])
+    tagger.finish()
+    assert pd.read_csv(tagger.tags_path)["red"].notna().all() and "empty" not in tagger.summary()
+    tagger.finish(f1=True)
+    assert pd.read_csv(tagger.tags_path)["red"].isna().all()
+    assert "empty" in tagger.summary() and "fallback" not in tagger.summary()
+
+
 def test_a_fallback_alone_joins_the_stored_goal_and_costs_no_test(pictures, person, tmp_path, cli):
     tagger = opened(pictures, tmp_path, ["red"], recall=0.99)
     person.check(tagger, "red")

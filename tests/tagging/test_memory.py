@@ -10,8 +10,9 @@ import pytest
 
 import mlcc
 from mlcc import InputError
-from tests.tagging.people import sentences, status_of
+from tests.tagging.people import Person, sentences, status_of
 from tests.tagging.test_loop import DISTINCT, opened
+from tests.training.words import save_text_model
 
 SAMPLE = Path(__file__).parent / "samples/tagger-1"
 
@@ -75,6 +76,24 @@ def test_labels_come_and_go_and_the_same_command_undoes_none_of_it(pictures, per
     assert tagger.finish().predict(pictures / "test", raw=True)[:, 0] == pytest.approx(red, abs=1e-3)
     tagger.add_label("blue")
     assert len(tagger.answers("blue")) == 10
+
+
+def test_the_backbone_is_remembered_until_a_preset_is_named(tmp_path):
+    def reopened(**options):
+        return mlcc.tag(
+            sentences()[["body"]], tmp_path / "run", ["food"], text="body", device="cpu", **options
+        )
+
+    def backbone_of(tagger):
+        return json.loads((tagger.finish().path / "config.json").read_text())["settings"]["backbone"]
+
+    save_text_model(tmp_path / "bert")
+    first = reopened(backbone=tmp_path / "bert")
+    Person.of_sentences().teach(first, "food", 10)
+    assert backbone_of(reopened()) == str(tmp_path / "bert")
+    last = reopened(preset="frozen")
+    assert "MiniLM" in backbone_of(last)
+    assert len(last.answers("food")) == 10
 
 
 def test_the_run_and_the_labels_may_lie_among_the_photos(pictures, tmp_path):

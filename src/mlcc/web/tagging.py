@@ -8,9 +8,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlcc.calibration.thresholds.goals import GOALS
+from mlcc.calibration.thresholds.goals import GOALS, Goal
 from mlcc.data.answers.store import NO, UNSURE, YES
 from mlcc.errors import InputError
+from mlcc.report.tagging import advice_on_unmet_goals, can_fall_back
 from mlcc.web.media import Content, image_content, text_content
 from mlcc.web.work import ANSWERS_IN_A_TURN, Asked, Given, Wanted
 
@@ -150,8 +151,11 @@ class Tagging:
         self._outcome = {"error": "Finishing failed. The terminal says why."}
         try:
             self._tagger.finish()
+            goal, outcome = Goal.from_parameters(**self._tagger.goal), self._tagger.outcome
             self._outcome = {
-                "labels": list(map(asdict, self._tagger.outcome)),
+                "labels": list(map(asdict, outcome)),
+                "advice": advice_on_unmet_goals(goal, outcome),
+                "canFallBack": can_fall_back(goal, outcome),
                 "tags": str(self._tagger.tags_path),
                 "nextCommand": self._tagger.next_command(),
             }

@@ -1,12 +1,12 @@
 """What a finished tagger says: the outcome for each label, and a command that tries the run."""
 
-from mlcc.calibration.thresholds.goals import as_percent
+from mlcc.calibration.thresholds.goals import Goal, as_percent
 from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
 from mlcc.flags import mlcc_command, typed
 from mlcc.report import terminal
-from mlcc.report.goals import fallback_in_words
 from mlcc.report.report import more_labels
+from mlcc.report.tagging import advice_on_unmet_goals, can_fall_back
 from mlcc.training.folder import RunFolder
 from mlcc.training.tagging.records import LabelOutcome
 from mlcc.training.tagging.session import Session
@@ -38,24 +38,17 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
     parts = [
         terminal.paragraphs([" ".join(sentences)]),
         "\n".join(filter(None, [table, more_labels(len(outcome) - len(shown), "--verbose lists")])),
-        terminal.paragraphs(_about_missing_promises(session, outcome)),
+        terminal.paragraphs(_about_unmet_goals(session.goal, outcome)),
         f"Next: try the run.\n  {printable(next_command(session))}",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _about_missing_promises(session: Session, outcome: list[LabelOutcome]) -> list[str]:
-    goal = session.goal
-    lacking = [each for each in outcome if each.needs and goal.of(each.name).targets]
-    if not lacking:
-        return []
-    if (fallback := fallback_in_words(goal)) and all(each.has_threshold for each in lacking):
-        meanwhile = f"Until then it gets {fallback}, with no promise."
-    else:
-        meanwhile = "Until then its cells stay empty, but for your answers."
-        if goal.fallback is None:
-            meanwhile += f" Finishing with {typed('--fallback', 'estimate')} fills them, with no promise."
-    return [f"Give a label all that it needs at once, since each further test is stricter. {meanwhile}"]
+def _about_unmet_goals(goal: Goal, outcome: list[LabelOutcome]) -> list[str]:
+    advice = advice_on_unmet_goals(goal, outcome)
+    if can_fall_back(goal, outcome):
+        advice += f" Finishing with {typed('--fallback', 'estimate')} fills them, with no promise."
+    return [advice] if advice else []
 
 
 def next_command(session: Session) -> str:

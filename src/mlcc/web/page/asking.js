@@ -1,6 +1,6 @@
 // Asks the questions, as a grid or one at a time. The page moves on only once the server has saved the answers.
 
-import { counted, make, NOUNS, part, questionAbout, say } from "./dom.js";
+import { counted, make, NOUNS, part, questionAbout, say, showProblem } from "./dom.js";
 import { Grid } from "./grid.js";
 import { silence, wholeItem } from "./items.js";
 import { fetchQuestions, saveAnswers } from "./server.js";
@@ -33,10 +33,6 @@ export const shownLabel = () => screen[0]?.label;
 function gridSize() {
   const style = getComputedStyle(part("stage"));
   return style.getPropertyValue("--columns") * style.getPropertyValue("--rows");
-}
-
-function showProblem(error) {
-  say(part("problem"), error.message);
 }
 
 /** Show the next open questions, or the summary where there are none. A label that runs out gives way to the others. */

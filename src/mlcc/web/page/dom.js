@@ -30,6 +30,8 @@ export function say(notice, words) {
   if (notice.textContent !== words) notice.textContent = words;
 }
 
+export const showProblem = (error) => say(part("problem"), error.message);
+
 /** The words of a question about one item. */
 export function questionAbout(label, kind) {
   const name = make("bdi", {}, label);

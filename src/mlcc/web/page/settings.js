@@ -1,7 +1,7 @@
 // A tagger's labels, its goal, and Finish.
 
 import { choice, choose, next, rest } from "./asking.js";
-import { part, say } from "./dom.js";
+import { part, say, showProblem } from "./dom.js";
 import { act } from "./server.js";
 import { setState, state } from "./state.js";
 
@@ -91,6 +91,6 @@ export async function finish() {
     Object.assign(choice, { label: null, checks: null, isPaused: true });
     rest();
   } catch (error) {
-    say(part("problem"), error.message);
+    showProblem(error);
   }
 }

@@ -1,6 +1,6 @@
 // What the server last said of the labels and their progress.
 
-import { part, say } from "./dom.js";
+import { part, say, showProblem } from "./dom.js";
 import { fetchState } from "./server.js";
 
 export let state = null;
@@ -23,7 +23,7 @@ export async function refresh() {
     if (wasUnreachable) say(part("problem"), "");
     wasUnreachable = false;
   } catch (error) {
-    if (part("problem").hidden) say(part("problem"), error.message);
+    if (part("problem").hidden) showProblem(error);
     wasUnreachable = true;
   }
 }

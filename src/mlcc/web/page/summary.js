@@ -1,13 +1,13 @@
 // What the page shows when it has no question: the start, a wait, the tally, or a finished tagger.
 
-import { counted, icon, make, NOUNS, part, sum, thousands } from "./dom.js";
+import { counted, icon, make, NOUNS, part, showProblem, sum, thousands } from "./dom.js";
 import { act } from "./server.js";
 import { state } from "./state.js";
 
 const paragraph = (words) => make("p", {}, words);
 const button = (words, onclick, className = "primary") => make("button", { className, onclick }, words);
 const press = (id) => () => part(id).click();
-const finishWithEstimates = () => act("goal", { fallback: "estimate" }).then(press("finish"));
+const finishWithEstimates = () => act("goal", { fallback: "estimate" }).then(press("finish"), showProblem);
 
 function table(headings, rows) {
   const cell = (content) => (typeof content === "number" ? make("td", { className: "number" }, thousands(content)) : make("td", {}, content));
@@ -41,28 +41,20 @@ function endOfReview({ skipped, goOn }) {
   };
 }
 
-function finishedTagger({ error, labels, tags, nextCommand }, goOn) {
+function finishedTagger({ error, labels, tags, advice, canFallBack, nextCommand }, goOn) {
   const again = button("Go on answering", goOn, "");
   if (error) return { title: "The tagger is not finished", content: [paragraph(error), again] };
   const lacking = labels.filter(({ needs }) => needs).length;
   const hasNeeds = lacking > 0;
-  const undecided = labels.filter((label) => !label.has_threshold).length;
-  const isGuarantee = "confidence" in state.goal;
-  const notes = [
-    `The tags are in ${tags}, where your answers overrule the model.`,
-    undecided && Object.keys(state.goal).length && `For ${counted(undecided, "label")}, it has your answers alone.`,
-    hasNeeds && state.goal.fallback === "estimate" && "A label that needs more is tagged by an estimate, with no promise.",
-    hasNeeds && isGuarantee && "Give a label all that it needs at once, since each further test is stricter.",
-  ];
   const cells = labels.map(({ name, tagged, needs }) => [name, tagged, ...(hasNeeds ? [needs] : [])]);
   return {
     title: hasNeeds ? `Saved, with more to do for ${lacking} of ${counted(labels.length, "label")}` : "Your tagger is ready",
     isDone: !hasNeeds,
     content: [
-      paragraph(notes.filter(Boolean).join(" ")),
+      paragraph(`The tags are in ${tags}, where your answers overrule the model. ${advice}`),
       commandToRun(nextCommand),
       table(["Label", "Tagged", ...(hasNeeds ? ["What it still needs"] : [])], cells),
-      undecided > 0 && isGuarantee && !state.goal.fallback && button("Tag the rest by an estimate, with no promise", finishWithEstimates),
+      canFallBack && button("Tag the rest by an estimate, with no promise", finishWithEstimates),
       again,
     ],
   };
