@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from mlcc.calibration.thresholds.goals import GUARANTEES, Goal
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
+from mlcc.calibration.thresholds.rules import GUARANTEES
 from mlcc.data.scored import ScoredLabels
 
 TARGET = 0.9

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
 import mlcc
 from mlcc.calibration.curves import CURVES, curve_needs
-from mlcc.calibration.thresholds.goals import GOALS
+from mlcc.calibration.thresholds.rules import GOALS
 from mlcc.data import Table
 from mlcc.metrics.catalogue import METRICS, metrics_for
 from mlcc.support import OPTIONS, Kind, Need

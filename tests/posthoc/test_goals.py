@@ -16,7 +16,8 @@ from sklearn.model_selection import GridSearchCV
 
 import mlcc
 from mlcc import Calibrator, InputError
-from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS, PER_LABEL_GUARANTEES
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
+from mlcc.calibration.thresholds.rules import PER_LABEL_GUARANTEES
 from mlcc.sampling.bounds import BIN_FOR_GUARANTEE
 from mlcc.testing.curves import overconfident
 from tests.sparse.simulated import as_dicts, as_names, world

@@ -7,8 +7,9 @@ from scipy.stats import binom
 
 from benchmarks import guarantees
 from mlcc import Calibrator, InputError
-from mlcc.calibration.thresholds.goals import GUARANTEES, PER_LABEL_GUARANTEES, Goal
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.labelled_rows import guaranteed
+from mlcc.calibration.thresholds.rules import GUARANTEES, PER_LABEL_GUARANTEES
 from mlcc.data.scored import ScoredLabels
 from mlcc.testing.curves import log_loss, overconfident
 

@@ -13,7 +13,8 @@ from mlcc.calibration.drift import sketches_from_fields
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.json_fields import JsonFields, with_nulls
 from mlcc.calibration.thresholds.cuts import Thresholds
-from mlcc.calibration.thresholds.goals import FALLBACKS, GOALS, THREE_WAY, Goal
+from mlcc.calibration.thresholds.goals import FALLBACKS, Goal
+from mlcc.calibration.thresholds.rules import GOALS, THREE_WAY
 from mlcc.data.hierarchy import Hierarchy
 from mlcc.data.slices import Slicing
 from mlcc.errors import InputError, check_format_version

@@ -16,8 +16,9 @@ from mlcc.calibration.ordering import pass_up_yes, put_in_order
 from mlcc.calibration.scales import Rows, to_probabilities
 from mlcc.calibration.thresholds.choosing import Basis, choose_thresholds, reconciled
 from mlcc.calibration.thresholds.cuts import Thresholds, lowest_scores_reaching
-from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
+from mlcc.calibration.thresholds.rules import THREE_WAY
 from mlcc.data.array_types import Floats
 from mlcc.data.entries import Edges, entries_of
 from mlcc.data.hierarchy import Hierarchy

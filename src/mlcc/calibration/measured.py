@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.scales import Rows
-from mlcc.calibration.thresholds.goals import GOALS, PER_LABEL_GUARANTEES, Confusion
+from mlcc.calibration.thresholds.rules import GOALS, PER_LABEL_GUARANTEES, Confusion
 from mlcc.data.array_types import Floats
 from mlcc.data.score_set import LabelColumn, ScoreSet
 from mlcc.metrics.arithmetic import ratio

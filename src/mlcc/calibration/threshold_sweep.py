@@ -8,8 +8,9 @@ import numpy as np
 from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.measured import Decided, Rate
-from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, GOALS, Goal
+from mlcc.calibration.thresholds.goals import DEFAULT_CONFIDENCE, Goal
 from mlcc.calibration.thresholds.labelled_rows import LabelledRows
+from mlcc.calibration.thresholds.rules import GOALS
 from mlcc.console import progress
 from mlcc.data.array_types import Indices
 from mlcc.data.score_set import ScoreSet

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS, Goal, is_fallback_alone
+from mlcc.calibration.thresholds.goals import Goal, is_fallback_alone
+from mlcc.calibration.thresholds.rules import GOAL_FLAGS, GOALS
 from mlcc.cli import options
 
 

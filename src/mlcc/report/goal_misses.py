@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.goal_checks import GoalCheck
-from mlcc.calibration.thresholds.goals import as_percent
+from mlcc.calibration.thresholds.rules import as_percent
 from mlcc.data.names import counted
 from mlcc.metrics.evaluation import Evaluation
 from mlcc.report.answer import FOR_EACH_SLICE, REFIT, Answer

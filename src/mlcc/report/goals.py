@@ -7,7 +7,8 @@ import numpy as np
 
 from mlcc.calibration.fitted import Calibration
 from mlcc.calibration.thresholds.cuts import describe_always_yes
-from mlcc.calibration.thresholds.goals import Goal, as_percent
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.rules import as_percent
 from mlcc.data.score_set import ScoreSet
 from mlcc.data.selection import describe_mild_selections
 from mlcc.report.names import named, whole

@@ -8,7 +8,7 @@ import numpy as np
 from mlcc.calibration.cross_validation import CrossValidation
 from mlcc.calibration.measured import rate_values
 from mlcc.calibration.threshold_sweep import Outcome, goals_beside, sweep, swept_labels
-from mlcc.calibration.thresholds.goals import GOALS
+from mlcc.calibration.thresholds.rules import GOALS
 from mlcc.data.names import counted
 from mlcc.report import thresholds
 from mlcc.report.commands import PythonCommands, settings_of

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from mlcc.calibration.thresholds.goal_table import read_goals
-from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOAL_PARAMETERS
+from mlcc.calibration.thresholds.goals import GOAL_PARAMETERS
+from mlcc.calibration.thresholds.rules import GOAL_FLAGS
 from mlcc.data import Table
 from mlcc.data.groups import Groups, groups_of
 from mlcc.data.options import ReadOptions

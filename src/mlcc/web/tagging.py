@@ -8,7 +8,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlcc.calibration.thresholds.goals import GOALS, Goal
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.rules import GOALS
 from mlcc.data.answers.store import NO, UNSURE, YES
 from mlcc.errors import InputError
 from mlcc.report.tagging import advice_on_unmet_goals, can_fall_back

@@ -10,8 +10,9 @@ from mlcc.calibration.ordering import raised_to_ancestors
 from mlcc.calibration.scales import Rows
 from mlcc.calibration.thresholds.cuts import Cuts, Thresholds
 from mlcc.calibration.thresholds.estimates import Tally, estimated_threshold
-from mlcc.calibration.thresholds.goals import THREE_WAY, Goal
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.placing import place_thresholds, threshold_range
+from mlcc.calibration.thresholds.rules import THREE_WAY
 from mlcc.data.array_types import Floats
 from mlcc.data.entries import Edges
 from mlcc.data.sparse.matrix import Matrix

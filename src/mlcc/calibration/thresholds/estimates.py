@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcc.calibration.thresholds.goals import Confusion, Goal
+from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.placing import between, threshold_range
+from mlcc.calibration.thresholds.rules import Confusion
 from mlcc.data.array_types import Floats
 
 _ROUNDING = 1e-9

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mlcc.calibration.thresholds.goals import GOAL_FLAGS, GOALS
+from mlcc.calibration.thresholds.rules import GOAL_FLAGS, GOALS
 from mlcc.data.sources import check_exists
 from mlcc.data.tables.formats import open_sheet
 from mlcc.errors import InputError, did_you_mean, listed, quoted

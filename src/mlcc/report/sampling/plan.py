@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from mlcc.calibration.thresholds.goals import as_percent
+from mlcc.calibration.thresholds.rules import as_percent
 from mlcc.console import is_verbose
 from mlcc.data.names import counted
 from mlcc.report import terminal

@@ -1,6 +1,7 @@
 """What a finished tagger says: the outcome for each label, and a command that tries the run."""
 
-from mlcc.calibration.thresholds.goals import Goal, as_percent
+from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.rules import as_percent
 from mlcc.console import is_verbose, printable
 from mlcc.data.names import counted
 from mlcc.flags import mlcc_command, typed
