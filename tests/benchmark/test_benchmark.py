@@ -59,6 +59,8 @@ more_seeds = { dclr = [1], nll = [1] }
     done = cli("benchmark", grid, "--out", out)
     assert done.returncode == 1, done.stderr
     assert "no run uses 'more_seeds.nll', 'tuning.fl'." in done.stderr
+    progress = re.findall(r"^\[\d+ of \d+(.*)\]", done.stderr, re.MULTILINE)
+    assert progress[:2] == ["", ""] and progress[-1].endswith(" left")  # the first run is no guide
     rows = results(out)
     assert sorted((row["model"], row["method"], row["seed"]) for row in rows) == [
         (model, *rest) for model in ("mlgcn", "ssgrl") for rest in (("dclr", "0"), ("dclr", "1"), ("ls", "0"))

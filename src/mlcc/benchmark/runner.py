@@ -46,7 +46,7 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
     failures: dict[Cell, str] = {}
     queue = deque(cells)
     busy_in_a_row = 0
-    start = time.monotonic()
+    first_ended: float | None = None
     while queue:
         finished = len(cells) - len(queue)
         each = queue.popleft()
@@ -56,12 +56,11 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
             if each.teacher and not each.teacher.done:
                 raise BusyError
             if not each.done:
-                seconds_per_cell = (time.monotonic() - start) / max(finished, 1)
-                left = timedelta(seconds=round(seconds_per_cell * (len(queue) + 1)))
-                remaining = f", about {left} left" if finished else ""
+                remaining = _time_left(first_ended, finished, len(queue) + 1)
                 note(f"\n[{finished + 1} of {len(cells)}{remaining}] {each.cell}")
                 each.make(devices, overwrite=results.plan.overwrite)
                 results.write_csv()
+                first_ended = first_ended or time.monotonic()
             busy_in_a_row = 0
         except BusyError:
             queue.append(each)
@@ -72,3 +71,11 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
             failures[each.cell] = cause_of(error)
             note(f"{each.cell} failed: {failures[each.cell]}")
     return failures
+
+
+def _time_left(first_ended: float | None, finished: int, waiting: int) -> str:
+    """The first run is no guide, as it also fills the cache of features."""
+    if first_ended is None or finished < 2:
+        return ""
+    seconds_per_cell = (time.monotonic() - first_ended) / (finished - 1)
+    return f", about {timedelta(seconds=round(seconds_per_cell * waiting))} left"
