@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def advice_on_unmet_goals(goal: Goal, outcome: Sequence["LabelOutcome"]) -> str:
     """Empty where every label is tagged as its goal asks."""
-    unpromised = [each for each in outcome if each.needs and goal.of(each.name).targets]
+    unpromised = _unpromised(goal, outcome)
     if not unpromised:
         is_tagged = goal.is_default or all(each.has_threshold for each in outcome)
         return "" if is_tagged else "Until a label is checked, its cells stay empty, but for your answers."
@@ -25,4 +25,8 @@ def advice_on_unmet_goals(goal: Goal, outcome: Sequence["LabelOutcome"]) -> str:
 
 def can_fall_back(goal: Goal, outcome: Sequence["LabelOutcome"]) -> bool:
     """Whether some label lacks its promise, and no fallback has been chosen for it."""
-    return goal.fallback is None and any(each.needs and goal.of(each.name).targets for each in outcome)
+    return goal.fallback is None and bool(_unpromised(goal, outcome))
+
+
+def _unpromised(goal: Goal, outcome: Sequence["LabelOutcome"]) -> list["LabelOutcome"]:
+    return [each for each in outcome if each.needs and goal.of(each.name).targets]
