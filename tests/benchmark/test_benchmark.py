@@ -16,7 +16,7 @@ from mlcc.benchmark.tables import seed_margin
 from mlcc.data.pairs import read_scored
 from mlcc.nn.heads import HEADS
 from mlcc.nn.methods import METHODS
-from mlcc.training.folder import RunFolder
+from mlcc.training.folder import RunFolder, locked
 
 pytestmark = pytest.mark.usefixtures("blank_reports")
 GRIDS = Path(__file__).parents[2] / "benchmarks"
@@ -151,6 +151,19 @@ def test_two_commands_share_one_grid_and_one_cache(tmp_path):
     logs = "".join(process.communicate()[1] for process in processes)
     assert [process.returncode for process in processes] == [0, 0], logs
     assert logs.count("Epoch 1 of") == len(results(tmp_path / "out")) == 6
+
+
+def test_a_run_that_another_command_holds_is_announced_only_when_it_starts(tmp_path):
+    grid = write_grid(tmp_path, '[[tables]]\nmodels = ["linear"]\nmethods = ["nll", "ls"]')
+    command = [sys.executable, "-m", "mlcc", "benchmark", grid, "--out", tmp_path / "out", "--device", "cpu"]
+    subprocess.run([*command, "--only", "method=nll"], check=True)
+    with locked(tmp_path / "out/runs/digits/linear/ls/seed-0", ".cell.lock"):
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        lines = (line.strip() for line in process.stderr if line.startswith(("[", "Waiting")))
+        first = next(lines)
+    with process:
+        assert list(lines) == ["[1 of 1] digits/linear/ls/seed-0"]
+    assert first.startswith("Waiting for another command") and process.returncode == 0
 
 
 @pytest.mark.parametrize(

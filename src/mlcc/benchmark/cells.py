@@ -97,13 +97,17 @@ class StoredCell:
     def run(self) -> Path:
         return self.folder / self._read_record()["run"]
 
-    def make(self, devices: Devices, *, overwrite: bool) -> None:
-        """Train and score the cell, unless it is done. Raise `BusyError` if another command is at it."""
+    def make(self, devices: Devices, *, overwrite: bool, heading: str) -> None:
+        """Note the heading, then train and score the cell, unless it is done.
+
+        Raise `BusyError` if another command is at it.
+        """
         # The cell needs a lock of its own. The run's ends with the training, and whoever took that next would
         # clear away the half-written test scores.
         with locked(self.folder, _LOCK):
             if self.done:
                 return
+            note(heading)
             resumable = self._started_recipe.exists() and not self._differences(
                 json.loads(self._started_recipe.read_bytes())
             )

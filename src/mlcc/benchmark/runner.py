@@ -4,6 +4,7 @@ import time
 from collections import deque
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import mlcc.training  # noqa: F401  (names the missing extra before its modules fail to import)
 
@@ -14,11 +15,17 @@ from mlcc.benchmark.options import Options
 from mlcc.benchmark.plan import Plan
 from mlcc.benchmark.results import Results
 from mlcc.console import note
+from mlcc.data.names import counted
 from mlcc.errors import InputError
 from mlcc.training.devices import Devices
 from mlcc.training.folder import BusyError
 
 _SECONDS_TO_WAIT = 5
+
+
+class _Milestone(NamedTuple):
+    time: float
+    finished: int
 
 
 def run_benchmark(options: Options, out: Path) -> int:
@@ -46,9 +53,8 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
     failures: dict[Cell, str] = {}
     queue = deque(cells)
     busy_in_a_row = 0
-    first_ended: float | None = None
+    first_end: _Milestone | None = None
     while queue:
-        finished = len(cells) - len(queue)
         each = queue.popleft()
         try:
             if each.teacher and each.teacher.cell in failures:
@@ -56,15 +62,17 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
             if each.teacher and not each.teacher.done:
                 raise BusyError
             if not each.done:
-                remaining = _time_left(first_ended, finished, len(queue) + 1)
-                note(f"\n[{finished + 1} of {len(cells)}{remaining}] {each.cell}")
-                each.make(devices, overwrite=results.plan.overwrite)
+                now = _milestone(cells, failures)
+                heading = f"\n[{now.finished + 1} of {len(cells)}{_time_left(first_end, now, len(cells))}]"
+                each.make(devices, overwrite=results.plan.overwrite, heading=f"{heading} {each.cell}")
                 results.write_csv()
-                first_ended = first_ended or time.monotonic()
+                first_end = first_end or _milestone(cells, failures)
             busy_in_a_row = 0
         except BusyError:
             queue.append(each)
             busy_in_a_row += 1
+            if busy_in_a_row == len(queue):
+                note(f"\nWaiting for another command, before the last {counted(len(queue), 'run')}.")
             if busy_in_a_row >= len(queue):
                 time.sleep(_SECONDS_TO_WAIT)
         except Exception as error:  # a new method's bug, or no memory left, must not cost the other cells
@@ -73,9 +81,14 @@ def _work_through(cells: list[StoredCell], results: Results, devices: Devices) -
     return failures
 
 
-def _time_left(first_ended: float | None, finished: int, waiting: int) -> str:
+def _milestone(cells: list[StoredCell], failures: dict[Cell, str]) -> _Milestone:
+    """What other commands have finished counts too."""
+    return _Milestone(time.monotonic(), sum(each.done or each.cell in failures for each in cells))
+
+
+def _time_left(first_end: _Milestone | None, now: _Milestone, total: int) -> str:
     """The first run is no guide, as it also fills the cache of features."""
-    if first_ended is None or finished < 2:
+    if first_end is None or now.finished <= first_end.finished:
         return ""
-    seconds_per_cell = (time.monotonic() - first_ended) / (finished - 1)
-    return f", about {timedelta(seconds=round(seconds_per_cell * waiting))} left"
+    seconds_per_cell = (now.time - first_end.time) / (now.finished - first_end.finished)
+    return f", about {timedelta(seconds=round(seconds_per_cell * (total - now.finished)))} left"
