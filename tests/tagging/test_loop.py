@@ -207,6 +207,21 @@ def test_a_goal_that_the_rows_cannot_support_says_how_many_would(pictures, perso
     assert outcome.needs in tagger.summary() and "fallback='estimate'" in tagger.summary()
 
 
+@pytest.mark.parametrize(
+    ("goal", "needed"), [({"recall": 0.99}, 321), ({"precision": 0.97}, 106), ({"specificity": 0.99}, 321)]
+)
+def test_too_few_rows_for_the_goal_are_pointed_out_before_the_checks(
+    pictures, person, tmp_path, goal, needed
+):
+    tagger = opened(pictures, tmp_path, ["red"], **goal)
+    person.teach(tagger, "red", 50)
+    (target,) = goal.values()
+    assert target**needed <= 0.8 * 0.05 < target ** (needed - 1)
+    assert f"takes {needed} images" in status_of(tagger, "red").shortage
+    tagger.set_goal(**dict.fromkeys(goal, 0.7))
+    assert status_of(tagger, "red").shortage == ""
+
+
 def test_a_goal_with_no_guarantee_says_why_unchecked_labels_are_empty(pictures, tmp_path):
     tagger = opened(pictures, tmp_path, ["red"])
     tagger.finish()

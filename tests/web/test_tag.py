@@ -117,3 +117,24 @@ def test_from_an_empty_start_through_a_kill_to_a_finished_run(open_tab, cli, tmp
     assert mlcc.load("run").labels == ["animal", "food"]
     assert cli(*shlex.split(line)[1:]).returncode == 0
     assert cli("tag", *command, "--finish").returncode == 0
+
+
+def test_a_goal_too_high_for_the_rows_is_pointed_out_and_a_lost_request_is_reported(open_tab, tmp_path):
+    pd.DataFrame({"body": list(TEXTS)}).to_csv(tmp_path / "texts.csv", index=False)
+    with review_servers(tmp_path, "tag") as start:
+        _, address = start(
+            "texts.csv", "--text", "body", "--names", "animal", "--precision", "0.99", "--out", "run"
+        )
+        page = open_tab(address)
+        page.wait_for_selector(".grid", timeout=180_000)
+        while page.locator("#purpose b").text_content() == "Teaching":
+            expect(page.locator(".shortage")).to_have_count(0)
+            answer_truly(page, [])
+        expect(page.locator("#purpose")).to_contain_text("A promise is unlikely")
+        page.get_by_role("button", name="Finish", exact=True).click()
+        estimate = page.get_by_role("button", name="Tag the rest by an estimate")
+        expect(estimate).to_be_visible(timeout=180_000)
+        expect(page.locator("main table")).to_contain_text("probably more texts")
+        page.route("**/actions/goal", lambda route: route.abort())
+        estimate.click()
+        expect(page.get_by_role("alert")).to_contain_text("mlcc has stopped")

@@ -160,7 +160,8 @@ class Tagger:
         list of LabelStatus
             Each has the label's `name` and `description`; its counts of `yes`, `no` and `unsure` in teaching,
             and how many more are `to_teach`; how many have `checked` it, and how many more are `to_check`;
-            the `next` step, which is "teach", "check" or "done"; and that as a sentence of `advice`.
+            the `next` step, which is "teach", "check" or "done"; and that as a sentence of `advice`. Before a
+            check, `shortage` says if the rows seem too few for the goal.
         """
         with self._refreshed_session() as session:
             return [session.status(name) for name in self.labels]

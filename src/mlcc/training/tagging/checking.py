@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mlcc.calibration.thresholds.goals import Goal
+from mlcc.calibration.thresholds.guarantees import fewest_draws
 from mlcc.data.table import Table
 from mlcc.sampling.check_sample import CheckSample
-from mlcc.sampling.sample import LabelSample
+from mlcc.sampling.sample import LabelSample, share_of_risk
 from mlcc.training.tagging.answers import Value
 
 _QUESTIONS_TO_CALIBRATE, _QUESTIONS_TO_GUARANTEE = 20, 100
@@ -56,6 +57,12 @@ def sizes_for(goal: Goal, rows: int) -> Iterator[Size]:
 def planned_questions(goal: Goal, rows: int) -> int:
     size = next(sizes_for(goal, rows))
     return min(size.for_counts + size.for_precision, rows)
+
+
+def fewest_cases(goal: Goal, rate: str, earlier_tests: int) -> int:
+    """How many cases the next test takes to promise that rate, if the model has them all right."""
+    risk = (1 - goal.confidence) * share_of_risk(earlier_tests + 1)
+    return fewest_draws(goal.targets[rate], 1 - risk / len(goal.targets))
 
 
 @dataclass(frozen=True, eq=False)

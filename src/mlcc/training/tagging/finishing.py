@@ -11,7 +11,6 @@ from scipy.special import expit
 
 from mlcc.calibration.file import load_calibration, save_calibration
 from mlcc.calibration.fitted import Calibration
-from mlcc.calibration.thresholds.guarantees import fewest_draws
 from mlcc.data import Table, write_table
 from mlcc.data.names import counted
 from mlcc.data.population import Population, Scores
@@ -19,10 +18,9 @@ from mlcc.errors import InputError, listed
 from mlcc.nn.name_start import FixedRivalsStart
 from mlcc.nn.taught import TaughtLabels
 from mlcc.sampling.answered import AnsweredSample
-from mlcc.sampling.sample import share_of_risk
 from mlcc.training.folder import RunFolder, locked
 from mlcc.training.predictor import run_config
-from mlcc.training.tagging.checking import Tested
+from mlcc.training.tagging.checking import Tested, fewest_cases
 from mlcc.training.tagging.records import LabelOutcome
 from mlcc.training.tagging.session import Session
 from mlcc.training.task import Task, Wiring, build_task
@@ -166,8 +164,9 @@ def _describe_needs(
     is_met = calibration is not None and name not in calibration.not_promised
     if goal.targets and is_met:
         return ""
-    if to_check := session.status(name).to_check:
-        return f"another {counted(to_check, 'answer')} for checking"
+    if (status := session.status(name)).to_check:
+        rows_too = f", and probably more {session.items.rows.noun}s" if status.shortage else ""
+        return f"another {counted(status.to_check, 'answer')} for checking{rows_too}"
     if checked is None or calibration is None:
         return "a yes or a no among its answers for checking"
     if not goal.targets:
@@ -176,8 +175,7 @@ def _describe_needs(
     label, sample = calibration.labels.index(name), tested.sample
     promised = calibration.promises(label)
     rate, target = next((rate, target) for rate, target in goal.targets.items() if rate not in promised)
-    risk = (1 - goal.confidence) * share_of_risk(len(session.folder.state.attempts.get(name, [])) + 1)
-    wanted = _SAMPLE_SAFETY_FACTOR * fewest_draws(target, 1 - risk / len(goal.targets))
+    wanted = _SAMPLE_SAFETY_FACTOR * fewest_cases(goal, rate, session.count_tests(name))
     positives = checked.posterior.expected(label)
     if rate == "precision":  # the rows above the lowest score at which the precision has room to spare
         rows = sample.bins.count[::-1].cumsum()

@@ -30,6 +30,7 @@ class LabelStatus:
     to_check: int
     next: Literal["teach", "check", "done"]
     advice: str
+    shortage: str = ""  # why checking is unlikely to give the promise, or nothing
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from mlcc.calibration.thresholds.goals import Goal
 from mlcc.data.names import counted
 from mlcc.data.table import Table
 from mlcc.training.tagging.answers import CHECK, TEACH, Answers, Value
-from mlcc.training.tagging.checking import Check, planned_questions
+from mlcc.training.tagging.checking import Check, fewest_cases, planned_questions
 from mlcc.training.tagging.extraction import Extraction
 from mlcc.training.tagging.folder import TagFolder
 from mlcc.training.tagging.items import Items
@@ -93,6 +93,9 @@ class Session:
         model = json.dumps([state.encoder, state.label(name).model_dump(), lessons])
         return Check(scores, known, self.goal.of(name), model, state.attempts.get(name, []))
 
+    def count_tests(self, name: str) -> int:
+        return len(self.folder.state.attempts.get(name, []))
+
     def status(self, name: str) -> LabelStatus:
         known = self.known(name)
         taught = [value for place, value in known.items() if place < self.items.teaching]
@@ -109,8 +112,32 @@ class Session:
                 advice = "Nothing has had it yet. A description may help to find some."
             return LabelStatus(*counts, "teach", advice)
         if to_check:
-            return LabelStatus(*counts, "check", f"Check it with {counted(to_check, 'more answer')}.")
+            advice = f"Check it with {counted(to_check, 'more answer')}."
+            return LabelStatus(*counts, "check", advice, self._describe_shortage(name))
         return LabelStatus(*counts, "done", "Ready to finish.")
+
+    def _describe_shortage(self, name: str) -> str:
+        """Say so if the rows kept back seem too few for the goal, whatever the answers will be.
+
+        It reads the model's scores and no check answer, so heeding it cannot bias a test.
+        """
+        goal = self.goal.of(name)
+        if not goal.targets or not self.extraction.progress.can_check:
+            return ""
+        rows = self.checking_rows()
+        positives = float(expit(self.fit(name).logits[rows]).sum())
+        for rate in goal.targets:
+            needed = fewest_cases(goal, rate, self.count_tests(name))
+            of_negatives = rate == "specificity"
+            expected = len(rows) - positives if of_negatives else positives
+            if expected < needed:
+                noun = self.items.rows.noun
+                return (
+                    f"A promise is unlikely: it takes {counted(needed, noun)} "
+                    f"{'without' if of_negatives else 'with'} this label, and the model expects "
+                    f"{expected:,.0f} among the {len(rows):,} kept back. Add {noun}s or lower the goal."
+                )
+        return ""
 
     def _was_checked(self, name: str) -> bool:
         """Whether a person has answered a check question here.

@@ -140,11 +140,12 @@ function showHeading(isNewLabel) {
   part("question").replaceChildren(...words);
   part("question").classList.toggle("new", isNewLabel);
 
-  const description = state.labels.find(({ name }) => name === label)?.description;
+  const { description, shortage } = state.labels.find(({ name }) => name === label) ?? {};
   let purpose = state.command === "tag" ? (checks ? "Checking" : "Teaching") : "";
   if (stepsBack) purpose = "Your earlier answers";
   if (screen.some(({ conflict }) => conflict.length)) purpose = "In conflict";
-  part("purpose").replaceChildren(...[purpose && make("b", {}, purpose), description && make("bdi", {}, description)].filter(Boolean));
+  const remarks = [description && make("bdi", {}, description), checks && shortage && make("span", { className: "shortage" }, shortage)];
+  part("purpose").replaceChildren(...[purpose && make("b", {}, purpose), ...remarks].filter(Boolean));
 }
 
 function updateControls() {
