@@ -42,6 +42,14 @@ def test_a_slice_that_misses_is_named_though_all_rows_meet_the_goal():
     assert "dog in the slice night" in result.to_dict()["answer"]["headline"]
 
 
+def test_a_label_that_misses_on_all_rows_is_named_once():
+    y, p, time = draw(1, night=1)
+    p[:, 1] /= 4
+    result = mlcc.evaluate(y, p, labels=NAMES, by=time, calibrator=fitted(recall=0.9))
+    assert {("dog", None, "recall"), ("dog", "night", "recall")} <= set(missed(result))
+    assert result.to_dict()["answer"]["headline"].count("dog") == 1
+
+
 def test_goals_that_are_just_met_are_seldom_called_missed_among_many_slices():
     calibrator, false_alarms = fitted(recall=0.9), 0
     for seed in range(40):

@@ -174,3 +174,17 @@ def test_the_table_of_slices_counts_only_whole_promises():
     with warnings.catch_warnings(action="ignore"):
         assessment = Calibrator(precision=0.6, recall=0.9999).assess(P, Y, labels=NAMES, by=ROWS.site)
     assert re.findall(r"^[ab] +300 +(\d) of 4", str(assessment), re.M) == ["0", "0"]
+
+
+def test_a_mean_over_slices_does_not_hide_the_worst_label():
+    scores = P.copy()
+    scores[:, 2] = scores[::-1, 2]  # no longer related to its label
+    assessment = Calibrator(recall=0.8).assess(scores, Y, labels=NAMES, by=ROWS.site)
+    assert re.search(rf"precision\s+of\s+\d+%\s+for\s+{NAMES[2]}", str(assessment))
+
+
+def test_unanswered_questions_lead_back_to_the_review(cli, saved):
+    Calibrator(precision=0.9, recall=0.9).fit(P, Y, labels=NAMES).save("three.json")
+    apply = "apply", "three.json", "s.csv", "--ignore", "site", "--out", "d.csv"
+    assert cli(*apply, "--questions", "q.csv").returncode == 0
+    assert cli(*apply, "--answers", "q.csv").stderr.strip().endswith("mlcc review q.csv")

@@ -72,6 +72,18 @@ def test_the_precision_promise_holds_in_its_worst_case_and_counts_unsure_as_wron
     assert not passes([1, 1, np.nan, 1] * 10)
 
 
+def test_a_refusal_says_how_many_yeses_would_have_shown_the_precision():
+    def top_answers(yeses):
+        return even_sample([0] * (30 - yeses) + [1] * yeses)
+
+    with pytest.raises(NoThreshold, match=r"26 of its 30 .* as \d+ would") as refusal:
+        bounds.lowest_bin_for_precision(top_answers(26), 0.8, 0.95)
+    enough = int(str(refusal.value).split()[-2])
+    assert bounds.lowest_bin_for_precision(top_answers(enough), 0.8, 0.95) == 0
+    with pytest.raises(NoThreshold):
+        bounds.lowest_bin_for_precision(top_answers(enough - 1), 0.8, 0.95)
+
+
 def answered(y, scores, **how):
     """For arrays, whose ids and labels are their positions."""
     questions = mlcc.sample(scores, **how)
@@ -265,6 +277,24 @@ def test_each_slice_gets_its_threshold_from_answers_even_where_a_label_is_not_li
             json.loads(done.stdout)["per_label"]["owl"]["predicted"]
             == fitted["per_label"]["owl"]["predicted"]
         )
+
+
+def test_a_second_models_sample_names_the_flags_that_it_lacks(sites, cli):
+    table, truth = sites
+    table.assign(owl=table.owl**2).to_csv("new.csv", index=False)
+    flags = "--precision", 0.7, "--by", "site"
+    cli("sample", "scores.csv", "--out", "q.csv", *flags)
+    fill_in("q.csv", truth)
+    second = "sample", "new.csv", "--after", "q.csv", "--unseen", "--out"
+    assert "carry over" not in cli(*second, "same.csv", *flags).stdout
+    plan = cli(*second, "plain.csv").stdout
+    assert "--precision" in plan and "'site'" in plan
+    fill_in("plain.csv", truth)
+    refused = cli(
+        "calibrate", "new.csv", "plain.csv", "--precision", 0.999, "--by", "site", "--out", "c.json"
+    )
+    assert "0 of 2 labels" in refused.stdout
+    assert "Promised:" not in refused.stdout and "no threshold" not in refused.stdout
 
 
 def test_the_guide_runs_and_so_does_the_next_step(sites, cli):

@@ -161,7 +161,7 @@ class Calibration:
         goal = self.goal_of(label)
         for name, thresholds in self.by_slice.items():
             if reason := _reason(thresholds, goal, label):
-                return f"in the slice {quoted(name)}, {reason}"
+                return f"{reason} (in the slice {quoted(name)})"
         return None if self.by_slice else _reason(self.thresholds, goal, label)
 
     @cached_property

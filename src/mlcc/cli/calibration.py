@@ -187,6 +187,8 @@ def apply(
         message += f"\nNext: answer them, and fill the answers in.\n  {review}\n  {fill_in}"
     elif questions is not None:
         message += f"Every entry has a decision, so {questions} was not written."
+    elif applied.empty and request.answers is not None and not request.answers.answers()[0].all():
+        message += f"\nNext: answer the rest, and run this again.\n  {mlcc_command('review', answered)}"
     elif applied.empty:
         message += " To list those entries, add --questions FILE.csv."
     note(message.strip())

@@ -246,8 +246,8 @@ class AssessmentReport(ABC):
         if not (flattered := self.assessment.flattered):
             return []
         return [
-            f"What is measured for {named(flattered)} is a little flattered: with some rows held out, the "
-            "rest could not support the promise, so those were judged at the threshold of all rows."
+            f"What is measured for {named(flattered)} is a little too good. Some folds got no threshold "
+            "from the other rows, and were judged at the one that was fitted on all rows."
         ]
 
     def _about_row_recall(self) -> list[str]:

@@ -13,7 +13,7 @@ from mlcc.metrics.arithmetic import defined_mean, ratio
 from mlcc.report import thresholds
 from mlcc.report.goals import NOT_PROMISED, promise_text, rates_to_show, reason_sentence
 from mlcc.report.label_table import LabelRow, LabelTable, count, from_text
-from mlcc.report.names import Labels, named, slice_title
+from mlcc.report.names import Labels, joined, mention, named, slice_title
 from mlcc.report.numbers import UNDEFINED, percent
 from mlcc.report.tables import Rows
 
@@ -67,7 +67,19 @@ def describe_rates(calibration: Calibration, rates: dict[str, Rate], labels: Ind
             name: ratio(rate.hits[labels].sum(), rate.trials[labels].sum()) for name, rate in rates.items()
         }
     figures = ", ".join(f"{name} {percent(float(found[name]))}" for name in rates_to_show(calibration))
-    return f"Measured on held-out rows, {over}: {figures}."
+    sentence = f"Measured on held-out rows, {over}: {figures}."
+    if is_mean and calibration.slicing is not None and len(labels) > 1:  # the table then shows no label
+        sentence += f" {_describe_lowest(calibration, rates, labels)}"
+    return sentence
+
+
+def _describe_lowest(calibration: Calibration, rates: dict[str, Rate], labels: Indices) -> str:
+    lowest = []
+    for name in rates_to_show(calibration):
+        values = np.nan_to_num(rates[name].value[labels])
+        label = calibration.labels[labels[values.argmin()]]
+        lowest.append(f"a {name} of {percent(float(values.min()))} for {mention(label)}")
+    return f"The lowest are {joined(lowest)}."
 
 
 def label_table(decided: Decided, labels: Indices, *, in_full: bool) -> Rows:

@@ -109,8 +109,8 @@ def about_slices(evaluation: Evaluation) -> list[str]:
     part = evaluation.slices[name]
     flagged = f"{len(part.flagged):,} of {counted(len(part.labels), 'label')} flagged"
     sentence = (
-        f"The slice whose labels are furthest off, {slices_named([name])} ({counted(part.rows, 'row')}), has "
-        f"{flagged if part.flagged else 'no label flagged'}."
+        f"The slice whose labels are furthest off on average, {slices_named([name])} "
+        f"({counted(part.rows, 'row')}), has {flagged if part.flagged else 'no label flagged'}."
     )
     if part.flagged and name not in evaluation.slices_at_fault:
         sentence += f" Among {counted(len(evaluation.slices), 'slice')}, that may be chance."

@@ -33,7 +33,9 @@ def with_goal_checks(answer: Answer, checks: Sequence[GoalCheck], calibration: C
             measured = f"{nearest.rate} of {percent(nearest.value, 1)}"
             sentence += f" The nearest is {_label_and_slice(nearest)}, with a {measured}."
         return replace(answer, findings=[sentence, *answer.findings])
-    places = list(dict.fromkeys(map(_label_and_slice, missed)))
+    overall = {check.label for check in missed if check.slice is None}
+    to_name = [check for check in missed if check.slice is None or check.label not in overall]
+    places = list(dict.fromkeys(map(_label_and_slice, to_name)))
     more = [f"{len(places) - _MAX_NAMED:,} more"] if len(places) > _MAX_NAMED else []
     headline = f"The thresholds miss their goal for {joined([*places[:_MAX_NAMED], *more])}."
     only_in_slices = all(check.slice is not None for check in missed)

@@ -75,16 +75,28 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
         raise NoThreshold(
             f"has a yes in {yeses:,} of its answers, and needs at least {needed:,} among its highest scores"
         )
-    top = np.argsort(-sample.scores, kind="stable")[: 2 * needed]
-    unsure = np.count_nonzero(~sample.sure[top])
-    uneven = np.ptp(sample.inclusion[sample.place[top]]) > 0 and np.mean(sample.y[top] == 1) > target
-    reason = f"{int((sample.y[top] == 1).sum()):,} of its {len(top):,} highest-scored answers are a yes"
+    raise NoThreshold(_describe_top_answers(sample, rounds, 2 * needed, target, confidence))
+
+
+def _describe_top_answers(
+    sample: LabelSample, rounds: list[Round], count: int, target: float, confidence: float
+) -> str:
+    """Say why they fail. That needs explaining where their share of yeses is above the target."""
+    top = np.argsort(-sample.scores, kind="stable")[:count]
+    yeses, unsure = np.count_nonzero(sample.y[top] == 1), np.count_nonzero(~sample.sure[top])
+    reason = f"{yeses:,} of its {len(top):,} highest-scored answers are a yes"
     if unsure:
         reason += f" and {unsure:,} unsure or skipped"
     reason += ", which does not show that precision"
-    if uneven:
-        reason += " at their uneven weights"
-    raise NoThreshold(reason)
+    if yeses <= target * len(top):
+        return reason
+    if len(rounds) > 1:
+        return f"{reason}, since each round is tested alone"
+    if np.ptp(sample.inclusion[sample.place[top]]) > 0:
+        return f"{reason} at their uneven weights"
+    risk = (1 - confidence) * rounds[0].share
+    needed = len(top) - wrong_answers_allowed(len(top), target, risk, in_round=len(sample.y))
+    return f"{reason} beyond chance" + (f", as {needed:,} would" if yeses < needed <= len(top) else "")
 
 
 def answers_for_precision(target: float, confidence: float, share: float = share_of_risk(1)) -> int:

@@ -43,6 +43,7 @@ class Start:
     keys: dict[str, int] = field(default_factory=dict)  # of the labels that keep their random numbers
     answered: AnsweredSample | None = None  # the earlier rounds on the same scores
     round: int = 1
+    other_models_questions: Questions | None = None  # the table whose answers were carried over
 
 
 def start_from(scores: Scores, after: Questions | None, learning: Learning) -> Start:
@@ -59,7 +60,7 @@ def start_from(scores: Scores, after: Questions | None, learning: Learning) -> S
             "the same scores with the same flags."
         )
     _check_row_numbers(scores, located)
-    return _new_table(scores, located.questions, learning)
+    return replace(_new_table(scores, located.questions, learning), other_models_questions=located.questions)
 
 
 def _further_round(located: LocatedQuestions) -> Start:

@@ -145,6 +145,6 @@ def worst_labels(evaluation: Evaluation, most: int = _LABELS_IN_BRIEF) -> Sectio
 
 def first_slices(table: tables.Rows, names: Sequence[str], evaluation: Evaluation) -> Section:
     """Cut a table with a row for each slice down to the rows of the first few `names`."""
-    shown = set(names if is_verbose() else names[:_LINES_IN_BRIEF])
-    rows = [row for name, row in zip(evaluation.slices, table[1:], strict=True) if name in shown]
-    return Section(table=[table[0], *rows], note=more_rows(len(names) - len(shown)))
+    by_name = dict(zip(evaluation.slices, table[1:], strict=True))
+    rows = [by_name[name] for name in (names if is_verbose() else names[:_LINES_IN_BRIEF])]
+    return Section(table=[table[0], *rows], note=more_rows(len(names) - len(rows)))

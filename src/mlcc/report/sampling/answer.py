@@ -149,7 +149,9 @@ def of_fit(fit: SampleFit, files: AnswerFiles | None) -> Conclusion:
     headline = (
         f"The answers support the promise{everywhere} for {given:,} of {counted(len(guaranteed), 'label')}."
     )
-    findings = [f"Promised: {promised}", f"Not promised: {not_promised}", " ".join([effect, *measured])]
+    findings = [" ".join([effect, *measured])]
+    if not calibration.undecided.all():
+        findings = [f"Promised: {promised}", f"Not promised: {not_promised}", *findings]
     if not calibration.not_promised:
         return Conclusion(mood, headline, findings, next_steps.apply(fit.checked, files))
     return Conclusion(mood, headline, findings, next_steps.more_answers(fit.checked, files, calibration.goal))
@@ -199,7 +201,7 @@ def _about_fault(names: list[str], rows: dict[str, Row]) -> str:
         fault = f"claims {percent(row['claimed'])} and delivers about {percent(row['observed'])}"
     if len(names) == 1:
         return f"{named(names)} is {row['verdict']}. It {fault}."
-    return f"{named(names, 3)} are {row['verdict']}. The worst, {mention(names[0])}, {fault}."
+    return f"{named(names, 3)} are {row['verdict']}. For example, {mention(names[0])} {fault}."
 
 
 def _about_drift(statistics: PopulationStatistics) -> list[str]:

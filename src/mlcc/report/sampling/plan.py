@@ -5,6 +5,7 @@ from statistics import median
 from mlcc.calibration.thresholds.rules import as_percent
 from mlcc.console import is_verbose
 from mlcc.data.names import counted
+from mlcc.errors import listed
 from mlcc.report import terminal
 from mlcc.report.names import named
 from mlcc.report.numbers import percent
@@ -33,6 +34,7 @@ def plan_text(drawn: Drawn, *, counts: bool) -> tuple[str, str]:
         _add_precision(drawn, paragraphs, columns)
         if not counts:
             paragraphs.append("The lower scores go unchecked. To count each label too, add --counts.")
+    paragraphs += _about_flags_not_taken_over(drawn)
     if drawn.start.population.sparse:
         paragraphs.append("Only listed pairs are asked about, so the figures will be about those.")
 
@@ -69,6 +71,16 @@ def _summary(drawn: Drawn, to_answer: int) -> list[str]:
     return paragraphs
 
 
+def _about_flags_not_taken_over(drawn: Drawn) -> list[str]:
+    """A table does not record its goal, and another model's scores need not have its slices."""
+    if (earlier := drawn.start.other_models_questions) is None:
+        return []
+    advice = [] if drawn.goal.name == "precision" else ["To promise a precision, add --precision."]
+    if earlier.slicing is not None and not drawn.start.population.slices:
+        advice.append(f"For the same slices, add --by with {listed(earlier.slicing.arguments())}.")
+    return [" ".join(["The flags of the earlier sample do not carry over.", *advice])] if advice else []
+
+
 def _add_counts(drawn: Drawn, paragraphs: list[str], columns: Columns) -> None:
     margins = drawn.margins()
     basis = "the scores are" if drawn.start.round == 1 else "the answers so far are"
@@ -85,8 +97,8 @@ def _add_precision(drawn: Drawn, paragraphs: list[str], columns: Columns) -> Non
         for top, each in zip(tops, drawn.draws, strict=True)
     ]
     paragraphs.append(
-        f"A precision of {as_percent(target)} can be promised for a label's top rows if few enough of their "
-        "answers are a no, and else for the highest part of them."
+        f"A precision of {as_percent(target)} can be promised for a label's top rows if they get no more "
+        "noes than allowed. With more, the threshold rises, or there is none."
     )
     if hopeless := [each.label for each, most in zip(drawn.draws, allowed, strict=True) if most < 0]:
         paragraphs.append(

@@ -25,7 +25,7 @@ from mlcc.report.sampling.views import EstimateViews
 from mlcc.sampling.fitting import SampleFit, bin_scores
 from mlcc.sampling.statistics import PopulationStatistics, Row
 
-_ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 4, 2
+_ROWS_IN_BRIEF, _SLICE_ROWS_IN_BRIEF, _LABELS_BESIDE_SLICES, _REASONS_IN_BRIEF = 12, 8, 4, 2
 _MAX_INTERVAL_WIDTH = 0.99  # a rate with a wider interval says nothing, and is not shown
 _METRICS = ("map", "auroc", "ece", "log_loss", "brier", "micro_f1", "macro_f1")
 _ABOUT_COLUMNS = {
@@ -64,21 +64,30 @@ class EstimateReport:
         slices = self.statistics.slices
         max_labels = _LABELS_BESIDE_SLICES if slices else _ROWS_IN_BRIEF
         rows, parts = _as_text(self._table(self.statistics, self._calibration())), []
-        if self.fit and not is_verbose():  # the reasons below name the labels that have no threshold
-            rows = [row for row in rows if row[1] != NO_THRESHOLD]
+        rows = self._rows_to_show(rows, promise_column=1)
         if len(rows) > 1 and not (self.fit and slices):  # a fit by slice has its thresholds in the next table
             shown = rows if is_verbose() else rows[: 1 + max_labels]
             parts.append(Section(table=shown, note=more_labels(len(rows) - len(shown), "--verbose lists")))
         if slices:
-            rows = self._slices_in_full() if self.fit or is_verbose() else self._slices_side_by_side()
-            shown = rows if is_verbose() else rows[: 1 + _ROWS_IN_BRIEF]
-            more = f"… and {counted(len(rows) - len(shown), 'more row')}, which --verbose lists."
-            parts.append(Section(table=shown, note=more if len(shown) < len(rows) else ""))
+            parts += self._slices_in_brief()
         if self.statistics.basis == "answers":
             parts.append(Section(table=self._metrics(), detail=True))
         parts.append(Section(text="\n\n".join(self.details), detail=True))
         reasons = reasons_not_promised(self.fit.calibration, _REASONS_IN_BRIEF) if self.fit else []
         return Report(Opening(self.answer, command=self.command, notes=[*reasons, *self.notes]), parts)
+
+    def _rows_to_show(self, rows: list[list[str]], promise_column: int) -> list[list[str]]:
+        """Leave out the labels with no threshold, which the reasons below the table name."""
+        if self.fit is None or is_verbose():
+            return rows
+        return [row for row in rows if row[promise_column] != NO_THRESHOLD]
+
+    def _slices_in_brief(self) -> list[Section]:
+        rows = self._slices_in_full() if self.fit or is_verbose() else self._slices_side_by_side()
+        rows = self._rows_to_show(rows, promise_column=2)
+        shown = rows if is_verbose() else rows[: 1 + _SLICE_ROWS_IN_BRIEF]
+        more = f"… and {counted(len(rows) - len(shown), 'more row')}, which --verbose lists."
+        return [Section(table=shown, note=more if len(shown) < len(rows) else "")] if len(rows) > 1 else []
 
     def full(self, images: str | Path | None) -> Report:
         evaluation, table = self.evaluation, self._table(self.statistics, self._calibration())
