@@ -72,6 +72,20 @@ def test_the_precision_promise_holds_in_its_worst_case_and_counts_unsure_as_wron
     assert not passes([1, 1, np.nan, 1] * 10)
 
 
+@pytest.mark.parametrize(("target", "answers"), [(0.9, 100), (0.8, 40), (0.7, 200)])
+def test_the_answers_that_a_refusal_asks_for_are_just_enough(target, answers):
+    def test_with(yeses):
+        sample = even_sample([1] * yeses + [0] * (answers - yeses))
+        return bounds.lowest_bin_for_precision(sample, target, 0.95)
+
+    with pytest.raises(NoThreshold) as refusal:
+        test_with(3)
+    needed = int(re.search(r"at least (\d+)", str(refusal.value))[1])
+    assert test_with(needed) == answers - needed
+    with pytest.raises(NoThreshold):
+        test_with(needed - 1)
+
+
 def test_a_refusal_says_how_many_yeses_would_have_shown_the_precision():
     def top_answers(yeses):
         return even_sample([0] * (30 - yeses) + [1] * yeses)

@@ -222,6 +222,15 @@ def test_too_few_rows_for_the_goal_are_pointed_out_before_the_checks(
     assert status_of(tagger, "red").shortage == ""
 
 
+def test_a_common_label_with_a_poor_model_is_told_to_teach(pictures, person, tmp_path):
+    tagger = opened(pictures, tmp_path, ["mystery"], precision=0.7)
+    while count := status_of(tagger, "mystery").to_check:
+        person.answer(tagger, "mystery", count, check=True, about="green")
+    tagger.finish()
+    assert tagger.outcome[0].needs.startswith("more teaching")
+    assert "further round" not in tagger.report_path.read_text(encoding="utf-8")
+
+
 def test_a_goal_with_no_guarantee_says_why_unchecked_labels_are_empty(pictures, tmp_path):
     tagger = opened(pictures, tmp_path, ["red"])
     tagger.finish()

@@ -61,6 +61,7 @@ class EstimateResult(Evaluation, Reportable):
 
     _title = "Estimates"
     _verdicts = False
+    _gives_next_step = True  # a tagger has steps of its own, in its summary
     _fit: SampleFit | None = None
     _files: AnswerFiles | None = None
 
@@ -153,7 +154,9 @@ class EstimateResult(Evaluation, Reportable):
         return self._report().full(images)
 
     def _report(self) -> EstimateReport:
-        return EstimateReport(self, self._files, verdicts=self._verdicts, fit=self._fit)
+        return EstimateReport(
+            self, self._files, verdicts=self._verdicts, fit=self._fit, gives_next_step=self._gives_next_step
+        )
 
 
 def _with_fit(figures: dict[str, Any], fit: SampleFit) -> dict[str, Any]:
@@ -291,11 +294,11 @@ def estimate_sample(
 
 
 def calibrate_sample(
-    checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False, likely_only: bool = False
+    checked: AnsweredSample, curve: str, goal: Goal, *, by_slice: bool = False, of_tagger: bool = False
 ) -> EstimateResult:
-    fit = SampleFit(checked, curve, goal, by_slice=by_slice, likely_only=likely_only)
+    fit = SampleFit(checked, curve, goal, by_slice=by_slice, likely_only=of_tagger)
     result = EstimateResult(fit.statistics)
-    result._fit = fit
+    result._fit, result._gives_next_step = fit, not of_tagger
     return result
 
 

@@ -254,8 +254,9 @@ class Tagger:
             return next_command(session)
 
     def _calibrate(self, checked: AnsweredSample, report: Path) -> Calibration:
-        result = calibrate_sample(checked, DEFAULT_CURVE, self._session.goal, likely_only=True)
-        result.to_html(report, title=f"Run {self.path.resolve().name}", overwrite=True)
+        result = calibrate_sample(checked, DEFAULT_CURVE, self._session.goal, of_tagger=True)
+        title = f"Run {self.path.resolve().name}, on the rows kept back for checking"
+        result.to_html(report, title=title, overwrite=True)
         assert result.calibration is not None
         return result.calibration
 

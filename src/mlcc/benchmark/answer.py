@@ -40,6 +40,8 @@ def by_other_measures(first: list[ResultTable]) -> str:
     if not (contests := _contests(first)):
         return ""
     leads = {ECE: "By ECE", CALIBRATED_LOG_LOSS: "After the calibrator, by log loss"}
+    if not any(_winner(rows, column) for rows in contests for column in leads):
+        return "No method wins by ECE, or by log loss after the calibrator."
     return " ".join(_tally(contests, column, lead) for column, lead in leads.items())
 
 

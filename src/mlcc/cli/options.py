@@ -128,7 +128,7 @@ _ANY_FILE = {
     "id": _columns("The column that names each row, alone or with others."),
     "ignore": _columns("A column or a label to leave out."),
     "label_column": _columns("The column that holds the names of labels."),
-    "names": _text("NAMES", "For numbered labels: a file with a name on each line, or a list with commas."),
+    "names": _text("NAMES", "Label names that the data lacks: a list with commas, or a file of lines."),
     "split": _text("NAME", "The part of a data set to read, such as train."),
     "sheet": _text("NAME", "The sheet of a workbook to read."),
     "encoding": _text("NAME", "The encoding of text files that are not Unicode, such as cp1251."),

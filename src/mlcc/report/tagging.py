@@ -9,18 +9,21 @@ from mlcc.report.goals import fallback_in_words
 if TYPE_CHECKING:
     from mlcc.training.tagging.records import LabelOutcome
 
+_STAY_EMPTY = "its cells stay empty, except where you answered"
+
 
 def advice_on_unmet_goals(goal: Goal, outcome: Sequence["LabelOutcome"]) -> str:
     """Empty where every label is tagged as its goal asks."""
     unpromised = _unpromised(goal, outcome)
     if not unpromised:
         is_tagged = goal.is_default or all(each.has_threshold for each in outcome)
-        return "" if is_tagged else "Until a label is checked, its cells stay empty, but for your answers."
+        return "" if is_tagged else f"Until a label is checked, {_STAY_EMPTY}."
     if (fallback := fallback_in_words(goal)) and all(each.has_threshold for each in unpromised):
         meanwhile = f"Until then it gets {fallback}, with no promise."
     else:
-        meanwhile = "Until then its cells stay empty, but for your answers."
-    return f"Give a label all that it needs at once, since each further test is stricter. {meanwhile}"
+        meanwhile = f"Until then {_STAY_EMPTY}."
+    advice = "Lower the goal, or give a label all that it needs at once, since each further test is stricter."
+    return f"{advice} {meanwhile}"
 
 
 def can_fall_back(goal: Goal, outcome: Sequence["LabelOutcome"]) -> bool:

@@ -62,7 +62,8 @@ def lowest_bin_for_precision(sample: LabelSample, target: float, confidence: flo
     found = [_lowest_passing_bin(sample, each, target, (1 - confidence) * each.share) for each in rounds]
     if passed := [index for index in found if index is not None]:
         return min(passed)
-    needed = answers_for_precision(target, confidence, rounds[-1].share if rounds else share_of_risk(1))
+    share, in_round = (rounds[-1].share, int(rounds[-1].answers.sum())) if rounds else (share_of_risk(1), 0)
+    needed = answers_for_precision(target, (1 - confidence) * share, in_round)
     if not sample.rounds:
         raise NoThreshold(f"has no answers, and needs at least {needed:,} among its highest scores")
     if not sample.inclusion[-1]:
@@ -99,9 +100,15 @@ def _describe_top_answers(
     return f"{reason} beyond chance" + (f", as {needed:,} would" if yeses < needed <= len(top) else "")
 
 
-def answers_for_precision(target: float, confidence: float, share: float = share_of_risk(1)) -> int:
-    """The fewest answers, all of them yes, that show this precision with this share of the risk."""
-    return fewest_draws(target, 1 - (1 - confidence) * share)
+def answers_for_precision(target: float, risk: float, in_round: int) -> int:
+    """The fewest answers from the top, all of them yes, that show this precision.
+
+    A round is tested after each of its `in_round` answers, so a longer one has stricter tests.
+    """
+    with_one_test = fewest_draws(target, 1 - risk)
+    if in_round <= with_one_test:
+        return with_one_test
+    return fewest_draws(target, 1 - _level(in_round, target, risk))
 
 
 def _rounds_to_test(sample: LabelSample) -> list[Round]:

@@ -20,7 +20,7 @@ from mlcc.report.numbers import UNDEFINED, percent
 from mlcc.report.page import Opening, Section
 from mlcc.report.report import Report, more_labels
 from mlcc.report.sampling import answer, notes
-from mlcc.report.sampling.next_steps import AnswerFiles
+from mlcc.report.sampling.next_steps import AnswerFiles, Step
 from mlcc.report.sampling.views import EstimateViews
 from mlcc.sampling.fitting import SampleFit, bin_scores
 from mlcc.sampling.statistics import PopulationStatistics, Row
@@ -45,6 +45,7 @@ class EstimateReport:
         *,
         verdicts: bool = False,
         fit: SampleFit | None = None,
+        gives_next_step: bool = True,
     ) -> None:
         self.evaluation, self.verdicts, self.fit = evaluation, verdicts, fit
         statistics = evaluation.statistics
@@ -55,8 +56,8 @@ class EstimateReport:
             found = answer.of_expected_counts(statistics, files)
         else:
             found = (answer.of_verdicts if verdicts else answer.of_counts)(statistics, files)
-        self.answer = Answer(found.mood, found.headline, found.findings, found.step.sentence)
-        self.command = found.step.command
+        sentence, self.command = found.step if gives_next_step else Step()
+        self.answer = Answer(found.mood, found.headline, found.findings, sentence)
         self.notes = [notes.about_table(statistics), *notes.caveats(statistics, fitting=fit is not None)]
         self.details = notes.details(statistics)
 

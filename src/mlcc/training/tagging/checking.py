@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mlcc.calibration.thresholds.goals import Goal
 from mlcc.calibration.thresholds.guarantees import fewest_draws
 from mlcc.data.table import Table
+from mlcc.sampling.bounds import answers_for_precision
 from mlcc.sampling.check_sample import CheckSample
 from mlcc.sampling.sample import LabelSample, share_of_risk
 from mlcc.training.tagging.answers import Value
@@ -59,10 +60,12 @@ def planned_questions(goal: Goal, rows: int) -> int:
     return min(size.for_counts + size.for_precision, rows)
 
 
-def fewest_cases(goal: Goal, rate: str, earlier_tests: int) -> int:
-    """How many cases the next test takes to promise that rate, if the model has them all right."""
-    risk = (1 - goal.confidence) * share_of_risk(earlier_tests + 1)
-    return fewest_draws(goal.targets[rate], 1 - risk / len(goal.targets))
+def fewest_cases(goal: Goal, rate: str, rows: int, earlier_tests: int) -> int:
+    """How many cases among the `rows` kept back it takes to promise that rate, if the model has all right."""
+    risk = (1 - goal.confidence) * share_of_risk(earlier_tests + 1) / len(goal.targets)
+    if rate == "precision":
+        return answers_for_precision(goal.targets[rate], risk, planned_questions(goal, rows))
+    return fewest_draws(goal.targets[rate], 1 - risk)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from mlcc.nn.taught import TaughtLabels
 from mlcc.sampling.answered import AnsweredSample
 from mlcc.training.folder import RunFolder, locked
 from mlcc.training.predictor import run_config
-from mlcc.training.tagging.checking import Tested, fewest_cases
+from mlcc.training.tagging.checking import Tested
 from mlcc.training.tagging.records import LabelOutcome
 from mlcc.training.tagging.session import Session
 from mlcc.training.task import Task, Wiring, build_task
@@ -28,7 +28,8 @@ from mlcc.training.task import Task, Wiring, build_task
 # Fits a calibrator to the answers, and writes its report to that path.
 Calibrate = Callable[[AnsweredSample, Path], Calibration]
 _SAMPLE_SAFETY_FACTOR = 2  # a sample should have this many times the answers that would do if all were right
-_MIN_CLEAR_POSITIVES = 3
+# With fewer of its positives at the top, a label gains more from teaching than from new rows.
+_MIN_CLEAR_POSITIVES, _MIN_CLEAR_SHARE = 3, 0.5
 
 
 def finish(session: Session, calibrate: Calibrate) -> list[LabelOutcome]:
@@ -175,13 +176,15 @@ def _describe_needs(
     label, sample = calibration.labels.index(name), tested.sample
     promised = calibration.promises(label)
     rate, target = next((rate, target) for rate, target in goal.targets.items() if rate not in promised)
-    wanted = _SAMPLE_SAFETY_FACTOR * fewest_cases(goal, rate, session.count_tests(name))
+    wanted = _SAMPLE_SAFETY_FACTOR * session.fewest_cases(name, rate)
     positives = checked.posterior.expected(label)
     if rate == "precision":  # the rows above the lowest score at which the precision has room to spare
         rows = sample.bins.count[::-1].cumsum()
         usable = rows[positives[::-1].cumsum() >= rows * (1 + target) / 2].max(initial=0)
-        if usable < _MIN_CLEAR_POSITIVES <= positives.sum():
-            return "more teaching or a lower goal, as its highest scores are too often a no"
+        clear_enough = min(wanted, max(_MIN_CLEAR_POSITIVES, _MIN_CLEAR_SHARE * positives.sum()))
+        if usable < clear_enough and positives.sum() >= _MIN_CLEAR_POSITIVES:
+            rows_too = "" if positives.sum() >= wanted else f" and more {session.items.rows.noun}s"
+            return f"more teaching{rows_too}, as its highest scores are too often a no"
     else:
         usable = positives.sum() if rate == "recall" else sample.bins.count.sum() - positives.sum()
     if usable >= wanted and len(sample.y) < sample.bins.count.sum():
@@ -193,5 +196,5 @@ def _describe_needs(
         have, noun = len(items), items.rows.noun
     more = have * max(wanted / max(usable, 1) - 1, 0.5)
     rounded = int(round(more, 1 - math.floor(math.log10(more))))  # to two significant digits
-    have_it = f"some {positives.sum():,.0f} of the {sample.bins.count.sum():,.0f} kept back have it"
-    return f"about {counted(rounded, f'more {noun}')} like these, as {have_it}"
+    have_it = f"{positives.sum():,.0f} of {sample.bins.count.sum():,.0f} kept back have it"
+    return f"about {counted(rounded, f'more {noun}')} (an estimated {have_it})"

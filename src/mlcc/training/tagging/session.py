@@ -93,8 +93,9 @@ class Session:
         model = json.dumps([state.encoder, state.label(name).model_dump(), lessons])
         return Check(scores, known, self.goal.of(name), model, state.attempts.get(name, []))
 
-    def count_tests(self, name: str) -> int:
-        return len(self.folder.state.attempts.get(name, []))
+    def fewest_cases(self, name: str, rate: str) -> int:
+        earlier_tests = len(self.folder.state.attempts.get(name, []))
+        return fewest_cases(self.goal.of(name), rate, len(self.checking_rows()), earlier_tests)
 
     def status(self, name: str) -> LabelStatus:
         known = self.known(name)
@@ -127,7 +128,7 @@ class Session:
         rows = self.checking_rows()
         positives = float(expit(self.fit(name).logits[rows]).sum())
         for rate in goal.targets:
-            needed = fewest_cases(goal, rate, self.count_tests(name))
+            needed = self.fewest_cases(name, rate)
             of_negatives = rate == "specificity"
             expected = len(rows) - positives if of_negatives else positives
             if expected < needed:

@@ -25,7 +25,7 @@ def summary(session: Session, outcome: list[LabelOutcome]) -> str:
     if targets := session.goal.targets:
         rates = " and ".join(f"a {rate} of {as_percent(target)}" for rate, target in targets.items())
         confidence = as_percent(session.goal.confidence)
-        sentences.append(f"For {ready}, {rates} is promised, with {confidence} confidence.")
+        sentences.append(f"{ready} have the promise: {rates}, with {confidence} confidence.")
     else:
         sentences.append(f"{ready} have been checked enough.")
     if (report := RunFolder(session.folder.path).report).exists():

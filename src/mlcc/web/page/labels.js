@@ -51,7 +51,7 @@ function bestFinds({ finds }) {
 
 function tagRow(label) {
   const { name, yes, no, checked } = label;
-  const counts = [`${thousands(yes)} yes`, `${thousands(no)} no`, checked && `${thousands(checked)} checks besides`].filter(Boolean);
+  const counts = [`${thousands(yes)} yes`, `${thousands(no)} no`, checked && `${thousands(checked)} checked`].filter(Boolean);
   const action = (words, onclick) => make("button", { ariaLabel: `${words} ${name}`, onclick }, words);
   return [
     make(
