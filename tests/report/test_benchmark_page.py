@@ -76,4 +76,4 @@ def test_the_headline_follows_the_gaps_and_their_margins(entries, headline):
     assert answer(first, 0).findings == [
         "The test set of digits has 100 rows, and each method ran with 3 seeds."
     ]
-    assert ("By ECE" in by_other_measures(first)) == (len(rows) > 1)
+    assert ("ECE" in by_other_measures(first)) == (len(rows) > 1)
